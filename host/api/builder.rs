@@ -1,0 +1,149 @@
+//! A plan's settings, and their checks.
+
+use std::marker::PhantomData;
+
+use super::{Device, Plan, PlanInfo, Points, Real};
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::spec::{self, ModeOrder, Request, Sign};
+
+const UPSAMPLING_RANGE: std::ops::RangeInclusive<f64> = 1.25..=3.0;
+
+/// The settings of a [`Plan`], from [`Plan::builder`]. They are checked when it is used.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct PlanBuilder<T> {
+    pub(crate) request: Request,
+    pub(crate) device: Option<Device>,
+    precision: PhantomData<T>,
+}
+
+impl<T: Real> PlanBuilder<T> {
+    pub(crate) fn new(modes: &[usize]) -> Self {
+        let request = Request {
+            modes: modes.to_vec(),
+            points: 0,
+            sets: 1,
+            precision: T::PRECISION,
+            tolerance: 1e-6,
+            sign: Sign::default(),
+            order: ModeOrder::default(),
+            upsampling: None,
+            max_batch: 1,
+            memory_limit: usize::MAX,
+            deterministic: false,
+        };
+        Self { request, device: None, precision: PhantomData }
+    }
+
+    /// The bound on the relative l2 error, below 1. The default is 1e-6.
+    ///
+    /// Everything down to 1e-6 in `f32` and 1e-13 in `f64` can be met.
+    pub fn tolerance(mut self, tolerance: f64) -> Self {
+        self.request.tolerance = tolerance;
+        self
+    }
+
+    /// The sign of type 1's exponent; type 2 has the other. The default is [`Sign::Positive`].
+    pub fn sign(mut self, sign: Sign) -> Self {
+        self.request.sign = sign;
+        self
+    }
+
+    /// The order of the modes. The default is [`ModeOrder::Centered`].
+    pub fn order(mut self, order: ModeOrder) -> Self {
+        self.request.order = order;
+        self
+    }
+
+    /// Where to run. The default is [`Device::best`].
+    pub fn device(mut self, device: &Device) -> Self {
+        self.device = Some(device.clone());
+        self
+    }
+
+    /// Sizes the workspace for up to this many vectors at once, which is faster than one by one.
+    /// A larger batch runs in chunks. The default is 1.
+    pub fn max_batch(mut self, vectors: usize) -> Self {
+        self.request.max_batch = vectors;
+        self
+    }
+
+    /// Keeps the plan's device memory within this many bytes, by smaller chunks and, if that is not
+    /// enough, a smaller grid.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.request.memory_limit = bytes;
+        self
+    }
+
+    /// Forces the ratio of fine cells to modes, from 1.25 to 3. Each axis is then rounded up to a
+    /// length that suits the FFT. By default the planner picks the fastest.
+    pub fn upsampling(mut self, factor: f64) -> Self {
+        self.request.upsampling = Some(factor);
+        self
+    }
+
+    /// Makes a GPU give the same bits on every run, at some cost in time and memory. The CPU always does.
+    pub fn deterministic(mut self, deterministic: bool) -> Self {
+        self.request.deterministic = deterministic;
+        self
+    }
+
+    /// Checks the settings, and tells what a plan for this many points would choose and keep in
+    /// memory, without allocating it.
+    pub fn estimate(&self, points: usize) -> Result<PlanInfo> {
+        self.check()?;
+        limits::check("the number of points", points, limits::MAX_POINTS)?;
+        let device = self.chosen_device();
+        let spec = spec::plan(&Request { points, ..self.request.clone() }, device.cost_model())?;
+        Ok(PlanInfo::new(&spec, &device))
+    }
+
+    /// Makes the plan, which keeps its own folded and sorted copy of the points.
+    pub fn build<'a>(&self, points: impl Into<Points<'a>>) -> Result<Plan<T>> {
+        self.check()?;
+        Plan::new(&self.request, self.chosen_device(), &points.into())
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        check(&self.request)
+    }
+
+    fn chosen_device(&self) -> Device {
+        self.device.clone().unwrap_or_else(Device::best)
+    }
+}
+
+fn check(request: &Request) -> Result<()> {
+    if !(1..=3).contains(&request.modes.len()) {
+        return Err(Error::invalid(
+            "number of dimensions",
+            request.modes.len(),
+            "give the modes along 1, 2 or 3 axes",
+        ));
+    }
+    if request.modes.contains(&0) {
+        return Err(Error::invalid("modes", &request.modes, "every axis needs at least one mode"));
+    }
+    for &modes in &request.modes {
+        limits::check("the number of modes on an axis", modes, limits::MAX_MODES_PER_AXIS)?;
+    }
+    if !(request.tolerance > 0.0 && request.tolerance < 1.0) {
+        return Err(Error::invalid(
+            "tolerance",
+            request.tolerance,
+            "use a number above 0 and below 1, such as 1e-6",
+        ));
+    }
+    if let Some(factor) = request.upsampling.filter(|factor| !UPSAMPLING_RANGE.contains(factor)) {
+        return Err(Error::invalid(
+            "upsampling",
+            factor,
+            "use a factor from 1.25 to 3, or leave it to the planner",
+        ));
+    }
+    if request.max_batch == 0 {
+        return Err(Error::invalid("max_batch", 0, "use at least 1"));
+    }
+    Ok(())
+}

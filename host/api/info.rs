@@ -1,0 +1,67 @@
+//! What a plan chose.
+
+use std::fmt;
+
+use super::Device;
+use crate::spec::Spec;
+
+/// A plan's choices and what they cost. The choices may differ between releases.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PlanInfo {
+    /// `cpu` or `cuda:N`.
+    pub device: String,
+    /// The modes along each axis.
+    pub modes: Vec<usize>,
+    /// The number of points, over all sets.
+    pub points: usize,
+    /// The number of stacked point sets.
+    pub sets: usize,
+    /// The cells of the fine grid along each axis.
+    pub grid: Vec<usize>,
+    /// The smallest ratio of cells to modes.
+    pub upsampling: f64,
+    /// The cells that a point touches along each axis.
+    pub width: usize,
+    /// The algorithms, in words meant for people.
+    pub method: String,
+    /// The relative l2 error predicted for random data.
+    pub expected_error: f64,
+    /// How many vectors of a batch are transformed at once.
+    pub vectors_in_flight: usize,
+    /// The most device memory that the plan keeps, not counting weights.
+    pub bytes: usize,
+}
+
+impl PlanInfo {
+    pub(crate) fn new(spec: &Spec, device: &Device) -> Self {
+        Self {
+            device: device.to_string(),
+            modes: spec.request.modes.clone(),
+            points: spec.request.points,
+            sets: spec.request.sets,
+            grid: spec.grid.clone(),
+            upsampling: spec.upsampling(),
+            width: spec.kernel.width,
+            method: spec.footprint.method.clone(),
+            expected_error: spec.expected_error,
+            vectors_in_flight: spec.footprint.vectors_in_flight,
+            bytes: spec.footprint.bytes,
+        }
+    }
+}
+
+impl fmt::Display for PlanInfo {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let shape = |axes: &[usize]| axes.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
+        let Self { device, points, upsampling, width, method, expected_error, .. } = self;
+        write!(
+            formatter,
+            "{} modes, {points} points on {device}: width {width}, grid {} (upsampling {upsampling:.2}), {method}, \
+             expected error {expected_error:.1e}, {:.1} MB",
+            shape(&self.modes),
+            shape(&self.grid),
+            self.bytes as f64 / 1e6,
+        )
+    }
+}

@@ -1,0 +1,21 @@
+//! Devices, buffers and plans. Input is checked here, once, and then handed to an engine.
+
+mod buffer;
+mod builder;
+mod device;
+mod info;
+mod once;
+mod plan;
+mod points;
+mod scalar;
+mod view;
+
+pub use buffer::Buffer;
+pub use builder::PlanBuilder;
+pub use device::Device;
+pub use info::PlanInfo;
+pub use once::{type1, type2};
+pub use plan::Plan;
+pub use points::Points;
+pub use scalar::{Coordinate, Element, Real};
+pub use view::{View, ViewMut, Weights};

@@ -1,0 +1,203 @@
+//! Reusable plans for types 1 and 2.
+
+use std::fmt;
+
+use num_complex::Complex;
+
+use super::{Device, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, Weights};
+use crate::engine::{Coordinates, Engine, Multipliers, StageTimes};
+use crate::error::{Error, Result};
+use crate::spec::{self, Request, Spec};
+
+/// Types 1 and 2 between one set of points and one shape of modes, with the workspace for both.
+///
+/// Arrays are row-major with the batch outermost, and the batch size follows from their lengths.
+/// With host arrays a transform is done when it returns. With arrays on a GPU it is queued on the
+/// device's stream: it allocates nothing and does not wait.
+///
+/// ```
+/// use rustnufft::{Complex32, Plan};
+///
+/// let (x, y) = (vec![0.0, 1.5, -2.0], vec![0.0, 0.3, 3.0]);
+/// let mut plan = Plan::<f32>::builder(&[32, 32]).tolerance(1e-5).build(&[&x, &y])?;
+///
+/// let image = vec![Complex32::ONE; 32 * 32];
+/// let mut samples = vec![Complex32::ZERO; 3];
+/// plan.type2(&image, &mut samples)?;
+/// assert!((samples[0].re - 1024.0).abs() < 0.05);
+/// # Ok::<(), rustnufft::Error>(())
+/// ```
+pub struct Plan<T> {
+    device: Device,
+    spec: Spec,
+    engine: Box<dyn Engine<T>>,
+    maps: usize,
+    stage_times: Option<StageTimes>,
+}
+
+impl<T: Real> Plan<T> {
+    /// Starts a plan with this many modes along each of one to three axes, slowest first.
+    pub fn builder(modes: &[usize]) -> PlanBuilder<T> {
+        PlanBuilder::new(modes)
+    }
+
+    pub(crate) fn new(request: &Request, device: Device, points: &Points) -> Result<Self> {
+        let points = points.admit(&device, request.modes.len())?;
+        let spec = spec::plan(&for_points(request, &points), device.cost_model())?;
+        let mut engine = T::engine(&device, &spec)?;
+        engine.set_points(&spec, &points)?;
+        Ok(Self { device, spec, engine, maps: 1, stage_times: None })
+    }
+
+    /// Replaces the points, reusing the plan's memory where it can. Point weights go with the old
+    /// points; mode weights stay. After an error the plan still has its old points.
+    pub fn set_points<'a>(&mut self, points: impl Into<Points<'a>>) -> Result<()> {
+        let points = points.into().admit(&self.device, self.spec.request.modes.len())?;
+        let request = for_points(&self.spec.request, &points);
+        if request == self.spec.request {
+            return self.engine.set_points(&self.spec, &points);
+        }
+        // Planning afresh keeps results independent of the plan's past.
+        let spec = spec::plan(&request, self.device.cost_model())?;
+        if spec.shares_engine_with(&self.spec) {
+            self.engine.set_points(&spec, &points)?;
+        } else {
+            let mut engine = T::engine(&self.device, &spec)?;
+            engine.set_points(&spec, &points)?;
+            engine.set_mode_weights(self.engine.mode_weights())?;
+            self.engine = engine;
+        }
+        self.spec = spec;
+        Ok(())
+    }
+
+    /// Sets one multiplier `p[j]` for each point, such as a density weight.
+    ///
+    /// Type 2 multiplies its outputs by `p`. Type 1 stays its adjoint, and multiplies its inputs by
+    /// the conjugate. The plan keeps a copy.
+    pub fn set_point_weights(&mut self, weights: Weights<T>) -> Result<()> {
+        let points = self.spec.request.points;
+        if let Some(found) = weights.len().filter(|&len| len != points) {
+            return Err(Error::LengthMismatch {
+                name: "the array of point weights",
+                found,
+                needed: format!("{points}, one for each point"),
+            });
+        }
+        self.engine.set_point_weights(self.admit_weights(weights)?)
+    }
+
+    /// Sets one multiplier `q[k]` for each mode, such as a filter, or several such arrays, such as
+    /// coil maps.
+    ///
+    /// Type 2 multiplies its input by `q`. Type 1 stays its adjoint, and multiplies its output by
+    /// the conjugate. With `K` arrays, each vector of modes goes with `K` consecutive vectors of
+    /// values: type 2 makes one for each array, and type 1 sums over them. The plan keeps a copy.
+    pub fn set_mode_weights(&mut self, weights: Weights<T>) -> Result<()> {
+        let modes: usize = self.spec.request.modes.iter().product();
+        let found = weights.len().unwrap_or(modes);
+        if found == 0 || !found.is_multiple_of(modes) {
+            return Err(Error::LengthMismatch {
+                name: "the array of mode weights",
+                found,
+                needed: format!("{modes}, one for each mode, or a multiple"),
+            });
+        }
+        self.engine.set_mode_weights(self.admit_weights(weights)?)?;
+        self.maps = found / modes;
+        Ok(())
+    }
+
+    /// From points to modes: `modes[k] = Σⱼ values[j] exp(+i k·x[j])`, with the default sign.
+    pub fn type1<'a>(
+        &mut self,
+        values: impl Into<View<'a, Complex<T>>>,
+        modes: impl Into<ViewMut<'a, Complex<T>>>,
+    ) -> Result<()> {
+        let (values, modes) = (values.into(), modes.into());
+        let vectors = self.count_vectors(values.len(), modes.len())?;
+        let times = self.stage_times.as_mut();
+        self.device.run((VALUES, values), (MODES, modes), |values, modes| match vectors {
+            0 => Ok(()),
+            _ => self.engine.type1(values, modes, vectors, times),
+        })
+    }
+
+    /// From modes to points: `values[j] = Σₖ modes[k] exp(-i k·x[j])`, with the default sign.
+    pub fn type2<'a>(
+        &mut self,
+        modes: impl Into<View<'a, Complex<T>>>,
+        values: impl Into<ViewMut<'a, Complex<T>>>,
+    ) -> Result<()> {
+        let (modes, values) = (modes.into(), values.into());
+        let vectors = self.count_vectors(values.len(), modes.len())?;
+        let times = self.stage_times.as_mut();
+        self.device.run((MODES, modes), (VALUES, values), |modes, values| match vectors {
+            0 => Ok(()),
+            _ => self.engine.type2(modes, values, vectors, times),
+        })
+    }
+
+    /// Runs `transforms` on this plan, and tells how long each stage took over all of them.
+    /// Meanwhile a GPU waits after each stage.
+    pub fn time_stages(&mut self, transforms: impl FnOnce(&mut Self) -> Result<()>) -> Result<StageTimes> {
+        let outer = self.stage_times.replace(StageTimes::default());
+        let outcome = transforms(self);
+        let times = std::mem::replace(&mut self.stage_times, outer);
+        outcome.map(|()| times.unwrap_or_default())
+    }
+
+    /// The plan's choices, expected error and memory.
+    pub fn info(&self) -> PlanInfo {
+        PlanInfo::new(&self.spec, &self.device)
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn admit_weights<'a>(&self, weights: Weights<'a, T>) -> Result<Option<Multipliers<'a, T>>> {
+        const NAME: &str = "the array of weights";
+        Ok(match weights {
+            Weights::None => None,
+            Weights::Real(view) => Some(Multipliers::Real(self.device.admit(NAME, view)?)),
+            Weights::Complex(view) => Some(Multipliers::Complex(self.device.admit(NAME, view)?)),
+        })
+    }
+
+    /// The number of vectors of values. It follows from the modes, since there may be no points.
+    fn count_vectors(&self, values: usize, modes: usize) -> Result<usize> {
+        let Request { points, sets, modes: shape, .. } = &self.spec.request;
+        let per_vector = sets * shape.iter().product::<usize>();
+        if !modes.is_multiple_of(per_vector) {
+            return Err(Error::LengthMismatch {
+                name: MODES,
+                found: modes,
+                needed: format!("{per_vector} for each vector of the batch"),
+            });
+        }
+        let vectors = (modes / per_vector).saturating_mul(self.maps);
+        let needed = vectors.saturating_mul(*points);
+        if values != needed {
+            let needed =
+                format!("{needed}: {points} points times a batch of {vectors}, which the modes' length sets");
+            return Err(Error::LengthMismatch { name: VALUES, found: values, needed });
+        }
+        Ok(vectors)
+    }
+}
+
+const VALUES: &str = "the array of values";
+const MODES: &str = "the array of modes";
+
+fn for_points(request: &Request, points: &Coordinates) -> Request {
+    let sets = points.set_bounds.len() - 1;
+    Request { points: points.set_bounds[sets], sets, ..request.clone() }
+}
+
+impl<T: Real> fmt::Debug for Plan<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Plan").field(&self.info()).finish()
+    }
+}

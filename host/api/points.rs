@@ -1,0 +1,145 @@
+//! The ways to hand over coordinates.
+
+use super::{Buffer, Coordinate, Device, View};
+use crate::engine::{Axes, Axis, Coordinates};
+use crate::error::{Error, Result};
+use crate::limits;
+
+/// Coordinates in radians, of period 2π. Any finite value will do. Coordinate `i` pairs with axis `i`
+/// of the modes.
+///
+/// Functions take `impl Into<Points>`, which `&[&x, &y]` is, for slices, `Vec`s and [`Buffer`]s.
+///
+/// ```
+/// use rustnufft::{Plan, Points};
+///
+/// let (x, y) = ([0.1, 0.2, 0.3], [1.0, 2.0, 3.0]);
+/// let xy = [0.1, 1.0, 0.2, 2.0, 0.3, 3.0];
+/// let builder = Plan::<f32>::builder(&[16, 16]);
+/// builder.build(&[&x, &y])?;
+/// builder.build(Points::interleaved(&xy, 2))?;
+/// let two_sets = builder.build(Points::interleaved(&xy, 2).stacked(&[2, 1]))?;
+/// assert_eq!(two_sets.info().sets, 2);
+/// # Ok::<(), rustnufft::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Points<'a> {
+    views: AxisViews<'a>,
+    interleaved_axes: Option<usize>,
+    set_lengths: Option<&'a [usize]>,
+}
+
+#[derive(Clone, Debug)]
+pub enum AxisViews<'a> {
+    Single(Vec<View<'a, f32>>),
+    Double(Vec<View<'a, f64>>),
+}
+
+impl<'a> Points<'a> {
+    /// One array for each axis.
+    pub fn from_axes<C: Coordinate>(axes: impl IntoIterator<Item = impl Into<View<'a, C>>>) -> Self {
+        let views = C::axis_views(axes.into_iter().map(Into::into).collect());
+        Self { views, interleaved_axes: None, set_lengths: None }
+    }
+
+    /// One row-major array of shape (points, `dimensions`).
+    pub fn interleaved<C: Coordinate>(coordinates: impl Into<View<'a, C>>, dimensions: usize) -> Self {
+        Self { interleaved_axes: Some(dimensions), ..Self::from_axes([coordinates]) }
+    }
+
+    /// Splits the points into consecutive sets of these lengths, such as frames or light curves.
+    ///
+    /// Each set is transformed to or from an array of modes of its own, all in one pass. A vector of
+    /// values still has one element for each point, and a vector of modes is `[set][mode]`.
+    #[must_use]
+    pub fn stacked(self, lengths: &'a [usize]) -> Self {
+        Self { set_lengths: Some(lengths), ..self }
+    }
+
+    pub(crate) fn admit(&self, device: &Device, dimensions: usize) -> Result<Coordinates<'a>> {
+        let (axes, count) = match &self.views {
+            AxisViews::Single(views) => {
+                self.admit_axes(views, device, dimensions).map(|(axes, count)| (Axes::Single(axes), count))
+            }
+            AxisViews::Double(views) => {
+                self.admit_axes(views, device, dimensions).map(|(axes, count)| (Axes::Double(axes), count))
+            }
+        }?;
+        let whole = [count];
+        let lengths = self.set_lengths.unwrap_or(&whole);
+        if lengths.is_empty() {
+            return Err(Error::invalid("set lengths", lengths, "there must be at least one set"));
+        }
+        limits::check("the number of sets", lengths.len(), limits::MAX_SETS)?;
+        let mut set_bounds = vec![0usize];
+        for (set, &length) in lengths.iter().enumerate() {
+            set_bounds.push(set_bounds[set].saturating_add(length));
+        }
+        match set_bounds[lengths.len()] {
+            total if total == count => Ok(Coordinates { axes, set_bounds }),
+            total => Err(Error::LengthMismatch {
+                name: "the array of points",
+                found: count,
+                needed: format!("{total}, the sum of the set lengths"),
+            }),
+        }
+    }
+
+    fn admit_axes<C: Coordinate>(
+        &self,
+        views: &[View<'a, C>],
+        device: &Device,
+        dimensions: usize,
+    ) -> Result<(Vec<Axis<'a, C>>, usize)> {
+        let given = self.interleaved_axes.unwrap_or(views.len());
+        if given != dimensions {
+            let remedy = format!("the plan has {dimensions} dimensions, so each point needs {dimensions}");
+            return Err(Error::invalid("number of coordinates per point", given, remedy));
+        }
+        let stride = self.interleaved_axes.unwrap_or(1);
+        let count = views[0].len() / stride;
+        if let Some(view) = views.iter().find(|view| view.len() != count * stride) {
+            let needed = if stride > 1 {
+                format!("a multiple of {stride}, the number of dimensions")
+            } else {
+                format!("{count}, as on the first axis")
+            };
+            return Err(Error::LengthMismatch { name: "an array of coordinates", found: view.len(), needed });
+        }
+        limits::check("the number of points", count, limits::MAX_POINTS)?;
+        let admit = |axis: usize| {
+            let data = device.admit("an array of coordinates", views[axis / stride])?;
+            Ok(Axis { data, first: axis % stride, stride })
+        };
+        Ok(((0..dimensions).map(admit).collect::<Result<_>>()?, count))
+    }
+}
+
+impl<'a> From<&Points<'a>> for Points<'a> {
+    fn from(points: &Points<'a>) -> Self {
+        points.clone()
+    }
+}
+
+macro_rules! points_from_axes {
+    ($([$($generics:tt)*] $axis:ty;)*) => {$(
+        impl<'a, C: Coordinate, const D: usize, $($generics)*> From<&[&'a $axis; D]> for Points<'a> {
+            fn from(axes: &[&'a $axis; D]) -> Self {
+                Self::from_axes(*axes)
+            }
+        }
+
+        impl<'a, C: Coordinate, $($generics)*> From<&[&'a $axis]> for Points<'a> {
+            fn from(axes: &[&'a $axis]) -> Self {
+                Self::from_axes(axes.iter().copied())
+            }
+        }
+    )*};
+}
+
+points_from_axes! {
+    [] [C];
+    [] Vec<C>;
+    [] Buffer<C>;
+    [const N: usize] [C; N];
+}

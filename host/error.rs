@@ -1,0 +1,155 @@
+//! The one error type.
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Everything that can go wrong. Each message names the cause, the offending value and the remedy.
+///
+/// A call that is refused changes nothing: its plan and its outputs are as they were.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting or an argument has a value that makes no sense.
+    #[error("invalid {name} {value}: {remedy}")]
+    #[non_exhaustive]
+    InvalidArgument {
+        /// Which one.
+        name: &'static str,
+        /// What it was.
+        value: String,
+        /// What it should be.
+        remedy: String,
+    },
+
+    /// An array's length does not fit the plan or the other arrays.
+    #[error("{name} has {found} elements, but needs {needed}")]
+    #[non_exhaustive]
+    LengthMismatch {
+        /// Which array.
+        name: &'static str,
+        /// Its length.
+        found: usize,
+        /// The length that would fit, and why.
+        needed: String,
+    },
+
+    /// A coordinate is NaN or infinite.
+    #[error("point {index} is NaN or infinite on axis {axis}: every coordinate must be finite")]
+    #[non_exhaustive]
+    NonFinitePoint {
+        /// The first such point.
+        index: usize,
+        /// Its first such axis.
+        axis: usize,
+    },
+
+    /// A weight is NaN or infinite, or negative where that is not allowed.
+    #[error("weight {index} is invalid: every weight must be {requirement}")]
+    #[non_exhaustive]
+    InvalidWeight {
+        /// The first such weight.
+        index: usize,
+        /// What is asked of it.
+        requirement: &'static str,
+    },
+
+    /// No kernel meets the tolerance in this precision, or at the forced upsampling.
+    #[error(
+        "a tolerance of {requested:e} cannot be met; the best for this precision and upsampling is \
+         {best:e}: ask for that, or use f64 and leave the upsampling to the planner"
+    )]
+    #[non_exhaustive]
+    UnreachableTolerance {
+        /// What was asked for.
+        requested: f64,
+        /// The smallest tolerance that the same settings accept.
+        best: f64,
+    },
+
+    /// A size is past one of the library's stated limits.
+    #[error("{name} is {found}, past the limit of {limit}: split the problem")]
+    #[non_exhaustive]
+    TooLarge {
+        /// Which size.
+        name: &'static str,
+        /// Its value, saturated.
+        found: u128,
+        /// The largest allowed.
+        limit: u128,
+    },
+
+    /// Even one vector at a time does not fit the memory limit that was set.
+    #[error("the plan needs at least {needed} bytes, but its memory limit is {limit}: raise the limit")]
+    #[non_exhaustive]
+    MemoryLimit {
+        /// The fewest bytes that meet the tolerance.
+        needed: usize,
+        /// The limit.
+        limit: usize,
+    },
+
+    /// The host or the GPU has too little memory.
+    #[error(
+        "{needed} bytes of {place} memory are needed, but {available} are available: free some, \
+         or use fewer modes, a smaller batch or a memory limit"
+    )]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// `"host"` or `"GPU"`.
+        place: &'static str,
+        /// Bytes asked for.
+        needed: usize,
+        /// Bytes free.
+        available: usize,
+    },
+
+    /// An array or a stream belongs to one device and the plan to another.
+    #[error("{name} is on {found}, but the plan is on {expected}: move it there, or plan on its device")]
+    #[non_exhaustive]
+    WrongDevice {
+        /// Which argument.
+        name: &'static str,
+        /// Where it is.
+        found: String,
+        /// Where the plan is.
+        expected: String,
+    },
+
+    /// The GPU cannot be used: the feature, the driver, cuFFT or the card is missing or too old.
+    #[error("the GPU cannot be used: {reason}")]
+    #[non_exhaustive]
+    GpuUnavailable {
+        /// What was found, what is needed, and how to get it.
+        reason: String,
+    },
+
+    /// The GPU was used in a process forked from one that had already started CUDA.
+    #[error(
+        "CUDA cannot be used after a fork from a process that had started it: start workers with \
+         `spawn` or `forkserver`, or use the CPU in them"
+    )]
+    Forked,
+
+    /// The CUDA driver or cuFFT reported a failure.
+    #[error("{call} failed with {name} ({code}){}", if *.poisoned { ": the GPU's context is lost, and only a new process can use it again" } else { "" })]
+    #[non_exhaustive]
+    Gpu {
+        /// The function that failed.
+        call: &'static str,
+        /// The status code.
+        code: i32,
+        /// The status code's name.
+        name: String,
+        /// Whether every later call on this GPU will fail too.
+        poisoned: bool,
+    },
+}
+
+impl Error {
+    pub(crate) fn invalid(
+        name: &'static str,
+        value: impl std::fmt::Debug,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self::InvalidArgument { name, value: format!("{value:?}"), remedy: remedy.into() }
+    }
+}

@@ -1,0 +1,19 @@
+//! Non-uniform FFTs on NVIDIA GPUs and on the CPU.
+#![warn(missing_docs)]
+
+mod api;
+mod cpu;
+mod engine;
+mod error;
+mod host_memory;
+pub mod limits;
+mod spec;
+
+pub use api::{
+    Buffer, Coordinate, Device, Element, Plan, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, Weights,
+    type1, type2,
+};
+pub use engine::StageTimes;
+pub use error::{Error, Result};
+pub use num_complex::{Complex, Complex32, Complex64};
+pub use spec::{ModeOrder, Sign};

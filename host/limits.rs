@@ -1,0 +1,20 @@
+//! The largest sizes accepted. Past them the answer is [`Error::TooLarge`]. Later releases may raise them.
+
+use crate::error::{Error, Result};
+
+/// Modes along one axis.
+pub const MAX_MODES_PER_AXIS: usize = 1 << 28;
+/// Points in one plan, over all its sets.
+pub const MAX_POINTS: usize = 4_000_000_000;
+/// Point sets stacked in one plan.
+pub const MAX_SETS: usize = 1 << 24;
+/// Threads of one CPU device.
+pub const MAX_THREADS: usize = 4096;
+
+pub(crate) fn check(name: &'static str, found: usize, limit: usize) -> Result<()> {
+    if found > limit {
+        Err(Error::TooLarge { name, found: found as u128, limit: limit as u128 })
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! Pure planning: a request becomes plain data that either device can execute.
+
+mod accuracy;
+mod catalog;
+mod kernel;
+mod numerics;
+mod planner;
+#[cfg(test)]
+mod refit;
+mod table;
+
+use std::f64::consts::PI;
+use std::sync::Arc;
+
+use rustnufft_shared::float::Float;
+use rustnufft_shared::fold::Fold;
+use rustnufft_shared::index::ModeAxis;
+use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
+
+pub use kernel::Kernel;
+pub use planner::{CostModel, Footprint, plan};
+
+/// The sign of the exponent in a plan's type 1 transform. Type 2, its adjoint, has the other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Sign {
+    /// Type 1 has `exp(+i k·x)` and type 2 has `exp(-i k·x)`.
+    #[default]
+    Positive,
+    /// Type 1 has `exp(-i k·x)` and type 2 has `exp(+i k·x)`.
+    Negative,
+}
+
+impl std::ops::Neg for Sign {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        match self {
+            Self::Positive => Self::Negative,
+            Self::Negative => Self::Positive,
+        }
+    }
+}
+
+/// The order of the frequencies along each axis of an array of modes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum ModeOrder {
+    /// From `-⌊N/2⌋` up to `⌈N/2⌉ - 1`.
+    #[default]
+    Centered,
+    /// From 0 up to `⌈N/2⌉ - 1`, then from `-⌊N/2⌋` up to -1.
+    Fft,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    Single,
+    Double,
+}
+
+impl Precision {
+    pub fn of<T: Float>() -> Self {
+        if T::IS_DOUBLE { Self::Double } else { Self::Single }
+    }
+
+    /// The size of one real number.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Single => 4,
+            Self::Double => 8,
+        }
+    }
+
+    fn unit_roundoff(self) -> f64 {
+        match self {
+            Self::Single => 0.5 * f64::from(f32::EPSILON),
+            Self::Double => 0.5 * f64::EPSILON,
+        }
+    }
+
+    fn max_width(self) -> usize {
+        match self {
+            Self::Single => MAX_SINGLE_WIDTH,
+            Self::Double => MAX_WIDTH,
+        }
+    }
+}
+
+/// What the user asked for, already checked against the limits.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    /// One to three axes, slowest first.
+    pub modes: Vec<usize>,
+    /// Over all sets.
+    pub points: usize,
+    /// How many sets the points are stacked in. A vector has one grid for each.
+    pub sets: usize,
+    pub precision: Precision,
+    pub tolerance: f64,
+    pub sign: Sign,
+    pub order: ModeOrder,
+    pub upsampling: Option<f64>,
+    pub max_batch: usize,
+    pub memory_limit: usize,
+    pub deterministic: bool,
+}
+
+/// A request with every choice made.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spec {
+    pub request: Request,
+    /// The fine grid, slowest axis first. Cell `l` of `n` lies at `2π l / n`.
+    pub grid: Vec<usize>,
+    pub kernel: Arc<Kernel>,
+    pub expected_error: f64,
+    /// The most terms that may be added into one cell one by one in the working precision, at each
+    /// of two levels (within a tile, then across tiles). Longer sums need `f64` or a deeper tree.
+    pub longest_sum: usize,
+    pub footprint: Footprint,
+}
+
+impl Spec {
+    pub fn upsampling(&self) -> f64 {
+        upsampling(&self.request.modes, &self.grid)
+    }
+
+    pub fn fold(&self, axis: usize) -> Fold {
+        Fold::new(self.grid[axis] as u32, self.kernel.width as u32)
+    }
+
+    pub fn mode_axis(&self, axis: usize) -> ModeAxis {
+        ModeAxis::new(
+            self.request.modes[axis] as u32,
+            self.grid[axis] as u32,
+            self.request.order == ModeOrder::Centered,
+        )
+    }
+
+    /// Writes the deconvolution factors of the frequencies `first..first + factors.len()` of an axis.
+    /// They are even in the frequency.
+    #[inline(always)]
+    pub fn write_corrections<T: Float>(&self, axis: usize, first: usize, factors: &mut [T]) {
+        const LANES: usize = 16;
+        let step = 2.0 * PI / self.grid[axis] as f64;
+        for (index, chunk) in factors.chunks_mut(LANES).enumerate() {
+            let start = (first + index * LANES) as f64;
+            let values =
+                self.kernel.corrections::<LANES>(std::array::from_fn(|lane| (start + lane as f64) * step));
+            chunk.iter_mut().zip(values).for_each(|(factor, value)| *factor = T::narrow(value));
+        }
+    }
+
+    /// Whether an engine built for `self` computes just what one built for `other` would.
+    pub fn shares_engine_with(&self, other: &Self) -> bool {
+        (&self.grid, &self.kernel, self.request.sets, self.footprint.vectors_in_flight)
+            == (&other.grid, &other.kernel, other.request.sets, other.footprint.vectors_in_flight)
+    }
+}
+
+/// The smallest ratio of cells to modes over the axes.
+fn upsampling(modes: &[usize], grid: &[usize]) -> f64 {
+    modes.iter().zip(grid).map(|(&modes, &cells)| cells as f64 / modes as f64).fold(f64::INFINITY, f64::min)
+}

@@ -1,0 +1,147 @@
+//! Picks the cheapest grid and width that meet the tolerance.
+
+use rustnufft_shared::kernel::MIN_WIDTH;
+
+use super::accuracy::{AxisError, Prediction};
+use super::catalog::{Design, UPSAMPLINGS};
+use super::{Request, Spec};
+use crate::error::{Error, Result};
+
+/// The fine grid's shortest axis: no kernel wraps round it twice.
+const MIN_GRID: usize = 16;
+/// The table's error is that of a full band; fewer modes, or a wider grid, can be this much better.
+const TABLE_OPTIMISM: f64 = 0.8;
+
+/// What a device would spend on a request with a given grid and width.
+pub trait CostModel {
+    /// The time of one vector, averaged over the two types. It must ignore the batch size and the
+    /// thread count, so that a result's bits do too.
+    fn seconds(&self, request: &Request, grid: &[usize], width: usize) -> f64;
+
+    fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint;
+
+    /// The shortest even length from `at_least` up that the device's FFT is good at.
+    fn fft_length(&self, at_least: usize) -> usize {
+        smooth_length(at_least)
+    }
+}
+
+/// How a device would run a request, and what it would keep for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Footprint {
+    /// A few words that name the algorithms.
+    pub method: String,
+    /// From 1 to the request's `max_batch`; more than 1 only within its `memory_limit`.
+    pub vectors_in_flight: usize,
+    /// Saturates instead of overflowing.
+    pub bytes: usize,
+}
+
+/// The shortest even length from `at_least` up with no prime factor above 5.
+pub fn smooth_length(at_least: usize) -> usize {
+    let powers = |first: usize, base: usize| {
+        std::iter::successors(Some(first), move |&n| (n < at_least).then(|| n * base))
+    };
+    let odd_parts = powers(1, 5).flat_map(|fives| powers(fives, 3));
+    odd_parts.map(|odd| odd * at_least.div_ceil(odd).next_power_of_two().max(2)).min().unwrap_or(2)
+}
+
+struct Candidate {
+    grid: Vec<usize>,
+    design: Design,
+}
+
+pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
+    let modes: f64 = request.modes.iter().map(|&n| n as f64).product();
+    // Most of the error sits in the modes at the band's edge.
+    let independent_errors = (modes / 8.0).min((request.points / request.sets.max(1)) as f64);
+    let candidates = candidates(request, device);
+    let mut fewest_bytes = None;
+    // The margin for few outputs is a courtesy: it never makes a tolerance unreachable.
+    for (independent_errors, optimism) in [(independent_errors, TABLE_OPTIMISM), (f64::INFINITY, 0.0)] {
+        let hopeful = |candidate: &&Candidate| {
+            let axes = request.modes.iter().map(|_| candidate.design.tabulated_error());
+            optimism * Prediction::new(axes, request.precision).tolerance(independent_errors)
+                <= request.tolerance
+        };
+        let seconds =
+            |candidate: &Candidate| device.seconds(request, &candidate.grid, candidate.design.width);
+        let mut ranked: Vec<_> =
+            candidates.iter().filter(hopeful).map(|candidate| (seconds(candidate), candidate)).collect();
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (_, candidate) in ranked {
+            let prediction = predict(request, candidate);
+            if prediction.tolerance(independent_errors) > request.tolerance {
+                continue;
+            }
+            let footprint = device.footprint(request, &candidate.grid, candidate.design.width);
+            if footprint.bytes <= request.memory_limit {
+                return Ok(Spec {
+                    request: request.clone(),
+                    grid: candidate.grid.clone(),
+                    kernel: candidate.design.kernel(),
+                    expected_error: prediction.expected(),
+                    longest_sum: prediction.longest_sum(request.tolerance),
+                    footprint,
+                });
+            }
+            fewest_bytes = Some(footprint.bytes.min(fewest_bytes.unwrap_or(usize::MAX)));
+        }
+    }
+    if let Some(needed) = fewest_bytes {
+        return Err(Error::MemoryLimit { needed, limit: request.memory_limit });
+    }
+    let reachable = candidates.iter().map(|candidate| predict(request, candidate).tolerance(f64::INFINITY));
+    Err(Error::UnreachableTolerance {
+        requested: request.tolerance,
+        best: round_up(reachable.fold(f64::INFINITY, f64::min)),
+    })
+}
+
+fn candidates(request: &Request, device: &dyn CostModel) -> Vec<Candidate> {
+    let length = |modes: usize, factor: f64| {
+        device.fft_length(((modes as f64 * factor).ceil() as usize).max(MIN_GRID))
+    };
+    let factors = request.upsampling.as_ref().map_or(&UPSAMPLINGS[..], std::slice::from_ref);
+    let mut grids: Vec<Vec<usize>> =
+        factors.iter().map(|&factor| request.modes.iter().map(|&n| length(n, factor)).collect()).collect();
+    grids.dedup();
+    let with_each_width = |grid: &Vec<usize>| {
+        let (grid, factor) = (grid.clone(), super::upsampling(&request.modes, grid));
+        (MIN_WIDTH..=request.precision.max_width())
+            .map(move |width| Candidate { grid: grid.clone(), design: Design::new(factor, width) })
+    };
+    grids.iter().flat_map(with_each_width).collect()
+}
+
+fn predict(request: &Request, candidate: &Candidate) -> Prediction {
+    let kernel = candidate.design.kernel();
+    let mut previous = None;
+    let axes = request.modes.iter().zip(&candidate.grid).map(|axis @ (&modes, &grid)| {
+        let error = match previous {
+            Some((same, error)) if same == axis => error,
+            _ => AxisError::of_modes(&kernel, modes, grid),
+        };
+        previous = Some((axis, error));
+        error
+    });
+    Prediction::new(axes, request.precision)
+}
+
+/// To two significant digits, so that the printed value can be asked for.
+fn round_up(value: f64) -> f64 {
+    format!("{:.1e}", value * 1.06).parse().unwrap_or(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn smooth_lengths_are_the_shortest() {
+        let is_smooth = |n: &usize| n.is_multiple_of(2) && 30usize.pow(12).is_multiple_of(*n);
+        for at_least in 1..2000 {
+            assert_eq!(Some(smooth_length(at_least)), (at_least..).find(is_smooth));
+        }
+    }
+}

@@ -1,0 +1,328 @@
+//! The intrinsics on a real GPU: every `asm!`, the entry-point macro and the shared memory.
+//!
+//! A load or store moves one plain-data value of 4 or 8 bytes, or of a multiple of 16, and needs an
+//! address aligned to its size, up to 16. The functions are safe to call because a kernel's launch is
+//! the unsafe step: the host vouches there for every address that the kernel derives.
+
+use core::arch::{asm, global_asm, nvptx};
+use core::mem::{MaybeUninit, transmute_copy};
+
+use rustnufft_shared::device::Global;
+use rustnufft_shared::float::Float;
+
+use super::Shared;
+
+global_asm!(".extern .shared .align 16 .b8 dynamic_shared[];");
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    // SAFETY: trapping has no precondition.
+    unsafe { nvptx::trap() }
+}
+
+/// Declares entry points: `"name" => function, threads, blocks;`.
+///
+/// The function takes a reference to the kernel's argument. A block has at most `threads` threads,
+/// and registers are limited so that `blocks` such blocks fit one multiprocessor.
+macro_rules! kernels {
+    ($($name:literal($args:ty) => $function:expr, $threads:expr, $blocks:expr;)*) => {$(
+        #[cfg(any(not(one_kernel), kernel = $name))]
+        const _: () = {
+            #[unsafe(export_name = $name)]
+            extern "ptx-kernel" fn entry(args: $args) {
+                // SAFETY: only a comment, which the build script turns into the entry's directives.
+                unsafe { core::arch::asm!("// launch bounds {} {}", const $threads, const $blocks) };
+                $function(&args)
+            }
+        };
+    )*};
+}
+
+/// Whether this build has sm_90's instructions.
+#[inline(always)]
+pub fn is_hopper() -> bool {
+    cfg!(hopper)
+}
+
+pub mod thread {
+    use super::*;
+
+    #[inline(always)]
+    pub fn thread_idx_x() -> u32 {
+        // SAFETY: reads a special register.
+        unsafe { nvptx::_thread_idx_x() as u32 }
+    }
+
+    #[inline(always)]
+    pub fn block_idx_x() -> u32 {
+        // SAFETY: reads a special register.
+        unsafe { nvptx::_block_idx_x() as u32 }
+    }
+
+    #[inline(always)]
+    pub fn block_dim_x() -> u32 {
+        // SAFETY: reads a special register.
+        unsafe { nvptx::_block_dim_x() as u32 }
+    }
+
+    #[inline(always)]
+    pub fn grid_dim_x() -> u32 {
+        // SAFETY: reads a special register.
+        unsafe { nvptx::_grid_dim_x() as u32 }
+    }
+
+    /// Every thread of the block must call it.
+    #[inline(always)]
+    pub fn sync_threads() {
+        // SAFETY: a barrier touches no memory.
+        unsafe { nvptx::_syncthreads() }
+    }
+}
+
+/// All 32 lanes must call these together.
+pub mod warp {
+    use super::*;
+
+    #[inline(always)]
+    pub fn sync_warp() {
+        // SAFETY: a barrier touches no memory.
+        unsafe { asm!("bar.warp.sync -1;") }
+    }
+
+    /// Lane `lane`'s `value`, of 4 or 8 bytes.
+    #[inline(always)]
+    pub fn shuffle<V: Copy>(value: V, lane: u32) -> V {
+        let word = |word: u32| {
+            let theirs: u32;
+            // SAFETY: touches registers only.
+            unsafe {
+                asm!("shfl.sync.idx.b32 {}, {}, {}, 31, -1;", out(reg32) theirs, in(reg32) word, in(reg32) lane)
+            };
+            theirs
+        };
+        // SAFETY: plain data, reinterpreted at its own size.
+        unsafe {
+            if size_of::<V>() == 4 {
+                transmute_copy(&word(transmute_copy(&value)))
+            } else {
+                let [low, high]: [u32; 2] = transmute_copy(&value);
+                transmute_copy(&[word(low), word(high)])
+            }
+        }
+    }
+
+    /// A bit for each lane whose `vote` is true.
+    #[inline(always)]
+    pub fn ballot(vote: bool) -> u32 {
+        let lanes;
+        // SAFETY: touches registers only.
+        unsafe {
+            asm!("{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, -1; }}", out(reg32) lanes, in(reg32) u32::from(vote));
+        }
+        lanes
+    }
+
+    /// A bit for each lane whose `value` equals this lane's.
+    #[inline(always)]
+    pub fn match_any(value: u32) -> u32 {
+        let lanes;
+        // SAFETY: touches registers only.
+        unsafe { asm!("match.any.sync.b32 {}, {}, -1;", out(reg32) lanes, in(reg32) value) };
+        lanes
+    }
+
+    /// `d (16 × 8) += a (16 × 4) · b (4 × 8)` on sm_90's tensor cores.
+    ///
+    /// With `g = lane / 4` and `t = lane % 4`, a lane holds `a[g][t]` and `a[g + 8][t]`; `b[t][g]`;
+    /// and `d[g][2t]`, `d[g][2t + 1]`, `d[g + 8][2t]` and `d[g + 8][2t + 1]`.
+    #[cfg(hopper)]
+    #[inline(always)]
+    pub fn mma_m16n8k4(d: &mut [f64; 4], a: [f64; 2], b: f64) {
+        // SAFETY: touches registers only.
+        unsafe {
+            asm!(
+                "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {{{0}, {1}, {2}, {3}}}, {{{4}, {5}}}, {{{6}}}, {{{0}, {1}, {2}, {3}}};",
+                inout(reg64) d[0], inout(reg64) d[1], inout(reg64) d[2], inout(reg64) d[3], in(reg64) a[0], in(reg64) a[1], in(reg64) b,
+            );
+        }
+    }
+}
+
+macro_rules! load {
+    ($space:literal, $register:ident, $address:expr, $value:ty) => {{
+        const { assert!(matches!(size_of::<$value>(), 4 | 8) || size_of::<$value>() % 16 == 0) };
+        let mut value = MaybeUninit::<$value>::uninit();
+        let words = value.as_mut_ptr().cast::<u32>();
+        // SAFETY: see the module's comment; every word of the plain-data value is written.
+        unsafe {
+            let (mut a, mut b, mut c, mut d): (u32, u32, u32, u32);
+            if size_of::<$value>() == 4 {
+                asm!(concat!("ld.", $space, ".b32 {}, [{}];"), out(reg32) *words, in($register) $address);
+            } else if size_of::<$value>() == 8 && align_of::<$value>() == 8 {
+                asm!(concat!("ld.", $space, ".b64 {}, [{}];"), out(reg64) *words.cast::<u64>(), in($register) $address);
+            } else if size_of::<$value>() == 8 {
+                asm!(concat!("ld.", $space, ".v2.b32 {{{}, {}}}, [{}];"), out(reg32) *words, out(reg32) *words.add(1), in($register) $address);
+            }
+            for piece in 0..size_of::<$value>() / 16 {
+                let at = $address + 16 * piece as Address;
+                if align_of::<$value>() >= 8 {
+                    let pair = words.cast::<u64>().add(2 * piece);
+                    asm!(concat!("ld.", $space, ".v2.b64 {{{}, {}}}, [{}];"), out(reg64) *pair, out(reg64) *pair.add(1), in($register) at);
+                } else {
+                    asm!(concat!("ld.", $space, ".v4.b32 {{{}, {}, {}, {}}}, [{}];"), out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in($register) at);
+                    words.add(4 * piece).cast::<[u32; 4]>().write([a, b, c, d]);
+                }
+            }
+            value.assume_init()
+        }
+    }};
+}
+
+macro_rules! store {
+    ($space:literal, $register:ident, $address:expr, $value:ident: $type:ty) => {{
+        const { assert!(matches!(size_of::<$type>(), 4 | 8) || size_of::<$type>() % 16 == 0) };
+        let words = (&raw const $value).cast::<u32>();
+        // SAFETY: see the module's comment.
+        unsafe {
+            if size_of::<$type>() == 4 {
+                asm!(concat!("st.", $space, ".b32 [{}], {};"), in($register) $address, in(reg32) *words);
+            } else if size_of::<$type>() == 8 && align_of::<$type>() == 8 {
+                asm!(concat!("st.", $space, ".b64 [{}], {};"), in($register) $address, in(reg64) *words.cast::<u64>());
+            } else if size_of::<$type>() == 8 {
+                asm!(concat!("st.", $space, ".v2.b32 [{}], {{{}, {}}};"), in($register) $address, in(reg32) *words, in(reg32) *words.add(1));
+            }
+            for piece in 0..size_of::<$type>() / 16 {
+                let at = $address + 16 * piece as Address;
+                if align_of::<$type>() >= 8 {
+                    let pair = words.cast::<u64>().add(2 * piece);
+                    asm!(concat!("st.", $space, ".v2.b64 [{}], {{{}, {}}};"), in($register) at, in(reg64) *pair, in(reg64) *pair.add(1));
+                } else {
+                    let [a, b, c, d] = words.add(4 * piece).cast::<[u32; 4]>().read();
+                    asm!(concat!("st.", $space, ".v4.b32 [{}], {{{}, {}, {}, {}}};"), in($register) at, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d);
+                }
+            }
+        }
+    }};
+}
+
+pub mod global {
+    use super::*;
+
+    type Address = u64;
+
+    #[inline(always)]
+    pub fn load<V: Copy>(at: Global<V>) -> V {
+        load!("global", reg64, at.address, V)
+    }
+
+    /// Loads memory that nothing writes during this launch, so the load may move ahead of stores.
+    #[inline(always)]
+    pub fn load_constant<V: Copy>(at: Global<V>) -> V {
+        load!("global.nc", reg64, at.address, V)
+    }
+
+    #[inline(always)]
+    pub fn store<V: Copy>(at: Global<V>, value: V) {
+        store!("global", reg64, at.address, value: V)
+    }
+}
+
+pub mod shared {
+    use super::*;
+
+    type Address = u32;
+
+    /// The start of the block's dynamic shared memory, aligned to 16 bytes.
+    #[inline(always)]
+    pub fn base<V>() -> Shared<V> {
+        let address;
+        // SAFETY: takes an address.
+        unsafe { asm!("mov.u32 {}, dynamic_shared;", out(reg32) address, options(pure, nomem)) };
+        Shared::new(address)
+    }
+
+    #[inline(always)]
+    pub fn load<V: Copy>(at: Shared<V>) -> V {
+        load!("shared", reg32, at.address, V)
+    }
+
+    #[inline(always)]
+    pub fn store<V: Copy>(at: Shared<V>, value: V) {
+        store!("shared", reg32, at.address, value: V)
+    }
+}
+
+pub mod atomic {
+    use super::*;
+
+    /// Adds a complex number.
+    #[inline(always)]
+    pub fn add_pair<T: Float>(at: Global<[T; 2]>, value: [T; 2]) {
+        if is_hopper() && !T::IS_DOUBLE {
+            // SAFETY: see the module's comment; `T` is `f32`.
+            unsafe {
+                let [re, im]: [f32; 2] = transmute_copy(&value);
+                asm!("red.global.add.v2.f32 [{}], {{{}, {}}};", in(reg64) at.address, in(reg32) re, in(reg32) im);
+            }
+        } else {
+            add(at.cast(), value[0]);
+            add(at.cast().at(1), value[1]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn add<T: Float>(at: Global<T>, value: T) {
+        // SAFETY: see the module's comment; the value is read as its own type.
+        unsafe {
+            if T::IS_DOUBLE {
+                asm!("red.global.add.f64 [{}], {};", in(reg64) at.address, in(reg64) transmute_copy::<T, f64>(&value));
+            } else {
+                asm!("red.global.add.f32 [{}], {};", in(reg64) at.address, in(reg32) transmute_copy::<T, f32>(&value));
+            }
+        }
+    }
+
+    /// Wraps round.
+    #[inline(always)]
+    pub fn add_u64(at: Global<u64>, value: u64) {
+        // SAFETY: see the module's comment.
+        unsafe { asm!("red.global.add.u64 [{}], {};", in(reg64) at.address, in(reg64) value) }
+    }
+
+    #[inline(always)]
+    pub fn max_u64(at: Global<u64>, value: u64) {
+        // SAFETY: see the module's comment.
+        unsafe { asm!("red.global.max.u64 [{}], {};", in(reg64) at.address, in(reg64) value) }
+    }
+
+    #[inline(always)]
+    pub fn fetch_add(at: Global<u32>, value: u32) -> u32 {
+        let old;
+        // SAFETY: see the module's comment.
+        unsafe {
+            asm!("atom.global.add.u32 {}, [{}], {};", out(reg32) old, in(reg64) at.address, in(reg32) value)
+        };
+        old
+    }
+
+    #[inline(always)]
+    pub fn shared_fetch_add(at: Shared<u32>, value: u32) -> u32 {
+        let old;
+        // SAFETY: see the module's comment.
+        unsafe {
+            asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) old, in(reg32) at.address, in(reg32) value)
+        };
+        old
+    }
+
+    /// Stores `new` if the word is `expected`, and returns what it was.
+    #[inline(always)]
+    pub fn shared_compare_exchange(at: Shared<u32>, expected: u32, new: u32) -> u32 {
+        let old;
+        // SAFETY: see the module's comment.
+        unsafe {
+            asm!("atom.shared.cas.b32 {}, [{}], {}, {};", out(reg32) old, in(reg32) at.address, in(reg32) expected, in(reg32) new)
+        };
+        old
+    }
+}

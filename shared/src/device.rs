@@ -1,0 +1,45 @@
+//! The layout of what the host hands to the GPU's kernels.
+
+use core::marker::PhantomData;
+
+/// The address of an array in the GPU's global memory.
+#[derive(Debug)]
+#[repr(transparent)]
+pub struct Global<T> {
+    pub address: u64,
+    element: PhantomData<T>,
+}
+
+impl<T> Global<T> {
+    pub const NULL: Self = Self::new(0);
+
+    #[inline(always)]
+    pub const fn new(address: u64) -> Self {
+        Self { address, element: PhantomData }
+    }
+
+    #[inline(always)]
+    pub const fn is_null(self) -> bool {
+        self.address == 0
+    }
+
+    /// The address of element `index`.
+    #[inline(always)]
+    pub const fn at(self, index: usize) -> Self {
+        Self::new(self.address.wrapping_add((index as u64).wrapping_mul(size_of::<T>() as u64)))
+    }
+
+    #[inline(always)]
+    pub const fn cast<U>(self) -> Global<U> {
+        Global::new(self.address)
+    }
+}
+
+impl<T> Clone for Global<T> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Global<T> {}

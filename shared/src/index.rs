@@ -1,0 +1,84 @@
+//! Maps between a mode's place in the user's array, its frequency, and its bin in the fine grid.
+
+/// One axis of modes inside one axis of the fine grid's spectrum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct ModeAxis {
+    pub modes: u32,
+    pub grid: u32,
+    /// The place of frequency zero in the user's array.
+    pub origin: u32,
+}
+
+impl ModeAxis {
+    pub const fn new(modes: u32, grid: u32, centered: bool) -> Self {
+        let origin = if centered { modes / 2 } else { 0 };
+        Self { modes, grid, origin }
+    }
+
+    /// How many of the modes have a frequency of zero or more.
+    #[inline(always)]
+    pub const fn non_negative(self) -> u32 {
+        self.modes - self.modes / 2
+    }
+
+    /// The frequency of the mode at `place`.
+    #[inline(always)]
+    pub const fn frequency(self, place: u32) -> i32 {
+        let from_origin = place as i32 - self.origin as i32;
+        if from_origin < self.non_negative() as i32 { from_origin } else { from_origin - self.modes as i32 }
+    }
+
+    /// The FFT bin of the mode at `place`.
+    #[inline(always)]
+    pub const fn bin(self, place: u32) -> u32 {
+        let frequency = self.frequency(place);
+        (if frequency < 0 { frequency + self.grid as i32 } else { frequency }) as u32
+    }
+
+    /// The place of the mode in FFT bin `bin`, or `None` for the padding between the two halves.
+    #[inline(always)]
+    pub const fn place(self, bin: u32) -> Option<u32> {
+        if bin < self.non_negative() {
+            Some(bin + self.origin)
+        } else if bin >= self.grid - self.modes / 2 {
+            let end = if self.origin == 0 { self.modes } else { self.origin };
+            Some(end - (self.grid - bin))
+        } else {
+            None
+        }
+    }
+}
+
+/// Brings an index below `2 * len` onto a periodic axis of `len` cells.
+#[inline(always)]
+pub const fn wrap_once(index: u32, len: u32) -> u32 {
+    if index >= len { index - len } else { index }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::vec::Vec;
+
+    fn frequencies(axis: ModeAxis) -> Vec<i32> {
+        (0..axis.modes).map(|place| axis.frequency(place)).collect()
+    }
+
+    #[test]
+    fn orders_match_numpy() {
+        assert_eq!(frequencies(ModeAxis::new(4, 8, true)), [-2, -1, 0, 1]);
+        assert_eq!(frequencies(ModeAxis::new(5, 8, true)), [-2, -1, 0, 1, 2]);
+        assert_eq!(frequencies(ModeAxis::new(4, 8, false)), [0, 1, -2, -1]);
+        assert_eq!(frequencies(ModeAxis::new(5, 8, false)), [0, 1, 2, -2, -1]);
+    }
+
+    #[test]
+    fn place_inverts_bin() {
+        for (modes, centered) in (1..=12).flat_map(|modes| [(modes, true), (modes, false)]) {
+            let axis = ModeAxis::new(modes, 12, centered);
+            assert!((0..modes).all(|place| axis.place(axis.bin(place)) == Some(place)));
+            assert_eq!((0..12).filter_map(|bin| axis.place(bin)).count(), modes as usize);
+        }
+    }
+}

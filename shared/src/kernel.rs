@@ -1,0 +1,84 @@
+//! The spreading kernel, as one polynomial per cell.
+//!
+//! A point at `u` cells touches `width` cells from `ceil(u - width / 2)` on. Its offset
+//! `t = 2 (ceil(u - width / 2) - (u - width / 2)) - 1` lies in [-1, 1], and cell `i` gets the
+//! weight `φ(i - (width - 1) / 2 + t / 2)`, a polynomial in `t`.
+
+use crate::float::Float;
+
+pub const MIN_WIDTH: usize = 2;
+pub const MAX_WIDTH: usize = 16;
+/// In `f32`, rounding hides whatever a wider kernel would gain.
+pub const MAX_SINGLE_WIDTH: usize = 10;
+pub const MAX_TERMS: usize = terms(MAX_WIDTH);
+
+/// The polynomials' degree plus one: the fewest that do not add to the kernel's own error.
+pub const fn terms(width: usize) -> usize {
+    match width {
+        0..=7 => width + 1,
+        8..=10 => width,
+        11..=13 => width - 1,
+        _ => width - 2,
+    }
+}
+
+/// The exponential of a semicircle, `exp(β ((1 - z²)^exponent - 1))` on [-1, 1], from which the
+/// polynomials are fitted.
+#[cfg(not(target_arch = "nvptx64"))]
+pub fn exponential_of_semicircle(z: f64, beta: f64, exponent: f64) -> f64 {
+    (beta * ((1.0 - z * z).max(0.0).powf(exponent) - 1.0)).exp()
+}
+
+/// The polynomials of the kernel's first half. Cell `width - 1 - i` has that of cell `i` at `-t`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Polynomials<T> {
+    /// `coefficients[power][cell]`.
+    pub coefficients: [[T; MAX_WIDTH / 2]; MAX_TERMS],
+}
+
+impl<T: Float> Polynomials<T> {
+    /// The weights of cell `cell` and of its mirror image, which share an even and an odd part.
+    #[inline(always)]
+    pub fn mirror_pair(&self, width: usize, cell: usize, t: T) -> [T; 2] {
+        let square = t * t;
+        let part = |parity: usize| {
+            let mut power = terms(width) - 1 - (terms(width) - 1 + parity) % 2;
+            let mut sum = self.coefficients[power][cell];
+            while power >= 2 {
+                power -= 2;
+                sum = sum.fma(square, self.coefficients[power][cell]);
+            }
+            sum
+        };
+        if 2 * cell + 1 == width {
+            return [part(0); 2];
+        }
+        let (even, odd) = (part(0), part(1));
+        [odd.fma(t, even), odd.fma(-t, even)]
+    }
+
+    /// The weights of all `W` cells under a point at offset `t`.
+    #[inline(always)]
+    pub fn weights<const W: usize>(&self, t: T) -> [T; W] {
+        let mut weights = [T::ZERO; W];
+        for cell in 0..W.div_ceil(2) {
+            [weights[cell], weights[W - 1 - cell]] = self.mirror_pair(W, cell, t);
+        }
+        weights
+    }
+
+    /// The coefficient of `t^power` for any of the `width` cells.
+    pub fn coefficient(&self, width: usize, power: usize, cell: usize) -> T {
+        let mirror = width - 1 - cell;
+        let value = self.coefficients[power][cell.min(mirror)];
+        if cell > mirror && power % 2 == 1 { -value } else { value }
+    }
+}
+
+impl Polynomials<f64> {
+    /// The same polynomials in the working precision.
+    pub fn narrow<T: Float>(&self) -> Polynomials<T> {
+        Polynomials { coefficients: self.coefficients.map(|row| row.map(T::narrow)) }
+    }
+}
