@@ -6,6 +6,12 @@ mod ptx;
 #[cfg(target_arch = "nvptx64")]
 pub use ptx::*;
 
+#[cfg(not(target_arch = "nvptx64"))]
+#[macro_use]
+mod emulated;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use emulated::*;
+
 use core::marker::PhantomData;
 
 /// The address of an array in the block's shared memory.

@@ -1,0 +1,204 @@
+//! The intrinsics on the CPU, for tests. `ptx.rs` documents them; `rustnufft_emulator` checks them.
+//!
+//! Loads and stores are kept out of line, which keeps hundreds of kernels quick to compile.
+
+use core::mem::{MaybeUninit, transmute_copy};
+use core::slice;
+
+use rustnufft_emulator as emulator;
+pub use rustnufft_emulator::thread::is_hopper;
+use rustnufft_shared::device::Global;
+use rustnufft_shared::float::Float;
+
+use super::Shared;
+
+#[allow(unused_macros)]
+macro_rules! kernels {
+    ($($name:literal($args:ty) => $function:expr, $threads:expr, $blocks:expr;)*) => {$(
+        const _: () = {
+            #[cfg_attr(target_arch = "x86_64", target_feature(enable = "fma"))]
+            unsafe fn entry(args: *const u8) {
+                let _: u32 = $blocks as _;
+                // SAFETY: the emulator passes an aligned copy of the launch's argument.
+                $function(unsafe { &*args.cast::<$args>() })
+            }
+
+            rustnufft_emulator::inventory::submit! {
+                rustnufft_emulator::Kernel {
+                    name: $name,
+                    argument_bytes: size_of::<$args>(),
+                    max_threads: $threads as _,
+                    entry,
+                }
+            }
+        };
+    )*};
+}
+
+/// The size of a value that one load or store can move.
+const fn movable_bytes<V>() -> usize {
+    const { assert!((matches!(size_of::<V>(), 4 | 8) || size_of::<V>() % 16 == 0) && align_of::<V>() >= 4) };
+    size_of::<V>()
+}
+
+pub mod thread {
+    pub use rustnufft_emulator::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
+}
+
+pub mod warp {
+    pub use rustnufft_emulator::thread::sync_warp;
+    use rustnufft_emulator::thread::{LANES, exchange};
+
+    use super::*;
+
+    #[inline(never)]
+    #[track_caller]
+    pub fn shuffle<V: Copy>(value: V, lane: u32) -> V {
+        const { assert!(matches!(size_of::<V>(), 4 | 8)) };
+        let mut bits = 0u64;
+        // SAFETY: plain data, which fits.
+        unsafe { (&raw mut bits).cast::<V>().write_unaligned(value) };
+        let theirs = exchange([bits, 0, 0], |lanes, _| lanes[lane as usize % LANES].get()[0]);
+        // SAFETY: another lane's value of the same type.
+        unsafe { transmute_copy(&theirs) }
+    }
+
+    #[track_caller]
+    fn lanes_offering(offer: u32, wanted: u32) -> u32 {
+        exchange([offer.into(), 0, 0], |lanes, _| {
+            lanes.iter().rev().fold(0, |mask, lane| mask << 1 | u32::from(lane.get()[0] == wanted.into()))
+        })
+    }
+
+    #[track_caller]
+    pub fn ballot(vote: bool) -> u32 {
+        lanes_offering(vote.into(), 1)
+    }
+
+    #[track_caller]
+    pub fn match_any(value: u32) -> u32 {
+        lanes_offering(value, value)
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    pub fn mma_m16n8k4(d: &mut [f64; 4], a: [f64; 2], b: f64) {
+        if !is_hopper() {
+            emulator::fault(emulator::FaultKind::IllegalInstruction, format_args!("mma needs sm_90"));
+        }
+        exchange([a[0].to_bits(), a[1].to_bits(), b.to_bits()], |lanes, lane| {
+            let operand = |lane: usize, index: usize| f64::from_bits(lanes[lane].get()[index]);
+            for (index, sum) in d.iter_mut().enumerate() {
+                let (row, half, column) = (lane / 4, index / 2, 2 * (lane % 4) + index % 2);
+                for k in 0..4 {
+                    *sum = operand(4 * row + k, half).mul_add(operand(4 * column + k, 2), *sum);
+                }
+            }
+        });
+    }
+}
+
+pub mod global {
+    pub use self::load as load_constant;
+    use super::*;
+
+    #[inline(never)]
+    #[track_caller]
+    pub fn load<V: Copy>(at: Global<V>) -> V {
+        // SAFETY: the emulator checked the address.
+        unsafe {
+            emulator::global::for_reading(at.address, movable_bytes::<V>()).cast::<V>().read_unaligned()
+        }
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    pub fn store<V: Copy>(at: Global<V>, value: V) {
+        let host = emulator::global::for_writing(at.address, movable_bytes::<V>());
+        // SAFETY: the emulator checked the address.
+        unsafe { host.cast::<V>().write_unaligned(value) }
+    }
+}
+
+pub mod shared {
+    use super::*;
+
+    pub fn base<V>() -> Shared<V> {
+        Shared::new(emulator::shared::BASE)
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    pub fn load<V: Copy>(at: Shared<V>) -> V {
+        let mut value = MaybeUninit::<V>::zeroed();
+        // SAFETY: plain data, seen as its words.
+        unsafe {
+            let words = slice::from_raw_parts_mut(value.as_mut_ptr().cast(), movable_bytes::<V>() / 4);
+            emulator::shared::load(at.address, words);
+            value.assume_init()
+        }
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    pub fn store<V: Copy>(at: Shared<V>, value: V) {
+        // SAFETY: plain data, seen as its words.
+        let words = unsafe { slice::from_raw_parts((&raw const value).cast(), movable_bytes::<V>() / 4) };
+        emulator::shared::store(at.address, words);
+    }
+}
+
+/// A launch runs one thread at a time, so a load and a store together are atomic.
+pub mod atomic {
+    use super::*;
+
+    #[track_caller]
+    fn update<V: Copy>(at: Global<V>, change: impl FnOnce(V) -> V) -> V {
+        let old = global::load(at);
+        global::store(at, change(old));
+        old
+    }
+
+    /// The hardware's atomic sum flushes subnormal `f32` to zero.
+    fn sum<T: Float>(one: T, other: T) -> T {
+        let flush = |x: T| if !T::IS_DOUBLE && (x.widen() as f32).is_subnormal() { T::ZERO } else { x };
+        flush(flush(one) + flush(other))
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    pub fn add_pair<T: Float>(at: Global<[T; 2]>, value: [T; 2]) {
+        update(at, |old| [sum(old[0], value[0]), sum(old[1], value[1])]);
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    pub fn add<T: Float>(at: Global<T>, value: T) {
+        update(at, |old| sum(old, value));
+    }
+
+    #[track_caller]
+    pub fn add_u64(at: Global<u64>, value: u64) {
+        update(at, |old| old.wrapping_add(value));
+    }
+
+    #[track_caller]
+    pub fn max_u64(at: Global<u64>, value: u64) {
+        update(at, |old| old.max(value));
+    }
+
+    #[track_caller]
+    pub fn fetch_add(at: Global<u32>, value: u32) -> u32 {
+        update(at, |old| old.wrapping_add(value))
+    }
+
+    #[track_caller]
+    pub fn shared_fetch_add(at: Shared<u32>, value: u32) -> u32 {
+        emulator::shared::update(at.address, &|old| old.wrapping_add(value))
+    }
+
+    #[track_caller]
+    pub fn shared_compare_exchange(at: Shared<u32>, expected: u32, new: u32) -> u32 {
+        emulator::shared::update(at.address, &|old| if old == expected { new } else { old })
+    }
+}
