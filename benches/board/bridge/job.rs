@@ -1,0 +1,101 @@
+//! A plan of either precision, driven through raw arrays.
+
+use std::slice;
+
+use rustnufft::{Coordinate, Device, Element, Plan, PlanInfo, Points, Real, Result, View, ViewMut};
+
+#[repr(C)]
+pub struct Settings {
+    pub kind: usize,
+    pub dimensions: usize,
+    pub modes: [usize; 3],
+    pub batch: usize,
+    pub tolerance: f64,
+    /// Zero leaves it to the planner.
+    pub upsampling: f64,
+    pub double: bool,
+    pub deterministic: bool,
+}
+
+#[repr(C)]
+pub struct Array {
+    address: usize,
+    len: usize,
+    on_gpu: bool,
+}
+
+impl Array {
+    unsafe fn view<E: Element>(&self) -> View<'_, E> {
+        assert!(!self.on_gpu);
+        // SAFETY: the array is live and holds `len` elements of `E`.
+        unsafe { slice::from_raw_parts(self.address as *const E, self.len).into() }
+    }
+
+    unsafe fn view_mut<E: Element>(&self) -> ViewMut<'_, E> {
+        // SAFETY: as for `view`, and an output aliases nothing.
+        unsafe { slice::from_raw_parts_mut(self.address as *mut E, self.len).into() }
+    }
+}
+
+unsafe fn points<T: Coordinate>(axes: &[Array]) -> Points<'_> {
+    // SAFETY: coordinates have the plan's precision.
+    Points::from_axes(axes.iter().map(|axis| unsafe { axis.view::<T>() }))
+}
+
+/// One type of transform, planned.
+pub trait Job {
+    unsafe fn set_points(&mut self, axes: &[Array]) -> Result<()>;
+    unsafe fn execute(&mut self, input: &Array, output: &Array, stages: Option<&mut [f64; 2]>) -> Result<()>;
+    fn info(&self) -> PlanInfo;
+}
+
+pub unsafe fn plan(device: &Device, settings: &Settings, axes: &[Array]) -> Result<Box<dyn Job>> {
+    let plan = if settings.double { Uniform::<f64>::boxed } else { Uniform::<f32>::boxed };
+    // SAFETY: the caller's promise.
+    unsafe { plan(device, settings, axes) }
+}
+
+/// Type 1 or type 2.
+struct Uniform<T> {
+    plan: Plan<T>,
+    is_type1: bool,
+}
+
+impl<T: Real + Coordinate> Uniform<T> {
+    unsafe fn boxed(device: &Device, settings: &Settings, axes: &[Array]) -> Result<Box<dyn Job>> {
+        let mut builder = Plan::<T>::builder(&settings.modes[..settings.dimensions])
+            .tolerance(settings.tolerance)
+            .device(device)
+            .max_batch(settings.batch)
+            .deterministic(settings.deterministic);
+        if settings.upsampling != 0.0 {
+            builder = builder.upsampling(settings.upsampling);
+        }
+        // SAFETY: the caller's promise.
+        let plan = builder.build(unsafe { points::<T>(axes) })?;
+        Ok(Box::new(Self { plan, is_type1: settings.kind == 1 }))
+    }
+}
+
+impl<T: Real + Coordinate> Job for Uniform<T> {
+    unsafe fn set_points(&mut self, axes: &[Array]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.plan.set_points(unsafe { points::<T>(axes) })
+    }
+
+    unsafe fn execute(&mut self, input: &Array, output: &Array, stages: Option<&mut [f64; 2]>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let (input, output) = unsafe { (input.view(), output.view_mut()) };
+        let is_type1 = self.is_type1;
+        let run =
+            |plan: &mut Plan<T>| if is_type1 { plan.type1(input, output) } else { plan.type2(input, output) };
+        let Some(stages) = stages else { return run(&mut self.plan) };
+        let times = self.plan.time_stages(run)?;
+        *stages = [times.gridding.as_secs_f64(), times.fourier.as_secs_f64()];
+        Ok(())
+    }
+
+    fn info(&self) -> PlanInfo {
+        self.plan.info()
+    }
+}
