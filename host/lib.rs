@@ -3,6 +3,9 @@
 
 mod api;
 mod cpu;
+#[cfg(feature = "cuda")]
+#[allow(dead_code, unused_imports)]
+mod cuda;
 mod engine;
 mod error;
 mod host_memory;

@@ -1,0 +1,52 @@
+//! Under the feature `cuda`, provides the kernels as a pack of PTX. See docs/kernels.md.
+
+#[cfg(feature = "cuda")]
+#[path = "build/mod.rs"]
+mod ptx;
+
+#[cfg(not(feature = "cuda"))]
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+}
+
+#[cfg(feature = "cuda")]
+fn main() {
+    if let Err(error) = provide_pack() {
+        error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
+    }
+}
+
+#[cfg(feature = "cuda")]
+fn provide_pack() -> ptx::Result<()> {
+    use std::path::PathBuf;
+    use std::{env, fs};
+
+    let watch = |path: &PathBuf| println!("cargo::rerun-if-changed={}", path.display());
+    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    println!("cargo::rerun-if-env-changed=RUSTNUFFT_PTX_PACK");
+    println!("cargo::rerun-if-env-changed={}", ptx::FILTER_VARIABLE);
+
+    let ready_made = match (env::var_os("RUSTNUFFT_PTX_PACK"), ptx::filter()) {
+        (Some(path), _) => Some(root.join(path)),
+        // A published crate has no kernel source.
+        (None, _) if !root.join("kernels-gpu").exists() => Some(root.join(ptx::SHIPPED)),
+        (None, Some(names)) if names.is_empty() => None,
+        (None, filter) => {
+            ptx::SOURCE_FOLDERS.iter().for_each(|folder| watch(&root.join(folder)));
+            (filter.is_none() && ptx::shipped_is_fresh(&root)?).then(|| root.join(ptx::SHIPPED))
+        }
+    };
+    let pack = match ready_made {
+        Some(path) => {
+            watch(&path);
+            fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?
+        }
+        None => {
+            // `out` is TARGET/PROFILE/build/PACKAGE/out. Every profile and feature set shares one build.
+            let work = out.ancestors().nth(4).unwrap_or(&out).join("ptx");
+            ptx::build(&root, &work, &ptx::pack::TARGETS, ptx::filter().as_deref())?
+        }
+    };
+    Ok(fs::write(out.join("kernels.pack"), pack)?)
+}

@@ -1,0 +1,183 @@
+//! A queue of work on one GPU.
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::Event;
+use super::driver::{self, Handle, output, status};
+use super::gpu::{Gpu, Properties, in_context, lock};
+use crate::error::{Error, Result};
+
+/// Null, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD` mean a default stream of the current context.
+const LAST_DEFAULT_HANDLE: usize = 2;
+
+/// Whatever keeps a stream alive.
+type Owner = Arc<dyn Any + Send + Sync>;
+
+/// A stream of our own or of the user's. Clones share it, and follow it in [`Stream::redirect`].
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub(super) gpu: &'static Gpu,
+    shared: Arc<Shared>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    handle: AtomicPtr<c_void>,
+    owner: Mutex<Option<Owner>>,
+    /// Only ever recorded on this stream, so threads that race to record it lose nothing.
+    progress: OnceLock<Event>,
+}
+
+struct Owned(&'static Gpu, Handle);
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: nothing else holds the handle. The driver lets queued work finish.
+        let _ = self.0.enter(|| unsafe { driver::cuStreamDestroy_v2(self.1) });
+    }
+}
+
+impl Stream {
+    /// A new stream. It is a blocking one, so work on the default stream is ordered with it.
+    pub fn new(ordinal: usize) -> Result<Self> {
+        let gpu = Gpu::get(ordinal)?;
+        // SAFETY: writes one handle.
+        let handle = gpu.enter(|| output(|stream| unsafe { driver::cuStreamCreate(stream, 0) }))?;
+        Ok(Self::wrap(gpu, handle, Some(Arc::new(Owned(gpu, handle)))))
+    }
+
+    /// Someone else's stream, which must be on the GPU `ordinal` if that is given.
+    ///
+    /// # Safety
+    /// `handle` is a default stream, or stays valid as long as the result is in use.
+    pub unsafe fn foreign(ordinal: Option<usize>, handle: *mut c_void) -> Result<Self> {
+        let handle = Handle(handle);
+        let asked_for = ordinal.map(Gpu::get).transpose()?;
+        if let Some(gpu) = asked_for.filter(|_| handle.0.addr() <= LAST_DEFAULT_HANDLE) {
+            return Ok(Self::wrap(gpu, handle, None));
+        }
+        super::process::start()?;
+        // SAFETY: the caller vouches for the handle.
+        let its_context = || output(|context| unsafe { driver::cuStreamGetCtx(handle, context) });
+        let context = asked_for.map_or_else(its_context, |gpu| gpu.enter(its_context))?;
+        // SAFETY: writes one integer.
+        let found =
+            in_context(context, || output(|device| unsafe { driver::cuCtxGetDevice(device) }))? as usize;
+        let gpu = asked_for.map_or_else(|| Gpu::get(found), Ok)?;
+        if context == gpu.context {
+            return Ok(Self::wrap(gpu, handle, None));
+        }
+        let place = if found == gpu.ordinal { "a context other than the primary one of " } else { "" };
+        Err(Error::WrongDevice {
+            name: "the stream",
+            found: format!("{place}cuda:{found}"),
+            expected: format!("{gpu:?}"),
+        })
+    }
+
+    fn wrap(gpu: &'static Gpu, handle: Handle, owner: Option<Owner>) -> Self {
+        let shared = Shared { handle: handle.0.into(), owner: Mutex::new(owner), progress: OnceLock::new() };
+        Self { gpu, shared: Arc::new(shared) }
+    }
+
+    /// The same stream, for one user to [`redirect`](Self::redirect) without moving the others.
+    pub fn detached(&self) -> Result<Self> {
+        self.gpu.enter(|| Ok(Self::wrap(self.gpu, self.handle(), lock(&self.shared.owner).clone())))
+    }
+
+    /// Makes this and its clones stand for `target`, a stream of the same GPU, whose later work
+    /// waits for what was queued here.
+    pub fn redirect(&self, target: &Self) -> Result<()> {
+        if self.handle() != target.handle() {
+            target.wait_for(self)?;
+            let owner = lock(&target.shared.owner).clone();
+            self.shared.handle.store(target.handle().0, Ordering::Release);
+            *lock(&self.shared.owner) = owner;
+        }
+        Ok(())
+    }
+
+    pub fn ordinal(&self) -> usize {
+        self.gpu.ordinal
+    }
+
+    /// The GPU's model and architecture.
+    pub fn description(&self) -> &str {
+        &self.gpu.description
+    }
+
+    pub fn properties(&self) -> &Properties {
+        &self.gpu.properties
+    }
+
+    /// The `CUstream`.
+    pub fn raw(&self) -> *mut c_void {
+        self.shared.handle.load(Ordering::Acquire)
+    }
+
+    pub(super) fn handle(&self) -> Handle {
+        Handle(self.raw())
+    }
+
+    /// Waits until all that is queued is done.
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        self.gpu.enter(|| unsafe { driver::cuStreamSynchronize(self.handle()) })
+    }
+
+    /// Makes later work here wait for what is now queued on `other`, a stream of the same GPU.
+    pub fn wait_for(&self, other: &Self) -> Result<()> {
+        // A graph runs when it is launched, not now, so it cannot be ordered with work outside it.
+        if self.handle() == other.handle() || self.is_capturing()? != other.is_capturing()? {
+            return Ok(());
+        }
+        let progress = match other.shared.progress.get() {
+            Some(event) => event,
+            None => {
+                let event = Event::new(other)?;
+                other.shared.progress.get_or_init(|| event)
+            }
+        };
+        progress.record(other)?;
+        progress.hold_back(self)
+    }
+
+    fn is_capturing(&self) -> Result<bool> {
+        // SAFETY: the stream is alive.
+        match self.gpu.enter(|| output(|state| unsafe { driver::cuStreamIsCapturing(self.handle(), state) }))
+        {
+            // The default stream's answer while a blocking stream captures.
+            Err(Error::Gpu { code: status::CAPTURE_IMPLICIT, .. }) => Ok(false),
+            state => Ok(state? != 0),
+        }
+    }
+}
+
+/// Keeps a `cust` stream alive, and drops it in its own context and never in a forked child.
+struct CustOwner(&'static Gpu, ManuallyDrop<Arc<cust::stream::Stream>>);
+
+impl Drop for CustOwner {
+    #[inline]
+    fn drop(&mut self) {
+        let _ = self.0.enter(|| {
+            // SAFETY: the field is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.1) };
+            Ok(())
+        });
+    }
+}
+
+impl Stream {
+    /// Inlined so that only a program that calls it links cust's code, and the driver functions that needs.
+    #[inline]
+    pub fn from_cust(stream: Arc<cust::stream::Stream>) -> Result<Self> {
+        // SAFETY: `stream` is alive, and the result's owner below keeps it so.
+        let borrowed = unsafe { Self::foreign(None, stream.as_inner().cast()) }?;
+        let owner = Arc::new(CustOwner(borrowed.gpu, ManuallyDrop::new(stream)));
+        Ok(Self::wrap(borrowed.gpu, borrowed.handle(), Some(owner)))
+    }
+}
