@@ -37,7 +37,11 @@ macro_rules! kernels {
 
 /// The size of a value that one load or store can move.
 const fn movable_bytes<V>() -> usize {
-    const { assert!((matches!(size_of::<V>(), 4 | 8) || size_of::<V>() % 16 == 0) && align_of::<V>() >= 4) };
+    const {
+        assert!(
+            (matches!(size_of::<V>(), 4 | 8) || size_of::<V>().is_multiple_of(16)) && align_of::<V>() >= 4
+        )
+    };
     size_of::<V>()
 }
 

@@ -7,6 +7,8 @@ mod block;
 pub mod global;
 mod order;
 pub mod shared;
+#[cfg(test)]
+mod tests;
 pub mod thread;
 
 use std::fmt;

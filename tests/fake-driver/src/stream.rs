@@ -1,0 +1,163 @@
+//! Streams. Work runs as late as it may: when the host, or work that is being run, waits for it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use crate::context::{self, Context};
+use crate::graph;
+use crate::handles::{self, Handle};
+use crate::record::{self, Counter};
+use crate::status::{Outcome, give};
+
+/// Past this many, the oldest work is run to keep the queue's memory flat.
+const MAX_QUEUED: u64 = 1024;
+const NON_BLOCKING: u32 = 1;
+
+pub type Work = Arc<dyn Fn() + Send + Sync>;
+
+pub struct Stream {
+    pub context: Arc<Context>,
+    /// Whether it takes turns with the default stream.
+    blocking: bool,
+    queue: Mutex<Queue>,
+    running: Mutex<()>,
+    pub captured: Mutex<Option<Vec<Work>>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    done: u64,
+    pending: VecDeque<(Vec<Mark>, Work)>,
+}
+
+/// All that had been queued on a stream at some moment.
+#[derive(Clone)]
+pub struct Mark(Arc<Stream>, u64);
+
+impl Mark {
+    pub fn reach(&self) {
+        let Self(stream, count) = self;
+        loop {
+            let (position, (after, work)) = {
+                let queue = stream.queue.lock().unwrap();
+                if queue.done >= *count {
+                    return;
+                }
+                (queue.done, queue.pending[0].clone())
+            };
+            after.iter().for_each(Mark::reach);
+            let _running = stream.running.lock().unwrap();
+            if stream.queue.lock().unwrap().done == position {
+                if stream.context.poison.get().is_none() {
+                    work();
+                }
+                let mut queue = stream.queue.lock().unwrap();
+                queue.pending.pop_front();
+                queue.done += 1;
+            }
+        }
+    }
+
+    /// Makes the host wait.
+    pub fn wait(&self) -> Outcome {
+        graph::refuse_while_capturing(Counter::Waits)?;
+        self.reach();
+        self.0.context.check_alive()
+    }
+}
+
+impl Stream {
+    fn new(context: Arc<Context>, blocking: bool) -> Self {
+        Self { context, blocking, queue: Mutex::default(), running: Mutex::default(), captured: None.into() }
+    }
+
+    pub fn end(self: &Arc<Self>) -> Mark {
+        let queue = self.queue.lock().unwrap();
+        Mark(self.clone(), queue.done + queue.pending.len() as u64)
+    }
+
+    pub fn enqueue(self: &Arc<Self>, work: impl Fn() + Send + Sync + 'static) {
+        self.enqueue_after(Vec::new(), Arc::new(work));
+    }
+
+    pub fn enqueue_after(self: &Arc<Self>, mut after: Vec<Mark>, work: Work) {
+        if let Some(captured) = &mut *self.captured.lock().unwrap() {
+            return captured.push(work);
+        }
+        let default = default_stream(&self.context);
+        if Arc::ptr_eq(self, &default) {
+            after.extend(
+                created_in(&self.context).filter(|stream| stream.blocking).map(|stream| stream.end()),
+            );
+        } else if self.blocking {
+            after.push(default.end());
+        }
+        self.queue.lock().unwrap().pending.push_back((after, work));
+        Mark(self.clone(), self.end().1.saturating_sub(MAX_QUEUED)).reach();
+    }
+
+    pub fn wait(self: &Arc<Self>) -> Outcome {
+        // Queuing nothing takes in what this stream waits for implicitly.
+        self.enqueue(|| ());
+        self.end().wait()
+    }
+}
+
+fn default_stream(context: &Arc<Context>) -> Arc<Stream> {
+    context.default_stream.get_or_init(|| Arc::new(Stream::new(context.clone(), true))).clone()
+}
+
+fn created_in(context: &Arc<Context>) -> impl Iterator<Item = Arc<Stream>> {
+    handles::all::<Stream>().into_iter().filter(|stream| Arc::ptr_eq(&stream.context, context))
+}
+
+fn find(handle: Handle) -> Outcome<Arc<Stream>> {
+    if handle <= 2 { Ok(default_stream(&context::current()?)) } else { handles::get(handle) }
+}
+
+/// A stream of the current context.
+pub fn get(handle: Handle) -> Outcome<Arc<Stream>> {
+    let stream = find(handle)?;
+    stream.context.check_current("the stream")?;
+    Ok(stream)
+}
+
+pub fn wait_for_all(context: &Arc<Context>) -> Outcome {
+    created_in(context).chain([default_stream(context)]).try_for_each(|stream| stream.end().wait())
+}
+
+fn create(flags: u32) -> Outcome<Handle> {
+    record::count(Counter::Allocations);
+    Ok(handles::insert(Stream::new(context::current()?, flags & NON_BLOCKING == 0)))
+}
+
+driver_api! {
+    fn cuStreamCreate(stream: *mut Handle, flags: u32) {
+        give(stream, create(flags)?)
+    }
+
+    fn cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, _priority: i32) {
+        give(stream, create(flags)?)
+    }
+
+    fn cuStreamDestroy_v2(stream: Handle) {
+        get(stream)?.end().reach();
+        handles::remove::<Stream>(stream)
+    }
+
+    fn cuStreamSynchronize(stream: Handle) {
+        get(stream)?.wait()
+    }
+
+    fn cuStreamQuery(stream: Handle) {
+        get(stream)?.wait()
+    }
+
+    fn cuStreamGetCtx(stream: Handle, context: *mut Handle) {
+        give(context, find(stream)?.context.handle())
+    }
+
+    fn cuStreamGetFlags(stream: Handle, flags: *mut u32) {
+        give(flags, if find(stream)?.blocking { 0 } else { NON_BLOCKING })
+    }
+}
