@@ -14,7 +14,7 @@ use super::Shared;
 
 #[allow(unused_macros)]
 macro_rules! kernels {
-    ($($name:literal($args:ty) => $function:expr, $threads:expr, $blocks:expr;)*) => {$(
+    ($($name:literal $([$width:literal])? ($args:ty) => $function:expr, $threads:expr, $blocks:expr;)*) => {$(
         const _: () = {
             #[cfg_attr(target_arch = "x86_64", target_feature(enable = "fma"))]
             unsafe fn entry(args: *const u8) {
@@ -25,7 +25,7 @@ macro_rules! kernels {
 
             rustnufft_emulator::inventory::submit! {
                 rustnufft_emulator::Kernel {
-                    name: $name,
+                    name: concat!($name $(, "_w", $width)?),
                     argument_bytes: size_of::<$args>(),
                     max_threads: $threads as _,
                     entry,
