@@ -1,5 +1,6 @@
 //! What the API asks of a device. Everything that reaches an engine has had its lengths checked.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use num_complex::Complex;
@@ -26,6 +27,52 @@ pub enum Source<'a, E> {
 pub enum Sink<'a, E> {
     Host(&'a mut [E]),
     Device(DeviceSpan),
+}
+
+impl DeviceSpan {
+    fn part<E>(self, range: Range<usize>) -> Self {
+        Self { address: self.address + (range.start * size_of::<E>()) as u64, len: range.len() }
+    }
+}
+
+impl<'a, E> Source<'a, E> {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Host(slice) => slice.len(),
+            Self::Device(span) => span.len,
+        }
+    }
+
+    /// `range` lies within the array.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub fn part(&self, range: Range<usize>) -> Source<'a, E> {
+        match *self {
+            Self::Host(slice) => Self::Host(&slice[range]),
+            Self::Device(span) => Self::Device(span.part::<E>(range)),
+        }
+    }
+}
+
+impl<E> Sink<'_, E> {
+    pub fn len(&self) -> usize {
+        self.as_source().len()
+    }
+
+    pub fn as_source(&self) -> Source<'_, E> {
+        match self {
+            Self::Host(slice) => Source::Host(slice),
+            Self::Device(span) => Source::Device(*span),
+        }
+    }
+
+    /// `range` lies within the array.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub fn part(&mut self, range: Range<usize>) -> Sink<'_, E> {
+        match self {
+            Self::Host(slice) => Sink::Host(&mut slice[range]),
+            Self::Device(span) => Sink::Device(span.part::<E>(range)),
+        }
+    }
 }
 
 /// Point `j` has the coordinate `data[first + j * stride]` on this axis.
@@ -89,6 +136,12 @@ pub trait Engine<T>: Send + Sync {
 
     /// The mode weights as they are kept, for handing to the engine that replaces this one.
     fn mode_weights(&self) -> Option<Multipliers<'_, T>>;
+
+    /// Moves later work to another stream of the same GPU, after the work that is queued.
+    #[cfg(feature = "cuda")]
+    fn set_stream(&mut self, _stream: &crate::cuda::Stream) -> Result<()> {
+        Ok(())
+    }
 
     /// `vectors` counts the vectors of values, is a multiple of `maps`, and is not zero.
     /// Stage times, if wanted, are added to `times`.

@@ -1,5 +1,6 @@
 //! The one error type.
 
+/// The result of every fallible function.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Everything that can go wrong. Each message names the cause, the offending value and the remedy.

@@ -8,6 +8,8 @@ mod cpu;
 mod cuda;
 mod engine;
 mod error;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod host_memory;
 pub mod limits;
 mod spec;
@@ -16,6 +18,8 @@ pub use api::{
     Buffer, Coordinate, Device, Element, Plan, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, Weights,
     type1, type2,
 };
+#[cfg(feature = "cuda")]
+pub use cust;
 pub use engine::StageTimes;
 pub use error::{Error, Result};
 pub use num_complex::{Complex, Complex32, Complex64};

@@ -1,22 +1,45 @@
 //! Arrays that live on a device.
+#![allow(unsafe_code)]
 
+use super::device::Backend;
 use super::{Device, Element, View, ViewMut};
+#[cfg(feature = "cuda")]
+use crate::cuda;
+use crate::engine::{Sink, Source};
 use crate::error::{Error, Result};
 use crate::host_memory;
 
 /// An array in a device's memory, made by [`Device::upload`] or [`Device::zeros`].
 ///
-/// On a GPU, transforms between buffers are queued: they copy nothing and do not wait.
+/// On a GPU, transforms between buffers are queued: they copy nothing and do not wait. A plan on
+/// another stream of the same GPU may use a buffer; the two streams are then ordered for you.
 #[derive(Debug)]
 pub struct Buffer<E> {
     device: Device,
-    storage: Vec<E>,
+    storage: Storage<E>,
+}
+
+#[derive(Debug)]
+enum Storage<E> {
+    Host(Vec<E>),
+    #[cfg(feature = "cuda")]
+    Gpu(cuda::Memory),
 }
 
 impl Device {
     /// A buffer of `len` zeros.
     pub fn zeros<E: Element>(&self, len: usize) -> Result<Buffer<E>> {
-        Ok(Buffer { device: self.clone(), storage: host_memory::zeroed(len)? })
+        let storage = match &self.backend {
+            Backend::Cpu(_) => Storage::Host(host_memory::zeroed(len)?),
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => {
+                let memory = stream.alloc(len.saturating_mul(size_of::<E>()))?;
+                // SAFETY: the whole of a new allocation.
+                unsafe { stream.zero(memory.address(), memory.bytes()) }?;
+                Storage::Gpu(memory)
+            }
+        };
+        Ok(Buffer { device: self.clone(), storage })
     }
 
     /// A buffer holding a copy of `data`.
@@ -30,7 +53,7 @@ impl Device {
 impl<E: Element> Buffer<E> {
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.storage.len()
+        View::from(self).len()
     }
 
     /// Whether there are no elements.
@@ -41,6 +64,15 @@ impl<E: Element> Buffer<E> {
     /// The device that holds it.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Its address on the GPU, or `None` on the CPU. Order your own uses of it on
+    /// [`Device::cuda_stream`].
+    pub fn device_address(&self) -> Option<u64> {
+        match View::from(self).source {
+            Source::Host(_) => None,
+            Source::Device(span) => Some(span.address),
+        }
     }
 
     /// Overwrites it with an array of the same length.
@@ -71,8 +103,23 @@ impl Device {
             });
         }
         self.run(("the source of a copy", source), ("the target of a copy", target), |source, sink| {
-            if let (crate::engine::Source::Host(source), crate::engine::Sink::Host(sink)) = (source, sink) {
-                sink.copy_from_slice(source);
+            match (&self.backend, source, sink) {
+                (_, Source::Host(from), Sink::Host(to)) => to.copy_from_slice(from),
+                // SAFETY: here and below, `run` has checked the ranges, which have the same length.
+                #[cfg(feature = "cuda")]
+                (Backend::Cuda(stream), Source::Host(from), Sink::Device(to)) => unsafe {
+                    stream.upload(to.address, bytemuck::cast_slice(from))?;
+                },
+                #[cfg(feature = "cuda")]
+                (Backend::Cuda(stream), Source::Device(from), Sink::Host(to)) => unsafe {
+                    stream.download(bytemuck::cast_slice_mut(to), from.address)?;
+                },
+                #[cfg(feature = "cuda")]
+                (Backend::Cuda(stream), Source::Device(from), Sink::Device(to)) => unsafe {
+                    stream.copy(to.address, from.address, from.len * size_of::<E>())?;
+                },
+                // The CPU admits only host arrays.
+                (Backend::Cpu(_), ..) => {}
             }
             Ok(())
         })
@@ -81,12 +128,29 @@ impl Device {
 
 impl<'a, E> From<&'a Buffer<E>> for View<'a, E> {
     fn from(buffer: &'a Buffer<E>) -> Self {
-        (&buffer.storage).into()
+        match &buffer.storage {
+            Storage::Host(elements) => elements.into(),
+            #[cfg(feature = "cuda")]
+            Storage::Gpu(memory) => {
+                Self { source: Source::Device(span::<E>(memory)), owner: Some(&buffer.device) }
+            }
+        }
     }
 }
 
 impl<'a, E> From<&'a mut Buffer<E>> for ViewMut<'a, E> {
     fn from(buffer: &'a mut Buffer<E>) -> Self {
-        (&mut buffer.storage).into()
+        match &mut buffer.storage {
+            Storage::Host(elements) => elements.into(),
+            #[cfg(feature = "cuda")]
+            Storage::Gpu(memory) => {
+                Self { sink: Sink::Device(span::<E>(memory)), owner: Some(&buffer.device) }
+            }
+        }
     }
+}
+
+#[cfg(feature = "cuda")]
+fn span<E>(memory: &cuda::Memory) -> crate::engine::DeviceSpan {
+    crate::engine::DeviceSpan { address: memory.address(), len: memory.bytes() / size_of::<E>() }
 }

@@ -70,7 +70,8 @@ impl<T: Real> PlanBuilder<T> {
     }
 
     /// Keeps the plan's device memory within this many bytes, by smaller chunks and, if that is not
-    /// enough, a smaller grid.
+    /// enough, a smaller grid. While a GPU's plan works on host arrays it also needs room for one
+    /// vector of modes and its values, even past the limit.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.request.memory_limit = bytes;
         self

@@ -1,9 +1,10 @@
 //! Where transforms run.
 
+use std::ffi::c_void;
 use std::fmt;
 
-use super::{Element, View, ViewMut};
-use crate::engine::{Sink, Source};
+#[cfg(feature = "cuda")]
+use crate::cuda;
 use crate::error::{Error, Result};
 use crate::spec::CostModel;
 use crate::{cpu, limits};
@@ -17,12 +18,31 @@ pub struct Device {
 #[derive(Clone, Debug)]
 pub(crate) enum Backend {
     Cpu(cpu::Threads),
+    #[cfg(feature = "cuda")]
+    Cuda(cuda::Stream),
 }
+
+/// Evaluates a `Result` that needs the feature `cuda`. Without it, uses up the named arguments and
+/// says how to enable it.
+macro_rules! with_cuda {
+    ($($argument:ident),* => $result:expr) => {{
+        #[cfg(feature = "cuda")]
+        let result = $result;
+        #[cfg(not(feature = "cuda"))]
+        let result = {
+            $(let _ = $argument;)*
+            let reason = "this build has no GPU support; build with `--features cuda`".into();
+            Err($crate::Error::GpuUnavailable { reason })
+        };
+        result
+    }};
+}
+pub(crate) use with_cuda;
 
 impl Device {
     /// The first usable GPU, or else the CPU.
     pub fn best() -> Self {
-        Self::cuda(0).unwrap_or_else(|_| Self::cpu())
+        (0..Self::cuda_count()).find_map(|ordinal| Self::cuda(ordinal).ok()).unwrap_or_else(Self::cpu)
     }
 
     /// The CPU, on all its cores. Inside a rayon pool, work stays in that pool.
@@ -43,55 +63,77 @@ impl Device {
         Ok(Self { backend: Backend::Cpu(cpu::Threads::exactly(threads)?) })
     }
 
-    /// The GPU with this CUDA ordinal, on a new stream.
+    /// The GPU with this CUDA ordinal, on a new stream of its primary context.
+    ///
+    /// Without the feature `cuda`, a driver or a suitable card, the error says what is missing.
     pub fn cuda(ordinal: usize) -> Result<Self> {
-        Err(Error::GpuUnavailable {
-            reason: format!(
-                "cuda:{ordinal} was asked for, but this build has no GPU support; build with `--features cuda`"
-            ),
-        })
+        with_cuda!(ordinal => cuda::Stream::new(ordinal).map(Self::on_stream))
+    }
+
+    /// How many GPUs the driver sees. If there is none, [`Device::cuda`] says why.
+    pub fn cuda_count() -> usize {
+        with_cuda!(=> cuda::gpu_count()).unwrap_or(0)
+    }
+
+    /// The newest CUDA that the driver supports, such as `13.0`, or why there is no driver.
+    pub fn cuda_driver_version() -> Result<String> {
+        let version: u32 = with_cuda!(=> cuda::driver_version())?;
+        Ok(format!("{}.{}", version / 1000, version % 1000 / 10))
+    }
+
+    /// Loads cuFFT and gives its version, such as `12.0.0`, or says how to get it.
+    pub fn cufft_version() -> Result<String> {
+        let version: u32 = with_cuda!(=> cuda::cufft_version())?;
+        Ok(format!("{}.{}.{}", version / 1000, version % 1000 / 100, version % 100))
     }
 
     /// The GPU's ordinal, or `None` for the CPU.
     pub fn cuda_ordinal(&self) -> Option<usize> {
-        None
+        match &self.backend {
+            Backend::Cpu(_) => None,
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => Some(stream.ordinal()),
+        }
+    }
+
+    /// The GPU's `CUstream`, valid while this device or a clone lives, or `None` for the CPU.
+    pub fn cuda_stream(&self) -> Option<*mut c_void> {
+        match &self.backend {
+            Backend::Cpu(_) => None,
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => Some(stream.raw()),
+        }
+    }
+
+    #[cfg(feature = "cuda")]
+    pub(crate) fn on_stream(stream: cuda::Stream) -> Self {
+        Self { backend: Backend::Cuda(stream) }
     }
 
     /// The hardware, in words: the SIMD level and threads of the CPU, or the model of the GPU.
     pub fn description(&self) -> String {
         match &self.backend {
             Backend::Cpu(threads) => threads.description(),
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => stream.description().into(),
         }
     }
 
     /// Waits until all work queued on this device is done.
     pub fn synchronize(&self) -> Result<()> {
-        Ok(())
+        match &self.backend {
+            Backend::Cpu(_) => Ok(()),
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => stream.synchronize(),
+        }
     }
 
     pub(crate) fn cost_model(&self) -> &dyn CostModel {
         match &self.backend {
             Backend::Cpu(threads) => threads,
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => stream,
         }
-    }
-
-    /// Checks that this device can read the array, and orders its queue after the array's producer.
-    pub(crate) fn admit<'a, E: Element>(
-        &self,
-        _name: &'static str,
-        view: View<'a, E>,
-    ) -> Result<Source<'a, E>> {
-        Ok(view.source)
-    }
-
-    /// Admits an input and an output, queues `work` on them, and orders their owners' queues after it.
-    pub(crate) fn run<I: Element, O: Element>(
-        &self,
-        (input_name, input): (&'static str, View<I>),
-        (_output_name, output): (&'static str, ViewMut<O>),
-        work: impl FnOnce(Source<I>, Sink<O>) -> Result<()>,
-    ) -> Result<()> {
-        work(self.admit(input_name, input)?, output.sink)
     }
 }
 

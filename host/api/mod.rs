@@ -1,8 +1,10 @@
 //! Devices, buffers and plans. Input is checked here, once, and then handed to an engine.
 
+mod admit;
 mod buffer;
 mod builder;
 mod device;
+mod foreign;
 mod info;
 mod once;
 mod plan;

@@ -41,29 +41,35 @@ impl<T: Real> Plan<T> {
         PlanBuilder::new(modes)
     }
 
-    pub(crate) fn new(request: &Request, device: Device, points: &Points) -> Result<Self> {
-        let points = points.admit(&device, request.modes.len())?;
+    pub(crate) fn new(request: &Request, device: Device, given: &Points) -> Result<Self> {
+        let points = given.admit(&device, request.modes.len())?;
         let spec = spec::plan(&for_points(request, &points), device.cost_model())?;
         let mut engine = T::engine(&device, &spec)?;
         engine.set_points(&spec, &points)?;
+        given.release(&device)?;
         Ok(Self { device, spec, engine, maps: 1, stage_times: None })
     }
 
     /// Replaces the points, reusing the plan's memory where it can. Point weights go with the old
     /// points; mode weights stay. After an error the plan still has its old points.
     pub fn set_points<'a>(&mut self, points: impl Into<Points<'a>>) -> Result<()> {
-        let points = points.into().admit(&self.device, self.spec.request.modes.len())?;
-        let request = for_points(&self.spec.request, &points);
+        let points = points.into();
+        self.replace_points(&points.admit(&self.device, self.spec.request.modes.len())?)?;
+        points.release(&self.device)
+    }
+
+    fn replace_points(&mut self, points: &Coordinates) -> Result<()> {
+        let request = for_points(&self.spec.request, points);
         if request == self.spec.request {
-            return self.engine.set_points(&self.spec, &points);
+            return self.engine.set_points(&self.spec, points);
         }
         // Planning afresh keeps results independent of the plan's past.
         let spec = spec::plan(&request, self.device.cost_model())?;
         if spec.shares_engine_with(&self.spec) {
-            self.engine.set_points(&spec, &points)?;
+            self.engine.set_points(&spec, points)?;
         } else {
             let mut engine = T::engine(&self.device, &spec)?;
-            engine.set_points(&spec, &points)?;
+            engine.set_points(&spec, points)?;
             engine.set_mode_weights(self.engine.mode_weights())?;
             self.engine = engine;
         }
@@ -84,7 +90,8 @@ impl<T: Real> Plan<T> {
                 needed: format!("{points}, one for each point"),
             });
         }
-        self.engine.set_point_weights(self.admit_weights(weights)?)
+        self.engine.set_point_weights(self.admit_weights(weights)?)?;
+        self.device.release(weights.owner())
     }
 
     /// Sets one multiplier `q[k]` for each mode, such as a filter, or several such arrays, such as
@@ -105,7 +112,7 @@ impl<T: Real> Plan<T> {
         }
         self.engine.set_mode_weights(self.admit_weights(weights)?)?;
         self.maps = found / modes;
-        Ok(())
+        self.device.release(weights.owner())
     }
 
     /// From points to modes: `modes[k] = Σⱼ values[j] exp(+i k·x[j])`, with the default sign.
@@ -155,6 +162,19 @@ impl<T: Real> Plan<T> {
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Moves the plan to the stream of `device`, which must be on the same GPU. Its later work waits
+    /// for its earlier work; the host does not. Naming the stream that it is on costs next to
+    /// nothing. A plan on the CPU has no stream, and stays as it is.
+    pub fn set_stream(&mut self, device: &Device) -> Result<()> {
+        self.device.ensure_same_place("the stream", device)?;
+        #[cfg(feature = "cuda")]
+        if let super::device::Backend::Cuda(stream) = &device.backend {
+            self.engine.set_stream(stream)?;
+            self.device = device.clone();
+        }
+        Ok(())
     }
 
     fn admit_weights<'a>(&self, weights: Weights<'a, T>) -> Result<Option<Multipliers<'a, T>>> {

@@ -85,6 +85,14 @@ impl<'a> Points<'a> {
         }
     }
 
+    /// See [`Device::release`].
+    pub(crate) fn release(&self, device: &Device) -> Result<()> {
+        match &self.views {
+            AxisViews::Single(views) => views.iter().try_for_each(|view| device.release(view.owner)),
+            AxisViews::Double(views) => views.iter().try_for_each(|view| device.release(view.owner)),
+        }
+    }
+
     fn admit_axes<C: Coordinate>(
         &self,
         views: &[View<'a, C>],
@@ -122,14 +130,14 @@ impl<'a> From<&Points<'a>> for Points<'a> {
 }
 
 macro_rules! points_from_axes {
-    ($([$($generics:tt)*] $axis:ty;)*) => {$(
-        impl<'a, C: Coordinate, const D: usize, $($generics)*> From<&[&'a $axis; D]> for Points<'a> {
+    ($([$($generics:tt)*] $axis:ty $(where $bound:path)?;)*) => {$(
+        impl<'a, C: Coordinate $(+ $bound)?, const D: usize, $($generics)*> From<&[&'a $axis; D]> for Points<'a> {
             fn from(axes: &[&'a $axis; D]) -> Self {
                 Self::from_axes(*axes)
             }
         }
 
-        impl<'a, C: Coordinate, $($generics)*> From<&[&'a $axis]> for Points<'a> {
+        impl<'a, C: Coordinate $(+ $bound)?, $($generics)*> From<&[&'a $axis]> for Points<'a> {
             fn from(axes: &[&'a $axis]) -> Self {
                 Self::from_axes(axes.iter().copied())
             }
@@ -142,4 +150,10 @@ points_from_axes! {
     [] Vec<C>;
     [] Buffer<C>;
     [const N: usize] [C; N];
+}
+
+#[cfg(feature = "cuda")]
+points_from_axes! {
+    [] cust::memory::DeviceBuffer<C> where cust::memory::DeviceCopy;
+    [] cust::memory::DeviceSlice<C> where cust::memory::DeviceCopy;
 }

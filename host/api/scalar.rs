@@ -53,6 +53,10 @@ macro_rules! impl_real {
             fn engine(device: &Device, spec: &Spec) -> Result<Box<dyn Engine<Self>>> {
                 match &device.backend {
                     super::device::Backend::Cpu(threads) => crate::cpu::engine::<Self>(threads, spec),
+                    #[cfg(feature = "cuda")]
+                    super::device::Backend::Cuda(stream) => {
+                        crate::gpu::staging::wrap(stream, spec, crate::gpu::engine::<Self>)
+                    }
                 }
             }
         }

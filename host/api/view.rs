@@ -2,6 +2,7 @@
 
 use num_complex::Complex;
 
+use super::Device;
 use crate::engine::{Sink, Source};
 
 /// An array to read: a slice, a `Vec`, a [`Buffer`](super::Buffer), or GPU memory of your own.
@@ -10,21 +11,21 @@ use crate::engine::{Sink, Source};
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a, E> {
     pub(crate) source: Source<'a, E>,
+    /// The device of a buffer on a GPU, whose stream orders its uses.
+    pub(crate) owner: Option<&'a Device>,
 }
 
 /// An array to write. See [`View`].
 #[derive(Debug)]
 pub struct ViewMut<'a, E> {
     pub(crate) sink: Sink<'a, E>,
+    pub(crate) owner: Option<&'a Device>,
 }
 
 impl<E> View<'_, E> {
     /// The number of elements.
     pub fn len(&self) -> usize {
-        match &self.source {
-            Source::Host(slice) => slice.len(),
-            Source::Device(span) => span.len,
-        }
+        self.source.len()
     }
 
     /// Whether there are no elements.
@@ -36,10 +37,11 @@ impl<E> View<'_, E> {
 impl<E> ViewMut<'_, E> {
     /// The number of elements.
     pub fn len(&self) -> usize {
-        match &self.sink {
-            Sink::Host(slice) => slice.len(),
-            Sink::Device(span) => span.len,
-        }
+        self.sink.len()
+    }
+
+    pub(crate) fn as_view(&self) -> View<'_, E> {
+        View { source: self.sink.as_source(), owner: self.owner }
     }
 
     /// Whether there are no elements.
@@ -52,13 +54,13 @@ macro_rules! view_host_arrays {
     ($([$($generics:tt)*] $array:ty;)*) => {$(
         impl<'a, E, $($generics)*> From<&'a $array> for View<'a, E> {
             fn from(array: &'a $array) -> Self {
-                Self { source: Source::Host(array) }
+                Self { source: Source::Host(array), owner: None }
             }
         }
 
         impl<'a, E, $($generics)*> From<&'a mut $array> for ViewMut<'a, E> {
             fn from(array: &'a mut $array) -> Self {
-                Self { sink: Sink::Host(array) }
+                Self { sink: Sink::Host(array), owner: None }
             }
         }
     )*};
@@ -91,6 +93,14 @@ impl<'a, T> Weights<'a, T> {
     /// Complex multipliers.
     pub fn complex(weights: impl Into<View<'a, Complex<T>>>) -> Self {
         Self::Complex(weights.into())
+    }
+
+    pub(crate) fn owner(&self) -> Option<&'a Device> {
+        match self {
+            Self::None => None,
+            Self::Real(view) => view.owner,
+            Self::Complex(view) => view.owner,
+        }
     }
 
     pub(crate) fn len(&self) -> Option<usize> {

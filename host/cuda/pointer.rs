@@ -13,8 +13,8 @@ const DEVICE_MEMORY: u32 = 2;
 pub enum Place {
     /// That GPU can use all of it.
     Here,
-    /// It starts on that GPU, but its allocation ends after this many bytes.
-    CutShort(usize),
+    /// It starts on that GPU, but its allocation ends before it does.
+    CutShort,
     /// It is in the place with this name.
     Elsewhere(String),
 }
@@ -43,7 +43,7 @@ impl Stream {
             let last = address.saturating_add(bytes as u64 - 1);
             let fits =
                 if may_span { self.foreign_place(&attributes(last)?).is_none() } else { bytes <= room };
-            Ok(if fits { Place::Here } else { Place::CutShort(room) })
+            Ok(if fits { Place::Here } else { Place::CutShort })
         })
     }
 

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 
 /// Null, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD` mean a default stream of the current context.
 const LAST_DEFAULT_HANDLE: usize = 2;
+const NON_BLOCKING: u32 = 1;
 
 /// Whatever keeps a stream alive.
 type Owner = Arc<dyn Any + Send + Sync>;
@@ -44,9 +45,17 @@ impl Drop for Owned {
 impl Stream {
     /// A new stream. It is a blocking one, so work on the default stream is ordered with it.
     pub fn new(ordinal: usize) -> Result<Self> {
-        let gpu = Gpu::get(ordinal)?;
+        Self::create(Gpu::get(ordinal)?, 0)
+    }
+
+    /// A new stream of the same GPU, which waits for nothing unless told to.
+    pub fn side_stream(&self) -> Result<Self> {
+        Self::create(self.gpu, NON_BLOCKING)
+    }
+
+    fn create(gpu: &'static Gpu, flags: u32) -> Result<Self> {
         // SAFETY: writes one handle.
-        let handle = gpu.enter(|| output(|stream| unsafe { driver::cuStreamCreate(stream, 0) }))?;
+        let handle = gpu.enter(|| output(|stream| unsafe { driver::cuStreamCreate(stream, flags) }))?;
         Ok(Self::wrap(gpu, handle, Some(Arc::new(Owned(gpu, handle)))))
     }
 
