@@ -1,5 +1,10 @@
 //! The layout of what the host hands to the GPU's kernels.
 
+pub mod fourier;
+pub mod gridding;
+pub mod sort;
+pub mod tile;
+
 use core::marker::PhantomData;
 
 /// The address of an array in the GPU's global memory.
@@ -43,3 +48,25 @@ impl<T> Clone for Global<T> {
 }
 
 impl<T> Copy for Global<T> {}
+
+/// Optional real or complex weights.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Multipliers<T> {
+    /// Null for no weights.
+    pub data: Global<T>,
+    /// Real numbers per weight: 1 or 2.
+    pub parts: u32,
+}
+
+/// Finds the first number that is not finite.
+#[repr(C)]
+pub struct CheckFiniteArgs<T> {
+    pub numbers: Global<T>,
+    pub len: u64,
+    /// Raised to the complement of the number's index.
+    pub first_bad: Global<u64>,
+}
+
+/// The size of a block in kernels that have one thread for each element.
+pub const BLOCK: usize = 256;

@@ -1,0 +1,69 @@
+//! The gridding kernels, one for each precision, dimension, form and width that the planner may pick.
+
+use rustnufft_shared::device::gridding::GriddingArgs;
+use rustnufft_shared::device::tile::{BATCH, NARROW, OTHER, Tile, WARP, WIDE};
+
+use crate::gather::gather;
+use crate::interpolate::interpolate;
+use crate::spread::spread;
+
+macro_rules! walks {
+    ($($name:literal => $walk:ident::<$real:ty, $dim:literal, $form:ident> for [$($width:literal)*];)*) => {$($(
+        kernels! {
+            $name[$width](GriddingArgs<$real>) => $walk::<$real, $dim, $width, $form>,
+            Tile::new(size_of::<$real>(), $dim, $width, $form).threads(),
+            Tile::new(size_of::<$real>(), $dim, $width, $form).resident_blocks();
+        }
+    )*)*};
+}
+
+macro_rules! gathers {
+    ($($name:literal => <$real:ty, $dim:literal> for [$($width:literal)*];)*) => {$($(
+        kernels! {
+            $name[$width](GriddingArgs<$real>) => gather::<$real, $dim, $width>, WARP, 1;
+        }
+    )*)*};
+}
+
+walks! {
+    "spread_f32_1d_narrow" => spread::<f32, 1, NARROW> for [2 3 4 5 6 7 8 9 10];
+    "spread_f32_1d_batch" => spread::<f32, 1, BATCH> for [2 3 4 5 6 7 8 9 10];
+    "spread_f32_2d_narrow" => spread::<f32, 2, NARROW> for [2 3 4 5 6 7 8 9 10];
+    "spread_f32_2d_batch" => spread::<f32, 2, BATCH> for [2 3 4 5 6 7 8 9 10];
+    "spread_f32_3d_narrow" => spread::<f32, 3, NARROW> for [2 3 4 5 6 7 8];
+    "spread_f32_3d_wide" => spread::<f32, 3, WIDE> for [2 3 4 5 6 7 8 9 10];
+    "spread_f32_3d_other" => spread::<f32, 3, OTHER> for [5 6 7 8];
+    "spread_f64_1d_narrow" => spread::<f64, 1, NARROW> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
+    "spread_f64_1d_batch" => spread::<f64, 1, BATCH> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
+    "spread_f64_2d_narrow" => spread::<f64, 2, NARROW> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
+    "spread_f64_2d_batch" => spread::<f64, 2, BATCH> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
+    "spread_f64_3d_narrow" => spread::<f64, 3, NARROW> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
+    "interpolate_f32_3d_narrow" => interpolate::<f32, 3, NARROW> for [2 3 4 5 6 7 8];
+    "interpolate_f32_3d_wide" => interpolate::<f32, 3, WIDE> for [2 3 4 5 6 7 8 9 10];
+    "interpolate_f32_3d_other" => interpolate::<f32, 3, OTHER> for [5 6 7 8];
+    "interpolate_f64_3d_narrow" => interpolate::<f64, 3, NARROW> for [2 3 4 5];
+}
+
+gathers! {
+    "gather_f32_1d" => <f32, 1> for [2 3 4 5 6 7 8 9 10];
+    "gather_f32_2d" => <f32, 2> for [2 3 4 5 6 7 8 9 10];
+    "gather_f32_3d" => <f32, 3> for [2 3 4 5 6 7 8 9 10];
+    "gather_f64_1d" => <f64, 1> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
+    "gather_f64_2d" => <f64, 2> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
+    "gather_f64_3d" => <f64, 3> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
+}
+
+#[cfg(any(hopper, not(target_arch = "nvptx64")))]
+mod tensor_cores {
+    use rustnufft_shared::device::tile::{TENSOR_NARROW, TENSOR_WIDE};
+
+    use super::*;
+    use crate::tensor::{interpolate, spread};
+
+    walks! {
+        "spread_f64_3d_tensor_narrow" => spread::<f64, 3, TENSOR_NARROW> for [6 7 8 9 10 11 12 13 14 15];
+        "spread_f64_3d_tensor_wide" => spread::<f64, 3, TENSOR_WIDE> for [6 7 8 9 10 11 12 13 14 15];
+        "interpolate_f64_3d_tensor_narrow" => interpolate::<f64, 3, TENSOR_NARROW> for [6 7 8 9 10 11 12 13 14 15];
+        "interpolate_f64_3d_tensor_wide" => interpolate::<f64, 3, TENSOR_WIDE> for [6 7 8 9 10 11 12 13 14 15];
+    }
+}

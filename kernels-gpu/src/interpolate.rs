@@ -1,0 +1,77 @@
+//! Interpolation in 3D with a window of registers: the walk of [`crate::spread`], reversed.
+//!
+//! Each lane sums its own cells along z and y for one point after another. The point's own lane
+//! then sums those along x.
+
+use rustnufft_shared::device::gridding::GriddingArgs;
+use rustnufft_shared::device::tile::{MAX_ROWS, Tile, WARP};
+use rustnufft_shared::float::Float;
+
+use crate::complex::{add, scale, scale_add};
+use crate::intrinsics::{shared, warp};
+use crate::lanes::lane;
+use crate::pencil::{NO_PLANE, Pencil};
+use crate::row;
+use crate::window::Window;
+
+#[inline(always)]
+pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<T>) {
+    let tile = const { Tile::new(size_of::<T>(), D, W, FORM) };
+    let layout = tile.record(false);
+    let record = |slot: u32| shared::base::<T>().at(slot * layout.pitch as u32);
+    let sums = |slot: u32| record(WARP as u32).cast::<[T; 2]>().at(slot * tile.partial_sums() as u32);
+    let pencil = Pencil::<T, 3>::of_block(args);
+    let lane_row = lane() / tile.x as u32 % tile.lanes_y as u32 * tile.rows as u32;
+    let mut window = Window::<T, W>::new(&pencil, tile.rows, |row| [lane() % tile.x as u32, lane_row + row]);
+
+    let mut next = pencil.point(pencil.job.start + lane());
+    for first in (pencil.job.start..pencil.job.end).step_by(WARP) {
+        let (point, weight) = (next.unpack::<T>(), pencil.weight(first + lane()));
+        next = pencil.point(first + 32 + lane());
+        let count = (pencil.job.end - first).min(32);
+        let own_plane = if lane() < count { point.cell[2] } else { NO_PLANE };
+        let along_z = args.polynomials.weights::<W>(point.offset[2]);
+        row::store(record(lane()), layout.z, |_| T::ZERO);
+        row::scatter(record(lane()).at(point.cell[1]), args.polynomials.weights::<W>(point.offset[1]));
+        row::store(record(lane()).at(layout.z as u32), W, |index| along_z[index]);
+        warp::sync_warp();
+
+        let mut slot = 0;
+        while slot < count {
+            let plane = warp::shuffle(own_plane, slot);
+            let run_end = warp::ballot(own_plane <= plane).count_ones();
+            window.move_to(&pencil, plane);
+            while slot < run_end {
+                let (mut along_y, mut along_z) = ([T::ZERO; MAX_ROWS], [T::ZERO; W]);
+                row::load(record(slot).at(layout.z as u32), 4, &mut along_z);
+                row::load(record(slot).at(lane_row), tile.rows, &mut along_y[..tile.rows]);
+                let column = |row: usize| dot(&along_z, |plane| window.planes[plane][row]);
+                shared::store(sums(slot).at(lane()), dot(&along_y[..tile.rows], column));
+                slot += 1;
+            }
+        }
+        warp::sync_warp();
+
+        if lane() < count {
+            let column = |x: usize| {
+                let part = |group: usize| shared::load(sums(lane()).at(point.cell[0] + (group * tile.x + x) as u32));
+                let mut sum = part(0);
+                for group in 1..tile.lanes_y {
+                    sum = add(sum, part(group));
+                }
+                sum
+            };
+            pencil.store_value(pencil.pass, point.index, dot(&args.polynomials.weights::<W>(point.offset[0]), column), weight);
+        }
+    }
+}
+
+/// `Σ weights[i] · term(i)`.
+#[inline(always)]
+pub fn dot<T: Float>(weights: &[T], term: impl Fn(usize) -> [T; 2]) -> [T; 2] {
+    let mut sum = scale(term(0), weights[0]);
+    for (index, &weight) in weights[1..].iter().enumerate() {
+        sum = scale_add(term(index + 1), weight, sum);
+    }
+    sum
+}

@@ -1,0 +1,180 @@
+//! Spreading with a window of registers.
+//!
+//! A warp walks one pencil along z and keeps the planes under the current point in registers. It
+//! takes 32 points at a time: a lane for each evaluates the kernel into shared memory, and then all
+//! lanes add the points to the window one after another. A plane goes to memory once, when the
+//! window leaves it.
+
+use rustnufft_shared::device::gridding::GriddingArgs;
+use rustnufft_shared::device::tile::{MAX_ROWS, MAX_VECTORS, Tile};
+use rustnufft_shared::float::Float;
+
+use crate::complex::{conjugate, scale, scale_add, weigh};
+use crate::deposit::{Destination, deposit};
+use crate::intrinsics::{Shared, global, shared, warp};
+use crate::lanes::lane;
+use crate::pencil::{NO_PLANE, Pencil};
+use crate::point::{Packed, Point};
+use crate::row;
+
+struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize> {
+    pencil: Pencil<'a, T, D>,
+    first_vector: u32,
+    /// Of the tile's rows along y, the first that this warp holds.
+    first_row: u32,
+    lane_x: u32,
+    /// Of the warp's rows, the first that this lane holds.
+    lane_row: u32,
+    columns: [u32; MAX_ROWS],
+    window: [[[T; 2]; MAX_ROWS]; W],
+}
+
+/// A point with everything that is loaded through it.
+#[derive(Clone, Copy)]
+struct Loaded<T> {
+    point: Packed,
+    values: [[T; 2]; MAX_VECTORS],
+    weight: [T; 2],
+}
+
+#[inline(always)]
+pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<T>) {
+    let tile = Walk::<T, D, W, FORM>::TILE;
+    let mut walk = Walk::<T, D, W, FORM>::new(args);
+    let (mut first, end) = (walk.pencil.job.start, walk.pencil.job.end);
+    // Values are loaded one round ahead of their use, and the points that index them two.
+    let mut next = walk.load(walk.pencil.point(first + lane()), first);
+    let mut after_next = walk.pencil.point(first + 32 + lane());
+    let mut z = warp::shuffle(next.point.unpack::<T>().cell[2], 0);
+    let (mut own_plane, mut done, mut count) = (NO_PLANE, 0, 0);
+    loop {
+        if done == count && first < end {
+            let Loaded { point, values, weight } = next;
+            next = walk.load(after_next, first + 32);
+            after_next = walk.pencil.point(first + 64 + lane());
+            let point = point.unpack();
+            (done, count) = (0, (end - first).min(32));
+            own_plane = if lane() < count { point.cell[2] } else { NO_PLANE };
+            first += 32;
+            warp::sync_warp();
+            walk.write_record(&point, &values, weight);
+            warp::sync_warp();
+        }
+        let plane = if done == count { NO_PLANE } else { warp::shuffle(own_plane, done) };
+        for step in 0..(plane - z).min(tile.depth() as u32) {
+            walk.retire(z + step);
+        }
+        if plane == NO_PLANE {
+            return;
+        }
+        z = plane;
+        let run_end = warp::ballot(own_plane <= plane).count_ones();
+        let mut slot = done + if tile.points_at_once() > 1 { lane() / (tile.x * tile.lanes_y) as u32 } else { 0 };
+        while slot < run_end {
+            walk.add_point(slot);
+            slot += tile.points_at_once() as u32;
+        }
+        done = run_end;
+    }
+}
+
+impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T, D, W, FORM> {
+    const TILE: Tile = Tile::new(size_of::<T>(), D, W, FORM);
+
+    #[inline(always)]
+    fn new(args: &'a GriddingArgs<T>) -> Self {
+        let (tile, pencil) = (Self::TILE, Pencil::of_block(args));
+        let first_vector = pencil.pass / tile.slices as u32 * tile.vectors() as u32;
+        let first_row = pencil.pass % tile.slices as u32 * tile.warp_rows() as u32;
+        let (lane_x, lane_row) = (lane() % tile.x as u32, lane() / tile.x as u32 % tile.lanes_y as u32 * tile.rows as u32);
+        let mut columns = [0; MAX_ROWS];
+        for (row, column) in columns[..if D == 3 { tile.rows } else { 1 }].iter_mut().enumerate() {
+            *column = pencil.column(lane_x, first_row + lane_row + row as u32);
+        }
+        Self { pencil, first_vector, first_row, lane_x, lane_row, columns, window: [[[T::ZERO; 2]; MAX_ROWS]; W] }
+    }
+
+    #[inline(always)]
+    fn record(slot: u32) -> Shared<T> {
+        shared::base().at(slot * Self::TILE.record(true).pitch as u32)
+    }
+
+    #[inline(always)]
+    fn load(&self, point: Packed, first: u32) -> Loaded<T> {
+        let mut values = [[T::ZERO; 2]; MAX_VECTORS];
+        for (index, value) in values[..Self::TILE.vectors()].iter_mut().enumerate() {
+            let vector = self.first_vector + index as u32;
+            if index == 0 || vector < self.pencil.args.grids.vectors {
+                *value = global::load_constant(self.pencil.value(vector, point.index()));
+            }
+        }
+        Loaded { point, values, weight: self.pencil.weight(first + lane()) }
+    }
+
+    /// Lays the point's weights out as the tile is, with zeros where the kernel does not reach.
+    #[inline(always)]
+    fn write_record(&self, point: &Point<T>, values: &[[T; 2]; MAX_VECTORS], weight: [T; 2]) {
+        let (tile, layout, args) = (Self::TILE, Self::TILE.record(true), self.pencil.args);
+        let record = Self::record(lane());
+        let value = |vector: usize| weigh(&args.weights, values[vector], conjugate(weight));
+        row::store(record, if D == 3 { layout.z } else { layout.y }, |_| T::ZERO);
+        row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));
+        if D == 3 {
+            let rows = record.at(layout.y as u32).cast::<[T; 2]>();
+            for (index, &along_y) in args.polynomials.weights::<W>(point.offset[1]).iter().enumerate() {
+                let row = (point.cell[1] + index as u32).wrapping_sub(self.first_row);
+                if tile.slices == 1 || row < tile.warp_rows() as u32 {
+                    shared::store(rows.at(row), scale(value(0), along_y));
+                }
+            }
+        } else {
+            row::store(record.at(layout.y as u32), 2 * tile.vectors(), |index| value(index / 2)[index % 2]);
+        }
+        if D > 1 {
+            let along_z = args.polynomials.weights::<W>(point.offset[2]);
+            row::store(record.at(layout.z as u32), W, |index| along_z[index]);
+        }
+    }
+
+    #[inline(always)]
+    fn add_point(&mut self, slot: u32) {
+        let (tile, layout, record) = (Self::TILE, Self::TILE.record(true), Self::record(slot));
+        let along_x = shared::load(record.at(self.lane_x));
+        let mut rows = [[T::ZERO; 2]; MAX_ROWS];
+        row::load(record.at(layout.y as u32 + 2 * self.lane_row), 2 * tile.rows, rows[..tile.rows].as_flattened_mut());
+        if D == 1 {
+            for (sum, &value) in self.window[0].iter_mut().zip(&rows[..tile.rows]) {
+                *sum = scale_add(value, along_x, *sum);
+            }
+            return;
+        }
+        let mut along_z = [T::ZERO; W];
+        row::load(record.at(layout.z as u32), 4, &mut along_z);
+        for (row, &value) in rows[..tile.rows].iter().enumerate() {
+            let value = scale(value, along_x);
+            for (plane, &weight) in self.window.iter_mut().zip(&along_z) {
+                plane[row] = scale_add(value, weight, plane[row]);
+            }
+        }
+    }
+
+    /// Sends the window's first plane, the group's plane `z`, to memory and moves the window on.
+    #[inline(always)]
+    fn retire(&mut self, z: u32) {
+        let (tile, pencil) = (Self::TILE, &self.pencil);
+        let plane = if D == 1 { pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize } else { pencil.plane_start(z) };
+        let destination = |row: usize| {
+            let in_warp = self.lane_row + row as u32;
+            let (vector, y) = if D == 3 { (self.first_vector, self.first_row + in_warp) } else { (self.first_vector + in_warp, 0) };
+            let column = if D == 1 { 0 } else { self.columns[if D == 3 { row } else { 0 }] };
+            Destination { vector, cell: pencil.grid_start(vector) + plane + column as usize, in_tile: [self.lane_x, y, z] }
+        };
+        if lane() < (tile.x * tile.lanes_y * tile.points_at_once()) as u32 {
+            deposit(pencil, &self.window[0][..tile.rows], destination);
+        }
+        for plane in 1..tile.depth() {
+            self.window[plane - 1] = self.window[plane];
+        }
+        self.window[tile.depth() - 1] = [[T::ZERO; 2]; MAX_ROWS];
+    }
+}

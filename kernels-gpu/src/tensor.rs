@@ -1,0 +1,226 @@
+//! The 3D walk in `f64` on sm_90's tensor cores.
+//!
+//! A block owns the pencil, and each of its warps 16 × 4 cells of every plane in the window. The
+//! points on one plane form a small matrix product: four at a time when spreading, and eight when
+//! interpolating.
+
+use rustnufft_shared::device::gridding::GriddingArgs;
+use rustnufft_shared::device::tile::Tile;
+
+use crate::complex::{add, conjugate, weigh};
+use crate::intrinsics::{Shared, atomic, global, shared, thread, warp};
+use crate::lanes::lane;
+use crate::pencil::{NO_PLANE, Pencil};
+use crate::point::Point;
+use crate::window::Window;
+use crate::{fixed_point, row};
+
+/// The block's shared memory: a record for each thread's point, its partial sums, and its plane.
+struct Round<const W: usize, const FORM: usize, const SPREAD: bool>;
+
+impl<const W: usize, const FORM: usize, const SPREAD: bool> Round<W, FORM, SPREAD> {
+    const TILE: Tile = Tile::new(8, 3, W, FORM);
+    const POINTS: u32 = Self::TILE.threads() as u32;
+
+    #[inline(always)]
+    fn record(slot: u32) -> Shared<f64> {
+        shared::base().at(slot * Self::TILE.record(SPREAD).pitch as u32)
+    }
+
+    #[inline(always)]
+    fn partial_sum(warp: u32, slot: u32) -> Shared<[f64; 2]> {
+        Self::record(Self::POINTS).cast().at(warp * Self::POINTS + slot)
+    }
+
+    #[inline(always)]
+    fn plane(slot: u32) -> Shared<u32> {
+        Self::partial_sum(if SPREAD { 0 } else { Self::TILE.slices as u32 }, 0).cast().at(slot)
+    }
+
+    #[inline(always)]
+    fn write(args: &GriddingArgs<f64>, point: &Point<f64>) {
+        let (layout, record) = (Self::TILE.record(SPREAD), Self::record(thread::thread_idx_x()));
+        // Every other quartet of lanes goes the other way, which keeps the stores on different banks.
+        let flip = lane() / 4 % 2;
+        for pair in 0..layout.z as u32 / 2 {
+            shared::store(record.cast().at(pair ^ flip), [0.0f64; 2]);
+        }
+        row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));
+        row::scatter(record.at(layout.y as u32 + point.cell[1]), args.polynomials.weights::<W>(point.offset[1]));
+        let along_z = args.polynomials.weights::<W>(point.offset[2]);
+        row::store(record.at(layout.z as u32), W, |index| along_z[index]);
+        shared::store(Self::plane(thread::thread_idx_x()), point.cell[2]);
+    }
+
+    /// The plane of the point in `first`, and the end of the run on it, or of its first 32 points.
+    #[inline(always)]
+    fn run(first: u32, count: u32) -> (u32, u32) {
+        let own = if first + lane() < count { shared::load(Self::plane(first + lane())) } else { NO_PLANE };
+        let plane = warp::shuffle(own, 0);
+        (plane, first + warp::ballot(own == plane).count_ones())
+    }
+
+    #[inline(always)]
+    fn along_z(record: Shared<f64>) -> [f64; W] {
+        let mut weights = [0.0; W];
+        row::load(record.at(Self::TILE.record(SPREAD).z as u32), 2, &mut weights);
+        weights
+    }
+}
+
+/// This thread's warp, and its place in the matrices: `lane / 4` and `lane % 4`.
+#[inline(always)]
+fn position() -> (u32, u32, u32) {
+    (thread::thread_idx_x() / 32, lane() / 4, lane() % 4)
+}
+
+#[inline(always)]
+pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<f64>) {
+    let (layout, points) = (Round::<W, FORM, true>::TILE.record(true), Round::<W, FORM, true>::POINTS);
+    let pencil = Pencil::<f64, 3>::of_block(args);
+    let (own_warp, high, low) = position();
+    // Neighbouring quartets of lanes hold cells four apart along x, and trade halves before they
+    // add to the grid, so that one atomic instruction covers whole sectors.
+    let (x, part) = (high / 2, high % 2);
+    let mut columns = [0; 4];
+    for (quarter, column) in columns.iter_mut().enumerate() {
+        *column = pencil.column(x + 4 * quarter as u32, 4 * own_warp + low);
+    }
+    let mut window = [[0.0; 4]; W];
+
+    let (mut first, end) = (pencil.job.start, pencil.job.end);
+    let own = thread::thread_idx_x();
+    let load = |point: crate::point::Packed, first: u32| {
+        (point, global::load_constant(pencil.value(pencil.pass, point.index())), pencil.weight(first + own))
+    };
+    let mut next = load(pencil.point(first + own), first);
+    let mut z = pencil.point(first).unpack::<f64>().cell[2];
+    let mut after_next = pencil.point(first + points + own);
+    let (mut done, mut count) = (0, 0);
+    loop {
+        if done == count && first < end {
+            let (point, value, weight) = next;
+            next = load(after_next, first + points);
+            after_next = pencil.point(first + 2 * points + own);
+            (done, count) = (0, (end - first).min(points));
+            first += points;
+            thread::sync_threads();
+            if own < count {
+                Round::<W, FORM, true>::write(args, &point.unpack());
+                let at = Round::<W, FORM, true>::record(own).at(layout.value as u32);
+                shared::store(at.cast(), weigh(&args.weights, value, conjugate(weight)));
+            }
+            thread::sync_threads();
+        }
+        let (plane, run_end) = Round::<W, FORM, true>::run(done, count);
+        for step in 0..(plane - z).min(W as u32) {
+            let start = pencil.grid_start(pencil.pass) + pencil.plane_start(z + step);
+            let mut sums = [0.0; 4];
+            for half in 0..2 {
+                let [re, im] = [window[0][2 * half], window[0][2 * half + 1]];
+                let theirs = warp::shuffle(if part == 0 { im } else { re }, lane() ^ 4);
+                [sums[2 * half], sums[2 * half + 1]] = if part == 0 { [re, theirs] } else { [theirs, im] };
+            }
+            if args.fixed.high.is_null() {
+                for (&sum, &column) in sums.iter().zip(&columns) {
+                    if sum != 0.0 {
+                        atomic::add(args.grids.cells.at(start + column as usize).cast().at(part as usize), sum);
+                    }
+                }
+            } else {
+                for (&sum, &column) in sums.iter().zip(&columns) {
+                    if sum != 0.0 {
+                        fixed_point::add(&args.fixed, pencil.pass, start + column as usize, part as usize, sum);
+                    }
+                }
+            }
+            for plane in 1..W {
+                window[plane - 1] = window[plane];
+            }
+            window[W - 1] = [0.0; 4];
+        }
+        if plane == NO_PLANE {
+            return;
+        }
+        z = plane;
+        while done < run_end {
+            let record = Round::<W, FORM, true>::record((done + low).min(run_end - 1));
+            let along_x = [shared::load(record.at(x + 4 * part)), shared::load(record.at(x + 4 * part + 8))];
+            let along_y = shared::load(record.at(layout.y as u32 + 4 * own_warp + high / 2));
+            let value = along_y * shared::load(record.at(layout.value as u32 + high % 2));
+            let value = if done + low < run_end { value } else { 0.0 };
+            for (plane, &along_z) in window.iter_mut().zip(&Round::<W, FORM, true>::along_z(record)) {
+                warp::mma_m16n8k4(plane, along_x, value * along_z);
+            }
+            done += 4;
+        }
+        done = run_end;
+    }
+}
+
+#[inline(always)]
+pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<f64>) {
+    let (tile, points) = (Round::<W, FORM, false>::TILE, Round::<W, FORM, false>::POINTS);
+    let pencil = Pencil::<f64, 3>::of_block(args);
+    let (own_warp, high, low) = position();
+    let own = thread::thread_idx_x();
+    let mut window = Window::<f64, W>::new(&pencil, 2, |half| [high + 8 * half, 4 * own_warp + low]);
+
+    let mut next = pencil.point(pencil.job.start + own);
+    for first in (pencil.job.start..pencil.job.end).step_by(points as usize) {
+        let (point, weight) = (next.unpack::<f64>(), pencil.weight(first + own));
+        next = pencil.point(first + points + own);
+        let count = (pencil.job.end - first).min(points);
+        if own < count {
+            Round::<W, FORM, false>::write(args, &point);
+        }
+        thread::sync_threads();
+
+        let mut done = 0;
+        while done < count {
+            let (plane, run_end) = Round::<W, FORM, false>::run(done, count);
+            window.move_to(&pencil, plane);
+            let record = |slot: u32| Round::<W, FORM, false>::record(slot.min(run_end - 1));
+            while done < run_end {
+                let along_y = shared::load(record(done + high).at(tile.record(false).y as u32 + 4 * own_warp + low));
+                let mut columns = [[0.0; 4]; 2];
+                for (cells, &along_z) in window.planes.iter().zip(&Round::<W, FORM, false>::along_z(record(done + high))) {
+                    for (part, sums) in columns.iter_mut().enumerate() {
+                        warp::mma_m16n8k4(sums, [cells[0][part], cells[1][part]], along_y * along_z);
+                    }
+                }
+                let mut sums = [[0.0; 2]; 2];
+                for (which, sum) in sums.iter_mut().enumerate() {
+                    let along_x = record(done + 2 * low + which as u32).at(high);
+                    let (near, far) = (shared::load(along_x), shared::load(along_x.at(8)));
+                    *sum = crate::interpolate::dot(&[near, far], |half| [columns[0][2 * half + which], columns[1][2 * half + which]]);
+                }
+                // Each exchange halves the numbers that a lane is still summing.
+                let of_point = [trade(sums[0][0], sums[1][0], 4), trade(sums[0][1], sums[1][1], 4)];
+                let of_part = trade(of_point[0], of_point[1], 8);
+                let (sum, slot) = (of_part + warp::shuffle(of_part, lane() ^ 16), done + 2 * low + high % 2);
+                if high < 4 && slot < run_end {
+                    shared::store(Round::<W, FORM, false>::partial_sum(own_warp, slot).cast().at(high / 2), sum);
+                }
+                done += 8;
+            }
+            done = run_end;
+        }
+        thread::sync_threads();
+
+        if own < count {
+            let mut sum = [0.0; 2];
+            for warp in 0..tile.slices as u32 {
+                sum = add(sum, shared::load(Round::<W, FORM, false>::partial_sum(warp, own)));
+            }
+            pencil.store_value(pencil.pass, point.index, sum, weight);
+        }
+    }
+}
+
+/// Over the two lanes that differ in `bit`, the sum of `first` in the lower and of `second` in the upper.
+#[inline(always)]
+fn trade(first: f64, second: f64, bit: u32) -> f64 {
+    let (kept, given) = if lane() & bit == 0 { (first, second) } else { (second, first) };
+    kept + warp::shuffle(given, lane() ^ bit)
+}

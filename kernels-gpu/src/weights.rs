@@ -1,0 +1,38 @@
+//! Checks weights, and puts those of the points in sorted order.
+
+use rustnufft_shared::device::sort::PermuteArgs;
+use rustnufft_shared::device::{BLOCK, CheckFiniteArgs};
+use rustnufft_shared::float::Float;
+
+use crate::complex::load_weight;
+use crate::intrinsics::{atomic, global};
+use crate::lanes::thread_in_launch;
+use crate::point::Packed;
+
+kernels! {
+    "weights_check_f32"(CheckFiniteArgs<f32>) => check, BLOCK, 1;
+    "weights_check_f64"(CheckFiniteArgs<f64>) => check, BLOCK, 1;
+    "weights_permute_f32"(PermuteArgs<f32>) => permute, BLOCK, 1;
+    "weights_permute_f64"(PermuteArgs<f64>) => permute, BLOCK, 1;
+}
+
+#[inline(always)]
+fn check<T: Float>(args: &CheckFiniteArgs<T>) {
+    let index = thread_in_launch();
+    if (index as u64) < args.len && !global::load_constant(args.numbers.at(index)).widen().is_finite() {
+        atomic::max_u64(args.first_bad, !(index as u64));
+    }
+}
+
+#[inline(always)]
+fn permute<T: Float>(args: &PermuteArgs<T>) {
+    let place = thread_in_launch();
+    if place < args.point_count as usize {
+        let weight = load_weight(&args.source, Packed::load::<T>(args.points, args.dim as usize, place as u32).index() as usize);
+        if args.source.parts == 1 {
+            global::store(args.target.at(place), weight[0]);
+        } else {
+            global::store(args.target.cast().at(place), weight);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Arguments of the kernels that go between the modes and the fine grid.
+
+use super::{Global, Multipliers};
+use crate::index::ModeAxis;
+
+pub const RADICES: [usize; 9] = [16, 12, 10, 8, 6, 5, 4, 3, 2];
+
+/// The most threads in a block of the FFT.
+pub const fn fft_block(real_bytes: usize) -> usize {
+    if real_bytes == 8 { 512 } else { 768 }
+}
+
+/// The user's modes, and which of them go with which of the grids in flight.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct ModeArray<T> {
+    /// `[vector / maps][set][mode]`, from the first vector in flight on.
+    pub modes: Global<[T; 2]>,
+    /// `[map][mode]`.
+    pub weights: Multipliers<T>,
+    pub modes_per_set: u64,
+    pub sets: u32,
+    pub maps: u32,
+    /// The map of the first vector in flight.
+    pub first_map: u32,
+}
+
+/// Strides, in complex numbers, of the lines that one pass reads or writes.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct LineStrides {
+    /// Of the two axes that the pass does not transform, the faster first.
+    pub across: [u64; 2],
+    pub along: u32,
+}
+
+/// One pass of the pruned FFT: whole lines along one axis, with only the modes' bins on one side.
+#[repr(C)]
+pub struct FftArgs<T> {
+    pub grids: Global<[T; 2]>,
+    pub cells_per_grid: u64,
+    pub grid_strides: LineStrides,
+    /// Null unless the modes' side is the user's array. Otherwise it is the start of each line of the grid.
+    pub array: ModeArray<T>,
+    pub mode_strides: LineStrides,
+    pub axis: ModeAxis,
+    /// By the mode's place.
+    pub corrections: Global<T>,
+    /// Stage by stage: where each butterfly's first element lies in a line in shared memory.
+    pub positions: Global<u32>,
+    /// Stage by stage, `[output][butterfly]`.
+    pub twiddles: Global<[T; 2]>,
+    /// A byte for each stage, the first lowest.
+    pub radices: u64,
+    /// Between the first stage's outputs in shared memory.
+    pub first_pitch: u32,
+    pub line_pitch: u32,
+    /// Lines along each of the two other axes.
+    pub across: [u32; 2],
+    pub line_count: u32,
+    pub lines_per_block_log2: u32,
+    pub positive_exponent: u32,
+}
+
+/// Pads or crops around an FFT that is not pruned.
+#[repr(C)]
+pub struct DeconvolveArgs<T> {
+    pub grids: Global<[T; 2]>,
+    pub grid_count: u64,
+    pub array: ModeArray<T>,
+    /// Along x, y and z.
+    pub axes: [ModeAxis; 3],
+    pub corrections: [Global<T>; 3],
+}

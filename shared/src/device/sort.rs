@@ -1,0 +1,128 @@
+//! Arguments of the kernels that fold and sort the points.
+//!
+//! A bin is one plane of one pencil. A group is `1 << depth_log2` consecutive bins of a pencil, and
+//! a job is a run of sorted points inside one group.
+
+use super::{Global, Multipliers};
+use crate::fold::Fold;
+
+/// Threads in a block that counts points.
+pub const COUNT_BLOCK: usize = 1024;
+/// Slots in such a block's table of bins: twice its points, so that probing ends soon.
+pub const COUNT_SLOTS: usize = 2 * COUNT_BLOCK;
+/// A point stores its plane in eight bits.
+pub const MAX_DEPTH_LOG2: u32 = 8;
+/// Digits in one pass of the stable sort.
+pub const DIGITS: usize = 256;
+
+/// The size of a sorted point.
+pub const fn point_bytes(real_bytes: usize, dim: usize) -> usize {
+    if real_bytes == 8 && dim > 1 { 32 } else { 16 }
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Job {
+    pub start: u32,
+    pub end: u32,
+    pub set: u32,
+    /// Which `f64` tile collects a crowded group's sums, or [`Job::LIGHT`].
+    pub heavy_tile: u32,
+    /// The group's first cell along x, y and z.
+    pub corner: [u32; 3],
+    pub padding: u32,
+}
+
+impl Job {
+    pub const LIGHT: u32 = u32::MAX;
+}
+
+/// How bins are numbered: by segment, then chunk along z, pencil along y and x, and plane.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Binning {
+    pub dim: u32,
+    /// Cells per bin along x and y. In 1D, consecutive bins along x stand in for planes.
+    pub bin: [u32; 2],
+    pub pencils: [u32; 2],
+    pub chunks: u32,
+    pub depth_log2: u32,
+    /// Each set is a segment. A single set is cut into segments of this many points, so that the
+    /// values that a segment reaches through the permutation stay in the cache.
+    pub segment_len: u32,
+    pub sets: u32,
+}
+
+/// What the host reads back from a sort.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Totals {
+    /// The complement of `4 * index + axis` for the first coordinate that is not finite, or zero.
+    pub first_bad: u64,
+    pub points: u32,
+    pub jobs: u32,
+    pub heavy_tiles: u32,
+    pub padding: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct CoordinateAxis {
+    pub address: u64,
+    pub stride: u32,
+    /// Its place among the user's axes.
+    pub user_axis: u32,
+    pub fold: Fold,
+}
+
+#[repr(C)]
+pub struct SortArgs {
+    /// Along x, y and z; those that the dimension lacks are not read.
+    pub axes: [CoordinateAxis; 3],
+    pub double_coordinates: u32,
+    pub point_count: u32,
+    pub binning: Binning,
+    pub groups: u32,
+    /// The most points in a job.
+    pub job_len: u32,
+    /// Groups of more points than this get a heavy tile.
+    pub heavy_from: u32,
+    /// Makes counting write each point's bin to `ranks`, for the stable sort to turn into a rank.
+    pub stable: u32,
+    pub set_bounds: Global<u32>,
+    /// Each bin's count, and then its start among the sorted points.
+    pub bins: Global<u32>,
+    /// Each point's place in its bin.
+    pub ranks: Global<u32>,
+    pub totals: Global<Totals>,
+    pub jobs: Global<Job>,
+    /// One job of each heavy tile's group.
+    pub heavy_jobs: Global<Job>,
+    pub points: Global<u8>,
+}
+
+/// One pass of the stable sort of (bin, point) pairs, in which each warp owns a run of them.
+#[repr(C)]
+pub struct RadixArgs {
+    /// Null in the first pass, which reads `bins`.
+    pub source: Global<[u32; 2]>,
+    pub target: Global<[u32; 2]>,
+    /// Each point's bin before the sort, and its rank after.
+    pub bins: Global<u32>,
+    /// `[digit][run]`, and then a total for each digit.
+    pub histogram: Global<u32>,
+    pub len: u32,
+    pub runs: u32,
+    pub run_len: u32,
+    pub shift: u32,
+}
+
+/// Copies the points' weights into sorted order.
+#[repr(C)]
+pub struct PermuteArgs<T> {
+    pub points: Global<u8>,
+    pub source: Multipliers<T>,
+    pub target: Global<T>,
+    pub point_count: u32,
+    pub dim: u32,
+}

@@ -1,0 +1,142 @@
+//! The shapes in which the kernels that walk a pencil lay their lanes over the grid.
+//!
+//! Axes are named x (fastest), y and z (slowest). 2D grids have x and z; 1D grids have x alone.
+
+/// The least arithmetic for each point. In 1D and 2D, for one vector.
+pub const NARROW: usize = 0;
+/// 3D: fewer visits to each cell, for sparse points.
+pub const WIDE: usize = 1;
+pub const OTHER: usize = 5;
+/// 1D and 2D: vectors of a batch take the place of the rows along y.
+pub const BATCH: usize = 2;
+/// 3D in `f64` on sm_90's tensor cores, narrow and wide.
+pub const TENSOR_NARROW: usize = 3;
+pub const TENSOR_WIDE: usize = 4;
+
+/// What each form is called in the kernels' names.
+pub const FORM_NAMES: [&str; 6] = ["narrow", "wide", "batch", "tensor_narrow", "tensor_wide", "other"];
+
+pub const WARP: usize = 32;
+pub const MAX_ROWS: usize = 6;
+/// The most vectors that share one walk.
+pub const MAX_VECTORS: usize = 8;
+/// The unit of the widest load.
+const QUAD: usize = 16;
+
+/// The cross-section of a pencil that a block keeps in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tile {
+    pub dim: usize,
+    pub width: usize,
+    /// The size of one real number.
+    pub real_bytes: usize,
+    /// Cells along x.
+    pub x: usize,
+    /// Groups of lanes along y.
+    pub lanes_y: usize,
+    /// Rows that each lane holds.
+    pub rows: usize,
+    /// Warps along y. Those of the tensor forms make up one block; the others are independent.
+    pub slices: usize,
+    pub tensor: bool,
+}
+
+impl Tile {
+    pub const fn new(real_bytes: usize, dim: usize, width: usize, form: usize) -> Self {
+        let double = real_bytes == 8;
+        let span = if width <= 12 { 16 } else { 32 };
+        let (x, lanes_y, rows, slices) = match (dim, form) {
+            (3, TENSOR_NARROW) => (16, 4, 1, (width + 2).div_ceil(4)),
+            (3, TENSOR_WIDE) => (16, 4, 1, (width + 2).div_ceil(4) + 1),
+            (3, NARROW) if width <= 5 => (8, 4, 2, 1),
+            (3, _) if double => (span, WARP / span, 2, (width + 3).div_ceil(2 * WARP / span)),
+            (3, NARROW) if width <= 7 => (10, 3, 3, 1),
+            (3, NARROW) if width == 8 => (10, 3, 4, 1),
+            (3, OTHER) if width <= 5 => (10, 3, 3, 1),
+            (3, OTHER) if width <= 7 => (10, 3, 4, 1),
+            (3, OTHER) => (16, 2, 5, 1),
+            (3, _) if width <= 6 => (16, 2, 4, 1),
+            (3, _) => (16, 2, 6, 1),
+            (_, BATCH) => (span, WARP / span, if double { 2 } else { 4 }, 1),
+            _ => (span, 1, 1, 1),
+        };
+        Self { dim, width, real_bytes, x, lanes_y, rows, slices, tensor: form == TENSOR_NARROW || form == TENSOR_WIDE }
+    }
+
+    /// Rows that one warp holds: cells along y in 3D, vectors otherwise.
+    pub const fn warp_rows(self) -> usize {
+        self.lanes_y * self.rows
+    }
+
+    /// Cells along y.
+    pub const fn y(self) -> usize {
+        if self.dim == 3 { self.warp_rows() * self.slices } else { 1 }
+    }
+
+    /// Planes under one point.
+    pub const fn depth(self) -> usize {
+        if self.dim == 1 { 1 } else { self.width }
+    }
+
+    /// Vectors that share one walk.
+    pub const fn vectors(self) -> usize {
+        if self.dim == 3 { 1 } else { self.warp_rows() }
+    }
+
+    /// Points that a warp spreads at once, on lanes that would otherwise idle.
+    pub const fn points_at_once(self) -> usize {
+        if self.tensor { 4 } else { WARP / (self.x * self.lanes_y) }
+    }
+
+    /// Along x and y, how many first cells keep a whole kernel inside the tile.
+    pub const fn bin(self) -> [usize; 2] {
+        [self.x + 1 - self.width, if self.dim == 3 { self.y() + 1 - self.width } else { 1 }]
+    }
+
+    pub const fn threads(self) -> usize {
+        if self.tensor { WARP * self.slices } else { WARP }
+    }
+
+    /// The blocks that should fit one multiprocessor, given the registers that the window takes.
+    pub const fn resident_blocks(self) -> usize {
+        let cells = if self.tensor { 2 } else { self.rows } * self.depth();
+        let registers = cells * self.real_bytes / 2 + if self.real_bytes == 8 { 80 } else { 64 };
+        let warps = 4 * (512 / registers.next_multiple_of(8));
+        let blocks = warps * WARP / self.threads();
+        if blocks == 0 { 1 } else { blocks }
+    }
+
+    /// How a point's weights are laid out in shared memory for spreading or for interpolating.
+    pub const fn record(self, spread: bool) -> Record {
+        let quad = QUAD / self.real_bytes;
+        let x_len = if spread || self.tensor { self.x } else { 0 };
+        let y_len = if self.tensor { self.y() } else { self.warp_rows() * if spread { 2 } else { 1 } };
+        let y = x_len.next_multiple_of(quad);
+        let z = y + y_len.next_multiple_of(quad);
+        let value = z + if self.dim == 1 { 0 } else { self.width.next_multiple_of(quad) };
+        // Either pitch puts the records that neighbouring lanes touch together on different banks.
+        let pitch = if self.tensor { ((value + 2).div_ceil(4) | 1) * 4 } else { ((value / quad) | 1) * quad };
+        Record { y, z, value, pitch }
+    }
+
+    /// Complex partial sums that interpolation keeps for each point, with padding.
+    pub const fn partial_sums(self) -> usize {
+        if self.tensor { self.slices } else { WARP + 1 }
+    }
+
+    pub const fn shared_bytes(self, spread: bool) -> usize {
+        let sums = if spread { 0 } else { 2 * self.partial_sums() };
+        let plane = if self.tensor { 4 } else { 0 };
+        self.threads() * ((self.record(spread).pitch + sums) * self.real_bytes + plane)
+    }
+}
+
+/// Offsets in a point's record, in real numbers. The weights along x come first.
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    pub y: usize,
+    pub z: usize,
+    /// The strength, in the tensor forms.
+    pub value: usize,
+    pub pitch: usize,
+}
