@@ -1,22 +1,30 @@
-//! The stages as launches on a GPU.
+//! The stages as launches. Every array here is on the GPU; `staging` serves those on the host.
+//!
+//! Axes are named x (fastest), y and z (slowest). 2D problems have x and z; 1D problems have x alone.
 
+mod cost;
+mod deconvolve;
+mod fft;
+mod fourier;
+mod gridder;
+mod interpolate;
+mod launch;
+mod layout;
+mod sort;
+mod spread;
 pub mod staging;
+mod transform;
+mod tune;
+mod weights;
 
-use crate::cuda::Stream;
-use crate::engine::Engine;
-use crate::error::{Error, Result};
-use crate::spec::{CostModel, Footprint, Request, Spec};
+pub use transform::engine;
 
-impl CostModel for Stream {
-    fn seconds(&self, _request: &Request, grid: &[usize], _width: usize) -> f64 {
-        grid.iter().map(|&n| n as f64).product()
+/// The user's axes, slowest first, as x, y and z.
+fn as_xyz<A: Copy>(axes: &[A], absent: A) -> [A; 3] {
+    match *axes {
+        [x] => [x, absent, absent],
+        [z, x] => [x, absent, z],
+        [z, y, x] => [x, y, z],
+        _ => [absent; 3],
     }
-
-    fn footprint(&self, _request: &Request, _grid: &[usize], _width: usize) -> Footprint {
-        Footprint { method: String::new(), vectors_in_flight: 1, bytes: 0 }
-    }
-}
-
-pub fn engine<T>(_stream: &Stream, spec: &Spec) -> Result<Box<dyn Engine<T>>> {
-    Err(Error::invalid("device", &spec.grid, "the GPU engine is not written yet"))
 }

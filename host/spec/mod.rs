@@ -17,6 +17,8 @@ use rustnufft_shared::fold::Fold;
 use rustnufft_shared::index::ModeAxis;
 use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
 
+use accuracy::Prediction;
+use catalog::Design;
 pub use kernel::Kernel;
 pub use planner::{CostModel, Footprint, plan};
 
@@ -102,6 +104,25 @@ pub struct Request {
     pub max_batch: usize,
     pub memory_limit: usize,
     pub deterministic: bool,
+}
+
+impl Request {
+    /// [`Spec::longest_sum`], known before the kernel is fitted.
+    pub fn longest_sum(&self, grid: &[usize], width: usize) -> usize {
+        self.tabulated_error(grid, width).longest_sum(self.tolerance)
+    }
+
+    /// The factor by which white noise on the grid grows, relative to the signal.
+    #[cfg(feature = "cuda")]
+    pub fn amplification(&self, grid: &[usize], width: usize) -> f64 {
+        Design::new(upsampling(&self.modes, grid), width).tabulated_error().amplification.powi(grid.len() as i32)
+    }
+
+    /// The error if the modes were very many and filled the kernel's band on every axis.
+    fn tabulated_error(&self, grid: &[usize], width: usize) -> Prediction {
+        let axis = Design::new(upsampling(&self.modes, grid), width).tabulated_error();
+        Prediction::new(grid.iter().map(|_| axis), self.precision)
+    }
 }
 
 /// A request with every choice made.

@@ -60,9 +60,8 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     // The margin for few outputs is a courtesy: it never makes a tolerance unreachable.
     for (independent_errors, optimism) in [(independent_errors, TABLE_OPTIMISM), (f64::INFINITY, 0.0)] {
         let hopeful = |candidate: &&Candidate| {
-            let axes = request.modes.iter().map(|_| candidate.design.tabulated_error());
-            optimism * Prediction::new(axes, request.precision).tolerance(independent_errors)
-                <= request.tolerance
+            let tabulated = request.tabulated_error(&candidate.grid, candidate.design.width);
+            optimism * tabulated.tolerance(independent_errors) <= request.tolerance
         };
         let seconds =
             |candidate: &Candidate| device.seconds(request, &candidate.grid, candidate.design.width);
@@ -81,7 +80,7 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
                     grid: candidate.grid.clone(),
                     kernel: candidate.design.kernel(),
                     expected_error: prediction.expected(),
-                    longest_sum: prediction.longest_sum(request.tolerance),
+                    longest_sum: request.longest_sum(&candidate.grid, candidate.design.width),
                     footprint,
                 });
             }

@@ -6,3 +6,25 @@
 
 #[macro_use]
 pub mod intrinsics;
+
+mod butterfly;
+mod catalog;
+mod complex;
+mod deconvolve;
+mod deposit;
+mod fft;
+mod fixed_point;
+mod gather;
+mod interpolate;
+mod lanes;
+mod modes;
+mod pencil;
+mod point;
+mod row;
+mod sort;
+mod spread;
+mod stable_rank;
+#[cfg(any(hopper, not(target_arch = "nvptx64")))]
+mod tensor;
+mod weights;
+mod window;

@@ -20,15 +20,15 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
     unsafe { nvptx::trap() }
 }
 
-/// Declares entry points: `"name" => function, threads, blocks;`.
+/// Declares entry points: `"name"(Args) => function, threads, blocks;`. `"name"[7]` is `name_w7`.
 ///
 /// The function takes a reference to the kernel's argument. A block has at most `threads` threads,
 /// and registers are limited so that `blocks` such blocks fit one multiprocessor.
 macro_rules! kernels {
-    ($($name:literal($args:ty) => $function:expr, $threads:expr, $blocks:expr;)*) => {$(
+    ($($name:literal $([$width:literal])? ($args:ty) => $function:expr, $threads:expr, $blocks:expr;)*) => {$(
         #[cfg(any(not(one_kernel), kernel = $name))]
         const _: () = {
-            #[unsafe(export_name = $name)]
+            #[unsafe(export_name = concat!($name $(, "_w", $width)?))]
             extern "ptx-kernel" fn entry(args: $args) {
                 // SAFETY: only a comment, which the build script turns into the entry's directives.
                 unsafe { core::arch::asm!("// launch bounds {} {}", const $threads, const $blocks) };

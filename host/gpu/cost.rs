@@ -1,0 +1,160 @@
+//! What a transform costs on a GPU, and so which kernels run it.
+
+use rustnufft_shared::device::tile::{FORM_NAMES, NARROW, TENSOR_NARROW, TENSOR_WIDE, Tile, WIDE};
+
+use super::layout::Layout;
+use super::tune::tune;
+use super::{fft, fourier};
+use crate::cuda::{Properties, Stream};
+use crate::spec::{CostModel, Footprint, Request};
+
+/// More grids in flight than this save no time.
+const USEFUL_GRID_BYTES: usize = 1 << 30;
+/// Costs are in cycles of one multiprocessor.
+const CYCLES_PER_SECOND: f64 = 1.75e9;
+const MEMORY_BYTES_PER_CYCLE: f64 = 12.0;
+const ATOMIC_BYTES_PER_CYCLE: f64 = 10.0;
+const CACHE_BYTES_PER_CYCLE: f64 = 22.0;
+
+/// The kernels that spread and interpolate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Method {
+    /// One of the forms of [`Tile`].
+    pub form: usize,
+    /// Interpolates with a lane for each point, not by walking the pencils.
+    pub gather: bool,
+}
+
+/// The fastest method, and the mean of its cycles for spreading and for interpolating.
+pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: usize) -> (Method, f64) {
+    let real_bytes = request.precision.bytes();
+    let forms: &[usize] = match (grid.len(), real_bytes, width) {
+        (3, 4, ..=8) => &[NARROW, WIDE],
+        (3, 4, _) => &[WIDE],
+        (3, 8, 6..=15) if gpu.hopper && gpu.fast_f64 => &[NARROW, TENSOR_NARROW, TENSOR_WIDE],
+        _ => &[NARROW],
+    };
+    let load = Load { points: request.points as f64, cells: request.sets as f64 * product(grid), slow_f64: real_bytes == 8 && !gpu.fast_f64 };
+    let mut best = (Method { form: NARROW, gather: true }, f64::INFINITY);
+    for &form in forms {
+        let form = tune("form").unwrap_or(form);
+        let tile = Tile::new(real_bytes, grid.len(), width, form);
+        if tile.shared_bytes(true).max(tile.shared_bytes(false)) > gpu.shared_bytes {
+            continue;
+        }
+        let can_walk = tile.dim == 3 && (tile.tensor || tile.slices == 1 && (real_bytes == 4 || width <= 5));
+        let (walk, gather) = (if can_walk { load.walk(tile, false) } else { f64::INFINITY }, load.gather(tile));
+        let cycles = 0.5 * (load.walk(tile, true) + walk.min(gather));
+        if cycles < best.1 {
+            best = (Method { form, gather: tune("gather").map_or(gather < walk, |gather| gather == 1) }, cycles);
+        }
+    }
+    best
+}
+
+struct Load {
+    points: f64,
+    cells: f64,
+    slow_f64: bool,
+}
+
+impl Load {
+    fn walk(&self, tile: Tile, spread: bool) -> f64 {
+        let (bin, depth) = (tile.bin(), tile.depth() as f64);
+        let bins = self.cells / (bin[0] * bin[1]) as f64;
+        let per_bin = self.points / bins;
+        let occupied = bins * (1.0 - (-per_bin).exp());
+        let visited = bins * (1.0 - (-per_bin * depth).exp());
+        let slices = tile.slices as f64;
+        let arithmetic = if tile.tensor {
+            let group = if spread { 4.0 } else { 8.0 };
+            let padded_points = self.points + occupied * (group - 1.0) / 2.0;
+            slices * (padded_points.max(occupied * group) * (1.2 * depth + 2.0) + visited * (2.0 * depth + 12.0))
+        } else {
+            let rate = match (tile.real_bytes, self.slow_f64) {
+                (4, _) => 0.25,
+                (_, false) => 0.5,
+                (_, true) => 16.0,
+            };
+            let window = 2.0 * tile.rows as f64 * depth;
+            let per_point = (rate * (window + 2.0 * tile.rows as f64) + 5.0) / tile.points_at_once() as f64;
+            1.2 * slices * (self.points * per_point + visited * (window * tile.real_bytes as f64 / 16.0 + 12.0))
+        };
+        let complex_bytes = 2.0 * tile.real_bytes as f64;
+        let tile_cells = visited * (tile.x * tile.y()) as f64;
+        let touched = if spread { tile_cells.min(self.points * (tile.width as f64).powi(tile.dim as i32)) } else { tile_cells };
+        let cache = touched * complex_bytes / if spread { ATOMIC_BYTES_PER_CYCLE } else { CACHE_BYTES_PER_CYCLE };
+        let clearing = if spread { self.cells * complex_bytes / MEMORY_BYTES_PER_CYCLE } else { 0.0 };
+        clearing + overlapped([arithmetic, cache, self.memory(tile, spread)])
+    }
+
+    fn gather(&self, tile: Tile) -> f64 {
+        let width = tile.width as f64;
+        let loads = width.powi(tile.dim as i32 - 1) * if tile.real_bytes == 4 { (tile.width / 2 + 1) as f64 } else { width };
+        // Sparse points share few cache lines with their neighbours in the warp.
+        let density = self.points / self.cells;
+        let cycles_per_load = 0.2 + 0.6 / (1.0 + 4.0 * density) + if self.slow_f64 { 1.0 } else { 0.0 };
+        overlapped([self.points * (loads * cycles_per_load + 1.5), self.memory(tile, false), 0.0])
+    }
+
+    fn memory(&self, tile: Tile, spread: bool) -> f64 {
+        let grid = self.cells.min(self.points * (tile.width as f64).powi(tile.dim as i32)) * 2.0 * tile.real_bytes as f64;
+        (self.points * 72.0 + grid * if spread { 2.0 } else { 1.0 }) / MEMORY_BYTES_PER_CYCLE
+    }
+}
+
+/// The time of work on separate units, which overlaps well but not perfectly.
+fn overlapped(cycles: [f64; 3]) -> f64 {
+    cycles.iter().map(|cycles| cycles * cycles).sum::<f64>().sqrt()
+}
+
+fn product(lengths: &[usize]) -> f64 {
+    lengths.iter().map(|&len| len as f64).product()
+}
+
+fn fourier_cycles(gpu: &Properties, request: &Request, grid: &[usize]) -> f64 {
+    let real_bytes = request.precision.bytes();
+    let mut cells = request.sets as f64 * product(grid);
+    let mut moved = 0.0;
+    if fourier::is_pruned(gpu, grid, real_bytes) {
+        for (&len, &modes) in grid.iter().zip(&request.modes).rev() {
+            let kept = cells * modes as f64 / len as f64;
+            moved += (cells + kept).max(0.5 * cells * fft::radices(len).len() as f64);
+            cells = kept;
+        }
+    } else {
+        moved = cells * (1.0 + 2.0 * grid.len().max(2) as f64);
+    }
+    moved * 2.0 * real_bytes as f64 / MEMORY_BYTES_PER_CYCLE
+}
+
+impl CostModel for Stream {
+    fn seconds(&self, request: &Request, grid: &[usize], width: usize) -> f64 {
+        let gpu = self.properties();
+        let cycles = best_method(gpu, request, grid, width).1 + fourier_cycles(gpu, request, grid);
+        cycles / gpu.multiprocessors as f64 / CYCLES_PER_SECOND
+    }
+
+    fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint {
+        let gpu = self.properties();
+        let layout = Layout::new(gpu, request, grid, width);
+        let real_bytes = request.precision.bytes();
+        let grid_bytes = layout.cells_per_vector().saturating_mul(2 * real_bytes);
+        let bytes = |vectors: usize| {
+            let grids = grid_bytes.saturating_mul(vectors);
+            grids.saturating_add(layout.bytes(vectors)).saturating_add(fourier::bytes(gpu, request, grid, vectors))
+        };
+        let blocks_allow = i32::MAX as usize / (layout.max_jobs() * layout.tile.slices).max(1);
+        let mut vectors = request.max_batch.min(tune("flight").unwrap_or(USEFUL_GRID_BYTES / grid_bytes)).min(blocks_allow).max(1);
+        while vectors > 1 && bytes(vectors) > request.memory_limit {
+            vectors = vectors * 7 / 8;
+        }
+        let method = format!(
+            "{} register window, {}, {}",
+            FORM_NAMES[layout.method.form].replace('_', " "),
+            if layout.method.gather { "gathered interpolation" } else { "both ways" },
+            if fourier::is_pruned(gpu, grid, real_bytes) { "pruned FFT" } else { "cuFFT" },
+        );
+        Footprint { method, vectors_in_flight: vectors, bytes: bytes(vectors) }
+    }
+}

@@ -1,0 +1,164 @@
+//! How a problem's points are binned and cut into jobs, and the memory that this takes.
+
+use rustnufft_shared::device::gridding::NORM_WARPS;
+use rustnufft_shared::device::sort::{Binning, DIGITS, Job, MAX_DEPTH_LOG2, point_bytes};
+use rustnufft_shared::device::tile::{BATCH, Tile, WARP};
+
+use super::as_xyz;
+use super::cost::{self, Method};
+use super::tune::tune;
+use crate::cuda::Properties;
+use crate::spec::{Precision, Request};
+
+/// Jobs for each block that the GPU can hold at once. Fewer would leave a long tail.
+const WAVES: usize = 8;
+const LONGEST_JOB: usize = 4096;
+/// The most runs that the stable sort cuts the points into.
+const RADIX_RUNS: usize = 4096;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub method: Method,
+    pub tile: Tile,
+    /// Along x, y and z.
+    pub grid: [usize; 3],
+    pub binning: Binning,
+    pub points: usize,
+    pub groups: usize,
+    pub job_len: usize,
+    /// A group of more points than this sums in an `f64` tile.
+    pub heavy_from: usize,
+    /// The 64-bit words in each number of the fixed-point grid; zero unless deterministic.
+    pub fixed_words: usize,
+}
+
+impl Layout {
+    pub fn new(gpu: &Properties, request: &Request, grid: &[usize], width: usize) -> Self {
+        let longest_sum = request.longest_sum(grid, width);
+        let method = cost::best_method(gpu, request, grid, width).0;
+        let tile = Tile::new(request.precision.bytes(), grid.len(), width, method.form);
+        let fixed_words = if request.deterministic { fixed_words(request, grid, width) } else { 0 };
+        let (grid, bin, points) = (as_xyz(grid, 1), tile.bin(), request.points);
+        let along = [grid[0].div_ceil(bin[0]), grid[1].div_ceil(bin[1])];
+        let (pencils, planes) = if tile.dim == 1 { ([1, 1], along[0]) } else { (along, grid[2]) };
+        let bins_per_set = pencils[0] as f64 * pencils[1] as f64 * planes as f64;
+        let segments = if request.sets > 1 { request.sets } else { cache_segments(gpu, request, tile, points as f64 / bins_per_set) };
+        let points_per_bin = points as f64 / bins_per_set / segments as f64;
+
+        // A deterministic plan's sums must not depend on the batch.
+        let vectors = if request.deterministic { 1 } else { request.max_batch.min(1 << 12) };
+        let walks = vectors.div_ceil(Tile::new(tile.real_bytes, tile.dim, width, if tile.dim < 3 { BATCH } else { method.form }).vectors());
+        let per_block = points * walks / (gpu.multiprocessors * tile.resident_blocks());
+        let even_share = (per_block / tune("waves").unwrap_or(WAVES)).max(per_block.min(2 * tile.threads())).max(4);
+        let job_len = tune("job").unwrap_or(even_share.next_multiple_of(tile.threads()).min(LONGEST_JOB).min(longest_sum / WARP * WARP));
+        // A group of average density should fit one job.
+        let planes_per_group = (0.9 * even_share.min(job_len) as f64 / points_per_bin).min(planes.next_power_of_two() as f64);
+        let depth_log2 = tune("depth").map_or((planes_per_group as usize).max(4).ilog2().min(MAX_DEPTH_LOG2), |depth| depth as u32);
+
+        let chunks = planes.div_ceil(1 << depth_log2);
+        let binning = Binning {
+            dim: tile.dim as u32,
+            bin: bin.map(|cells| cells as u32),
+            pencils: pencils.map(|count| count as u32),
+            chunks: chunks as u32,
+            depth_log2,
+            segment_len: points.div_ceil(segments).max(1) as u32,
+            sets: request.sets as u32,
+        };
+        let groups = [chunks, pencils[0], pencils[1]].into_iter().fold(segments, usize::saturating_mul);
+        let mut layout = Self { method, tile, grid, binning, points, groups, job_len, heavy_from: usize::MAX, fixed_words };
+        if request.precision == Precision::Single && !request.deterministic {
+            let reach = |bin: usize| (width + bin - 1) as f64 / bin as f64;
+            let groups_over_a_cell = 2.0 * reach(bin[0]) * if tile.dim == 3 { reach(bin[1]) } else { 1.0 };
+            let jobs_per_group = longest_sum as f64 / groups_over_a_cell / if request.sets > 1 { 1.0 } else { segments as f64 };
+            // The second bound keeps the tiles within four bytes for each point.
+            layout.heavy_from = ((jobs_per_group * job_len as f64) as usize).max(layout.heavy_tile_bytes() / 4);
+        }
+        layout
+    }
+
+    pub fn bins(&self) -> usize {
+        self.groups.saturating_mul(1 << self.binning.depth_log2)
+    }
+
+    pub fn cells_per_set(&self) -> usize {
+        self.grid.iter().fold(1, |cells, &len| len.saturating_mul(cells))
+    }
+
+    pub fn cells_per_vector(&self) -> usize {
+        self.cells_per_set().saturating_mul(self.binning.sets as usize)
+    }
+
+    /// Along x, y and z.
+    pub fn heavy_tile(&self) -> [usize; 3] {
+        [self.tile.x, self.tile.y(), (1 << self.binning.depth_log2) + self.tile.depth() - 1]
+    }
+
+    fn heavy_tile_bytes(&self) -> usize {
+        self.heavy_tile().iter().product::<usize>() * size_of::<[f64; 2]>()
+    }
+
+    pub fn max_heavy_tiles(&self) -> usize {
+        (self.points / self.heavy_from).min(self.groups)
+    }
+
+    pub fn max_jobs(&self) -> usize {
+        self.groups.min(self.points) + self.points / self.job_len
+    }
+
+    pub fn point_bytes(&self) -> usize {
+        self.points * point_bytes(self.tile.real_bytes, self.tile.dim)
+    }
+
+    /// The jobs, and then one for each heavy tile.
+    pub fn job_bytes(&self) -> usize {
+        (self.max_jobs() + self.max_heavy_tiles()) * size_of::<Job>()
+    }
+
+    pub fn radix_runs(&self) -> usize {
+        self.points.div_ceil(8 * WARP).min(RADIX_RUNS)
+    }
+
+    pub fn norm_warps(&self) -> usize {
+        self.points.div_ceil(4 * WARP).clamp(1, NORM_WARPS)
+    }
+
+    /// One block of memory serves the sort and then each spreading.
+    pub fn scratch_bytes(&self, vectors: usize) -> usize {
+        let stable_sort = if self.fixed_words > 0 { 16 * self.points + 4 * DIGITS * (self.radix_runs() + 1) } else { 0 };
+        let sort = self.bins().saturating_mul(4).saturating_add(SORT_HEADER + 4 * self.points.next_multiple_of(2) + stable_sort);
+        let fixed_point = self.cells_per_vector().saturating_mul(16 * self.separate_fixed_words());
+        let scales = if self.fixed_words > 0 { 8 * (self.norm_warps() + 1) } else { 0 };
+        sort.max(fixed_point.saturating_add(scales + self.max_heavy_tiles() * self.heavy_tile_bytes()).saturating_mul(vectors))
+    }
+
+    /// In `f64` the grid itself holds the high words.
+    pub fn separate_fixed_words(&self) -> usize {
+        self.fixed_words.saturating_sub(usize::from(self.tile.real_bytes == 8))
+    }
+
+    pub fn bytes(&self, vectors: usize) -> usize {
+        self.scratch_bytes(vectors).saturating_add(self.point_bytes() + self.job_bytes() + 4 * (self.binning.sets as usize + 1))
+    }
+}
+
+/// The sort's totals, padded so that the bins after them are aligned.
+pub const SORT_HEADER: usize = 32;
+
+/// Values are reached through a permutation, which is slow once they overflow the cache. Sorting
+/// runs of the points apart cures that, at the price of walking the grid once for each.
+fn cache_segments(gpu: &Properties, request: &Request, tile: Tile, points_per_bin: f64) -> usize {
+    let wanted = (request.points * 2 * tile.real_bytes).div_ceil(gpu.l2_bytes.max(1 << 20) / 3);
+    let affordable = (points_per_bin / if tile.dim == 3 { 48.0 } else { 8.0 }) as usize;
+    tune("segments").unwrap_or(wanted.min(affordable).max(1))
+}
+
+/// Whether one word is precise enough, whatever the strengths.
+///
+/// Its unit is at most 2⁻⁵⁹ of their l1 norm, so `√points` · 2⁻⁵⁹ of their l2 norm, and each point is
+/// rounded to it in up to `width^dim` cells.
+fn fixed_words(request: &Request, grid: &[usize], width: usize) -> usize {
+    let gain = (width as f64).powf(0.5 * grid.len() as f64) * request.amplification(grid, width);
+    let error = request.points as f64 * gain * 0.5f64.powi(59) / 6f64.sqrt();
+    if error < 0.3 * request.tolerance { 1 } else { 2 }
+}
