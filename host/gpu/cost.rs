@@ -34,7 +34,11 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
         (3, 8, 6..=15) if gpu.hopper && gpu.fast_f64 => &[NARROW, TENSOR_NARROW, TENSOR_WIDE],
         _ => &[NARROW],
     };
-    let load = Load { points: request.points as f64, cells: request.sets as f64 * product(grid), slow_f64: real_bytes == 8 && !gpu.fast_f64 };
+    let load = Load {
+        points: request.points as f64,
+        cells: request.sets as f64 * product(grid),
+        slow_f64: real_bytes == 8 && !gpu.fast_f64,
+    };
     let mut best = (Method { form: NARROW, gather: true }, f64::INFINITY);
     for &form in forms {
         let form = tune("form").unwrap_or(form);
@@ -43,10 +47,12 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
             continue;
         }
         let can_walk = tile.dim == 3 && (tile.tensor || tile.slices == 1 && (real_bytes == 4 || width <= 5));
-        let (walk, gather) = (if can_walk { load.walk(tile, false) } else { f64::INFINITY }, load.gather(tile));
+        let (walk, gather) =
+            (if can_walk { load.walk(tile, false) } else { f64::INFINITY }, load.gather(tile));
         let cycles = 0.5 * (load.walk(tile, true) + walk.min(gather));
         if cycles < best.1 {
-            best = (Method { form, gather: tune("gather").map_or(gather < walk, |gather| gather == 1) }, cycles);
+            best =
+                (Method { form, gather: tune("gather").map_or(gather < walk, |gather| gather == 1) }, cycles);
         }
     }
     best
@@ -69,7 +75,8 @@ impl Load {
         let arithmetic = if tile.tensor {
             let group = if spread { 4.0 } else { 8.0 };
             let padded_points = self.points + occupied * (group - 1.0) / 2.0;
-            slices * (padded_points.max(occupied * group) * (1.2 * depth + 2.0) + visited * (2.0 * depth + 12.0))
+            slices
+                * (padded_points.max(occupied * group) * (1.2 * depth + 2.0) + visited * (2.0 * depth + 12.0))
         } else {
             let rate = match (tile.real_bytes, self.slow_f64) {
                 (4, _) => 0.25,
@@ -78,19 +85,26 @@ impl Load {
             };
             let window = 2.0 * tile.rows as f64 * depth;
             let per_point = (rate * (window + 2.0 * tile.rows as f64) + 5.0) / tile.points_at_once() as f64;
-            1.2 * slices * (self.points * per_point + visited * (window * tile.real_bytes as f64 / 16.0 + 12.0))
+            1.2 * slices
+                * (self.points * per_point + visited * (window * tile.real_bytes as f64 / 16.0 + 12.0))
         };
         let complex_bytes = 2.0 * tile.real_bytes as f64;
         let tile_cells = visited * (tile.x * tile.y()) as f64;
-        let touched = if spread { tile_cells.min(self.points * (tile.width as f64).powi(tile.dim as i32)) } else { tile_cells };
-        let cache = touched * complex_bytes / if spread { ATOMIC_BYTES_PER_CYCLE } else { CACHE_BYTES_PER_CYCLE };
+        let touched = if spread {
+            tile_cells.min(self.points * (tile.width as f64).powi(tile.dim as i32))
+        } else {
+            tile_cells
+        };
+        let cache =
+            touched * complex_bytes / if spread { ATOMIC_BYTES_PER_CYCLE } else { CACHE_BYTES_PER_CYCLE };
         let clearing = if spread { self.cells * complex_bytes / MEMORY_BYTES_PER_CYCLE } else { 0.0 };
         clearing + overlapped([arithmetic, cache, self.memory(tile, spread)])
     }
 
     fn gather(&self, tile: Tile) -> f64 {
         let width = tile.width as f64;
-        let loads = width.powi(tile.dim as i32 - 1) * if tile.real_bytes == 4 { (tile.width / 2 + 1) as f64 } else { width };
+        let loads = width.powi(tile.dim as i32 - 1)
+            * if tile.real_bytes == 4 { (tile.width / 2 + 1) as f64 } else { width };
         // Sparse points share few cache lines with their neighbours in the warp.
         let density = self.points / self.cells;
         let cycles_per_load = 0.2 + 0.6 / (1.0 + 4.0 * density) + if self.slow_f64 { 1.0 } else { 0.0 };
@@ -98,7 +112,9 @@ impl Load {
     }
 
     fn memory(&self, tile: Tile, spread: bool) -> f64 {
-        let grid = self.cells.min(self.points * (tile.width as f64).powi(tile.dim as i32)) * 2.0 * tile.real_bytes as f64;
+        let grid = self.cells.min(self.points * (tile.width as f64).powi(tile.dim as i32))
+            * 2.0
+            * tile.real_bytes as f64;
         (self.points * 72.0 + grid * if spread { 2.0 } else { 1.0 }) / MEMORY_BYTES_PER_CYCLE
     }
 }
@@ -142,10 +158,16 @@ impl CostModel for Stream {
         let grid_bytes = layout.cells_per_vector().saturating_mul(2 * real_bytes);
         let bytes = |vectors: usize| {
             let grids = grid_bytes.saturating_mul(vectors);
-            grids.saturating_add(layout.bytes(vectors)).saturating_add(fourier::bytes(gpu, request, grid, vectors))
+            grids
+                .saturating_add(layout.bytes(vectors))
+                .saturating_add(fourier::bytes(gpu, request, grid, vectors))
         };
         let blocks_allow = i32::MAX as usize / (layout.max_jobs() * layout.tile.slices).max(1);
-        let mut vectors = request.max_batch.min(tune("flight").unwrap_or(USEFUL_GRID_BYTES / grid_bytes)).min(blocks_allow).max(1);
+        let mut vectors = request
+            .max_batch
+            .min(tune("flight").unwrap_or(USEFUL_GRID_BYTES / grid_bytes))
+            .min(blocks_allow)
+            .max(1);
         while vectors > 1 && bytes(vectors) > request.memory_limit {
             vectors = vectors * 7 / 8;
         }

@@ -28,12 +28,22 @@ impl WholeGrids {
         })
     }
 
-    pub fn to_modes<T>(&self, stream: &Stream, args: &DeconvolveArgs<T>, positive_exponent: bool) -> Result<()> {
+    pub fn to_modes<T>(
+        &self,
+        stream: &Stream,
+        args: &DeconvolveArgs<T>,
+        positive_exponent: bool,
+    ) -> Result<()> {
         self.transform(stream, args, positive_exponent)?;
         launch_each(stream, &self.crop, (args.grid_count * args.array.modes_per_set) as usize, args)
     }
 
-    pub fn to_grids<T>(&self, stream: &Stream, args: &DeconvolveArgs<T>, positive_exponent: bool) -> Result<()> {
+    pub fn to_grids<T>(
+        &self,
+        stream: &Stream,
+        args: &DeconvolveArgs<T>,
+        positive_exponent: bool,
+    ) -> Result<()> {
         launch_each(stream, &self.pad, args.grid_count as usize * self.cells_per_grid, args)?;
         self.transform(stream, args, positive_exponent)
     }

@@ -22,8 +22,14 @@ pub fn radices(len: usize) -> Vec<usize> {
         if stages == 0 {
             return (len == 1).then(Vec::new);
         }
-        let possible = |radix: &usize| *radix <= largest && len.is_multiple_of(*radix) && radix.pow(stages as u32) >= len;
-        RADICES.into_iter().rev().filter(possible).find_map(|radix| Some([vec![radix], search(len / radix, stages - 1, radix)?].concat()))
+        let possible = |radix: &usize| {
+            *radix <= largest && len.is_multiple_of(*radix) && radix.pow(stages as u32) >= len
+        };
+        RADICES
+            .into_iter()
+            .rev()
+            .filter(possible)
+            .find_map(|radix| Some([vec![radix], search(len / radix, stages - 1, radix)?].concat()))
     }
     (1..=MAX_STAGES).find_map(|stages| search(len, stages, RADICES[0])).unwrap_or_default()
 }
@@ -52,7 +58,8 @@ impl Stages {
             return None;
         }
         let stages = Self { len, radices: radices(len), real_bytes, contiguous };
-        (!stages.radices.is_empty() && stages.shared_bytes(stages.fewest_lines()) <= gpu.shared_bytes).then_some(stages)
+        (!stages.radices.is_empty() && stages.shared_bytes(stages.fewest_lines()) <= gpu.shared_bytes)
+            .then_some(stages)
     }
 
     pub fn packed_radices(&self) -> u64 {
@@ -83,16 +90,20 @@ impl Stages {
         let mut lines = (CACHE_LINE / (2 * self.real_bytes)).max((128 / butterflies).next_power_of_two());
         // Several blocks on a multiprocessor overlap their loads with each other's arithmetic.
         let share = gpu.shared_bytes / if self.contiguous { 6 } else { 3 };
-        while lines > self.fewest_lines() && (self.shared_bytes(lines) > share || line_count < lines * gpu.multiprocessors) {
+        while lines > self.fewest_lines()
+            && (self.shared_bytes(lines) > share || line_count < lines * gpu.multiprocessors)
+        {
             lines /= 2;
         }
         lines = tune(if self.contiguous { "xlines" } else { "lines" }).unwrap_or(lines);
         let shared_bytes = self.shared_bytes(lines);
         let resident = (gpu.shared_bytes / shared_bytes).clamp(1, 6);
-        let most = tune(if self.contiguous { "xthreads" } else { "threads" }).unwrap_or((fft_block(self.real_bytes) / resident).max(128));
+        let most = tune(if self.contiguous { "xthreads" } else { "threads" })
+            .unwrap_or((fft_block(self.real_bytes) / resident).max(128));
         let unit = WARP.max(lines);
         let rounds = (lines * butterflies).div_ceil((most / unit).max(1) * unit);
-        let threads = (lines * butterflies.div_ceil(rounds)).next_multiple_of(unit).min(fft_block(self.real_bytes));
+        let threads =
+            (lines * butterflies.div_ceil(rounds)).next_multiple_of(unit).min(fft_block(self.real_bytes));
         Blocks { lines, threads, line_pitch: self.line_pitch(lines), shared_bytes }
     }
 
@@ -107,7 +118,11 @@ impl Stages {
         for (stage, &radix) in self.radices.iter().enumerate() {
             let step = span / radix;
             let position = |butterfly: usize| {
-                let unpadded = if step > 1 { butterfly / step * span + butterfly % step } else { self.digit_reversed(butterfly, stage) };
+                let unpadded = if step > 1 {
+                    butterfly / step * span + butterfly % step
+                } else {
+                    self.digit_reversed(butterfly, stage)
+                };
                 (unpadded / first_span * self.first_pitch() + unpadded % first_span) as u32
             };
             positions.extend((0..self.len / radix).map(position));
@@ -132,7 +147,10 @@ impl Stages {
         let mut span = self.len;
         for &radix in &self.radices[..self.radices.len() - 1] {
             for output in 1..radix {
-                twiddles.extend((0..self.len / radix).map(|butterfly| root_of_unity(butterfly % (span / radix) * output, span)));
+                twiddles.extend(
+                    (0..self.len / radix)
+                        .map(|butterfly| root_of_unity(butterfly % (span / radix) * output, span)),
+                );
             }
             span /= radix;
         }

@@ -74,7 +74,10 @@ pub fn bytes(gpu: &Properties, request: &Request, grid: &[usize], vectors: usize
         return corrections + grid.iter().map(|len| 8 * len * (2 * real_bytes + 2)).sum::<usize>();
     }
     let planned_vectors = vectors + usize::from(vectors > 1);
-    grid.iter().fold(2 * real_bytes * request.sets, |bytes, &len| bytes.saturating_mul(len)).saturating_mul(planned_vectors).saturating_add(corrections)
+    grid.iter()
+        .fold(2 * real_bytes * request.sets, |bytes, &len| bytes.saturating_mul(len))
+        .saturating_mul(planned_vectors)
+        .saturating_add(corrections)
 }
 
 impl<T: Real> Fourier<T> {
@@ -84,12 +87,17 @@ impl<T: Real> Fourier<T> {
             spec.write_corrections(axis, 0, &mut factors);
             Ok(factors)
         };
-        Self::with_corrections(stream, spec, &(0..spec.grid.len()).map(corrections).collect::<Result<Vec<_>>>()?)
+        Self::with_corrections(
+            stream,
+            spec,
+            &(0..spec.grid.len()).map(corrections).collect::<Result<Vec<_>>>()?,
+        )
     }
 
     /// `corrections[axis][|frequency|]` takes the place of the kernel's.
     pub fn with_corrections(stream: &Stream, spec: &Spec, corrections: &[Vec<T>]) -> Result<Self> {
-        let user_axes: Vec<_> = (0..spec.grid.len()).map(|axis| (spec.mode_axis(axis), &corrections[axis][..])).collect();
+        let user_axes: Vec<_> =
+            (0..spec.grid.len()).map(|axis| (spec.mode_axis(axis), &corrections[axis][..])).collect();
         let one = [T::ONE];
         let axes = as_xyz(&user_axes, (ModeAxis::new(1, 1, false), &one[..]));
         let mut tables = Vec::new();
@@ -100,21 +108,36 @@ impl<T: Real> Fourier<T> {
             offset
         };
         let corrections = axes.map(|(axis, factors)| {
-            let by_place: Vec<T> = (0..axis.modes).map(|place| factors[axis.frequency(place).unsigned_abs() as usize]).collect();
+            let by_place: Vec<T> =
+                (0..axis.modes).map(|place| factors[axis.frequency(place).unsigned_abs() as usize]).collect();
             append(bytemuck::cast_slice(&by_place))
         });
         let with_tables = |(axis, stages): (usize, Stages)| {
             let twiddles: Vec<T> = stages.twiddles().into_iter().flatten().map(T::narrow).collect();
-            (axis, append(bytemuck::cast_slice(&twiddles)), append(bytemuck::cast_slice(&stages.positions())), stages)
+            (
+                axis,
+                append(bytemuck::cast_slice(&twiddles)),
+                append(bytemuck::cast_slice(&stages.positions())),
+                stages,
+            )
         };
-        let passes: Option<Vec<_>> = pruned_stages(stream.properties(), &spec.grid, size_of::<T>()).map(|stages| stages.into_iter().map(with_tables).collect());
+        let passes: Option<Vec<_>> = pruned_stages(stream.properties(), &spec.grid, size_of::<T>())
+            .map(|stages| stages.into_iter().map(with_tables).collect());
         let tables = upload(stream, &tables)?;
         let table = |offset: usize| global::<u8>(&tables).at(offset);
         let algorithm = match passes {
             Some(passes) => Algorithm::Pruned {
                 to_modes: kernel_of::<T>(stream, "fft_to_modes")?,
                 to_grid: kernel_of::<T>(stream, "fft_to_grid")?,
-                passes: passes.into_iter().map(|(axis, twiddles, positions, stages)| Pass { axis, stages, twiddles: table(twiddles).cast(), positions: table(positions).cast() }).collect(),
+                passes: passes
+                    .into_iter()
+                    .map(|(axis, twiddles, positions, stages)| Pass {
+                        axis,
+                        stages,
+                        twiddles: table(twiddles).cast(),
+                        positions: table(positions).cast(),
+                    })
+                    .collect(),
             },
             None => Algorithm::Whole(WholeGrids::new::<T>(stream, spec)?),
         };
@@ -132,7 +155,8 @@ impl<T: Real> Fourier<T> {
     }
 
     pub fn set_weights(&mut self, weights: Option<Multipliers<T>>) -> Result<()> {
-        self.weights = weights.map(|weights| Weights::copied(&self.stream, weights)).transpose()?.unwrap_or_default();
+        self.weights =
+            weights.map(|weights| Weights::copied(&self.stream, weights)).transpose()?.unwrap_or_default();
         Ok(())
     }
 
@@ -153,12 +177,15 @@ impl<T: Real> Fourier<T> {
         let maps = self.maps();
         if maps > 1 {
             let per_vector = self.sets * self.modes_per_set();
-            let (first, end) = (chunk.first_vector.div_ceil(maps), (chunk.first_vector + chunk.vectors).div_ceil(maps));
+            let (first, end) =
+                (chunk.first_vector.div_ceil(maps), (chunk.first_vector + chunk.vectors).div_ceil(maps));
             clear(&self.stream, chunk.modes.at(first * per_vector), (end - first) * per_vector)?;
         }
         let positive = self.sign == Sign::Positive;
         self.in_steps(chunk, maps > 1, |step| match &self.algorithm {
-            Algorithm::Pruned { to_modes, passes, .. } => passes.iter().try_for_each(|pass| self.run_pass(to_modes, pass, step, positive)),
+            Algorithm::Pruned { to_modes, passes, .. } => {
+                passes.iter().try_for_each(|pass| self.run_pass(to_modes, pass, step, positive))
+            }
             Algorithm::Whole(whole) => whole.to_modes(&self.stream, &self.whole_arguments(step), positive),
         })
     }
@@ -167,18 +194,32 @@ impl<T: Real> Fourier<T> {
     pub fn to_grids(&self, chunk: Chunk<T>) -> Result<()> {
         let positive = self.sign == Sign::Negative;
         self.in_steps(chunk, false, |step| match &self.algorithm {
-            Algorithm::Pruned { to_grid, passes, .. } => passes.iter().rev().try_for_each(|pass| self.run_pass(to_grid, pass, step, positive)),
+            Algorithm::Pruned { to_grid, passes, .. } => {
+                passes.iter().rev().try_for_each(|pass| self.run_pass(to_grid, pass, step, positive))
+            }
             Algorithm::Whole(whole) => whole.to_grids(&self.stream, &self.whole_arguments(step), positive),
         })
     }
 
     /// A deterministic plan goes vector by vector where their order, or their number, would change the bits.
-    fn in_steps(&self, chunk: Chunk<T>, sums_vectors: bool, run: impl Fn(Chunk<T>) -> Result<()>) -> Result<()> {
+    fn in_steps(
+        &self,
+        chunk: Chunk<T>,
+        sums_vectors: bool,
+        run: impl Fn(Chunk<T>) -> Result<()>,
+    ) -> Result<()> {
         if !self.deterministic || !sums_vectors && matches!(self.algorithm, Algorithm::Pruned { .. }) {
             return run(chunk);
         }
         let cells = self.sets * self.axes.iter().map(|axis| axis.grid as usize).product::<usize>();
-        (0..chunk.vectors).try_for_each(|vector| run(Chunk { grids: chunk.grids.at(vector * cells), first_vector: chunk.first_vector + vector, vectors: 1, ..chunk }))
+        (0..chunk.vectors).try_for_each(|vector| {
+            run(Chunk {
+                grids: chunk.grids.at(vector * cells),
+                first_vector: chunk.first_vector + vector,
+                vectors: 1,
+                ..chunk
+            })
+        })
     }
 
     fn mode_array(&self, chunk: Chunk<T>) -> ModeArray<T> {
@@ -195,11 +236,23 @@ impl<T: Real> Fourier<T> {
 
     fn whole_arguments(&self, chunk: Chunk<T>) -> DeconvolveArgs<T> {
         let grid_count = (chunk.vectors * self.sets) as u64;
-        DeconvolveArgs { grids: chunk.grids, grid_count, array: self.mode_array(chunk), axes: self.axes, corrections: self.corrections }
+        DeconvolveArgs {
+            grids: chunk.grids,
+            grid_count,
+            array: self.mode_array(chunk),
+            axes: self.axes,
+            corrections: self.corrections,
+        }
     }
 
     /// Faster axes are at their modes' length while a slower one is transformed.
-    fn run_pass(&self, kernel: &Kernel, pass: &Pass<T>, chunk: Chunk<T>, positive_exponent: bool) -> Result<()> {
+    fn run_pass(
+        &self,
+        kernel: &Kernel,
+        pass: &Pass<T>,
+        chunk: Chunk<T>,
+        positive_exponent: bool,
+    ) -> Result<()> {
         let others = [usize::from(pass.axis == 0), if pass.axis == 2 { 1 } else { 2 }];
         let strides = |lengths: [u32; 3]| {
             let strides = [1, u64::from(lengths[0]), u64::from(lengths[0]) * u64::from(lengths[1])];
@@ -230,6 +283,13 @@ impl<T: Real> Fourier<T> {
             lines_per_block_log2: blocks.lines.ilog2(),
             positive_exponent: positive_exponent.into(),
         };
-        launch(&self.stream, kernel, line_count.div_ceil(blocks.lines), blocks.threads, blocks.shared_bytes, &args)
+        launch(
+            &self.stream,
+            kernel,
+            line_count.div_ceil(blocks.lines),
+            blocks.threads,
+            blocks.shared_bytes,
+            &args,
+        )
     }
 }

@@ -54,8 +54,16 @@ impl<T: Real> Gridder<T> {
     pub fn set_points(&mut self, spec: &Spec, points: &Coordinates) -> Result<()> {
         let mut next = Self::new(&self.stream, spec)?;
         let layout = next.layout;
-        let needed = [layout.point_bytes(), layout.job_bytes(), layout.scratch_bytes(spec.footprint.vectors_in_flight)];
-        let mut pairs = [(&mut self.points, &mut next.points), (&mut self.jobs, &mut next.jobs), (&mut self.scratch, &mut next.scratch)];
+        let needed = [
+            layout.point_bytes(),
+            layout.job_bytes(),
+            layout.scratch_bytes(spec.footprint.vectors_in_flight),
+        ];
+        let mut pairs = [
+            (&mut self.points, &mut next.points),
+            (&mut self.jobs, &mut next.jobs),
+            (&mut self.scratch, &mut next.scratch),
+        ];
         let mut addresses = [0; 3];
         for (((old, new), needed), address) in pairs.iter_mut().zip(needed).zip(&mut addresses) {
             *address = old.address();
@@ -64,7 +72,11 @@ impl<T: Real> Gridder<T> {
                 *address = new.address();
             }
         }
-        let workspace = Workspace { points: Global::new(addresses[0]), jobs: Global::new(addresses[1]), scratch: Global::new(addresses[2]) };
+        let workspace = Workspace {
+            points: Global::new(addresses[0]),
+            jobs: Global::new(addresses[1]),
+            scratch: Global::new(addresses[2]),
+        };
         next.sorted = sort::<T>(&self.stream, spec, &layout, points, &workspace)?;
         for ((old, new), needed) in pairs.into_iter().zip(needed) {
             if serves(old, needed, spec) {
@@ -76,7 +88,8 @@ impl<T: Real> Gridder<T> {
     }
 
     pub fn set_weights(&mut self, weights: Option<Multipliers<T>>) -> Result<()> {
-        let sorted = |weights| Weights::sorted(&self.stream, weights, global(&self.points), self.layout.tile.dim);
+        let sorted =
+            |weights| Weights::sorted(&self.stream, weights, global(&self.points), self.layout.tile.dim);
         self.weights = weights.map(sorted).transpose()?.unwrap_or_default();
         Ok(())
     }
@@ -87,7 +100,12 @@ impl<T: Real> Gridder<T> {
 
     /// Overwrites `grids`.
     pub fn spread(&mut self, values: Global<[T; 2]>, grids: Global<[T; 2]>, vectors: usize) -> Result<()> {
-        self.spreading.run(&self.stream, &self.layout, self.arguments(values, grids, vectors), global(&self.scratch))
+        self.spreading.run(
+            &self.stream,
+            &self.layout,
+            self.arguments(values, grids, vectors),
+            global(&self.scratch),
+        )
     }
 
     pub fn interpolate(&self, grids: Global<[T; 2]>, values: Global<[T; 2]>, vectors: usize) -> Result<()> {
@@ -117,7 +135,13 @@ impl<T: Real> Gridder<T> {
                 count: self.sorted.heavy_tiles as u32,
                 step_x: if layout.tile.dim == 1 { layout.binning.bin[0] } else { 0 },
             },
-            fixed: FixedPoint { high: Global::NULL, low: Global::NULL, cell_stride: 0, part_stride: 0, root_scales: Global::NULL },
+            fixed: FixedPoint {
+                high: Global::NULL,
+                low: Global::NULL,
+                cell_stride: 0,
+                part_stride: 0,
+                root_scales: Global::NULL,
+            },
             polynomials: self.polynomials,
         }
     }
@@ -125,8 +149,16 @@ impl<T: Real> Gridder<T> {
 
 fn layout(stream: &Stream, spec: &Spec) -> Result<Layout> {
     let layout = Layout::new(stream.properties(), &spec.request, &spec.grid, spec.kernel.width);
-    limits::check("the number of bins that the points are sorted into", layout.bins(), u32::MAX as usize - 1)?;
-    limits::check("the number of cells in one plane of the fine grid", layout.grid[0] * layout.grid[1], u32::MAX as usize)?;
+    limits::check(
+        "the number of bins that the points are sorted into",
+        layout.bins(),
+        u32::MAX as usize - 1,
+    )?;
+    limits::check(
+        "the number of cells in one plane of the fine grid",
+        layout.grid[0] * layout.grid[1],
+        u32::MAX as usize,
+    )?;
     Ok(layout)
 }
 

@@ -17,7 +17,9 @@ pub enum Interpolation {
 impl Interpolation {
     pub fn load<T: Real>(stream: &Stream, layout: &Layout) -> Result<Self> {
         if layout.method.gather {
-            stream.kernel(&format!("gather_{}_{}d_w{}", T::NAME, layout.tile.dim, layout.tile.width)).map(Self::Gather)
+            stream
+                .kernel(&format!("gather_{}_{}d_w{}", T::NAME, layout.tile.dim, layout.tile.width))
+                .map(Self::Gather)
         } else {
             Walk::load::<T>(stream, layout, layout.method.form, false).map(Self::Walk)
         }

@@ -24,7 +24,14 @@ pub fn kernel_of<T: Real>(stream: &Stream, stem: &str) -> Result<Kernel> {
     stream.kernel(&format!("{stem}_{}", T::NAME))
 }
 
-pub fn launch<A>(stream: &Stream, kernel: &Kernel, blocks: usize, threads: usize, shared_bytes: usize, args: &A) -> Result<()> {
+pub fn launch<A>(
+    stream: &Stream,
+    kernel: &Kernel,
+    blocks: usize,
+    threads: usize,
+    shared_bytes: usize,
+    args: &A,
+) -> Result<()> {
     // SAFETY: see the module's comment.
     unsafe { stream.launch(kernel, Launch { blocks, threads: threads as u32, shared_bytes }, args) }
 }

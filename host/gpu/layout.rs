@@ -42,18 +42,30 @@ impl Layout {
         let along = [grid[0].div_ceil(bin[0]), grid[1].div_ceil(bin[1])];
         let (pencils, planes) = if tile.dim == 1 { ([1, 1], along[0]) } else { (along, grid[2]) };
         let bins_per_set = pencils[0] as f64 * pencils[1] as f64 * planes as f64;
-        let segments = if request.sets > 1 { request.sets } else { cache_segments(gpu, request, tile, points as f64 / bins_per_set) };
+        let segments = if request.sets > 1 {
+            request.sets
+        } else {
+            cache_segments(gpu, request, tile, points as f64 / bins_per_set)
+        };
         let points_per_bin = points as f64 / bins_per_set / segments as f64;
 
         // A deterministic plan's sums must not depend on the batch.
         let vectors = if request.deterministic { 1 } else { request.max_batch.min(1 << 12) };
-        let walks = vectors.div_ceil(Tile::new(tile.real_bytes, tile.dim, width, if tile.dim < 3 { BATCH } else { method.form }).vectors());
+        let walks = vectors.div_ceil(
+            Tile::new(tile.real_bytes, tile.dim, width, if tile.dim < 3 { BATCH } else { method.form })
+                .vectors(),
+        );
         let per_block = points * walks / (gpu.multiprocessors * tile.resident_blocks());
-        let even_share = (per_block / tune("waves").unwrap_or(WAVES)).max(per_block.min(2 * tile.threads())).max(4);
-        let job_len = tune("job").unwrap_or(even_share.next_multiple_of(tile.threads()).min(LONGEST_JOB).min(longest_sum / WARP * WARP));
+        let even_share =
+            (per_block / tune("waves").unwrap_or(WAVES)).max(per_block.min(2 * tile.threads())).max(4);
+        let job_len = tune("job").unwrap_or(
+            even_share.next_multiple_of(tile.threads()).min(LONGEST_JOB).min(longest_sum / WARP * WARP),
+        );
         // A group of average density should fit one job.
-        let planes_per_group = (0.9 * even_share.min(job_len) as f64 / points_per_bin).min(planes.next_power_of_two() as f64);
-        let depth_log2 = tune("depth").map_or((planes_per_group as usize).max(4).ilog2().min(MAX_DEPTH_LOG2), |depth| depth as u32);
+        let planes_per_group =
+            (0.9 * even_share.min(job_len) as f64 / points_per_bin).min(planes.next_power_of_two() as f64);
+        let depth_log2 = tune("depth")
+            .map_or((planes_per_group as usize).max(4).ilog2().min(MAX_DEPTH_LOG2), |depth| depth as u32);
 
         let chunks = planes.div_ceil(1 << depth_log2);
         let binning = Binning {
@@ -66,13 +78,26 @@ impl Layout {
             sets: request.sets as u32,
         };
         let groups = [chunks, pencils[0], pencils[1]].into_iter().fold(segments, usize::saturating_mul);
-        let mut layout = Self { method, tile, grid, binning, points, groups, job_len, heavy_from: usize::MAX, fixed_words };
+        let mut layout = Self {
+            method,
+            tile,
+            grid,
+            binning,
+            points,
+            groups,
+            job_len,
+            heavy_from: usize::MAX,
+            fixed_words,
+        };
         if request.precision == Precision::Single && !request.deterministic {
             let reach = |bin: usize| (width + bin - 1) as f64 / bin as f64;
             let groups_over_a_cell = 2.0 * reach(bin[0]) * if tile.dim == 3 { reach(bin[1]) } else { 1.0 };
-            let jobs_per_group = longest_sum as f64 / groups_over_a_cell / if request.sets > 1 { 1.0 } else { segments as f64 };
+            let jobs_per_group = longest_sum as f64
+                / groups_over_a_cell
+                / if request.sets > 1 { 1.0 } else { segments as f64 };
             // The second bound keeps the tiles within four bytes for each point.
-            layout.heavy_from = ((jobs_per_group * job_len as f64) as usize).max(layout.heavy_tile_bytes() / 4);
+            layout.heavy_from =
+                ((jobs_per_group * job_len as f64) as usize).max(layout.heavy_tile_bytes() / 4);
         }
         layout
     }
@@ -125,11 +150,19 @@ impl Layout {
 
     /// One block of memory serves the sort and then each spreading.
     pub fn scratch_bytes(&self, vectors: usize) -> usize {
-        let stable_sort = if self.fixed_words > 0 { 16 * self.points + 4 * DIGITS * (self.radix_runs() + 1) } else { 0 };
-        let sort = self.bins().saturating_mul(4).saturating_add(SORT_HEADER + 4 * self.points.next_multiple_of(2) + stable_sort);
+        let stable_sort =
+            if self.fixed_words > 0 { 16 * self.points + 4 * DIGITS * (self.radix_runs() + 1) } else { 0 };
+        let sort = self
+            .bins()
+            .saturating_mul(4)
+            .saturating_add(SORT_HEADER + 4 * self.points.next_multiple_of(2) + stable_sort);
         let fixed_point = self.cells_per_vector().saturating_mul(16 * self.separate_fixed_words());
         let scales = if self.fixed_words > 0 { 8 * (self.norm_warps() + 1) } else { 0 };
-        sort.max(fixed_point.saturating_add(scales + self.max_heavy_tiles() * self.heavy_tile_bytes()).saturating_mul(vectors))
+        sort.max(
+            fixed_point
+                .saturating_add(scales + self.max_heavy_tiles() * self.heavy_tile_bytes())
+                .saturating_mul(vectors),
+        )
     }
 
     /// In `f64` the grid itself holds the high words.
@@ -138,7 +171,8 @@ impl Layout {
     }
 
     pub fn bytes(&self, vectors: usize) -> usize {
-        self.scratch_bytes(vectors).saturating_add(self.point_bytes() + self.job_bytes() + 4 * (self.binning.sets as usize + 1))
+        self.scratch_bytes(vectors)
+            .saturating_add(self.point_bytes() + self.job_bytes() + 4 * (self.binning.sets as usize + 1))
     }
 }
 

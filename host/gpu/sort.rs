@@ -1,7 +1,9 @@
 //! Folds and sorts the points.
 
 use rustnufft_shared::device::Global;
-use rustnufft_shared::device::sort::{COUNT_BLOCK, COUNT_SLOTS, CoordinateAxis, DIGITS, Job, RadixArgs, SortArgs, Totals};
+use rustnufft_shared::device::sort::{
+    COUNT_BLOCK, COUNT_SLOTS, CoordinateAxis, DIGITS, Job, RadixArgs, SortArgs, Totals,
+};
 use rustnufft_shared::device::tile::WARP;
 
 use super::as_xyz;
@@ -26,11 +28,18 @@ pub struct Sorted {
 }
 
 /// Waits until it is done. If a coordinate is refused, only the scratch has been written.
-pub fn sort<T: Real>(stream: &Stream, spec: &Spec, layout: &Layout, points: &Coordinates, workspace: &Workspace) -> Result<Sorted> {
+pub fn sort<T: Real>(
+    stream: &Stream,
+    spec: &Spec,
+    layout: &Layout,
+    points: &Coordinates,
+    workspace: &Workspace,
+) -> Result<Sorted> {
     if layout.points == 0 {
         return Ok(Sorted::default());
     }
-    let (count, make_jobs, scatter) = (stream.kernel("sort_count")?, stream.kernel("sort_jobs")?, kernel_of::<T>(stream, "sort_scatter")?);
+    let (count, make_jobs, scatter) =
+        (stream.kernel("sort_count")?, stream.kernel("sort_jobs")?, kernel_of::<T>(stream, "sort_scatter")?);
     let set_bounds = match layout.binning.sets {
         1 => Memory::default(),
         _ => upload(stream, &points.set_bounds.iter().map(|&bound| bound as u32).collect::<Vec<_>>())?,
@@ -65,17 +74,25 @@ pub fn sort<T: Real>(stream: &Stream, spec: &Spec, layout: &Layout, points: &Coo
     launch_each(stream, &scatter, layout.points, &args)?;
 
     const { assert!(size_of::<Totals>() == size_of::<[u32; 6]>()) };
-    let [bad_low, bad_high, _points, jobs, heavy_tiles, _] = read_back::<[u32; 6]>(stream, args.totals.cast())?;
+    let [bad_low, bad_high, _points, jobs, heavy_tiles, _] =
+        read_back::<[u32; 6]>(stream, args.totals.cast())?;
     match u64::from(bad_high) << 32 | u64::from(bad_low) {
         0 => Ok(Sorted { jobs: jobs as usize, heavy_tiles: heavy_tiles as usize }),
-        complement => Err(Error::NonFinitePoint { index: (!complement / 4) as usize, axis: (!complement % 4) as usize }),
+        complement => {
+            Err(Error::NonFinitePoint { index: (!complement / 4) as usize, axis: (!complement % 4) as usize })
+        }
     }
 }
 
 fn coordinate_axes<C: Copy>(spec: &Spec, axes: &[Axis<C>]) -> Result<[CoordinateAxis; 3]> {
     let describe = |(user_axis, axis): (usize, &Axis<C>)| {
         let address = source::<C, C>(axis.data)?.0.at(axis.first).address;
-        Ok(CoordinateAxis { address, stride: axis.stride as u32, user_axis: user_axis as u32, fold: spec.fold(user_axis) })
+        Ok(CoordinateAxis {
+            address,
+            stride: axis.stride as u32,
+            user_axis: user_axis as u32,
+            fold: spec.fold(user_axis),
+        })
     };
     let axes = axes.iter().enumerate().map(describe).collect::<Result<Vec<_>>>()?;
     Ok(as_xyz(&axes, axes[0]))
@@ -83,13 +100,23 @@ fn coordinate_axes<C: Copy>(spec: &Spec, axes: &[Axis<C>]) -> Result<[Coordinate
 
 /// Replaces each point's bin by its rank among that bin's points, in the user's order.
 fn rank_stably(stream: &Stream, layout: &Layout, bins: Global<u32>) -> Result<()> {
-    let (count, scan, move_pairs) = (stream.kernel("radix_count")?, stream.kernel("radix_scan")?, stream.kernel("radix_move")?);
+    let (count, scan, move_pairs) =
+        (stream.kernel("radix_count")?, stream.kernel("radix_scan")?, stream.kernel("radix_move")?);
     let len = layout.points;
     let run_len = len.div_ceil(layout.radix_runs()).next_multiple_of(WARP);
     let runs = len.div_ceil(run_len);
     let pairs = bins.at(len.next_multiple_of(2)).cast::<[u32; 2]>();
     let histogram = pairs.at(2 * len).cast();
-    let mut args = RadixArgs { source: Global::NULL, target: pairs, bins, histogram, len: len as u32, runs: runs as u32, run_len: run_len as u32, shift: 0 };
+    let mut args = RadixArgs {
+        source: Global::NULL,
+        target: pairs,
+        bins,
+        histogram,
+        len: len as u32,
+        runs: runs as u32,
+        run_len: run_len as u32,
+        shift: 0,
+    };
     for pass in 0..=(layout.bins() - 1).ilog2() / DIGITS.ilog2() {
         (args.shift, args.target) = (pass * DIGITS.ilog2(), pairs.at(pass as usize % 2 * len));
         launch(stream, &count, runs, WARP, 4 * DIGITS, &args)?;

@@ -26,8 +26,16 @@ impl Walk {
 
     pub fn run<T>(&self, stream: &Stream, args: &GriddingArgs<T>) -> Result<()> {
         let tile = self.tile;
-        let passes = (args.grids.vectors as usize).div_ceil(tile.vectors()) * if tile.tensor { 1 } else { tile.slices };
-        launch(stream, &self.kernel, args.job_count as usize * passes, tile.threads(), tile.shared_bytes(self.spread), args)
+        let passes = (args.grids.vectors as usize).div_ceil(tile.vectors())
+            * if tile.tensor { 1 } else { tile.slices };
+        launch(
+            stream,
+            &self.kernel,
+            args.job_count as usize * passes,
+            tile.threads(),
+            tile.shared_bytes(self.spread),
+            args,
+        )
     }
 }
 
@@ -49,16 +57,30 @@ impl Spreading {
         // The batched form sums in another order, so a deterministic plan does without it.
         let batched = vectors_in_flight > 1 && layout.tile.dim < 3 && layout.fixed_words == 0;
         let load = |stem: &str| kernel_of::<T>(stream, stem);
-        let fixed_point = || -> Result<_> { Ok(FixedPointKernels { norms: load("fixed_norms")?, scales: load("fixed_scales")?, to_grid: load("fixed_to_grid")? }) };
+        let fixed_point = || -> Result<_> {
+            Ok(FixedPointKernels {
+                norms: load("fixed_norms")?,
+                scales: load("fixed_scales")?,
+                to_grid: load("fixed_to_grid")?,
+            })
+        };
         Ok(Self {
             single: Walk::load::<T>(stream, layout, layout.method.form, true)?,
             batch: batched.then(|| Walk::load::<T>(stream, layout, BATCH, true)).transpose()?,
-            merge_heavy_tiles: (layout.max_heavy_tiles() > 0).then(|| stream.kernel("merge_heavy_tiles")).transpose()?,
+            merge_heavy_tiles: (layout.max_heavy_tiles() > 0)
+                .then(|| stream.kernel("merge_heavy_tiles"))
+                .transpose()?,
             fixed_point: (layout.fixed_words > 0).then(fixed_point).transpose()?,
         })
     }
 
-    pub fn run<T: Real>(&self, stream: &Stream, layout: &Layout, mut args: GriddingArgs<T>, scratch: Global<u8>) -> Result<()> {
+    pub fn run<T: Real>(
+        &self,
+        stream: &Stream,
+        layout: &Layout,
+        mut args: GriddingArgs<T>,
+        scratch: Global<u8>,
+    ) -> Result<()> {
         let vectors = args.grids.vectors as usize;
         if let Some(kernels) = &self.fixed_point {
             return self.run_in_fixed_point(stream, layout, kernels, args, scratch.cast());
@@ -73,15 +95,29 @@ impl Spreading {
         self.merge_heavy_tiles.as_ref().map_or(Ok(()), |merge| launch_each(stream, merge, heavy_cells, &args))
     }
 
-    fn run_in_fixed_point<T: Real>(&self, stream: &Stream, layout: &Layout, kernels: &FixedPointKernels, mut args: GriddingArgs<T>, scratch: Global<u64>) -> Result<()> {
+    fn run_in_fixed_point<T: Real>(
+        &self,
+        stream: &Stream,
+        layout: &Layout,
+        kernels: &FixedPointKernels,
+        mut args: GriddingArgs<T>,
+        scratch: Global<u64>,
+    ) -> Result<()> {
         let (vectors, warps) = (args.grids.vectors as usize, layout.norm_warps());
         let cells = vectors * layout.cells_per_vector();
         let separate_words = 2 * cells * layout.separate_fixed_words();
         let root_scales = scratch.at(separate_words).cast::<f64>();
-        let (high, low) = if T::IS_DOUBLE { (args.grids.cells.cast(), scratch) } else { (scratch, scratch.at(2 * cells)) };
+        let (high, low) =
+            if T::IS_DOUBLE { (args.grids.cells.cast(), scratch) } else { (scratch, scratch.at(2 * cells)) };
         // Planes of real and of imaginary parts coalesce best, but in `f64` the grid's own layout rules.
         let (cell_stride, part_stride) = if T::IS_DOUBLE { (2, 1) } else { (1, cells as u64) };
-        args.fixed = FixedPoint { high, low: if layout.fixed_words > 1 { low } else { Global::NULL }, cell_stride, part_stride, root_scales };
+        args.fixed = FixedPoint {
+            high,
+            low: if layout.fixed_words > 1 { low } else { Global::NULL },
+            cell_stride,
+            part_stride,
+            root_scales,
+        };
         let scale = ScaleArgs {
             values: args.values,
             partial_norms: root_scales.at(vectors),

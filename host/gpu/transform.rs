@@ -37,7 +37,12 @@ pub fn engine<T: Real>(stream: &Stream, spec: &Spec) -> Result<Box<dyn Engine<T>
 impl<T: Real> Transform<T> {
     fn chunks(&self, modes: Global<[T; 2]>, vectors: usize) -> impl Iterator<Item = Chunk<T>> + use<T> {
         let (grids, in_flight) = (global(&self.grids), self.vectors_in_flight);
-        (0..vectors).step_by(in_flight).map(move |first_vector| Chunk { modes, grids, first_vector, vectors: in_flight.min(vectors - first_vector) })
+        (0..vectors).step_by(in_flight).map(move |first_vector| Chunk {
+            modes,
+            grids,
+            first_vector,
+            vectors: in_flight.min(vectors - first_vector),
+        })
     }
 }
 
@@ -69,22 +74,42 @@ impl<T: Real> Engine<T> for Transform<T> {
         self.fourier.weights()
     }
 
-    fn type1(&mut self, values: Source<Complex<T>>, modes: Sink<Complex<T>>, vectors: usize, mut times: Option<&mut StageTimes>) -> Result<()> {
+    fn type1(
+        &mut self,
+        values: Source<Complex<T>>,
+        modes: Sink<Complex<T>>,
+        vectors: usize,
+        mut times: Option<&mut StageTimes>,
+    ) -> Result<()> {
         let values = source(values)?.0;
         for chunk in self.chunks(sink(modes)?.0, vectors) {
             let values = values.at(chunk.first_vector * self.gridder.point_count());
-            timed(&self.stream, times.as_mut().map(|times| &mut times.gridding), || self.gridder.spread(values, chunk.grids, chunk.vectors))?;
-            timed(&self.stream, times.as_mut().map(|times| &mut times.fourier), || self.fourier.to_modes(chunk))?;
+            timed(&self.stream, times.as_mut().map(|times| &mut times.gridding), || {
+                self.gridder.spread(values, chunk.grids, chunk.vectors)
+            })?;
+            timed(&self.stream, times.as_mut().map(|times| &mut times.fourier), || {
+                self.fourier.to_modes(chunk)
+            })?;
         }
         Ok(())
     }
 
-    fn type2(&mut self, modes: Source<Complex<T>>, values: Sink<Complex<T>>, vectors: usize, mut times: Option<&mut StageTimes>) -> Result<()> {
+    fn type2(
+        &mut self,
+        modes: Source<Complex<T>>,
+        values: Sink<Complex<T>>,
+        vectors: usize,
+        mut times: Option<&mut StageTimes>,
+    ) -> Result<()> {
         let values = sink(values)?.0;
         for chunk in self.chunks(source(modes)?.0, vectors) {
             let values = values.at(chunk.first_vector * self.gridder.point_count());
-            timed(&self.stream, times.as_mut().map(|times| &mut times.fourier), || self.fourier.to_grids(chunk))?;
-            timed(&self.stream, times.as_mut().map(|times| &mut times.gridding), || self.gridder.interpolate(chunk.grids, values, chunk.vectors))?;
+            timed(&self.stream, times.as_mut().map(|times| &mut times.fourier), || {
+                self.fourier.to_grids(chunk)
+            })?;
+            timed(&self.stream, times.as_mut().map(|times| &mut times.gridding), || {
+                self.gridder.interpolate(chunk.grids, values, chunk.vectors)
+            })?;
         }
         Ok(())
     }

@@ -30,7 +30,13 @@ impl<T: Real> Weights<T> {
     /// The weights of the `points`, in their sorted order.
     pub fn sorted(stream: &Stream, weights: Multipliers<T>, points: Global<u8>, dim: usize) -> Result<Self> {
         let (kept, given) = Self::checked(stream, weights)?;
-        let args = PermuteArgs { points, source: given, target: global(&kept.memory), point_count: kept.len as u32, dim: dim as u32 };
+        let args = PermuteArgs {
+            points,
+            source: given,
+            target: global(&kept.memory),
+            point_count: kept.len as u32,
+            dim: dim as u32,
+        };
         launch_each(stream, &kernel_of::<T>(stream, "weights_permute")?, kept.len, &args)?;
         stream.synchronize()?;
         Ok(kept)
@@ -43,12 +49,18 @@ impl<T: Real> Weights<T> {
             Multipliers::Complex(array) => (source(array)?, 2),
         };
         let memory = stream.alloc((len * parts * size_of::<T>()).max(size_of::<u64>()))?;
-        let args = CheckFiniteArgs::<T> { numbers: data, len: (len * parts) as u64, first_bad: global(&memory) };
+        let args =
+            CheckFiniteArgs::<T> { numbers: data, len: (len * parts) as u64, first_bad: global(&memory) };
         clear(stream, args.first_bad, 1)?;
         launch_each(stream, &kernel_of::<T>(stream, "weights_check")?, len * parts, &args)?;
         match read_back(stream, args.first_bad)? {
-            0 => Ok((Self { memory, len, parts, precision: PhantomData }, device::Multipliers { data, parts: parts as u32 })),
-            complement => Err(Error::InvalidWeight { index: !complement as usize / parts, requirement: "finite" }),
+            0 => Ok((
+                Self { memory, len, parts, precision: PhantomData },
+                device::Multipliers { data, parts: parts as u32 },
+            )),
+            complement => {
+                Err(Error::InvalidWeight { index: !complement as usize / parts, requirement: "finite" })
+            }
         }
     }
 
@@ -57,7 +69,10 @@ impl<T: Real> Weights<T> {
     }
 
     pub fn argument(&self) -> device::Multipliers<T> {
-        device::Multipliers { data: if self.len == 0 { Global::NULL } else { global(&self.memory) }, parts: self.parts as u32 }
+        device::Multipliers {
+            data: if self.len == 0 { Global::NULL } else { global(&self.memory) },
+            parts: self.parts as u32,
+        }
     }
 
     pub fn as_multipliers(&self) -> Option<Multipliers<'_, T>> {

@@ -115,7 +115,10 @@ impl Request {
     /// The factor by which white noise on the grid grows, relative to the signal.
     #[cfg(feature = "cuda")]
     pub fn amplification(&self, grid: &[usize], width: usize) -> f64 {
-        Design::new(upsampling(&self.modes, grid), width).tabulated_error().amplification.powi(grid.len() as i32)
+        Design::new(upsampling(&self.modes, grid), width)
+            .tabulated_error()
+            .amplification
+            .powi(grid.len() as i32)
     }
 
     /// The error if the modes were very many and filled the kernel's band on every axis.

@@ -14,7 +14,8 @@ const COSINES: [f64; TURN / 4 + 1] = {
     while step <= TURN / 4 {
         // Past an eighth of a turn, the sine of the complement converges faster.
         let as_sine = step > TURN / 8;
-        let angle = core::f64::consts::TAU * (if as_sine { TURN / 4 - step } else { step }) as f64 / TURN as f64;
+        let angle =
+            core::f64::consts::TAU * (if as_sine { TURN / 4 - step } else { step }) as f64 / TURN as f64;
         let (mut series, mut power) = (1.0, 24 + as_sine as usize);
         while power >= 2 {
             series = 1.0 - series * angle * angle / (power * (power - 1)) as f64;
@@ -55,17 +56,29 @@ fn prime_or_four<T: Float>(x: &mut [[T; 2]]) {
         [a, b, c] => {
             let (sum, turned) = (add(b, c), times_minus_i(subtract(b, c)));
             let (middle, sine) = (scale_add(sum, T::narrow(-0.5), a), cosine(TURN / 12));
-            [x[0], x[1], x[2]] = [add(a, sum), scale_add(turned, sine, middle), scale_add(turned, -sine, middle)];
+            [x[0], x[1], x[2]] =
+                [add(a, sum), scale_add(turned, sine, middle), scale_add(turned, -sine, middle)];
         }
         [a, b, c, d] => {
             let (even, odd) = ([add(a, c), subtract(a, c)], [add(b, d), times_minus_i(subtract(b, d))]);
-            [x[0], x[1], x[2], x[3]] = [add(even[0], odd[0]), add(even[1], odd[1]), subtract(even[0], odd[0]), subtract(even[1], odd[1])];
+            [x[0], x[1], x[2], x[3]] = [
+                add(even[0], odd[0]),
+                add(even[1], odd[1]),
+                subtract(even[0], odd[0]),
+                subtract(even[1], odd[1]),
+            ];
         }
         [a, b, c, d, e] => {
-            let (sums, turned) = ([add(b, e), add(c, d)], [times_minus_i(subtract(b, e)), times_minus_i(subtract(c, d))]);
-            let (cosines, sines) = ([cosine(TURN / 5), -cosine(TURN / 10)], [cosine(TURN / 20), cosine(3 * TURN / 20)]);
-            let real = |first: usize| scale_add(sums[1], cosines[1 - first], scale_add(sums[0], cosines[first], a));
-            let imaginary = [scale_add(turned[1], sines[1], scale(turned[0], sines[0])), scale_add(turned[1], -sines[0], scale(turned[0], sines[1]))];
+            let (sums, turned) =
+                ([add(b, e), add(c, d)], [times_minus_i(subtract(b, e)), times_minus_i(subtract(c, d))]);
+            let (cosines, sines) =
+                ([cosine(TURN / 5), -cosine(TURN / 10)], [cosine(TURN / 20), cosine(3 * TURN / 20)]);
+            let real =
+                |first: usize| scale_add(sums[1], cosines[1 - first], scale_add(sums[0], cosines[first], a));
+            let imaginary = [
+                scale_add(turned[1], sines[1], scale(turned[0], sines[0])),
+                scale_add(turned[1], -sines[0], scale(turned[0], sines[1])),
+            ];
             x[0] = add(a, add(sums[0], sums[1]));
             [x[1], x[4]] = [add(real(0), imaginary[0]), subtract(real(0), imaginary[0])];
             [x[2], x[3]] = [add(real(1), imaginary[1]), subtract(real(1), imaginary[1])];

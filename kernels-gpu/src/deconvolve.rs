@@ -30,7 +30,9 @@ fn unravel(shape: [u32; 3]) -> ([u32; 3], usize) {
 
 #[inline(always)]
 fn ravel(place: [u32; 3], shape: [u32; 3], array: usize) -> usize {
-    ((array * shape[2] as usize + place[2] as usize) * shape[1] as usize + place[1] as usize) * shape[0] as usize + place[0] as usize
+    ((array * shape[2] as usize + place[2] as usize) * shape[1] as usize + place[1] as usize)
+        * shape[0] as usize
+        + place[0] as usize
 }
 
 #[inline(always)]
@@ -53,7 +55,9 @@ fn pad<T: Float>(args: &DeconvolveArgs<T>) {
         return;
     }
     let mut value = [T::ZERO; 2];
-    if let (Some(x), Some(y), Some(z)) = (args.axes[0].place(bin[0]), args.axes[1].place(bin[1]), args.axes[2].place(bin[2])) {
+    if let (Some(x), Some(y), Some(z)) =
+        (args.axes[0].place(bin[0]), args.axes[1].place(bin[1]), args.axes[2].place(bin[2]))
+    {
         let mode = Modes::of_grid(&args.array, grid as u32, ravel([x, y, z], mode_shape, 0));
         value = scale(global::load_constant(mode.modes), correction(args, [x, y, z]));
         if mode.is_weighted() {
@@ -71,7 +75,12 @@ fn crop<T: Float>(args: &DeconvolveArgs<T>) {
         return;
     }
     let bin = [args.axes[0].bin(place[0]), args.axes[1].bin(place[1]), args.axes[2].bin(place[2])];
-    let value = scale(global::load_constant(args.grids.at(ravel(bin, grid_shape, grid))), correction(args, place));
+    let value =
+        scale(global::load_constant(args.grids.at(ravel(bin, grid_shape, grid))), correction(args, place));
     let mode = Modes::of_grid(&args.array, grid as u32, ravel(place, mode_shape, 0));
-    if mode.is_weighted() { mode.store_weighted(0, value, mode.weight(0)) } else { global::store(mode.modes, value) }
+    if mode.is_weighted() {
+        mode.store_weighted(0, value, mode.weight(0))
+    } else {
+        global::store(mode.modes, value)
+    }
 }

@@ -25,7 +25,11 @@ pub struct Destination {
 
 /// Adds each of `sums` that is not zero to its destination.
 #[inline(always)]
-pub fn deposit<T: Float, const D: usize>(pencil: &Pencil<T, D>, sums: &[[T; 2]], destination: impl Fn(usize) -> Destination) {
+pub fn deposit<T: Float, const D: usize>(
+    pencil: &Pencil<T, D>,
+    sums: &[[T; 2]],
+    destination: impl Fn(usize) -> Destination,
+) {
     let args = pencil.args;
     let is_zero = |sum: &[T; 2]| (sum[0] == T::ZERO) & (sum[1] == T::ZERO);
     if !args.fixed.high.is_null() {
@@ -42,7 +46,8 @@ pub fn deposit<T: Float, const D: usize>(pencil: &Pencil<T, D>, sums: &[[T; 2]],
             if !is_zero(sum) {
                 let Destination { vector, in_tile: [x, y, z], .. } = destination(row);
                 let tile = pencil.job.heavy_tile as usize * args.grids.vectors as usize + vector as usize;
-                let cell = tile * (size[0] * size[1] * size[2]) as usize + ((z * size[1] + y) * size[0] + x) as usize;
+                let cell = tile * (size[0] * size[1] * size[2]) as usize
+                    + ((z * size[1] + y) * size[0] + x) as usize;
                 atomic::add_pair(args.heavy.sums.at(cell), [sum[0].widen(), sum[1].widen()]);
             }
         }
@@ -59,7 +64,8 @@ pub fn deposit<T: Float, const D: usize>(pencil: &Pencil<T, D>, sums: &[[T; 2]],
 fn merge_heavy_tiles(args: &GriddingArgs<f32>) {
     let (heavy, index) = (&args.heavy, thread_in_launch());
     let cells = (heavy.size[0] * heavy.size[1] * heavy.size[2]) as usize;
-    let (tile, vector) = (index / cells / args.grids.vectors as usize, index / cells % args.grids.vectors as usize);
+    let (tile, vector) =
+        (index / cells / args.grids.vectors as usize, index / cells % args.grids.vectors as usize);
     if tile >= heavy.count as usize {
         return;
     }

@@ -38,7 +38,13 @@ struct Line<T> {
 
 #[inline(always)]
 fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
-    let mut stage = Stage { is_first: true, is_last: false, span: args.axis.grid, positions: args.positions, twiddles: args.twiddles };
+    let mut stage = Stage {
+        is_first: true,
+        is_last: false,
+        span: args.axis.grid,
+        positions: args.positions,
+        twiddles: args.twiddles,
+    };
     let mut radices = args.radices;
     let threads_per_line = thread::block_dim_x() >> args.lines_per_block_log2;
     loop {
@@ -50,7 +56,10 @@ fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
         let (in_block, first) = if touches_memory && args.grid_strides.along == 1 {
             (thread::thread_idx_x() / threads_per_line, thread::thread_idx_x() % threads_per_line)
         } else {
-            (thread::thread_idx_x() & ((1 << args.lines_per_block_log2) - 1), thread::thread_idx_x() >> args.lines_per_block_log2)
+            (
+                thread::thread_idx_x() & ((1 << args.lines_per_block_log2) - 1),
+                thread::thread_idx_x() >> args.lines_per_block_log2,
+            )
         };
         let index = (thread::block_idx_x() << args.lines_per_block_log2) + in_block;
         let butterflies = args.axis.grid / radix;
@@ -80,13 +89,19 @@ fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
 impl<T: Float> Line<T> {
     #[inline(always)]
     fn new(args: &FftArgs<T>, index: Option<u32>, in_block: u32) -> Self {
-        let modes = Modes { modes: Global::NULL, weights: Multipliers { data: Global::NULL, parts: 0 }, summed: false };
-        let mut line = Self { cells: Global::NULL, modes, scratch: shared::base().at(in_block * args.line_pitch) };
+        let modes = Modes {
+            modes: Global::NULL,
+            weights: Multipliers { data: Global::NULL, parts: 0 },
+            summed: false,
+        };
+        let mut line =
+            Self { cells: Global::NULL, modes, scratch: shared::base().at(in_block * args.line_pitch) };
         if let Some(index) = index {
             let (fast, rest) = ((index % args.across[0]) as usize, index / args.across[0]);
             let (slow, grid) = ((rest % args.across[1]) as usize, rest / args.across[1]);
             let start = |strides: [u64; 2]| fast * strides[0] as usize + slow * strides[1] as usize;
-            line.cells = args.grids.at(grid as usize * args.cells_per_grid as usize + start(args.grid_strides.across));
+            line.cells =
+                args.grids.at(grid as usize * args.cells_per_grid as usize + start(args.grid_strides.across));
             line.modes.modes = line.cells;
             if !args.array.modes.is_null() {
                 line.modes = Modes::of_grid(&args.array, grid, start(args.mode_strides.across));
@@ -97,14 +112,21 @@ impl<T: Float> Line<T> {
 }
 
 #[inline(always)]
-fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(args: &FftArgs<T>, stage: &Stage<T>, line: &Line<T>, first: u32, step: u32) {
+fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
+    args: &FftArgs<T>,
+    stage: &Stage<T>,
+    line: &Line<T>,
+    first: u32,
+    step: u32,
+) {
     let butterflies = args.axis.grid / R as u32;
     let pitch = if stage.is_first { args.first_pitch } else { stage.span / R as u32 };
     // Conjugating on the way in and out turns the butterflies' negative exponent into a positive one.
     let flip = if args.positive_exponent != 0 { -T::ONE } else { T::ONE };
     let mut index = first;
     while index < butterflies {
-        let position = if stage.is_first { index } else { global::load_constant(stage.positions.at(index as usize)) };
+        let position =
+            if stage.is_first { index } else { global::load_constant(stage.positions.at(index as usize)) };
         let scratch = |element: usize| line.scratch.at(position + element as u32 * pitch);
         let bin = |element: usize| index + element as u32 * butterflies;
         let cell = |element: usize| line.cells.at(bin(element) as usize * args.grid_strides.along as usize);
@@ -132,7 +154,10 @@ fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(args: &FftArgs<T>, 
         if !stage.is_last {
             shared::store(scratch(0), values[0]);
             for (element, &value) in values[1..].iter().enumerate() {
-                shared::store(scratch(element + 1), multiply(value, global::load_constant(stage.twiddles.at(bin(element) as usize))));
+                shared::store(
+                    scratch(element + 1),
+                    multiply(value, global::load_constant(stage.twiddles.at(bin(element) as usize))),
+                );
             }
         } else {
             for value in &mut values {
@@ -151,7 +176,11 @@ fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(args: &FftArgs<T>, 
 }
 
 #[inline(always)]
-fn load_modes<T: Float, const R: usize>(args: &FftArgs<T>, modes: &Modes<T>, bin: impl Fn(usize) -> u32) -> [[T; 2]; R] {
+fn load_modes<T: Float, const R: usize>(
+    args: &FftArgs<T>,
+    modes: &Modes<T>,
+    bin: impl Fn(usize) -> u32,
+) -> [[T; 2]; R] {
     let (mut values, mut corrections) = ([[T::ZERO; 2]; R], [T::ZERO; R]);
     // All loads go out before the first use of any.
     for element in 0..R {
@@ -173,10 +202,18 @@ fn load_modes<T: Float, const R: usize>(args: &FftArgs<T>, modes: &Modes<T>, bin
 }
 
 #[inline(always)]
-fn store_modes<T: Float, const R: usize>(args: &FftArgs<T>, modes: &Modes<T>, bin: impl Fn(usize) -> u32, mut values: [[T; 2]; R]) {
+fn store_modes<T: Float, const R: usize>(
+    args: &FftArgs<T>,
+    modes: &Modes<T>,
+    bin: impl Fn(usize) -> u32,
+    mut values: [[T; 2]; R],
+) {
     let mode = |place: u32| place as usize * args.mode_strides.along as usize;
     for (element, value) in values.iter_mut().enumerate() {
-        *value = scale(*value, global::load_constant(args.corrections.at(args.axis.place(bin(element)).unwrap_or(0) as usize)));
+        *value = scale(
+            *value,
+            global::load_constant(args.corrections.at(args.axis.place(bin(element)).unwrap_or(0) as usize)),
+        );
     }
     if modes.is_weighted() {
         for (element, &value) in values.iter().enumerate() {

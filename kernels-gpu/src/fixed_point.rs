@@ -47,7 +47,10 @@ fn partial_norms<T: Float>(args: &ScaleArgs<T>) {
             global::load_constant(values.at(place as usize))
         } else {
             let index = Packed::load::<T>(args.points, args.dim as usize, place).index();
-            multiply(global::load_constant(values.at(index as usize)), conjugate(load_weight(&args.weights, place as usize)))
+            multiply(
+                global::load_constant(values.at(index as usize)),
+                conjugate(load_weight(&args.weights, place as usize)),
+            )
         };
         norm += value[0].widen().abs() + value[1].widen().abs();
     }
@@ -69,7 +72,10 @@ fn scales<T: Float>(args: &ScaleArgs<T>) {
     let exponent_above = (norm.to_bits() >> 52) as i64 - 1022;
     let root_scale = f64::from_bits(((1023 + (NORM_BITS - exponent_above).div_euclid(2)) as u64) << 52);
     if lane() == 0 {
-        global::store(args.root_scales.at(thread::block_idx_x() as usize), if norm.is_finite() { root_scale } else { f64::NAN });
+        global::store(
+            args.root_scales.at(thread::block_idx_x() as usize),
+            if norm.is_finite() { root_scale } else { f64::NAN },
+        );
     }
 }
 
@@ -83,7 +89,8 @@ fn to_grid<T: Float>(args: &GriddingArgs<T>) {
     let root_unit = 1.0 / global::load_constant(fixed.root_scales.at(vector));
     let part = |part: usize| {
         let at = cell * fixed.cell_stride as usize + part * fixed.part_stride as usize;
-        let low = if fixed.low.is_null() { 0.0 } else { global::load(fixed.low.at(at)) as i64 as f64 / LOW_SCALE };
+        let low =
+            if fixed.low.is_null() { 0.0 } else { global::load(fixed.low.at(at)) as i64 as f64 / LOW_SCALE };
         T::narrow((global::load(fixed.high.at(at)) as i64 as f64 + low) * root_unit * root_unit)
     };
     global::store(args.grids.cells.at(cell), [part(0), part(1)]);

@@ -46,7 +46,9 @@ pub fn gather<T: Float, const D: usize, const W: usize>(args: &GriddingArgs<T>) 
             });
         } else {
             gather_vectors::<T, D, W>(&pencil, &point, weight, |row| {
-                dot(&along_x, |index| global::load_constant(row.at(wrap_once(x + index as u32, size[0]) as usize)))
+                dot(&along_x, |index| {
+                    global::load_constant(row.at(wrap_once(x + index as u32, size[0]) as usize))
+                })
             });
         }
     }
@@ -75,7 +77,8 @@ fn gather_vectors<T: Float, const D: usize, const W: usize>(
             // The weights rotate past a loop that is not unrolled, to keep the code small. It runs
             // `W` times, since no axis is shorter than the kernel.
             for z in 0..size[2].min(W as u32) {
-                let row = |y: usize| wrap_once(pencil.job.corner[1] + point.cell[1] + y as u32, size[1]) * size[0];
+                let row =
+                    |y: usize| wrap_once(pencil.job.corner[1] + point.cell[1] + y as u32, size[1]) * size[0];
                 let first = along_z[0];
                 sum = scale_add(dot(&along_y, |y| sum_row(plane(z).at(row(y) as usize))), first, sum);
                 for index in 1..W {

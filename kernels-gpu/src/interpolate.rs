@@ -54,14 +54,20 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(
 
         if lane() < count {
             let column = |x: usize| {
-                let part = |group: usize| shared::load(sums(lane()).at(point.cell[0] + (group * tile.x + x) as u32));
+                let part =
+                    |group: usize| shared::load(sums(lane()).at(point.cell[0] + (group * tile.x + x) as u32));
                 let mut sum = part(0);
                 for group in 1..tile.lanes_y {
                     sum = add(sum, part(group));
                 }
                 sum
             };
-            pencil.store_value(pencil.pass, point.index, dot(&args.polynomials.weights::<W>(point.offset[0]), column), weight);
+            pencil.store_value(
+                pencil.pass,
+                point.index,
+                dot(&args.polynomials.weights::<W>(point.offset[0]), column),
+                weight,
+            );
         }
     }
 }

@@ -21,10 +21,13 @@ impl<T: Float> Modes<T> {
     pub fn of_grid(array: &ModeArray<T>, grid: u32, first_mode: usize) -> Self {
         let (vector, set) = (grid / array.sets + array.first_map, grid % array.sets);
         let len = array.modes_per_set as usize;
-        let modes = array.modes.at(((vector / array.maps) as usize * array.sets as usize + set as usize) * len + first_mode);
+        let modes = array
+            .modes
+            .at(((vector / array.maps) as usize * array.sets as usize + set as usize) * len + first_mode);
         let mut weights = array.weights;
         if !weights.data.is_null() {
-            weights.data = weights.data.at(((vector % array.maps) as usize * len + first_mode) * weights.parts as usize);
+            weights.data =
+                weights.data.at(((vector % array.maps) as usize * len + first_mode) * weights.parts as usize);
         }
         Self { modes, weights, summed: array.maps > 1 }
     }
@@ -43,6 +46,10 @@ impl<T: Float> Modes<T> {
     #[inline(always)]
     pub fn store_weighted(&self, mode: usize, value: [T; 2], weight: [T; 2]) {
         let value = multiply(value, conjugate(weight));
-        if self.summed { atomic::add_pair(self.modes.at(mode), value) } else { global::store(self.modes.at(mode), value) }
+        if self.summed {
+            atomic::add_pair(self.modes.at(mode), value)
+        } else {
+            global::store(self.modes.at(mode), value)
+        }
     }
 }

@@ -52,7 +52,8 @@ impl<'a, T: Float, const D: usize> Pencil<'a, T, D> {
     #[inline(always)]
     pub fn grid_start(&self, vector: u32) -> usize {
         let grids = &self.args.grids;
-        vector as usize * grids.cells_per_vector as usize + self.job.set as usize * grids.cells_per_set as usize
+        vector as usize * grids.cells_per_vector as usize
+            + self.job.set as usize * grids.cells_per_set as usize
     }
 
     /// The index within a plane of the tile's cell (`x`, `y`). A tile may be larger than the grid.
@@ -67,7 +68,11 @@ impl<'a, T: Float, const D: usize> Pencil<'a, T, D> {
     #[inline(always)]
     pub fn plane_start(&self, z: u32) -> usize {
         let size = &self.args.grids.size;
-        if D == 1 { 0 } else { wrap_once(self.job.corner[2] + z, size[2]) as usize * (size[0] * size[1]) as usize }
+        if D == 1 {
+            0
+        } else {
+            wrap_once(self.job.corner[2] + z, size[2]) as usize * (size[0] * size[1]) as usize
+        }
     }
 }
 

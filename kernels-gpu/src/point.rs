@@ -33,7 +33,8 @@ impl Packed {
     #[inline(always)]
     pub fn load<T: Float>(points: Global<u8>, dim: usize, place: u32) -> Self {
         let at = address::<T>(points, dim, place);
-        let far_offsets = if T::IS_DOUBLE && dim > 1 { global::load_constant(at.at(1).cast()) } else { [0.0; 2] };
+        let far_offsets =
+            if T::IS_DOUBLE && dim > 1 { global::load_constant(at.at(1).cast()) } else { [0.0; 2] };
         Self { words: global::load_constant(at), far_offsets }
     }
 
@@ -51,7 +52,8 @@ impl Packed {
             Point { cell: [third & 0xff, third >> 8 & 0xff, third >> 16], offset, index }
         } else {
             // As the mantissa of a number in [2, 4), the offset needs no conversion.
-            let offset = |word: u32| T::narrow((f32::from_bits(2f32.to_bits() | word & OFFSET_MASK) - 3.0).into());
+            let offset =
+                |word: u32| T::narrow((f32::from_bits(2f32.to_bits() | word & OFFSET_MASK) - 3.0).into());
             let cell = [first >> OFFSET_BITS, second >> OFFSET_BITS, third >> OFFSET_BITS];
             Point { cell, offset: [offset(first), offset(second), offset(third)], index }
         }
@@ -71,7 +73,8 @@ impl Point<f64> {
                 global::store(at.at(1).cast(), [offset[1], offset[2]]);
             }
         } else {
-            let mantissa = |offset: f64| ((offset + 3.0) as f32).to_bits().min(4f32.to_bits() - 1) & OFFSET_MASK;
+            let mantissa =
+                |offset: f64| ((offset + 3.0) as f32).to_bits().min(4f32.to_bits() - 1) & OFFSET_MASK;
             let word = |axis: usize| cell[axis] << OFFSET_BITS | mantissa(offset[axis]);
             global::store(at, [word(0), word(1), word(2), index]);
         }

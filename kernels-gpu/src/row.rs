@@ -10,7 +10,8 @@ pub fn load<T: Float>(at: Shared<T>, alignment: usize, row: &mut [T]) {
     let quads = if !T::IS_DOUBLE && alignment.is_multiple_of(4) { row.len() / 4 } else { 0 };
     let pairs = if alignment.is_multiple_of(2) { row.len() / 2 } else { 0 };
     for quad in 0..quads {
-        [row[4 * quad], row[4 * quad + 1], row[4 * quad + 2], row[4 * quad + 3]] = shared::load(at.cast::<[T; 4]>().at(quad as u32));
+        [row[4 * quad], row[4 * quad + 1], row[4 * quad + 2], row[4 * quad + 3]] =
+            shared::load(at.cast::<[T; 4]>().at(quad as u32));
     }
     for pair in 2 * quads..pairs {
         [row[2 * pair], row[2 * pair + 1]] = shared::load(at.cast::<[T; 2]>().at(pair as u32));
@@ -30,7 +31,10 @@ pub fn store<T: Float>(at: Shared<T>, len: usize, number: impl Fn(usize) -> T) {
         }
     } else {
         for quad in 0..len.div_ceil(4) {
-            shared::store(at.cast().at(quad as u32), [padded(4 * quad), padded(4 * quad + 1), padded(4 * quad + 2), padded(4 * quad + 3)]);
+            shared::store(
+                at.cast().at(quad as u32),
+                [padded(4 * quad), padded(4 * quad + 1), padded(4 * quad + 2), padded(4 * quad + 3)],
+            );
         }
     }
 }

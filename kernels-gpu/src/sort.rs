@@ -59,7 +59,11 @@ fn locate(args: &SortArgs, index: u32) -> (u32, Point<f64>) {
     let (pencil, plane) = if binning.dim == 1 { ([0, 0], along[0]) } else { (along, cell[2]) };
     let chunk = segment(args, index) * binning.chunks + (plane >> binning.depth_log2);
     let group = (chunk * binning.pencils[1] + pencil[1]) * binning.pencils[0] + pencil[0];
-    let cell = [cell[0] - along[0] * binning.bin[0], cell[1] - along[1] * binning.bin[1], plane & ((1 << binning.depth_log2) - 1)];
+    let cell = [
+        cell[0] - along[0] * binning.bin[0],
+        cell[1] - along[1] * binning.bin[1],
+        plane & ((1 << binning.depth_log2) - 1),
+    ];
     (group << binning.depth_log2 | cell[2], Point { cell, offset, index })
 }
 
@@ -71,7 +75,11 @@ fn segment(args: &SortArgs, index: u32) -> u32 {
     let (mut set, mut beyond) = (0, args.binning.sets);
     while beyond - set > 1 {
         let middle = set + (beyond - set) / 2;
-        if global::load_constant(args.set_bounds.at(middle as usize)) <= index { set = middle } else { beyond = middle }
+        if global::load_constant(args.set_bounds.at(middle as usize)) <= index {
+            set = middle
+        } else {
+            beyond = middle
+        }
     }
     set
 }
@@ -108,12 +116,18 @@ fn count(args: &SortArgs) {
     thread::sync_threads();
 
     if is_point && rank == 0 {
-        shared::store(counts.at(slot), atomic::fetch_add(args.bins.at(bin as usize), shared::load(counts.at(slot))));
+        shared::store(
+            counts.at(slot),
+            atomic::fetch_add(args.bins.at(bin as usize), shared::load(counts.at(slot))),
+        );
     }
     thread::sync_threads();
 
     if is_point {
-        global::store(args.ranks.at(index), if args.stable != 0 { bin } else { shared::load(counts.at(slot)) + rank });
+        global::store(
+            args.ranks.at(index),
+            if args.stable != 0 { bin } else { shared::load(counts.at(slot)) + rank },
+        );
     }
 }
 

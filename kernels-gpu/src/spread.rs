@@ -69,7 +69,8 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
         }
         z = plane;
         let run_end = warp::ballot(own_plane <= plane).count_ones();
-        let mut slot = done + if tile.points_at_once() > 1 { lane() / (tile.x * tile.lanes_y) as u32 } else { 0 };
+        let mut slot =
+            done + if tile.points_at_once() > 1 { lane() / (tile.x * tile.lanes_y) as u32 } else { 0 };
         while slot < run_end {
             walk.add_point(slot);
             slot += tile.points_at_once() as u32;
@@ -86,12 +87,21 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         let (tile, pencil) = (Self::TILE, Pencil::of_block(args));
         let first_vector = pencil.pass / tile.slices as u32 * tile.vectors() as u32;
         let first_row = pencil.pass % tile.slices as u32 * tile.warp_rows() as u32;
-        let (lane_x, lane_row) = (lane() % tile.x as u32, lane() / tile.x as u32 % tile.lanes_y as u32 * tile.rows as u32);
+        let (lane_x, lane_row) =
+            (lane() % tile.x as u32, lane() / tile.x as u32 % tile.lanes_y as u32 * tile.rows as u32);
         let mut columns = [0; MAX_ROWS];
         for (row, column) in columns[..if D == 3 { tile.rows } else { 1 }].iter_mut().enumerate() {
             *column = pencil.column(lane_x, first_row + lane_row + row as u32);
         }
-        Self { pencil, first_vector, first_row, lane_x, lane_row, columns, window: [[[T::ZERO; 2]; MAX_ROWS]; W] }
+        Self {
+            pencil,
+            first_vector,
+            first_row,
+            lane_x,
+            lane_row,
+            columns,
+            window: [[[T::ZERO; 2]; MAX_ROWS]; W],
+        }
     }
 
     #[inline(always)]
@@ -141,7 +151,11 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         let (tile, layout, record) = (Self::TILE, Self::TILE.record(true), Self::record(slot));
         let along_x = shared::load(record.at(self.lane_x));
         let mut rows = [[T::ZERO; 2]; MAX_ROWS];
-        row::load(record.at(layout.y as u32 + 2 * self.lane_row), 2 * tile.rows, rows[..tile.rows].as_flattened_mut());
+        row::load(
+            record.at(layout.y as u32 + 2 * self.lane_row),
+            2 * tile.rows,
+            rows[..tile.rows].as_flattened_mut(),
+        );
         if D == 1 {
             for (sum, &value) in self.window[0].iter_mut().zip(&rows[..tile.rows]) {
                 *sum = scale_add(value, along_x, *sum);
@@ -162,12 +176,24 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
     #[inline(always)]
     fn retire(&mut self, z: u32) {
         let (tile, pencil) = (Self::TILE, &self.pencil);
-        let plane = if D == 1 { pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize } else { pencil.plane_start(z) };
+        let plane = if D == 1 {
+            pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize
+        } else {
+            pencil.plane_start(z)
+        };
         let destination = |row: usize| {
             let in_warp = self.lane_row + row as u32;
-            let (vector, y) = if D == 3 { (self.first_vector, self.first_row + in_warp) } else { (self.first_vector + in_warp, 0) };
+            let (vector, y) = if D == 3 {
+                (self.first_vector, self.first_row + in_warp)
+            } else {
+                (self.first_vector + in_warp, 0)
+            };
             let column = if D == 1 { 0 } else { self.columns[if D == 3 { row } else { 0 }] };
-            Destination { vector, cell: pencil.grid_start(vector) + plane + column as usize, in_tile: [self.lane_x, y, z] }
+            Destination {
+                vector,
+                cell: pencil.grid_start(vector) + plane + column as usize,
+                in_tile: [self.lane_x, y, z],
+            }
         };
         if lane() < (tile.x * tile.lanes_y * tile.points_at_once()) as u32 {
             deposit(pencil, &self.window[0][..tile.rows], destination);

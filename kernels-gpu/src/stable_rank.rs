@@ -48,7 +48,10 @@ fn count(args: &RadixArgs) {
     warp::sync_warp();
     for first in 0..(DIGITS / WARP) as u32 {
         let digit = 32 * first + lane();
-        global::store(args.histogram.at((digit * args.runs + thread::block_idx_x()) as usize), shared::load(counts.at(digit)));
+        global::store(
+            args.histogram.at((digit * args.runs + thread::block_idx_x()) as usize),
+            shared::load(counts.at(digit)),
+        );
     }
 }
 
@@ -59,7 +62,8 @@ fn scan(args: &RadixArgs) {
     let mut sum = 0;
     for first in (0..args.runs).step_by(WARP) {
         let run = first + lane();
-        let (before, all) = prefix_sum(if run < args.runs { global::load(counts.at(run as usize)) } else { 0 });
+        let (before, all) =
+            prefix_sum(if run < args.runs { global::load(counts.at(run as usize)) } else { 0 });
         if run < args.runs {
             global::store(counts.at(run as usize), sum + before);
         }
@@ -76,8 +80,11 @@ fn move_pairs(args: &RadixArgs) {
     let mut sum = 0;
     for first in 0..(DIGITS / WARP) as u32 {
         let digit = 32 * first + lane();
-        let (before, all) = prefix_sum(global::load_constant(args.histogram.at(DIGITS * args.runs as usize + digit as usize)));
-        let earlier_runs = global::load_constant(args.histogram.at((digit * args.runs + thread::block_idx_x()) as usize));
+        let (before, all) = prefix_sum(global::load_constant(
+            args.histogram.at(DIGITS * args.runs as usize + digit as usize),
+        ));
+        let earlier_runs =
+            global::load_constant(args.histogram.at((digit * args.runs + thread::block_idx_x()) as usize));
         shared::store(next.at(digit), sum + before + earlier_runs);
         sum += all;
     }
@@ -111,7 +118,11 @@ fn rank(args: &RadixArgs) {
     let (mut first, mut inside) = (0, place);
     while first < inside {
         let middle = first + (inside - first) / 2;
-        if global::load_constant(args.source.at(middle))[0] < bin { first = middle + 1 } else { inside = middle }
+        if global::load_constant(args.source.at(middle))[0] < bin {
+            first = middle + 1
+        } else {
+            inside = middle
+        }
     }
     global::store(args.bins.at(index as usize), (place - first) as u32);
 }

@@ -46,7 +46,10 @@ impl<const W: usize, const FORM: usize, const SPREAD: bool> Round<W, FORM, SPREA
             shared::store(record.cast().at(pair ^ flip), [0.0f64; 2]);
         }
         row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));
-        row::scatter(record.at(layout.y as u32 + point.cell[1]), args.polynomials.weights::<W>(point.offset[1]));
+        row::scatter(
+            record.at(layout.y as u32 + point.cell[1]),
+            args.polynomials.weights::<W>(point.offset[1]),
+        );
         let along_z = args.polynomials.weights::<W>(point.offset[2]);
         row::store(record.at(layout.z as u32), W, |index| along_z[index]);
         shared::store(Self::plane(thread::thread_idx_x()), point.cell[2]);
@@ -124,13 +127,22 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
             if args.fixed.high.is_null() {
                 for (&sum, &column) in sums.iter().zip(&columns) {
                     if sum != 0.0 {
-                        atomic::add(args.grids.cells.at(start + column as usize).cast().at(part as usize), sum);
+                        atomic::add(
+                            args.grids.cells.at(start + column as usize).cast().at(part as usize),
+                            sum,
+                        );
                     }
                 }
             } else {
                 for (&sum, &column) in sums.iter().zip(&columns) {
                     if sum != 0.0 {
-                        fixed_point::add(&args.fixed, pencil.pass, start + column as usize, part as usize, sum);
+                        fixed_point::add(
+                            &args.fixed,
+                            pencil.pass,
+                            start + column as usize,
+                            part as usize,
+                            sum,
+                        );
                     }
                 }
             }
@@ -182,9 +194,12 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
             window.move_to(&pencil, plane);
             let record = |slot: u32| Round::<W, FORM, false>::record(slot.min(run_end - 1));
             while done < run_end {
-                let along_y = shared::load(record(done + high).at(tile.record(false).y as u32 + 4 * own_warp + low));
+                let along_y =
+                    shared::load(record(done + high).at(tile.record(false).y as u32 + 4 * own_warp + low));
                 let mut columns = [[0.0; 4]; 2];
-                for (cells, &along_z) in window.planes.iter().zip(&Round::<W, FORM, false>::along_z(record(done + high))) {
+                for (cells, &along_z) in
+                    window.planes.iter().zip(&Round::<W, FORM, false>::along_z(record(done + high)))
+                {
                     for (part, sums) in columns.iter_mut().enumerate() {
                         warp::mma_m16n8k4(sums, [cells[0][part], cells[1][part]], along_y * along_z);
                     }
@@ -193,14 +208,19 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
                 for (which, sum) in sums.iter_mut().enumerate() {
                     let along_x = record(done + 2 * low + which as u32).at(high);
                     let (near, far) = (shared::load(along_x), shared::load(along_x.at(8)));
-                    *sum = crate::interpolate::dot(&[near, far], |half| [columns[0][2 * half + which], columns[1][2 * half + which]]);
+                    *sum = crate::interpolate::dot(&[near, far], |half| {
+                        [columns[0][2 * half + which], columns[1][2 * half + which]]
+                    });
                 }
                 // Each exchange halves the numbers that a lane is still summing.
                 let of_point = [trade(sums[0][0], sums[1][0], 4), trade(sums[0][1], sums[1][1], 4)];
                 let of_part = trade(of_point[0], of_point[1], 8);
                 let (sum, slot) = (of_part + warp::shuffle(of_part, lane() ^ 16), done + 2 * low + high % 2);
                 if high < 4 && slot < run_end {
-                    shared::store(Round::<W, FORM, false>::partial_sum(own_warp, slot).cast().at(high / 2), sum);
+                    shared::store(
+                        Round::<W, FORM, false>::partial_sum(own_warp, slot).cast().at(high / 2),
+                        sum,
+                    );
                 }
                 done += 8;
             }

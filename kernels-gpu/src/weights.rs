@@ -28,7 +28,10 @@ fn check<T: Float>(args: &CheckFiniteArgs<T>) {
 fn permute<T: Float>(args: &PermuteArgs<T>) {
     let place = thread_in_launch();
     if place < args.point_count as usize {
-        let weight = load_weight(&args.source, Packed::load::<T>(args.points, args.dim as usize, place as u32).index() as usize);
+        let weight = load_weight(
+            &args.source,
+            Packed::load::<T>(args.points, args.dim as usize, place as u32).index() as usize,
+        );
         if args.source.parts == 1 {
             global::store(args.target.at(place), weight[0]);
         } else {

@@ -28,7 +28,8 @@ impl<T: Float, const W: usize> Window<T, W> {
             let [x, y] = position(cell as u32);
             *column = pencil.column(x, y);
         }
-        let (grid, empty) = (pencil.args.grids.cells.at(pencil.grid_start(pencil.pass)), [[T::ZERO; 2]; MAX_ROWS]);
+        let (grid, empty) =
+            (pencil.args.grids.cells.at(pencil.grid_start(pencil.pass)), [[T::ZERO; 2]; MAX_ROWS]);
         Self { planes: [empty; W], upcoming: empty, grid, columns, cells, z: NO_PLANE }
     }
 

@@ -60,7 +60,16 @@ impl Tile {
             (_, BATCH) => (span, WARP / span, if double { 2 } else { 4 }, 1),
             _ => (span, 1, 1, 1),
         };
-        Self { dim, width, real_bytes, x, lanes_y, rows, slices, tensor: form == TENSOR_NARROW || form == TENSOR_WIDE }
+        Self {
+            dim,
+            width,
+            real_bytes,
+            x,
+            lanes_y,
+            rows,
+            slices,
+            tensor: form == TENSOR_NARROW || form == TENSOR_WIDE,
+        }
     }
 
     /// Rows that one warp holds: cells along y in 3D, vectors otherwise.
