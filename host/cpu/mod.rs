@@ -1,37 +1,41 @@
 //! The stages on rayon and SIMD.
+//!
+//! The order of every sum depends on the points and the grid alone, so results have the same bits
+//! at any thread count and batch size.
 
-use crate::engine::Engine;
+mod cost;
+mod engine;
+pub mod fourier;
+pub mod gridder;
+pub mod memory;
+pub mod simd;
+#[cfg(test)]
+mod tests;
+pub mod threads;
+pub mod weights;
+
+pub use engine::engine;
+pub use threads::Threads;
+
+use crate::engine::{Sink, Source};
 use crate::error::{Error, Result};
-use crate::spec::{CostModel, Footprint, Request, Spec};
 
-#[derive(Clone, Debug)]
-pub struct Threads;
-
-impl Threads {
-    pub fn all() -> Self {
-        Self
-    }
-
-    pub fn exactly(_threads: usize) -> Result<Self> {
-        Ok(Self)
-    }
-
-    pub fn description(&self) -> String {
-        String::new()
+/// The slice behind an input.
+pub fn readable<E>(source: Source<'_, E>) -> Result<&[E]> {
+    match source {
+        Source::Host(slice) => Ok(slice),
+        Source::Device(_) => Err(not_on_the_host()),
     }
 }
 
-impl CostModel for Threads {
-    fn seconds(&self, request: &Request, grid: &[usize], width: usize) -> f64 {
-        let cells: f64 = grid.iter().map(|&n| n as f64).product();
-        1e-8 * cells + 3e-10 * request.points as f64 * (width as f64).powi(grid.len() as i32)
-    }
-
-    fn footprint(&self, _request: &Request, _grid: &[usize], _width: usize) -> Footprint {
-        Footprint { method: String::new(), vectors_in_flight: 1, bytes: 0 }
+/// The slice behind an output.
+pub fn writable<E>(sink: Sink<'_, E>) -> Result<&mut [E]> {
+    match sink {
+        Sink::Host(slice) => Ok(slice),
+        Sink::Device(_) => Err(not_on_the_host()),
     }
 }
 
-pub fn engine<T>(_threads: &Threads, spec: &Spec) -> Result<Box<dyn Engine<T>>> {
-    Err(Error::invalid("device", &spec.grid, "the CPU engine is not written yet"))
+fn not_on_the_host() -> Error {
+    Error::WrongDevice { name: "an array", found: "a GPU".into(), expected: "cpu".into() }
 }

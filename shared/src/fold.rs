@@ -70,6 +70,13 @@ impl Fold {
     /// [`fold`](Self::fold) for `|x| <= NEAR`, with no branch, so that a loop over it vectorises.
     #[inline(always)]
     pub fn fold_near(&self, x: f64) -> Folded {
+        let (cell, offset) = self.fold_near_in_floats(x);
+        Folded { cell: cell as u32, offset }
+    }
+
+    /// The same cell and offset. Converting to an integer saturates, which x86 cannot vectorise.
+    #[inline(always)]
+    pub fn fold_near_in_floats(&self, x: f64) -> (f64, f64) {
         let leading = x * self.scale[0];
         let rest = x.fma(self.scale[1], x.fma(self.scale[0], -leading));
         let whole = leading.round_down();
@@ -95,11 +102,12 @@ impl Fold {
         let turn = if x < 0.0 { turn.wrapping_neg() } else { turn };
         let cells = (turn >> 32) * u128::from(self.len);
         let fraction = (cells >> 32) as u64 as f64 / (1u128 << 64) as f64;
-        self.place((cells >> 96) as u32 as f64, fraction)
+        let (cell, offset) = self.place((cells >> 96) as u32 as f64, fraction);
+        Folded { cell: cell as u32, offset }
     }
 
     #[inline(always)]
-    fn place(&self, whole: f64, fraction: f64) -> Folded {
+    fn place(&self, whole: f64, fraction: f64) -> (f64, f64) {
         let (len, half_width) = (f64::from(self.len), 0.5 * f64::from(self.width));
         let whole_width = half_width.round_down();
         let behind = (half_width - whole_width) - fraction;
@@ -107,7 +115,7 @@ impl Fold {
         let first = whole - steps - whole_width;
         // The half keeps the quotient clear of the integers, where its rounding would matter.
         let periods = ((first + 0.5) * self.inverse_len).round_down();
-        Folded { cell: periods.fma(-len, first) as u32, offset: (behind - steps).fma(2.0, -1.0) }
+        (periods.fma(-len, first), (behind - steps).fma(2.0, -1.0))
     }
 }
 

@@ -1,0 +1,169 @@
+//! One dimension. A long line is folded into a matrix, so that its FFT fits the cache and the threads.
+//!
+//! Cell `r · columns + c` is at row `r` and column `c`. After FFTs down the columns, a twiddle by the
+//! root of unity to the power `r · c`, and FFTs along the rows, that place holds bin `r + c · rows`.
+#![allow(unsafe_code)]
+
+use std::f64::consts::TAU;
+
+use num_complex::{Complex, Complex64};
+
+use super::modes::{GridModes, occupied, padding};
+use super::panel::{Matrix, Panel, ROWS_AHEAD, transpose};
+use super::{Job, Way};
+use crate::cpu::memory::Scratch;
+use crate::cpu::simd::{Scalar, vectorized};
+use crate::cpu::threads::chunk;
+use crate::spec::Sign;
+
+/// Lines up to this length are transformed whole.
+const LONGEST_WHOLE: usize = 1 << 15;
+/// A row's twiddles are the products of this many fine ones and the coarse ones between them.
+const FINE_TWIDDLES: usize = 32;
+
+/// The lengths of the FFTs that make up one of `len`: itself, or the rows and the columns.
+pub fn fold(len: usize) -> Vec<usize> {
+    let divisors = (16..=len.isqrt()).filter(|rows| len > LONGEST_WHOLE && len.is_multiple_of(*rows));
+    // Sides that are multiples of four suit the vectors, in the FFTs and the transposes alike.
+    let merit = |&rows: &usize| rows << (rows.trailing_zeros().min(2) + (len / rows).trailing_zeros().min(2));
+    divisors.max_by_key(merit).map_or(vec![len], |rows| vec![rows, len / rows])
+}
+
+/// The powers of a root of unity, each as the product of entries of two short tables.
+pub struct Roots {
+    shift: u32,
+    coarse: Vec<Complex64>,
+    fine: Vec<Complex64>,
+}
+
+impl Roots {
+    pub fn new(len: usize, sign: Sign) -> Self {
+        let (shift, turn) = (len.ilog2().div_ceil(2), if sign == Sign::Positive { TAU } else { -TAU });
+        let root = |power: usize| {
+            let nearest = if 2 * power > len { power as f64 - len as f64 } else { power as f64 };
+            Complex64::cis(turn * (nearest / len as f64))
+        };
+        let coarse = (0..=len >> shift).map(|high| root(high << shift)).collect();
+        Self { shift, coarse, fine: (0..1 << shift).map(root).collect() }
+    }
+
+    #[inline(always)]
+    fn power<T: Scalar>(&self, power: usize, way: Way) -> Complex<T> {
+        let root = self.coarse[power >> self.shift] * self.fine[power & ((1 << self.shift) - 1)];
+        Complex::new(T::narrow(root.re), T::narrow(if way == Way::ToModes { root.im } else { -root.im }))
+    }
+
+    #[inline(always)]
+    fn twiddle<T: Scalar>(&self, row: usize, way: Way, cells: &mut [Complex<T>]) {
+        let mut fine = [Complex::<T>::default(); FINE_TWIDDLES];
+        for (column, twiddle) in fine.iter_mut().enumerate().take(cells.len()) {
+            *twiddle = self.power(row * column, way);
+        }
+        for (index, cells) in cells.chunks_mut(FINE_TWIDDLES).enumerate() {
+            let coarse = self.power::<T>(row * index * FINE_TWIDDLES, way);
+            for (cell, fine) in cells.iter_mut().zip(&fine) {
+                *cell *= coarse * fine;
+            }
+        }
+    }
+}
+
+impl<T: Scalar> Job<'_, T> {
+    pub(super) fn short_line(&self) {
+        let transform = &self.fourier.transforms[0];
+        self.for_each_part(1, &|grid, _| {
+            // SAFETY: each task has its own grid and its own modes.
+            unsafe {
+                let (cells, modes) = (self.grid(grid).part(0, transform.len), self.exchange.of_grid(grid));
+                if self.way == Way::ToModes {
+                    transform.lines(self.way).transform(cells);
+                }
+                self.exchange_runs(&modes, 0, transform.len, transform.len, cells);
+                if self.way == Way::ToGrids {
+                    transform.lines(self.way).transform(cells);
+                }
+            }
+        });
+    }
+
+    pub(super) fn long_line_columns(&self) {
+        let (transform, columns) = (&self.fourier.transforms[0], self.fourier.transforms[1].len);
+        let panels = columns.div_ceil(transform.panel_width());
+        self.workers.for_each(self.count * panels, &|task| {
+            let (grid, part) =
+                (self.grid(task / panels), chunk(task % panels, transform.panel_width(), columns));
+            // SAFETY: each task has its own columns, and uses one matrix at a time.
+            let matrix = || unsafe { Matrix::within(grid, 0..transform.len, part.clone(), columns) };
+            let mut panel = Panel::new(self.fourier.isa, transform, self.way, part.len());
+            panel.read(0, matrix());
+            panel.transform(0..0);
+            panel.write(0, matrix());
+        });
+    }
+
+    pub(super) fn long_line_rows(&self) {
+        let (isa, rows, transform) =
+            (self.fourier.isa, self.fourier.transforms[0].len, &self.fourier.transforms[1]);
+        let (Some(roots), columns) = (&self.fourier.roots, transform.len) else { return };
+        self.for_each_part(rows.div_ceil(transform.panel_width()), &|grid, part| {
+            let (part, modes) = (chunk(part, transform.panel_width(), rows), self.exchange.of_grid(grid));
+            let (height, mut lines) = (part.len(), transform.lines(self.way));
+            // SAFETY: each part has its own rows.
+            let cells = unsafe { self.grid(grid).part(part.start * columns, height * columns) };
+            let mut staged = Scratch::new(cells.len());
+            if self.way == Way::ToGrids {
+                // SAFETY: nothing is written to the modes.
+                unsafe { self.exchange_runs(&modes, part.start, height, rows, &mut staged) };
+                let staged = Matrix::new(&mut staged, columns, height, height);
+                transpose(isa, staged, Matrix::new(cells, height, columns, columns));
+            }
+            for (row, cells) in part.clone().zip(cells.chunks_exact_mut(columns)) {
+                if self.way == Way::ToGrids {
+                    lines.transform(cells);
+                }
+                vectorized!(isa, _ => roots.twiddle(row, self.way, cells));
+                if self.way == Way::ToModes {
+                    lines.transform(cells);
+                }
+            }
+            if self.way == Way::ToModes {
+                let cells = Matrix::new(cells, height, columns, columns);
+                transpose(isa, cells, Matrix::new(&mut staged, columns, height, height));
+                // SAFETY: each part has its own bins, and so its own modes.
+                unsafe { self.exchange_runs(&modes, part.start, height, rows, &mut staged) };
+            }
+        });
+    }
+
+    /// Exchanges `cells`, which hold runs of `len` bins that start `step` apart from bin `first` on.
+    ///
+    /// # Safety
+    /// No other task may be writing the modes in these bins.
+    unsafe fn exchange_runs(
+        &self,
+        modes: &GridModes<T>,
+        first: usize,
+        len: usize,
+        step: usize,
+        cells: &mut [Complex<T>],
+    ) {
+        let (halves, zeros) = (occupied(self.fourier.axes[0]), padding(self.fourier.axes[0]));
+        vectorized!(self.fourier.isa, _ => for (index, cells) in cells.chunks_exact_mut(len).enumerate() {
+            let start = first + index * step;
+            let within = |bins: &std::ops::Range<usize>| {
+                bins.start.saturating_sub(start).min(len)..bins.end.saturating_sub(start).min(len)
+            };
+            modes.prefetch(0, start + ROWS_AHEAD * step, len);
+            for half in &halves {
+                let run = within(half);
+                if !run.is_empty() {
+                    // SAFETY: the caller vouches for the exclusive use.
+                    unsafe { modes.exchange(0, start + run.start, T::ONE, &mut cells[run]) };
+                }
+            }
+            if self.way == Way::ToGrids && !within(&zeros).is_empty() {
+                cells[within(&zeros)].fill(Complex::default());
+            }
+        });
+    }
+}
