@@ -1,0 +1,22 @@
+//! The suite that both devices must pass.
+//!
+//! - `RUSTNUFFT_TEST_DEVICE` is `cpu` (the default), `cuda` or `cuda:N`. A missing GPU is a failure.
+//! - `RUSTNUFFT_TEST_SCALE=small` shrinks the problems for the kernel emulator.
+
+#[macro_use]
+mod support;
+
+mod accuracy;
+mod adjoint;
+mod batches;
+mod call_orders;
+mod conventions;
+mod coordinates;
+mod errors;
+mod process;
+mod properties;
+mod repeatability;
+mod sizes;
+mod stacked;
+mod strengths;
+mod weights;

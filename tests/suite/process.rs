@@ -1,0 +1,169 @@
+//! Forks, leaks, threads and silence. Each test runs alone, in a new process of this program.
+#![cfg(target_os = "linux")]
+#![allow(unsafe_code, reason = "forking, and counting allocations")]
+
+use std::alloc::{GlobalAlloc, Layout as Block, System};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::{env, fs, thread};
+
+use rayon::prelude::*;
+use rustnufft::{Device, Plan};
+
+use crate::support::*;
+
+static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn counted(pointer: *mut u8, block: Block) -> *mut u8 {
+    LIVE_BYTES.fetch_add(if pointer.is_null() { 0 } else { block.size() }, Relaxed);
+    pointer
+}
+
+// SAFETY: every call is passed on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, block: Block) -> *mut u8 {
+        counted(unsafe { System.alloc(block) }, block)
+    }
+
+    unsafe fn alloc_zeroed(&self, block: Block) -> *mut u8 {
+        counted(unsafe { System.alloc_zeroed(block) }, block)
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, block: Block) {
+        LIVE_BYTES.fetch_sub(block.size(), Relaxed);
+        unsafe { System.dealloc(pointer, block) }
+    }
+}
+
+/// Also asserts that nothing is written to standard error.
+fn alone(test: impl FnOnce()) {
+    const MARK: &str = "RUSTNUFFT_TEST_IS_ALONE";
+    if env::var_os(MARK).is_some() {
+        return test();
+    }
+    let mut command = Command::new(env::current_exe().unwrap());
+    let output = command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(MARK, "1").output();
+    let output = output.unwrap();
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success() && stdout.contains("1 passed") && stderr.is_empty(), "{stdout}{stderr}");
+}
+
+/// A child that hangs is ended by an alarm.
+fn in_a_fork(work: impl FnOnce()) {
+    // SAFETY: the child leaves by `_exit`, and the parent waits for it alone.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(120);
+            libc::_exit(catch_unwind(AssertUnwindSafe(work)).is_err().into());
+        }
+        let mut status = -1;
+        assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+    }
+}
+
+/// Large enough to use every thread.
+fn problem() -> Problem<f32> {
+    Problem::new(Case::new(&[scaled(200, 20); 2], scaled(30_000, 300), Layout::Uniform))
+}
+
+/// Does not ask for the suite's device, which may be a GPU.
+fn plan_on(device: &Device, problem: &Problem<f32>, tolerance: f64) -> Plan<f32> {
+    problem.case.plan(Plan::builder(&problem.case.shape).tolerance(tolerance).device(device))
+}
+
+fn cpus() -> [Device; 2] {
+    [Device::cpu(), Device::cpu_with_threads(3).unwrap()]
+}
+
+#[test]
+fn a_fork_before_any_use_can_use_the_device() {
+    alone(|| {
+        let problem = problem();
+        in_a_fork(|| _ = problem.check(1e-4));
+        problem.check(1e-4);
+    });
+}
+
+#[test]
+fn a_fork_can_use_drop_and_make_cpu_plans() {
+    alone(|| {
+        let problem = problem();
+        let check = |plan: &mut Plan<f32>| _ = problem.check_plan(plan, 1e-4);
+        let mut plans = Vec::from(cpus().map(|device| plan_on(&device, &problem, 1e-4)));
+        plans.iter_mut().for_each(check);
+        in_a_fork(|| plans.clear());
+        in_a_fork(|| {
+            plans.extend(cpus().map(|device| plan_on(&device, &problem, 1e-4)));
+            plans.iter_mut().for_each(check);
+            in_a_fork(|| plans.iter_mut().for_each(check));
+            plans.clear();
+        });
+        plans.iter_mut().for_each(check);
+    });
+}
+
+#[test]
+fn a_fork_works_while_another_thread_plans_and_executes() {
+    alone(|| {
+        let (problem, devices, stop) = (problem(), cpus(), AtomicBool::new(false));
+        let work = |round: i32| {
+            for device in &devices {
+                // New tolerances keep whatever the planner caches in use.
+                let tolerance = 0.5f64.powi(8 + round % 11);
+                problem.check_plan(&mut plan_on(device, &problem, tolerance), tolerance);
+            }
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| (0..).take_while(|_| !stop.load(Relaxed)).for_each(work));
+            let forks = catch_unwind(AssertUnwindSafe(|| (0..30).for_each(|round| in_a_fork(|| work(round)))));
+            stop.store(true, Relaxed);
+            forks.unwrap();
+        });
+    });
+}
+
+#[test]
+fn host_memory_stays_flat() {
+    fn growth(calls: usize, mut call: impl FnMut(usize)) -> usize {
+        (0..calls / 10).for_each(&mut call);
+        let before = LIVE_BYTES.load(Relaxed);
+        (0..calls).for_each(call);
+        LIVE_BYTES.load(Relaxed).saturating_sub(before)
+    }
+    alone(|| {
+        let cases = [200, 200, 30, 0, 450].map(|points| Case::new(&[20, 15], points, Layout::Uniform));
+        let (builder, modes) = (cases[0].builder::<f32>(1e-4), noise::<f32>(300, 1));
+        let mut plan = cases[0].plan(builder.clone());
+        let changes = growth(scaled(10_000, 50), |call| {
+            cases[call % 5].with_points(|points| plan.set_points(points)).unwrap();
+            type2(&mut plan, &modes, cases[call % 5].points());
+        });
+        let plans = growth(scaled(1000, 50), |call| {
+            type2(&mut cases[call % 5].plan(builder.clone()), &modes, cases[call % 5].points());
+        });
+        assert!(changes < 8192 && plans < 8192, "{changes} bytes from new points, {plans} from new plans");
+    });
+}
+
+#[test]
+fn cpu_plans_in_a_rayon_loop_start_no_threads() {
+    alone(|| {
+        let (problem, threads) = (problem(), || fs::read_dir("/proc/self/task").unwrap().count());
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+        let before = threads();
+        let after = |_| {
+            let mut plan = plan_on(&Device::cpu(), &problem, 1e-4);
+            problem.check_plan(&mut plan, 1e-4);
+            threads()
+        };
+        assert_eq!(pool.install(|| (0..16).into_par_iter().map(after).max()), Some(before));
+    });
+}

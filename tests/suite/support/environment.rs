@@ -1,0 +1,33 @@
+//! The device and the scale that the environment asks for.
+
+use std::env;
+
+use rustnufft::Device;
+
+/// On a GPU, each call gives a new stream.
+pub fn device() -> Device {
+    let name = env::var("RUSTNUFFT_TEST_DEVICE").unwrap_or_else(|_| "cpu".into());
+    let ordinal = match name.as_str() {
+        "cpu" => return Device::cpu(),
+        "cuda" => Some(0),
+        _ => name.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok()),
+    };
+    let ordinal = ordinal.expect("RUSTNUFFT_TEST_DEVICE is cpu, cuda or cuda:N");
+    Device::cuda(ordinal).unwrap_or_else(|error| panic!("RUSTNUFFT_TEST_DEVICE is {name}, but {error}"))
+}
+
+pub fn on_gpu() -> bool {
+    device().cuda_ordinal().is_some()
+}
+
+pub fn is_small() -> bool {
+    match env::var("RUSTNUFFT_TEST_SCALE").as_deref() {
+        Ok("small") => true,
+        Ok("full") | Err(_) => false,
+        Ok(other) => panic!("RUSTNUFFT_TEST_SCALE is {other}, but must be full or small"),
+    }
+}
+
+pub fn scaled<T>(full: T, small: T) -> T {
+    if is_small() { small } else { full }
+}

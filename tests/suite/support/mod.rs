@@ -1,0 +1,30 @@
+//! Random problems, their exact answers, and the accuracy contract as an assertion.
+
+mod case;
+mod environment;
+mod layout;
+mod numbers;
+mod problem;
+
+pub use case::{Case, Multipliers};
+pub use environment::{device, is_small, on_gpu, scaled};
+pub use layout::Layout;
+pub use numbers::{Float, assert_close, assert_same_bits, narrow, noise, poison, widen};
+pub use problem::{Problem, type1, type2};
+
+/// Makes two tests of each function that is generic over [`Float`].
+macro_rules! in_both_precisions {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn single() {
+                super::$test::<f32>();
+            }
+
+            #[test]
+            fn double() {
+                super::$test::<f64>();
+            }
+        }
+    )*};
+}
