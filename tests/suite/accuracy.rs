@@ -43,7 +43,9 @@ fn settings_by_width<T: Float>(case: &Case) -> BTreeMap<usize, (f64, f64)> {
     let builder = case.builder::<T>(0.5);
     for upsampling in [2.0, 1.5, 1.25] {
         for tolerance in (2..=60).map(|step| 10f64.powf(-0.25 * f64::from(step))) {
-            let Ok(info) = builder.clone().tolerance(tolerance).upsampling(upsampling).estimate(case.points()) else {
+            let Ok(info) =
+                builder.clone().tolerance(tolerance).upsampling(upsampling).estimate(case.points())
+            else {
                 break;
             };
             settings.entry(info.width).or_insert((tolerance, upsampling));
@@ -55,8 +57,10 @@ fn settings_by_width<T: Float>(case: &Case) -> BTreeMap<usize, (f64, f64)> {
 /// Each width has code of its own, and the density and the batch choose between methods.
 fn every_width<T: Float>() {
     let dense: [&[usize]; 3] = scaled([&[300], &[24, 20], &[9, 10, 8]], [&[210], &[15, 14], &[8, 8, 8]]);
-    let sparse: [&[usize]; 3] = scaled([&[9000], &[150, 128], &[30, 36, 32]], [&[3000], &[60, 48], &[12, 14, 16]]);
-    let cases = dense.map(|shape| (shape, scaled(12_000, 2000))).into_iter().chain(sparse.map(|shape| (shape, 200)));
+    let sparse: [&[usize]; 3] =
+        scaled([&[9000], &[150, 128], &[30, 36, 32]], [&[3000], &[60, 48], &[12, 14, 16]]);
+    let cases =
+        dense.map(|shape| (shape, scaled(12_000, 2000))).into_iter().chain(sparse.map(|shape| (shape, 200)));
     for (shape, points) in cases {
         let problem = Problem::<T>::with_batch(Case::new(shape, points, Layout::Uniform), 3);
         let single = Problem::<T>::with_batch(problem.case.clone(), 1);
@@ -78,13 +82,20 @@ fn every_upsampling<T: Float>() {
         for tolerance in [1e-3, 1e-6, T::TIGHTEST] {
             problem.check(tolerance);
             for &upsampling in scaled(&[1.25, 1.37, 1.5, 2.0, 2.6, 3.0][..], &[1.25, 3.0]) {
-                match problem.case.builder::<T>(tolerance).upsampling(upsampling).estimate(problem.case.points()) {
+                match problem
+                    .case
+                    .builder::<T>(tolerance)
+                    .upsampling(upsampling)
+                    .estimate(problem.case.points())
+                {
                     Ok(info) => {
                         let most = (1.25 * upsampling).max(16.0 / shape[0] as f64);
                         assert!((upsampling..=most).contains(&info.upsampling), "{upsampling}: {info}");
                         problem.check_with(tolerance, |builder| builder.upsampling(upsampling));
                     }
-                    Err(Error::UnreachableTolerance { best, .. }) => assert!(upsampling < 2.0 && best > tolerance),
+                    Err(Error::UnreachableTolerance { best, .. }) => {
+                        assert!(upsampling < 2.0 && best > tolerance)
+                    }
                     Err(other) => panic!("{other}"),
                 }
             }
@@ -96,7 +107,9 @@ fn the_best_tolerance_that_an_error_names_is_met<T: Float>() {
     for shape in scaled([&[2000][..], &[64, 64], &[32, 32, 32]], shapes()) {
         let problem = Problem::<T>::new(Case::new(shape, scaled(600, 200), Layout::Uniform));
         for upsampling in [None, Some(1.25)] {
-            let force = |builder: rustnufft::PlanBuilder<T>| upsampling.into_iter().fold(builder, |b, f| b.upsampling(f));
+            let force = |builder: rustnufft::PlanBuilder<T>| {
+                upsampling.into_iter().fold(builder, |b, f| b.upsampling(f))
+            };
             let refusal = force(problem.case.builder(1e-18)).estimate(problem.case.points());
             let Err(Error::UnreachableTolerance { best, .. }) = refusal else { panic!("{refusal:?}") };
             assert!(upsampling.is_some() || best <= T::TIGHTEST);
@@ -112,14 +125,20 @@ fn worst_single_mode<T: Float>() {
         let case = Case::new(shape, scaled(500, 100), Layout::Uniform);
         let every_point: Vec<_> = (0..case.points()).collect();
         // The aliasing ripples, so the worst mode may lie a few steps inside the corner.
-        let diagonal_step: usize = (1..=shape.len()).map(|axis| shape[axis..].iter().product::<usize>()).sum();
+        let diagonal_step: usize =
+            (1..=shape.len()).map(|axis| shape[axis..].iter().product::<usize>()).sum();
         let mut modes = vec![Complex64::ZERO; scaled(4, 1) * case.modes()];
-        modes.chunks_mut(case.modes()).zip(0..).for_each(|(modes, i)| modes[i * diagonal_step] = Complex64::ONE);
-        let exact: Vec<_> = modes.chunks(case.modes()).map(|modes| case.exact_type2(modes, &every_point)).collect();
+        modes
+            .chunks_mut(case.modes())
+            .zip(0..)
+            .for_each(|(modes, i)| modes[i * diagonal_step] = Complex64::ONE);
+        let exact: Vec<_> =
+            modes.chunks(case.modes()).map(|modes| case.exact_type2(modes, &every_point)).collect();
         let factor = |&tolerance: &f64| {
             let mut plan = case.plan(case.builder::<T>(tolerance));
             let found = widen(&type2(&mut plan, &narrow(&modes), exact.len() * case.points()));
-            let errors = found.chunks(case.points()).zip(&exact).map(|(found, exact)| relative_error(found, exact));
+            let errors =
+                found.chunks(case.points()).zip(&exact).map(|(found, exact)| relative_error(found, exact));
             errors.max_by(f64::total_cmp).unwrap().abs() / tolerance
         };
         let factors: Vec<_> = T::tolerances().iter().step_by(scaled(1, 4)).map(factor).collect();
@@ -145,14 +164,16 @@ fn long_sums_into_few_cells<T: Float>() {
     let copies = scaled(if on_gpu() { 20_000 } else { 3000 }, 8);
     for shape in [&[64][..], &[64, 64], &[32, 32, 32]] {
         let few = Case::new(shape, PLACES, Layout::Clump).rounded::<T>();
-        let many = Case::at("repeated clump", shape, few.axes.iter().map(|axis| axis.repeat(copies)).collect());
+        let many =
+            Case::at("repeated clump", shape, few.axes.iter().map(|axis| axis.repeat(copies)).collect());
         let mut plan = many.plan(many.builder::<T>(T::TIGHTEST));
         let random = noise::<T>(many.points(), 3);
         // Terms of one sign grow the sums fastest.
         let positive = narrow(&widen(&random).iter().map(|z| z.norm().into()).collect::<Vec<_>>());
         for (values, kind) in [(random, "random"), (positive, "positive")] {
             let wide = widen(&values);
-            let merged: Vec<Complex64> = (0..PLACES).map(|j| wide[j..].iter().step_by(PLACES).sum()).collect();
+            let merged: Vec<Complex64> =
+                (0..PLACES).map(|j| wide[j..].iter().step_by(PLACES).sum()).collect();
             let exact = few.exact_type1(&merged, &(0..few.modes()).collect::<Vec<_>>());
             let found = type1(&mut plan, &values, few.modes());
             assert_close(&found, &exact, T::TIGHTEST, &format!("{kind} values, {}", plan.info()));

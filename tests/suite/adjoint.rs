@@ -23,7 +23,8 @@ fn type1_is_the_adjoint_of_type2<T: Float>() {
             }
             let mut plan = case.plan(case.builder::<T>(1e-2).upsampling(2.0));
             let (values, modes) = (noise::<T>(case.lengths().0, 3), noise::<T>(case.lengths().1, 4));
-            let (forward, backward) = (type2(&mut plan, &modes, values.len()), type1(&mut plan, &values, modes.len()));
+            let (forward, backward) =
+                (type2(&mut plan, &modes, values.len()), type1(&mut plan, &values, modes.len()));
             let gap = (dot(&values, &forward) - dot(&backward, &modes)).norm();
             // The size of either product for random data; against the norms' product any bound is too easy.
             let typical = norm(&widen(&forward));
@@ -54,8 +55,16 @@ fn whole_outputs_agree_with_a_finer_cpu_plan<T: Float>() {
                 assert_close(&found, &reference, tolerance, &format!("{case}, {}", plan.info()));
                 // One wrong element in a million could hide in the norm.
                 let typical = norm(&reference) / (reference.len() as f64).sqrt();
-                let worst = widen(&found).iter().zip(&reference).map(|(&a, &b)| distance(&[a], &[b])).fold(0.0, f64::max);
-                assert!(worst <= 100.0 * tolerance * typical, "{case}: one element is {:e} off", worst / typical);
+                let worst = widen(&found)
+                    .iter()
+                    .zip(&reference)
+                    .map(|(&a, &b)| distance(&[a], &[b]))
+                    .fold(0.0, f64::max);
+                assert!(
+                    worst <= 100.0 * tolerance * typical,
+                    "{case}: one element is {:e} off",
+                    worst / typical
+                );
             }
         }
     }

@@ -39,7 +39,8 @@ fn any_order_of_calls<T: Float>() {
     // This test is after stale state, whose errors are gross. A few random weights can make any
     // draw's error several times the tolerance, which speaks of unweighted random data.
     const STALE: f64 = 1e-3;
-    let weights = |len, kind: Option<bool>| kind.map(|kind| Multipliers::random(len, kind, 5)).unwrap_or_default();
+    let weights =
+        |len, kind: Option<bool>| kind.map(|kind| Multipliers::random(len, kind, 5)).unwrap_or_default();
     let stories = (shapes(), Cloud::any(), 1..5usize, vec(calls(), 1..scaled(14, 7)));
     for_all(scaled(60, 4), stories, |(shape, cloud, max_batch, calls)| {
         let mut case = cloud.case(&shape);
@@ -68,8 +69,12 @@ fn any_order_of_calls<T: Float>() {
                     type1(&mut plan, &poison(values), modes);
                     type2(&mut plan, &poison(modes), values);
                 }
-                Call::TransformBadLengths => _ = plan.type1(&poison(values + 1), &mut poison(modes)).unwrap_err(),
-                Call::Check(batch) => _ = Problem::<T>::with_batch(case.clone(), batch).check_plan(&mut plan, STALE),
+                Call::TransformBadLengths => {
+                    _ = plan.type1(&poison(values + 1), &mut poison(modes)).unwrap_err()
+                }
+                Call::Check(batch) => {
+                    _ = Problem::<T>::with_batch(case.clone(), batch).check_plan(&mut plan, STALE)
+                }
             }
         }
     });

@@ -71,7 +71,11 @@ fn nodes_and_half_nodes_of_the_fine_grid<T: Float>() {
                     let cell = TAU / cells as f64;
                     axis.iter().map(|x| ((x / cell).floor() + offset) * cell).collect()
                 };
-                let case = Case::at(&format!("offset {offset}"), shape, any.axes.iter().zip(&grid).map(snap).collect());
+                let case = Case::at(
+                    &format!("offset {offset}"),
+                    shape,
+                    any.axes.iter().zip(&grid).map(snap).collect(),
+                );
                 Problem::<T>::with_batch(case, scaled(8, 2)).check(tolerance);
             }
         }
@@ -83,7 +87,8 @@ fn quarter_turns_give_the_dft() {
     let turn = |j: i32| f64::from(j) * FRAC_PI_2;
     let axes = vec![(0..16).map(|j| turn(j / 4)).collect(), (0..16).map(|j| turn(j % 4)).collect()];
     let (case, modes) = (Case::at("quarter turns", &[4, 4], axes), noise::<f64>(16, 1));
-    let term = |j: i32, k: i32| modes[k as usize] * Complex64::I.powi(-(j / 4 * (k / 4 - 2) + j % 4 * (k % 4 - 2)));
+    let term =
+        |j: i32, k: i32| modes[k as usize] * Complex64::I.powi(-(j / 4 * (k / 4 - 2) + j % 4 * (k % 4 - 2)));
     let dft: Vec<Complex64> = (0..16).map(|j| (0..16).map(|k| term(j, k)).sum()).collect();
     assert_close(&type2(&mut case.plan(case.builder(1e-12)), &modes, 16), &dft, 1e-12, "4x4");
 }
@@ -94,7 +99,8 @@ fn non_finite_points_are_named_and_harm_nothing<T: Float>() {
     let device = device();
     let builder = problem.case.builder::<T>(1e-4).device(&device);
     let mut plan = problem.case.plan(builder.clone());
-    let flaws = [(f64::NAN, 300, 0, 0), (f64::INFINITY, 300, 299, 1), (f64::NEG_INFINITY, count, count / 2, 2)];
+    let flaws =
+        [(f64::NAN, 300, 0, 0), (f64::INFINITY, 300, 299, 1), (f64::NEG_INFINITY, count, count / 2, 2)];
     for (flaw, count, index, axis) in flaws {
         let mut axes = Case::new(&[7, 6, 8], count, Layout::Uniform).axes_as::<T>();
         axes[axis][index] = T::narrow(flaw);

@@ -59,7 +59,11 @@ fn points_that_do_not_fit() {
     let builder = builder(&[8, 8]);
     assert_refused!(builder.build(&[&X]), InvalidArgument, "per point 1");
     assert_refused!(builder.build(&[&X, &X, &X]), InvalidArgument, "per point 3");
-    assert_refused!(builder.build(Points::from_axes(&Vec::<Vec<f32>>::new())), InvalidArgument, "per point 0");
+    assert_refused!(
+        builder.build(Points::from_axes(&Vec::<Vec<f32>>::new())),
+        InvalidArgument,
+        "per point 0"
+    );
     assert_refused!(builder.build(Points::interleaved(&X, 0)), InvalidArgument, "per point 0");
     assert_refused!(builder.build(Points::interleaved(&X, 2)), LengthMismatch, "3 elements");
     assert_refused!(builder.build(&[&X[..], &X[1..]]), LengthMismatch, "2 elements");
@@ -72,7 +76,9 @@ fn points_that_do_not_fit() {
 #[test]
 fn arrays_that_do_not_fit_are_left_alone() {
     let mut plan = builder(&[8]).build(&[&X]).unwrap();
-    for (values, modes, words) in [(3, 7, "7 elements"), (2, 8, "2 elements"), (3, 16, "needs 6"), (3, 0, "needs 0")] {
+    for (values, modes, words) in
+        [(3, 7, "7 elements"), (2, 8, "2 elements"), (3, 16, "needs 6"), (3, 0, "needs 0")]
+    {
         let (mut values, mut modes) = (vec![Complex32::I; values], vec![Complex32::I; modes]);
         assert_refused!(plan.type1(&values, &mut modes), LengthMismatch, words);
         assert_refused!(plan.type2(&modes, &mut values), LengthMismatch, words);
@@ -99,14 +105,20 @@ fn sizes_past_the_limits() {
 #[test]
 fn sizes_past_the_memory_leave_the_device_working() {
     let most = limits::MAX_MODES_PER_AXIS;
-    for shape in [&[100_000; 3][..], &[most; 3], &[1 << 21, 1 << 21, 1 << 22], &[most, most], &[1, most, 1 << 16]] {
+    for shape in
+        [&[100_000; 3][..], &[most; 3], &[1 << 21, 1 << 21, 1 << 22], &[most, most], &[1, most, 1 << 16]]
+    {
         let points = Points::from_axes(vec![&X; shape.len()]);
         for max_batch in [1, usize::MAX] {
             let builder = builder(shape).max_batch(max_batch);
             assert!(builder.estimate(3).map_or(true, |info| info.bytes > 1 << 46), "{shape:?}");
             assert_refused!(builder.build(&points), OutOfMemory | TooLarge, "");
         }
-        assert_refused!(rustnufft::type1(&points, &[Complex32::ONE; 3], shape, 1e-3), OutOfMemory | TooLarge, "");
+        assert_refused!(
+            rustnufft::type1(&points, &[Complex32::ONE; 3], shape, 1e-3),
+            OutOfMemory | TooLarge,
+            ""
+        );
     }
     let error = refusal(builder(&[100_000; 3]).build(&[&X, &X, &X]));
     let Error::OutOfMemory { needed, available, .. } = error else { panic!("{error}") };

@@ -49,7 +49,8 @@ fn alone(test: impl FnOnce()) {
         return test();
     }
     let mut command = Command::new(env::current_exe().unwrap());
-    let output = command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(MARK, "1").output();
+    let output =
+        command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(MARK, "1").output();
     let output = output.unwrap();
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success() && stdout.contains("1 passed") && stderr.is_empty(), "{stdout}{stderr}");
@@ -123,7 +124,8 @@ fn a_fork_works_while_another_thread_plans_and_executes() {
         };
         thread::scope(|scope| {
             scope.spawn(|| (0..).take_while(|_| !stop.load(Relaxed)).for_each(work));
-            let forks = catch_unwind(AssertUnwindSafe(|| (0..30).for_each(|round| in_a_fork(|| work(round)))));
+            let forks =
+                catch_unwind(AssertUnwindSafe(|| (0..30).for_each(|round| in_a_fork(|| work(round)))));
             stop.store(true, Relaxed);
             forks.unwrap();
         });

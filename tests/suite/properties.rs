@@ -12,7 +12,8 @@ in_both_precisions!(any_problem_is_within_tolerance, no_input_panics);
 
 /// Runs `test` on the same inputs every time, or on those of `PROPTEST_RNG_SEED`.
 pub fn for_all<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
-    let mut config = Config { cases, failure_persistence: None, max_shrink_iters: scaled(200, 0), ..Config::default() };
+    let mut config =
+        Config { cases, failure_persistence: None, max_shrink_iters: scaled(200, 0), ..Config::default() };
     if matches!(config.rng_seed, RngSeed::Random) {
         config.rng_seed = RngSeed::Fixed(1);
     }
@@ -44,7 +45,8 @@ pub struct Cloud {
 
 impl Cloud {
     pub fn any() -> impl Strategy<Value = Self> {
-        let sets = prop_oneof![3 => vec(0..scaled(900usize, 150), 1), 1 => vec(0..scaled(200usize, 40), 2..5)];
+        let sets =
+            prop_oneof![3 => vec(0..scaled(900usize, 150), 1), 1 => vec(0..scaled(200usize, 40), 2..5)];
         let power = prop_oneof![4 => Just(0), 1 => 1..1020, 1 => -30..60];
         (sets, select(&Layout::ALL[..]), power, any::<bool>(), 0..1000u64)
             .prop_map(|(sets, layout, power, is_single, seed)| Self { sets, layout, power, is_single, seed })
@@ -62,12 +64,18 @@ impl Cloud {
 fn any_problem_is_within_tolerance<T: Float>() {
     let settings = (1.0..-T::TIGHTEST.log10(), any::<[bool; 3]>(), 1..10usize);
     let problems = (shapes(), Cloud::any(), settings);
-    for_all(scaled(250, 12), problems, |(shape, cloud, (digits, [negative, fft, deterministic], max_batch))| {
-        let sign = if negative { Sign::Negative } else { Sign::Positive };
-        let order = if fft { ModeOrder::Fft } else { ModeOrder::Centered };
-        let problem = Problem::<T>::with_batch(Case { sign, order, ..cloud.case(&shape) }, scaled(12, 4));
-        problem.check_with(10f64.powf(-digits), |builder| builder.max_batch(max_batch).deterministic(deterministic));
-    });
+    for_all(
+        scaled(250, 12),
+        problems,
+        |(shape, cloud, (digits, [negative, fft, deterministic], max_batch))| {
+            let sign = if negative { Sign::Negative } else { Sign::Positive };
+            let order = if fft { ModeOrder::Fft } else { ModeOrder::Centered };
+            let problem = Problem::<T>::with_batch(Case { sign, order, ..cloud.case(&shape) }, scaled(12, 4));
+            problem.check_with(10f64.powf(-digits), |builder| {
+                builder.max_batch(max_batch).deterministic(deterministic)
+            });
+        },
+    );
 }
 
 /// Whatever is accepted must also run and give finite numbers.
@@ -77,13 +85,18 @@ fn no_input_panics<T: Float>() {
     let settings = (number(1e-7..1.0), number(1.2..3.1), size(), 0..1usize << 26);
     let inputs = (vec(size(), 0..5), settings, vec(number(-9.0..9.0), 0..7), 0..3usize);
     for_all(scaled(2000, 60), inputs, |(shape, (tolerance, upsampling, max_batch, memory), x, batch)| {
-        let builder = Plan::<T>::builder(&shape).device(&device()).tolerance(tolerance).upsampling(upsampling);
+        let builder =
+            Plan::<T>::builder(&shape).device(&device()).tolerance(tolerance).upsampling(upsampling);
         let builder = builder.max_batch(max_batch).memory_limit(memory);
         let estimate = builder.estimate(x.len());
         match builder.build(Points::from_axes(vec![&x; shape.len()])) {
             Ok(mut plan) => {
                 assert_eq!(estimate.unwrap(), plan.info());
-                let modes = type1(&mut plan, &noise::<T>(batch * x.len(), 1), batch * shape.iter().product::<usize>());
+                let modes = type1(
+                    &mut plan,
+                    &noise::<T>(batch * x.len(), 1),
+                    batch * shape.iter().product::<usize>(),
+                );
                 let values = type2(&mut plan, &modes, batch * x.len());
                 assert!(widen(&[modes, values].concat()).iter().all(|z| z.is_finite()));
             }

@@ -49,8 +49,10 @@ fn a_batch_against_single_calls<T: Float>() {
         let [values, modes] = inputs::<T>(&case, batch);
         let mut single = case.plan(builder(&case));
         let mut one_by_one = Vec::new();
-        one_by_one.extend(values.chunks(case.points()).flat_map(|vector| type1(&mut single, vector, case.modes())));
-        one_by_one.extend(modes.chunks(case.modes()).flat_map(|vector| type2(&mut single, vector, case.points())));
+        one_by_one
+            .extend(values.chunks(case.points()).flat_map(|vector| type1(&mut single, vector, case.modes())));
+        one_by_one
+            .extend(modes.chunks(case.modes()).flat_map(|vector| type2(&mut single, vector, case.points())));
         let inputs = [values, modes];
         for max_batch in [2, batch] {
             let together = outputs(&mut case.plan(builder(&case).max_batch(max_batch)), &inputs);

@@ -4,7 +4,12 @@ use rustnufft::{Complex, Complex64, Points};
 
 use crate::support::*;
 
-in_both_precisions!(kernels_wider_than_the_modes, odd_and_lopsided_shapes, any_number_of_points, nothing_to_do);
+in_both_precisions!(
+    kernels_wider_than_the_modes,
+    odd_and_lopsided_shapes,
+    any_number_of_points,
+    nothing_to_do
+);
 
 fn kernels_wider_than_the_modes<T: Float>() {
     for n in (1..=12).step_by(scaled(1, 5)) {
@@ -42,7 +47,9 @@ fn odd_and_lopsided_shapes<T: Float>() {
 fn any_number_of_points<T: Float>() {
     let counts = scaled(&[2, 4, 8, 32, 64, 128, 256, 512, 1024, 4096][..], &[2, 32, 256]);
     for points in counts.iter().flat_map(|count| [count - 1, *count, count + 1]) {
-        for (shape, layout) in [(&[40][..], Layout::Uniform), (&[12, 9], Layout::Clump), (&[5, 6, 7], Layout::Uniform)] {
+        for (shape, layout) in
+            [(&[40][..], Layout::Uniform), (&[12, 9], Layout::Clump), (&[5, 6, 7], Layout::Uniform)]
+        {
             let case = Case { is_rich: false, ..Case::new(shape, points, layout) };
             Problem::<T>::with_batch(case, scaled(8, 2)).check(1e-4);
         }
@@ -69,7 +76,10 @@ fn nothing_to_do<T: Float>() {
         assert_eq!(output.to_vec().unwrap(), none);
 
         let nowhere = Points::from_axes(&empty.axes);
-        assert_eq!(widen(&rustnufft::type1(&nowhere, &none, shape, 1e-4).unwrap()), vec![Complex64::ZERO; modes]);
+        assert_eq!(
+            widen(&rustnufft::type1(&nowhere, &none, shape, 1e-4).unwrap()),
+            vec![Complex64::ZERO; modes]
+        );
         assert_eq!(rustnufft::type2(&nowhere, &some.modes, shape, 1e-4).unwrap(), none);
     }
 }

@@ -24,7 +24,8 @@ fn many_sets<T: Float>() {
     let mut random = Rng::with_seed(1);
     for (shape, sets) in [(&[8][..], scaled(70_000, 70)), (&[10, 12], scaled(1000, 20))] {
         let lengths = (0..sets).map(|_| random.usize(..12)).collect();
-        Problem::<T>::with_batch(Case { is_rich: true, ..stack(shape, lengths, Layout::Uniform) }, 2).check(1e-4);
+        Problem::<T>::with_batch(Case { is_rich: true, ..stack(shape, lengths, Layout::Uniform) }, 2)
+            .check(1e-4);
     }
 }
 

@@ -54,9 +54,12 @@ fn a_nan_shows_and_stays_in_its_vector<T: Float>() {
             });
             let outputs = [type1(&mut plan, &values, modes.len()), type2(&mut plan, &modes, values.len())];
             for (found, clean) in outputs.iter().zip(&clean) {
-                let [found, clean] = [found, clean].map(|batch| batch.chunks(batch.len() / 3).collect::<Vec<_>>());
+                let [found, clean] =
+                    [found, clean].map(|batch| batch.chunks(batch.len() / 3).collect::<Vec<_>>());
                 assert!(widen(found[1]).iter().all(|z| !z.is_finite()), "{shape:?}: {flaw} was lost");
-                [0, 2].into_iter().for_each(|v| assert_close(found[v], &widen(clean[v]), 1e-4, "a neighbour"));
+                [0, 2]
+                    .into_iter()
+                    .for_each(|v| assert_close(found[v], &widen(clean[v]), 1e-4, "a neighbour"));
             }
             problem.check_plan(&mut plan, 1e-4);
         }

@@ -4,14 +4,23 @@ use rustnufft::{Error, ModeOrder, Sign, Weights};
 
 use crate::support::*;
 
-in_both_precisions!(weights_of_every_kind, maps_with_any_chunking, weights_from_buffers, bad_weights_change_nothing);
+in_both_precisions!(
+    weights_of_every_kind,
+    maps_with_any_chunking,
+    weights_from_buffers,
+    bad_weights_change_nothing
+);
 
 fn weighted(shape: &[usize], on_points: Option<bool>, on_modes: Option<bool>, maps: usize) -> Case {
     let case = Case::new(shape, scaled(900, 200), Layout::Uniform);
     let random = |len, kind: Option<bool>| {
         kind.map(|is_complex| Multipliers::random(len, is_complex, len as u64)).unwrap_or_default()
     };
-    Case { point_weights: random(case.points(), on_points), mode_weights: random(maps * case.modes(), on_modes), ..case }
+    Case {
+        point_weights: random(case.points(), on_points),
+        mode_weights: random(maps * case.modes(), on_modes),
+        ..case
+    }
 }
 
 fn weights_of_every_kind<T: Float>() {
@@ -68,7 +77,8 @@ fn bad_weights_change_nothing<T: Float>() {
     let (case, mut plan) = (&problem.case, problem.case.plan(problem.case.builder(1e-5)));
     let flawed = |len: usize| {
         let (mut real, mut complex) = (vec![T::narrow(1.0); len], noise::<T>(len, 1));
-        (real[17], real[len - 1], complex[17].im) = (T::narrow(f64::NAN), T::narrow(f64::NAN), T::narrow(f64::INFINITY));
+        (real[17], real[len - 1], complex[17].im) =
+            (T::narrow(f64::NAN), T::narrow(f64::NAN), T::narrow(f64::INFINITY));
         (real, complex)
     };
     let (on_points, on_modes) = (flawed(case.points()), flawed(3 * case.modes()));

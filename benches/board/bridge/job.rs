@@ -26,14 +26,25 @@ pub struct Array {
 
 impl Array {
     unsafe fn view<E: Element>(&self) -> View<'_, E> {
-        assert!(!self.on_gpu);
         // SAFETY: the array is live and holds `len` elements of `E`.
-        unsafe { slice::from_raw_parts(self.address as *const E, self.len).into() }
+        unsafe {
+            if self.on_gpu {
+                View::from_device_address(self.address as u64, self.len)
+            } else {
+                slice::from_raw_parts(self.address as *const E, self.len).into()
+            }
+        }
     }
 
     unsafe fn view_mut<E: Element>(&self) -> ViewMut<'_, E> {
         // SAFETY: as for `view`, and an output aliases nothing.
-        unsafe { slice::from_raw_parts_mut(self.address as *mut E, self.len).into() }
+        unsafe {
+            if self.on_gpu {
+                ViewMut::from_device_address(self.address as u64, self.len)
+            } else {
+                slice::from_raw_parts_mut(self.address as *mut E, self.len).into()
+            }
+        }
     }
 }
 

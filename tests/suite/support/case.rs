@@ -142,7 +142,8 @@ impl Case {
                 let values: Vec<_> = (first..first + self.sets[set]).map(weighted).collect();
                 let whole = (own.len() == modes).then(|| sum.type1(&values));
                 for (slot, mode) in own.clone().map(|slot| (slot, indices[slot] % modes)) {
-                    let plain = whole.as_ref().map_or_else(|| sum.type1_at(&values, mode), |whole| whole[mode]);
+                    let plain =
+                        whole.as_ref().map_or_else(|| sum.type1_at(&values, mode), |whole| whole[mode]);
                     result[slot] += plain * self.mode_weights.at(map * modes + mode).conj();
                 }
             }

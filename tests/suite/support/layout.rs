@@ -25,7 +25,8 @@ impl Layout {
     pub fn axes(self, shape: &[usize], count: usize, seed: u64) -> Vec<Vec<f64>> {
         const SPOKE: usize = 50;
         let mut random = Rng::with_seed(seed);
-        let normal = |random: &mut Rng| (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (TAU * random.f64()).cos();
+        let normal =
+            |random: &mut Rng| (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (TAU * random.f64()).cos();
         let mut axes = vec![Vec::with_capacity(count); shape.len()];
         let mut direction = Vec::new();
         for point in 0..count {
@@ -37,7 +38,9 @@ impl Layout {
             for (index, (axis, &modes)) in axes.iter_mut().zip(shape).enumerate() {
                 axis.push(match self {
                     Self::Uniform => TAU * random.f64() - PI,
-                    Self::Radial => direction[index] / length * (TAU * (point % SPOKE) as f64 / (SPOKE - 1) as f64 - PI),
+                    Self::Radial => {
+                        direction[index] / length * (TAU * (point % SPOKE) as f64 / (SPOKE - 1) as f64 - PI)
+                    }
                     Self::Gaussian => (normal(&mut random) * PI / 6.0).clamp(-PI, PI),
                     Self::Clump => random.f64() * 8.0 * PI / modes as f64,
                     Self::Lattice => TAU * random.usize(..modes) as f64 / modes as f64 - PI,

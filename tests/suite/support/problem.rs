@@ -34,19 +34,20 @@ impl<T: Float> Problem<T> {
         let (value_count, mode_count) = case.lengths();
         let (values, modes) = (noise::<T>(batch * value_count, 11), noise::<T>(batch * mode_count, 12));
         let is_whole = batch * value_count * case.modes() <= WHOLE_SUM_TERMS;
-        let answer = |inputs: &[Complex<T>], outputs: usize, exact: fn(&Case, &[Complex64], &[usize]) -> _| {
-            let samples = if case.is_rich { SAMPLES } else { SAMPLES.div_ceil(batch) };
-            let mut indices = sample_indices(outputs, if is_whole { outputs } else { samples });
-            indices.sort_unstable();
-            let vector = |index: usize| {
-                let input = widen(&inputs[index * inputs.len() / batch..][..inputs.len() / batch]);
-                let exact: Vec<Complex64> = exact(&case, &input, &indices);
-                let typical = (indices.len() as f64 / case.sets.len() as f64).sqrt() * norm(&input);
-                let scale = if case.is_rich { norm(&exact) } else { norm(&exact).max(typical) };
-                (exact, scale)
+        let answer =
+            |inputs: &[Complex<T>], outputs: usize, exact: fn(&Case, &[Complex64], &[usize]) -> _| {
+                let samples = if case.is_rich { SAMPLES } else { SAMPLES.div_ceil(batch) };
+                let mut indices = sample_indices(outputs, if is_whole { outputs } else { samples });
+                indices.sort_unstable();
+                let vector = |index: usize| {
+                    let input = widen(&inputs[index * inputs.len() / batch..][..inputs.len() / batch]);
+                    let exact: Vec<Complex64> = exact(&case, &input, &indices);
+                    let typical = (indices.len() as f64 / case.sets.len() as f64).sqrt() * norm(&input);
+                    let scale = if case.is_rich { norm(&exact) } else { norm(&exact).max(typical) };
+                    (exact, scale)
+                };
+                Answer { vectors: (0..batch).map(vector).collect(), indices }
             };
-            Answer { vectors: (0..batch).map(vector).collect(), indices }
-        };
         let answers =
             [answer(&values, mode_count, Case::exact_type1), answer(&modes, value_count, Case::exact_type2)];
         Self { case, batch, values, modes, answers }
