@@ -40,12 +40,16 @@ fn provide_pack() -> ptx::Result<()> {
     let pack = match ready_made {
         Some(path) => {
             watch(&path);
-            fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?
+            let bytes =
+                fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+            ptx::pack::Pack::read(&bytes)
+                .ok_or_else(|| format!("{} is not a pack of kernels; rebuild it", path.display()))?;
+            bytes
         }
         None => {
             // `out` is TARGET/PROFILE/build/PACKAGE/out. Every profile and feature set shares one build.
             let work = out.ancestors().nth(4).unwrap_or(&out).join("ptx");
-            ptx::build(&root, &work, &ptx::pack::TARGETS, ptx::filter().as_deref())?
+            ptx::build(&root, &work, &ptx::pack::TARGETS, ptx::filter().as_deref(), 0)?
         }
     };
     Ok(fs::write(out.join("kernels.pack"), pack)?)

@@ -25,27 +25,34 @@ pub fn filter() -> Option<Vec<String>> {
     Some(names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect())
 }
 
-/// Compiles the kernels for each target at once, under the folder `work`, and packs them.
-pub fn build(root: &Path, work: &Path, targets: &[Target], filter: Option<&[String]>) -> Result<Vec<u8>> {
+/// Compiles the kernels for each target at once, under the folder `work`, and packs them at this
+/// level of compression.
+pub fn build(
+    root: &Path,
+    work: &Path,
+    targets: &[Target],
+    filter: Option<&[String]>,
+    level: u32,
+) -> Result<Vec<u8>> {
     let is_whole = filter.is_none() && targets == pack::TARGETS;
     let hash = if is_whole { source_hash(root)? } else { "partial".into() };
-    let entries_for = |target: Target| -> Result<Vec<pack::Entry>> {
+    let groups_for = |target: Target| -> Result<Vec<pack::Group>> {
         if filter.is_some_and(<[_]>::is_empty) {
             return Ok(Vec::new());
         }
         let modules = split::modules(&compile::ptx(root, work, target, filter)?, target)?;
-        Ok(modules.iter().map(|(name, text)| pack::Entry::new(target, name, text)).collect())
+        Ok(pack::compress(target, &Vec::from_iter(modules), level)?)
     };
-    let entries = thread::scope(|scope| {
-        let jobs: Vec<_> = targets.iter().map(|&target| scope.spawn(move || entries_for(target))).collect();
+    let groups = thread::scope(|scope| {
+        let jobs: Vec<_> = targets.iter().map(|&target| scope.spawn(move || groups_for(target))).collect();
         jobs.into_iter().map(|job| job.join().map_err(|_| "packing panicked")?).collect::<Result<Vec<_>>>()
     })?;
-    let entries: Vec<_> = entries.into_iter().flatten().collect();
-    let is_absent = |name: &&String| entries.iter().all(|entry| entry.name != **name);
+    let groups: Vec<_> = groups.into_iter().flatten().collect();
+    let is_absent = |name: &&String| groups.iter().all(|group| !group.names.contains(name));
     if let Some(name) = filter.unwrap_or_default().iter().find(is_absent) {
         return Err(format!("{FILTER_VARIABLE} names `{name}`, but there is no such kernel").into());
     }
-    Ok(pack::write(&hash, &entries))
+    Ok(pack::write(&hash, &groups))
 }
 
 pub fn shipped_is_fresh(root: &Path) -> Result<bool> {

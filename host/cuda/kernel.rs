@@ -81,9 +81,7 @@ impl Stream {
 
 fn load(gpu: &Gpu, name: &str) -> Result<Kernel> {
     let architecture = gpu.target.architecture;
-    let mut entries = PACK.iter().flat_map(|pack| &pack.entries);
-    let ptx = entries.find(|entry| entry.architecture == architecture && entry.name == name);
-    let ptx = ptx.and_then(|entry| CString::new(entry.ptx()?).ok());
+    let ptx = PACK.as_ref().and_then(|pack| CString::new(pack.ptx(architecture, name)?).ok());
     let (Some(ptx), Ok(symbol)) = (ptx, CString::new(name)) else {
         let reason = format!(
             "this build lacks the kernel {name} for sm_{architecture}; \

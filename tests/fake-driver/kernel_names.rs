@@ -16,12 +16,13 @@ fn main() -> io::Result<()> {
         names.iter().for_each(|name| println!("{name}"));
         return Ok(());
     };
-    let entries = pack::TARGETS.iter().flat_map(|&target| {
-        let pack::Target { architecture, isa, .. } = target;
+    let mut groups = Vec::new();
+    for target @ pack::Target { architecture, isa, .. } in pack::TARGETS {
         let header = format!(".version {}.{}\n.target sm_{architecture}", isa / 10, isa % 10);
-        names.iter().map(move |name| pack::Entry::new(target, name, &format!("{header}\n.entry {name}()\n")))
-    });
-    let bytes = pack::write("names only", &entries.collect::<Vec<_>>());
+        let kernels = names.iter().map(|name| (name.to_string(), format!("{header}\n.entry {name}()\n")));
+        groups.extend(pack::compress(target, &kernels.collect::<Vec<_>>(), 0)?);
+    }
+    let bytes = pack::write("names only", &groups);
     // Writing the same bytes again would make cargo rebuild the library.
     if fs::read(&path).is_ok_and(|old| old == bytes) { Ok(()) } else { fs::write(path, bytes) }
 }

@@ -36,7 +36,7 @@ fn run(arguments: &[&str]) -> Result<()> {
     let work = std::path::absolute(target_folder.join("ptx"))?;
     let shipped = root.join(ptx::SHIPPED);
     let build = |folder: &str, targets: &[Target]| {
-        let pack = ptx::build(&root, &work, targets, ptx::filter().as_deref())?;
+        let pack = ptx::build(&root, &work, targets, ptx::filter().as_deref(), 0)?;
         write(&Path::new(folder).join("kernels.pack"), &pack)?;
         unpack(&pack, folder)
     };
@@ -45,7 +45,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["build", folder, "sm_75"] => build(folder, &[SM_75]),
         ["build", folder, "sm_90"] => build(folder, &[SM_90]),
         ["refresh"] => {
-            write(&shipped, &ptx::build(&root, &work, &TARGETS, None)?)?;
+            write(&shipped, &ptx::build(&root, &work, &TARGETS, None, 9)?)?;
             check(&root)
         }
         ["check"] => check(&root),
@@ -68,11 +68,15 @@ fn check(root: &Path) -> Result<()> {
 
 fn unpack(bytes: &[u8], folder: &str) -> Result<()> {
     let pack = Pack::read(bytes).ok_or("the pack is damaged")?;
-    for entry in &pack.entries {
-        let path = Path::new(folder).join(format!("sm_{}/{}.ptx", entry.architecture, entry.name));
-        write(&path, entry.ptx().ok_or("the pack is damaged")?.as_bytes())?;
+    let mut modules = 0;
+    for group in &pack.groups {
+        for name in &group.names {
+            let ptx = pack.ptx(group.architecture, name).ok_or("the pack is damaged")?;
+            write(&Path::new(folder).join(format!("sm_{}/{name}.ptx", group.architecture)), ptx.as_bytes())?;
+            modules += 1;
+        }
     }
-    println!("{} modules in {folder}, from a pack of {} bytes", pack.entries.len(), bytes.len());
+    println!("{modules} modules in {folder}, from a pack of {} bytes", bytes.len());
     Ok(())
 }
 
