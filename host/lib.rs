@@ -15,8 +15,8 @@ pub mod limits;
 mod spec;
 
 pub use api::{
-    Buffer, Coordinate, Device, Element, Plan, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, Weights,
-    type1, type2,
+    Buffer, Coordinate, Device, Element, Plan, PlanBuilder, PlanInfo, Points, Real, Snapshot, View, ViewMut,
+    Weights, type1, type2,
 };
 #[cfg(feature = "cuda")]
 pub use cust;

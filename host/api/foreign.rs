@@ -24,6 +24,16 @@ impl Device {
         with_cuda!(ordinal, stream => unsafe { crate::cuda::Stream::foreign(Some(ordinal), stream) }.map(Self::on_stream))
     }
 
+    /// As [`Device::from_raw_stream`], on whichever GPU the stream belongs to. A default stream belongs
+    /// to the GPU of the thread's current context.
+    ///
+    /// # Safety
+    /// As for [`Device::from_raw_stream`].
+    pub unsafe fn of_raw_stream(stream: *mut c_void) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        with_cuda!(stream => unsafe { crate::cuda::Stream::foreign(None, stream) }.map(Self::on_stream))
+    }
+
     /// The GPU of a `cust` stream, on that stream.
     ///
     /// ```no_run

@@ -10,6 +10,7 @@ mod once;
 mod plan;
 mod points;
 mod scalar;
+mod snapshot;
 mod view;
 
 pub use buffer::Buffer;
@@ -20,4 +21,5 @@ pub use once::{type1, type2};
 pub use plan::Plan;
 pub use points::Points;
 pub use scalar::{Coordinate, Element, Real};
+pub use snapshot::Snapshot;
 pub use view::{View, ViewMut, Weights};

@@ -10,6 +10,7 @@ mod gridder;
 mod interpolate;
 mod launch;
 mod layout;
+mod snapshot;
 mod sort;
 mod spread;
 pub mod staging;
@@ -17,6 +18,7 @@ mod transform;
 mod tune;
 mod weights;
 
+pub use snapshot::Snapshot;
 pub use transform::engine;
 
 /// The user's axes, slowest first, as x, y and z.

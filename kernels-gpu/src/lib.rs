@@ -9,6 +9,7 @@ pub mod intrinsics;
 
 mod butterfly;
 mod catalog;
+mod compare;
 mod complex;
 mod deconvolve;
 mod deposit;

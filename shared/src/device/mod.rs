@@ -68,5 +68,18 @@ pub struct CheckFiniteArgs<T> {
     pub first_bad: Global<u64>,
 }
 
+/// Compares two arrays that are not empty.
+#[repr(C)]
+pub struct CompareArgs {
+    pub left: Global<u32>,
+    pub right: Global<u32>,
+    pub len: u64,
+    /// Raised to 1 by any difference.
+    pub differs: Global<u64>,
+}
+
+/// Enough loads in flight to keep the memory busy.
+pub const COMPARED_PER_THREAD: usize = 16;
+
 /// The size of a block in kernels that have one thread for each element.
 pub const BLOCK: usize = 256;
