@@ -44,7 +44,6 @@ impl<'a, E> Source<'a, E> {
     }
 
     /// `range` lies within the array.
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub fn part(&self, range: Range<usize>) -> Source<'a, E> {
         match *self {
             Self::Host(slice) => Self::Host(&slice[range]),
@@ -66,7 +65,6 @@ impl<E> Sink<'_, E> {
     }
 
     /// `range` lies within the array.
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub fn part(&mut self, range: Range<usize>) -> Sink<'_, E> {
         match self {
             Self::Host(slice) => Sink::Host(&mut slice[range]),
@@ -87,6 +85,8 @@ pub struct Axis<'a, C> {
 pub enum Axes<'a> {
     Single(Vec<Axis<'a, f32>>),
     Double(Vec<Axis<'a, f64>>),
+    /// Each coordinate is followed by a low part, below its own rounding error.
+    Extended(Vec<Axis<'a, f64>>),
 }
 
 #[derive(Clone, Debug)]

@@ -43,6 +43,16 @@ pub enum Error {
         axis: usize,
     },
 
+    /// A coordinate of one of type 3's targets is NaN or infinite.
+    #[error("target {index} is NaN or infinite on axis {axis}: every coordinate must be finite")]
+    #[non_exhaustive]
+    NonFiniteTarget {
+        /// The first such target.
+        index: usize,
+        /// Its first such axis.
+        axis: usize,
+    },
+
     /// A weight is NaN or infinite, or negative where that is not allowed.
     #[error("weight {index} is invalid: every weight must be {requirement}")]
     #[non_exhaustive]

@@ -12,7 +12,9 @@ mod error;
 mod gpu;
 mod host_memory;
 pub mod limits;
+mod solve;
 mod spec;
+mod stages;
 
 pub use api::{
     Buffer, Coordinate, Device, Element, Plan, PlanBuilder, PlanInfo, Points, Real, Snapshot, View, ViewMut,
@@ -23,4 +25,8 @@ pub use cust;
 pub use engine::StageTimes;
 pub use error::{Error, Result};
 pub use num_complex::{Complex, Complex32, Complex64};
+pub use solve::{
+    DensityCompensation, LeastSquares, LeastSquaresBuilder, NormalBuilder, NormalOperator, SolveReport,
+    Spreader, SpreaderBuilder, SpreadingKernel, Type3Builder, Type3Plan, type3,
+};
 pub use spec::{ModeOrder, Sign};

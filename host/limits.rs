@@ -8,6 +8,10 @@ pub const MAX_MODES_PER_AXIS: usize = 1 << 28;
 pub const MAX_POINTS: usize = 4_000_000_000;
 /// Point sets stacked in one plan.
 pub const MAX_SETS: usize = 1 << 24;
+/// Cells in one vector of a [`Spreader`](crate::Spreader)'s grids.
+pub const MAX_CELLS: usize = 1 << 40;
+/// Sources times targets in a type 3 that is summed directly. A larger one has to fit its grids.
+pub const MAX_DIRECT_TERMS: usize = 20_000_000_000;
 /// Threads of one CPU device.
 pub const MAX_THREADS: usize = 4096;
 

@@ -103,26 +103,31 @@ impl Device {
             });
         }
         self.run(("the source of a copy", source), ("the target of a copy", target), |source, sink| {
-            match (&self.backend, source, sink) {
-                (_, Source::Host(from), Sink::Host(to)) => to.copy_from_slice(from),
-                // SAFETY: here and below, `run` has checked the ranges, which have the same length.
-                #[cfg(feature = "cuda")]
-                (Backend::Cuda(stream), Source::Host(from), Sink::Device(to)) => unsafe {
-                    stream.upload(to.address, bytemuck::cast_slice(from))?;
-                },
-                #[cfg(feature = "cuda")]
-                (Backend::Cuda(stream), Source::Device(from), Sink::Host(to)) => unsafe {
-                    stream.download(bytemuck::cast_slice_mut(to), from.address)?;
-                },
-                #[cfg(feature = "cuda")]
-                (Backend::Cuda(stream), Source::Device(from), Sink::Device(to)) => unsafe {
-                    stream.copy(to.address, from.address, from.len * size_of::<E>())?;
-                },
-                // The CPU admits only host arrays.
-                (Backend::Cpu(_), ..) => {}
-            }
-            Ok(())
+            self.copy_admitted(source, sink)
         })
+    }
+
+    /// Copies between arrays of the same length that this device may use.
+    pub(crate) fn copy_admitted<E: bytemuck::Pod>(&self, source: Source<E>, sink: Sink<E>) -> Result<()> {
+        match (&self.backend, source, sink) {
+            (_, Source::Host(from), Sink::Host(to)) => to.copy_from_slice(from),
+            // SAFETY: here and below, the ranges were admitted, and have the same length.
+            #[cfg(feature = "cuda")]
+            (Backend::Cuda(stream), Source::Host(from), Sink::Device(to)) => unsafe {
+                stream.upload(to.address, bytemuck::cast_slice(from))?;
+            },
+            #[cfg(feature = "cuda")]
+            (Backend::Cuda(stream), Source::Device(from), Sink::Host(to)) => unsafe {
+                stream.download(bytemuck::cast_slice_mut(to), from.address)?;
+            },
+            #[cfg(feature = "cuda")]
+            (Backend::Cuda(stream), Source::Device(from), Sink::Device(to)) => unsafe {
+                stream.copy(to.address, from.address, from.len * size_of::<E>())?;
+            },
+            // The CPU admits only host arrays.
+            (Backend::Cpu(_), ..) => {}
+        }
+        Ok(())
     }
 }
 

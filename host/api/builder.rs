@@ -110,7 +110,7 @@ impl<T: Real> PlanBuilder<T> {
         check(&self.request)
     }
 
-    fn chosen_device(&self) -> Device {
+    pub(crate) fn chosen_device(&self) -> Device {
         self.device.clone().unwrap_or_else(Device::best)
     }
 }

@@ -12,6 +12,7 @@ mod points;
 mod scalar;
 mod snapshot;
 mod view;
+pub(crate) mod workbench;
 
 pub use buffer::Buffer;
 pub use builder::PlanBuilder;

@@ -1,11 +1,13 @@
 //! Reusable plans for types 1 and 2.
 
+mod gradient;
+
 use std::fmt;
 
 use num_complex::Complex;
 
 use super::{Device, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, Weights};
-use crate::engine::{Coordinates, Engine, Multipliers, StageTimes};
+use crate::engine::{Coordinates, Engine, StageTimes};
 use crate::error::{Error, Result};
 use crate::spec::{self, Request, Spec};
 
@@ -33,6 +35,7 @@ pub struct Plan<T> {
     engine: Box<dyn Engine<T>>,
     maps: usize,
     stage_times: Option<StageTimes>,
+    gradient: Option<gradient::Workspace<T>>,
 }
 
 impl<T: Real> Plan<T> {
@@ -43,11 +46,11 @@ impl<T: Real> Plan<T> {
 
     pub(crate) fn new(request: &Request, device: Device, given: &Points) -> Result<Self> {
         let points = given.admit(&device, request.modes.len())?;
-        let spec = spec::plan(&for_points(request, &points), device.cost_model())?;
+        let spec = spec::plan(&request.for_points(&points.set_bounds), device.cost_model())?;
         let mut engine = T::engine(&device, &spec)?;
         engine.set_points(&spec, &points)?;
         given.release(&device)?;
-        Ok(Self { device, spec, engine, maps: 1, stage_times: None })
+        Ok(Self { device, spec, engine, maps: 1, stage_times: None, gradient: None })
     }
 
     /// Replaces the points, reusing the plan's memory where it can. Point weights go with the old
@@ -59,7 +62,7 @@ impl<T: Real> Plan<T> {
     }
 
     fn replace_points(&mut self, points: &Coordinates) -> Result<()> {
-        let request = for_points(&self.spec.request, points);
+        let request = self.spec.request.for_points(&points.set_bounds);
         if request == self.spec.request {
             return self.engine.set_points(&self.spec, points);
         }
@@ -82,15 +85,8 @@ impl<T: Real> Plan<T> {
     /// Type 2 multiplies its outputs by `p`. Type 1 stays its adjoint, and multiplies its inputs by
     /// the conjugate. The plan keeps a copy.
     pub fn set_point_weights(&mut self, weights: Weights<T>) -> Result<()> {
-        let points = self.spec.request.points;
-        if let Some(found) = weights.len().filter(|&len| len != points) {
-            return Err(Error::LengthMismatch {
-                name: "the array of point weights",
-                found,
-                needed: format!("{points}, one for each point"),
-            });
-        }
-        self.engine.set_point_weights(self.admit_weights(weights)?)?;
+        weights.check_one_per_point(self.spec.request.points)?;
+        self.engine.set_point_weights(weights.admit(&self.device)?)?;
         self.device.release(weights.owner())
     }
 
@@ -101,17 +97,9 @@ impl<T: Real> Plan<T> {
     /// the conjugate. With `K` arrays, each vector of modes goes with `K` consecutive vectors of
     /// values: type 2 makes one for each array, and type 1 sums over them. The plan keeps a copy.
     pub fn set_mode_weights(&mut self, weights: Weights<T>) -> Result<()> {
-        let modes: usize = self.spec.request.modes.iter().product();
-        let found = weights.len().unwrap_or(modes);
-        if found == 0 || !found.is_multiple_of(modes) {
-            return Err(Error::LengthMismatch {
-                name: "the array of mode weights",
-                found,
-                needed: format!("{modes}, one for each mode, or a multiple"),
-            });
-        }
-        self.engine.set_mode_weights(self.admit_weights(weights)?)?;
-        self.maps = found / modes;
+        let maps = weights.count_maps(&self.spec.request.modes)?;
+        self.engine.set_mode_weights(weights.admit(&self.device)?)?;
+        self.maps = maps;
         self.device.release(weights.owner())
     }
 
@@ -177,15 +165,6 @@ impl<T: Real> Plan<T> {
         Ok(())
     }
 
-    fn admit_weights<'a>(&self, weights: Weights<'a, T>) -> Result<Option<Multipliers<'a, T>>> {
-        const NAME: &str = "the array of weights";
-        Ok(match weights {
-            Weights::None => None,
-            Weights::Real(view) => Some(Multipliers::Real(self.device.admit(NAME, view)?)),
-            Weights::Complex(view) => Some(Multipliers::Complex(self.device.admit(NAME, view)?)),
-        })
-    }
-
     /// The number of vectors of values. It follows from the modes, since there may be no points.
     fn count_vectors(&self, values: usize, modes: usize) -> Result<usize> {
         let Request { points, sets, modes: shape, .. } = &self.spec.request;
@@ -210,11 +189,6 @@ impl<T: Real> Plan<T> {
 
 const VALUES: &str = "the array of values";
 const MODES: &str = "the array of modes";
-
-fn for_points(request: &Request, points: &Coordinates) -> Request {
-    let sets = points.set_bounds.len() - 1;
-    Request { points: points.set_bounds[sets], sets, ..request.clone() }
-}
 
 impl<T: Real> fmt::Debug for Plan<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

@@ -56,6 +56,22 @@ impl<'a> Points<'a> {
         Self { set_lengths: Some(lengths), ..self }
     }
 
+    pub(crate) fn dimensions(&self) -> usize {
+        self.interleaved_axes.unwrap_or(match &self.views {
+            AxisViews::Single(views) => views.len(),
+            AxisViews::Double(views) => views.len(),
+        })
+    }
+
+    /// How many there are, if they are valid.
+    pub(crate) fn count(&self) -> usize {
+        let len = match &self.views {
+            AxisViews::Single(views) => views.first().map(View::len),
+            AxisViews::Double(views) => views.first().map(View::len),
+        };
+        len.unwrap_or(0) / self.interleaved_axes.unwrap_or(1).max(1)
+    }
+
     pub(crate) fn admit(&self, device: &Device, dimensions: usize) -> Result<Coordinates<'a>> {
         let (axes, count) = match &self.views {
             AxisViews::Single(views) => {

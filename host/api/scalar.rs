@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use num_complex::Complex;
 
 use super::points::AxisViews;
+use super::workbench::{Toolkit, Tools};
 use super::{Device, View};
 use crate::engine::Engine;
 use crate::error::Result;
@@ -32,6 +33,8 @@ pub(crate) mod sealed {
         const PRECISION: Precision;
 
         fn engine(device: &Device, spec: &Spec) -> Result<Box<dyn Engine<Self>>>;
+
+        fn toolkit(device: &Device) -> Box<dyn Toolkit<Self>>;
     }
 
     pub trait Coordinate: Sized {
@@ -48,6 +51,11 @@ macro_rules! impl_real {
 
         impl sealed::Real for $float {
             const PRECISION: Precision = Precision::$variant;
+
+            #[inline(never)]
+            fn toolkit(device: &Device) -> Box<dyn Toolkit<Self>> {
+                Box::new(Tools(device.clone()))
+            }
 
             #[inline(never)]
             fn engine(device: &Device, spec: &Spec) -> Result<Box<dyn Engine<Self>>> {

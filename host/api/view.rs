@@ -2,8 +2,9 @@
 
 use num_complex::Complex;
 
-use super::Device;
-use crate::engine::{Sink, Source};
+use super::{Device, Real};
+use crate::engine::{Multipliers, Sink, Source};
+use crate::error::{Error, Result};
 
 /// An array to read: a slice, a `Vec`, a [`Buffer`](super::Buffer), or GPU memory of your own.
 ///
@@ -109,5 +110,41 @@ impl<'a, T> Weights<'a, T> {
             Self::Real(view) => Some(view.len()),
             Self::Complex(view) => Some(view.len()),
         }
+    }
+}
+
+impl<'a, T: Real> Weights<'a, T> {
+    pub(crate) fn admit(self, device: &Device) -> Result<Option<Multipliers<'a, T>>> {
+        const NAME: &str = "the array of weights";
+        Ok(match self {
+            Self::None => None,
+            Self::Real(view) => Some(Multipliers::Real(device.admit(NAME, view)?)),
+            Self::Complex(view) => Some(Multipliers::Complex(device.admit(NAME, view)?)),
+        })
+    }
+
+    pub(crate) fn check_one_per_point(&self, points: usize) -> Result<()> {
+        match self.len() {
+            Some(found) if found != points => Err(Error::LengthMismatch {
+                name: "the array of point weights",
+                found,
+                needed: format!("{points}, one for each point"),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// How many arrays of modes of this shape it holds. No weights count as one.
+    pub(crate) fn count_maps(&self, shape: &[usize]) -> Result<usize> {
+        let modes = shape.iter().fold(1usize, |modes, &len| modes.saturating_mul(len));
+        let found = self.len().unwrap_or(modes);
+        if found == 0 || !found.is_multiple_of(modes) {
+            return Err(Error::LengthMismatch {
+                name: "the array of mode weights",
+                found,
+                needed: format!("{modes}, one for each mode, or a multiple"),
+            });
+        }
+        Ok(found / modes)
     }
 }

@@ -5,10 +5,12 @@
 
 mod cost;
 mod engine;
+pub mod formula;
 pub mod fourier;
 pub mod gridder;
 pub mod memory;
 pub mod simd;
+pub mod stages;
 #[cfg(test)]
 mod tests;
 pub mod threads;

@@ -5,6 +5,7 @@
 mod cost;
 mod deconvolve;
 mod fft;
+pub mod formula;
 mod fourier;
 mod gridder;
 mod interpolate;
@@ -13,6 +14,7 @@ mod layout;
 mod snapshot;
 mod sort;
 mod spread;
+pub mod stages;
 pub mod staging;
 mod transform;
 mod tune;

@@ -48,9 +48,13 @@ pub fn sort<T: Real>(
     let args = SortArgs {
         axes: match &points.axes {
             Axes::Single(axes) => coordinate_axes(spec, axes)?,
-            Axes::Double(axes) => coordinate_axes(spec, axes)?,
+            Axes::Double(axes) | Axes::Extended(axes) => coordinate_axes(spec, axes)?,
         },
-        double_coordinates: matches!(points.axes, Axes::Double(_)).into(),
+        doubles_per_coordinate: match points.axes {
+            Axes::Single(_) => 0,
+            Axes::Double(_) => 1,
+            Axes::Extended(_) => 2,
+        },
         point_count: layout.points as u32,
         binning: layout.binning,
         groups: layout.groups as u32,

@@ -6,7 +6,7 @@ mod conveyor;
 use bytemuck::{Pod, cast_slice};
 use num_complex::Complex;
 
-use self::conveyor::Conveyor;
+pub use self::conveyor::Conveyor;
 use crate::cuda::{Memory, Stream};
 use crate::engine::{Axes, Axis, Coordinates, DeviceSpan, Engine, Multipliers, Sink, Source, StageTimes};
 use crate::error::Result;
@@ -38,11 +38,7 @@ fn spare_bytes(spec: &Spec) -> usize {
 impl<T: Pod> Engine<T> for Staging<T> {
     fn set_points(&mut self, spec: &Spec, points: &Coordinates) -> Result<()> {
         let mut copies = Copies::new(&self.conveyor.stream);
-        let axes = match &points.axes {
-            Axes::Single(axes) => Axes::Single(copies.of_axes(axes)?),
-            Axes::Double(axes) => Axes::Double(copies.of_axes(axes)?),
-        };
-        self.engine.set_points(spec, &Coordinates { axes, set_bounds: points.set_bounds.clone() })?;
+        self.engine.set_points(spec, &copies.of_points(points)?)?;
         drop(copies);
         self.conveyor.set_spare_bytes(spare_bytes(spec));
         Ok(())
@@ -128,6 +124,15 @@ impl<'a> Copies<'a> {
         Ok(copy)
     }
 
+    pub fn of_points(&mut self, points: &Coordinates) -> Result<Coordinates<'static>> {
+        let axes = match &points.axes {
+            Axes::Single(axes) => Axes::Single(self.of_axes(axes)?),
+            Axes::Double(axes) => Axes::Double(self.of_axes(axes)?),
+            Axes::Extended(axes) => Axes::Extended(self.of_axes(axes)?),
+        };
+        Ok(Coordinates { axes, set_bounds: points.set_bounds.clone() })
+    }
+
     fn of_axes<C: Pod>(&mut self, axes: &[Axis<C>]) -> Result<Vec<Axis<'static, C>>> {
         let copy = |&Axis { data, first, stride }: &Axis<C>| {
             Ok(Axis { data: Source::Device(self.of(data)?), first, stride })
@@ -135,7 +140,7 @@ impl<'a> Copies<'a> {
         axes.iter().map(copy).collect()
     }
 
-    fn of_weights<T: Pod>(
+    pub fn of_weights<T: Pod>(
         &mut self,
         weights: Option<Multipliers<T>>,
     ) -> Result<Option<Multipliers<'static, T>>> {

@@ -99,6 +99,11 @@ impl Kernel {
         weights
     }
 
+    /// The highest frequency served, and the Chebyshev series of the transform in `2 (frequency / that)² - 1`.
+    pub fn spectrum(&self) -> (f64, &[f64]) {
+        (self.band, &self.spectrum.0)
+    }
+
     /// One over the kernel's Fourier transform, at a frequency inside the band in radians per cell.
     pub fn correction(&self, frequency: f64) -> f64 {
         self.corrections([frequency])[0]

@@ -2,12 +2,14 @@
 
 mod accuracy;
 mod catalog;
+mod gridding;
 mod kernel;
 mod numerics;
 mod planner;
 #[cfg(test)]
 mod refit;
 mod table;
+pub mod type3;
 
 use std::f64::consts::PI;
 use std::sync::Arc;
@@ -19,8 +21,9 @@ use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
 
 use accuracy::Prediction;
 use catalog::Design;
+pub use gridding::{plan_fft, plan_gridding, plan_with_width};
 pub use kernel::Kernel;
-pub use planner::{CostModel, Footprint, plan};
+pub use planner::{CostModel, Footprint, fine_grid, plan, round_up};
 
 /// The sign of the exponent in a plan's type 1 transform. Type 2, its adjoint, has the other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -72,7 +75,7 @@ impl Precision {
         }
     }
 
-    fn unit_roundoff(self) -> f64 {
+    pub fn unit_roundoff(self) -> f64 {
         match self {
             Self::Single => 0.5 * f64::from(f32::EPSILON),
             Self::Double => 0.5 * f64::EPSILON,
@@ -107,6 +110,17 @@ pub struct Request {
 }
 
 impl Request {
+    /// The same for the points of these sets, the last of whose bounds is their number.
+    pub fn for_points(&self, set_bounds: &[usize]) -> Self {
+        let sets = set_bounds.len() - 1;
+        Self { points: set_bounds[sets], sets, ..self.clone() }
+    }
+
+    /// A gridder on its own has as many modes as cells, and gives its kernel's band as a forced upsampling.
+    fn design(&self, grid: &[usize], width: usize) -> Design {
+        Design::new(upsampling(&self.modes, grid).max(self.upsampling.unwrap_or(0.0)), width)
+    }
+
     /// [`Spec::longest_sum`], known before the kernel is fitted.
     pub fn longest_sum(&self, grid: &[usize], width: usize) -> usize {
         self.tabulated_error(grid, width).longest_sum(self.tolerance)
@@ -115,15 +129,12 @@ impl Request {
     /// The factor by which white noise on the grid grows, relative to the signal.
     #[cfg(feature = "cuda")]
     pub fn amplification(&self, grid: &[usize], width: usize) -> f64 {
-        Design::new(upsampling(&self.modes, grid), width)
-            .tabulated_error()
-            .amplification
-            .powi(grid.len() as i32)
+        self.design(grid, width).tabulated_error().amplification.powi(grid.len() as i32)
     }
 
     /// The error if the modes were very many and filled the kernel's band on every axis.
     fn tabulated_error(&self, grid: &[usize], width: usize) -> Prediction {
-        let axis = Design::new(upsampling(&self.modes, grid), width).tabulated_error();
+        let axis = self.design(grid, width).tabulated_error();
         Prediction::new(grid.iter().map(|_| axis), self.precision)
     }
 }
@@ -145,6 +156,11 @@ pub struct Spec {
 impl Spec {
     pub fn upsampling(&self) -> f64 {
         upsampling(&self.request.modes, &self.grid)
+    }
+
+    /// In one vector's grids, over all sets. It saturates.
+    pub fn cells(&self) -> usize {
+        self.grid.iter().fold(self.request.sets, |cells, &len| cells.saturating_mul(len))
     }
 
     pub fn fold(&self, axis: usize) -> Fold {

@@ -44,7 +44,7 @@ pub fn interpolating_polynomial(nodes: &[f64], mut values: Vec<f64>) -> Vec<f64>
 
 /// A Chebyshev series on [-1, 1].
 #[derive(Clone, Debug, PartialEq)]
-pub struct Chebyshev(Vec<f64>);
+pub struct Chebyshev(pub Vec<f64>);
 
 impl Chebyshev {
     pub fn interpolate(terms: usize, function: impl Fn(f64) -> f64) -> Self {

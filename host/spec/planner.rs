@@ -97,13 +97,15 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     })
 }
 
+/// The shortest grid for the FFT that has `factor` cells for each of these modes.
+pub fn fine_grid(modes: &[usize], factor: f64, device: &dyn CostModel) -> Vec<usize> {
+    modes.iter().map(|&n| device.fft_length(((n as f64 * factor).ceil() as usize).max(MIN_GRID))).collect()
+}
+
 fn candidates(request: &Request, device: &dyn CostModel) -> Vec<Candidate> {
-    let length = |modes: usize, factor: f64| {
-        device.fft_length(((modes as f64 * factor).ceil() as usize).max(MIN_GRID))
-    };
     let factors = request.upsampling.as_ref().map_or(&UPSAMPLINGS[..], std::slice::from_ref);
     let mut grids: Vec<Vec<usize>> =
-        factors.iter().map(|&factor| request.modes.iter().map(|&n| length(n, factor)).collect()).collect();
+        factors.iter().map(|&factor| fine_grid(&request.modes, factor, device)).collect();
     grids.dedup();
     let with_each_width = |grid: &Vec<usize>| {
         let (grid, factor) = (grid.clone(), super::upsampling(&request.modes, grid));
@@ -128,7 +130,7 @@ fn predict(request: &Request, candidate: &Candidate) -> Prediction {
 }
 
 /// To two significant digits, so that the printed value can be asked for.
-fn round_up(value: f64) -> f64 {
+pub fn round_up(value: f64) -> f64 {
     format!("{:.1e}", value * 1.06).parse().unwrap_or(value)
 }
 

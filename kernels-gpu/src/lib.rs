@@ -15,6 +15,7 @@ mod deconvolve;
 mod deposit;
 mod fft;
 mod fixed_point;
+mod formula;
 mod gather;
 mod interpolate;
 mod lanes;

@@ -73,8 +73,9 @@ impl Point<f64> {
                 global::store(at.at(1).cast(), [offset[1], offset[2]]);
             }
         } else {
-            let mantissa =
-                |offset: f64| ((offset + 3.0) as f32).to_bits().min(4f32.to_bits() - 1) & OFFSET_MASK;
+            let mantissa = |offset: f64| {
+                ((offset + 3.0) as f32).to_bits().clamp(2f32.to_bits(), 4f32.to_bits() - 1) & OFFSET_MASK
+            };
             let word = |axis: usize| cell[axis] << OFFSET_BITS | mantissa(offset[axis]);
             global::store(at, [word(0), word(1), word(2), index]);
         }

@@ -39,7 +39,7 @@ fn locate(args: &SortArgs, index: u32) -> (u32, Point<f64>) {
     let mut coordinates = [0.0; 3];
     for axis in 0..3 {
         let (address, at) = (args.axes[axis].address, index as usize * args.axes[axis].stride as usize);
-        if present[axis] && args.double_coordinates != 0 {
+        if present[axis] && args.doubles_per_coordinate != 0 {
             coordinates[axis] = global::load_constant(Global::<f64>::new(address).at(at));
         } else if present[axis] {
             coordinates[axis] = global::load_constant(Global::<f32>::new(address).at(at)).into();
@@ -50,6 +50,11 @@ fn locate(args: &SortArgs, index: u32) -> (u32, Point<f64>) {
         if present[axis] && coordinates[axis].is_finite() {
             let folded = args.axes[axis].fold.fold(coordinates[axis]);
             (cell[axis], offset[axis]) = (folded.cell, folded.offset);
+            if args.doubles_per_coordinate == 2 {
+                let given = &args.axes[axis];
+                let low = Global::new(given.address).at(index as usize * given.stride as usize + 1);
+                offset[axis] = given.fold.refine(folded.offset, global::load_constant(low));
+            }
         } else if present[axis] {
             let culprit = 4 * u64::from(index) + u64::from(args.axes[axis].user_axis);
             atomic::max_u64(total(args, offset_of!(Totals, first_bad)), !culprit);

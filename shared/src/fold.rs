@@ -3,7 +3,7 @@
 use crate::float::Float;
 
 /// 1 / 2π as the sum of two doubles.
-const TURNS_PER_RADIAN: [f64; 2] = [0.15915494309189535, -9.839338337591243e-18];
+pub(crate) const TURNS_PER_RADIAN: [f64; 2] = [0.15915494309189535, -9.839338337591243e-18];
 
 /// The first 1216 binary places of 1 / 2π, after one word for the places before the point.
 static TURNS_PER_RADIAN_BITS: [u64; 20] = [
@@ -81,6 +81,13 @@ impl Fold {
         let rest = x.fma(self.scale[1], x.fma(self.scale[0], -leading));
         let whole = leading.round_down();
         self.place(whole, (leading - whole) + rest)
+    }
+
+    /// Moves a folded offset by the low part of a coordinate that is the sum of two doubles. It may
+    /// leave [-1, 1] by as little as that part is, which the polynomials allow.
+    #[inline(always)]
+    pub fn refine(&self, offset: f64, low: f64) -> f64 {
+        low.fma(-2.0 * self.scale[0], offset)
     }
 
     /// Multiplies the mantissa by just those bits of 1 / 2π that reach the fraction of a turn.

@@ -12,5 +12,7 @@ extern crate std;
 pub mod device;
 pub mod float;
 pub mod fold;
+pub mod formula;
 pub mod index;
 pub mod kernel;
+pub mod phase;

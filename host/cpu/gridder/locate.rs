@@ -76,7 +76,9 @@ impl Locator<'_> {
         for (axis, coordinates) in offsets[..layout.dimensions].iter_mut().enumerate() {
             match &self.coordinates.axes {
                 Axes::Single(axes) => read(&axes[axis], points.start, &mut coordinates[..len])?,
-                Axes::Double(axes) => read(&axes[axis], points.start, &mut coordinates[..len])?,
+                Axes::Double(axes) | Axes::Extended(axes) => {
+                    read(&axes[axis], points.start, &mut coordinates[..len])?
+                }
             }
             for x in &coordinates[..len] {
                 all_near &= x.abs() <= NEAR;
@@ -98,6 +100,15 @@ impl Locator<'_> {
                 }
             } else {
                 fold_anywhere(&fold, &mut firsts[..len], offsets);
+            }
+            if let Axes::Extended(axes) = &self.coordinates.axes {
+                let given = axes[axis + layout.dimensions - 3];
+                let mut lows = [0.0; RUN];
+                read(&Axis { first: given.first + 1, ..given }, points.start, &mut lows[..len])?;
+                offsets
+                    .iter_mut()
+                    .zip(&lows[..len])
+                    .for_each(|(offset, &low)| *offset = fold.refine(*offset, low));
             }
             tile_stride /= cuts.tiles;
             let (locate, cell_stride) = (cuts.locator(), [layout.plane_stride, 1, 1 << 16][axis]);

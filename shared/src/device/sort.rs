@@ -79,7 +79,8 @@ pub struct CoordinateAxis {
 pub struct SortArgs {
     /// Along x, y and z; those that the dimension lacks are not read.
     pub axes: [CoordinateAxis; 3],
-    pub double_coordinates: u32,
+    /// None means one `f32`; two means a high and a low part.
+    pub doubles_per_coordinate: u32,
     pub point_count: u32,
     pub binning: Binning,
     pub groups: u32,

@@ -1,0 +1,284 @@
+//! Plans type 3 as spreading onto an outer grid, whose cells are then the modes of an inner type 2.
+
+mod cloud;
+
+use std::f64::consts::PI;
+
+use rustnufft_shared::formula::type3::Rescale;
+use rustnufft_shared::kernel::MIN_WIDTH;
+use rustnufft_shared::phase::{TURN, exact_product};
+
+pub use cloud::{Cloud, Extent, SAMPLES};
+
+use super::accuracy::{AxisError, Prediction};
+use super::catalog::Design;
+use super::planner::{fine_grid, round_up};
+use super::{CostModel, ModeOrder, Precision, Request, Spec, upsampling};
+use crate::error::{Error, Result};
+use crate::limits;
+
+const UPSAMPLINGS: [f64; 6] = [1.25, 1.40625, 1.5, 1.75, 2.0, 2.5];
+/// At each upsampling, how many widths are tried from the narrowest that might do.
+const WIDTHS_TRIED: usize = 3;
+/// However the points lie, a kernel is not trusted to beat this share of its tabulated error.
+const TABLE_OPTIMISM: f64 = 0.7;
+/// An axis whose phases span less than this is widened, which keeps its cells finite.
+const LEAST_PHASE: f64 = 1e-3;
+
+/// The least tolerance that every layout of points can meet.
+pub fn least_tolerance(precision: Precision) -> f64 {
+    match precision {
+        Precision::Single => 1e-6,
+        Precision::Double => 2e-14,
+    }
+}
+
+pub struct Type3Spec {
+    pub outer: Spec,
+    pub inner: Spec,
+    /// The outer cell's size along each axis, in the sources' units.
+    pub steps: Vec<f64>,
+    pub expected_error: f64,
+}
+
+impl Type3Spec {
+    /// From the sources to radians, with one period across the outer grid.
+    pub fn source_map(&self, axis: usize, centre: f64) -> Rescale {
+        let [period, period_low] = exact_product(self.outer.grid[axis] as f64, self.steps[axis]);
+        let high = TURN[0] / period;
+        let low = (high.mul_add(-period, TURN[0]) + high.mul_add(-period_low, TURN[1])) / period;
+        Rescale::linear(centre, [high, low])
+    }
+
+    /// From the targets to radians per outer cell.
+    pub fn target_map(&self, axis: usize, centre: f64) -> Rescale {
+        Rescale::linear(centre, [self.steps[axis], 0.0])
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.outer
+            .footprint
+            .bytes
+            .saturating_add(self.inner.footprint.bytes)
+            .saturating_add(self.phase_bytes())
+    }
+
+    fn phase_bytes(&self) -> usize {
+        (self.outer.request.points + self.inner.request.points) * 2 * self.outer.request.precision.bytes()
+    }
+}
+
+/// The request's `modes` give only the dimension.
+pub struct Problem<'a> {
+    pub request: &'a Request,
+    pub sources: &'a Cloud,
+    pub targets: &'a Cloud,
+    pub device: &'a dyn CostModel,
+}
+
+struct Outer {
+    factor: f64,
+    design: Design,
+    steps: Vec<f64>,
+    grid: Vec<usize>,
+    errors: std::cell::OnceCell<Vec<AxisError>>,
+}
+
+struct Inner {
+    design: Design,
+    grid: Vec<usize>,
+}
+
+impl Problem<'_> {
+    /// The cheapest grids that meet the tolerance, or `None` if they would take over `seconds`.
+    pub fn plan(&self, seconds: f64) -> Result<Option<Type3Spec>> {
+        let mut refusal = None;
+        // As in the planner, the margin for few outputs never makes a tolerance unreachable.
+        let few = (self.sources.points.min(self.targets.points) as f64 / 2.0).max(1.0);
+        for independent_errors in [few, f64::INFINITY] {
+            match self.search(self.request.tolerance, independent_errors, seconds) {
+                Err(error) => refusal = error,
+                Ok(found) => return Ok(found),
+            }
+        }
+        let looser = |tolerance: &f64| Some(round_up(1.5 * tolerance)).filter(|&next| next < 1.0);
+        let is_met =
+            |&tolerance: &f64| !matches!(self.search(tolerance, f64::INFINITY, f64::INFINITY), Err(None));
+        Err(refusal.unwrap_or_else(|| Error::UnreachableTolerance {
+            requested: self.request.tolerance,
+            best: std::iter::successors(looser(&self.request.tolerance), looser).find(is_met).unwrap_or(1.0),
+        }))
+    }
+
+    /// `Err(None)` if no pair of kernels is accurate enough.
+    fn search(
+        &self,
+        tolerance: f64,
+        independent: f64,
+        seconds: f64,
+    ) -> Result<Option<Type3Spec>, Option<Error>> {
+        let choices = self.choices(tolerance);
+        let outers: Vec<_> = choices.iter().map(|&(factor, width)| self.outer(factor, width)).collect();
+        let mut refusal = None;
+        let mut pairs = Vec::new();
+        for outer in &outers {
+            let longest = outer.grid.iter().copied().max().unwrap_or(0);
+            let name = "the number of cells on an axis of type 3's grid, which follows from the \
+                        sources' extent times the targets',";
+            if let Err(error) = limits::check(name, longest, limits::MAX_MODES_PER_AXIS) {
+                refusal = refusal.or(Some(error));
+                continue;
+            }
+            let [spreading, type2] = self.requests(outer, tolerance, tolerance);
+            let cost = |request: &Request, grid: &[usize], width| self.device.seconds(request, grid, width);
+            let width = outer.design.width;
+            let first = cost(&spreading, &outer.grid, width)
+                - 0.8 * cost(&Request { points: 0, ..spreading.clone() }, &outer.grid, width);
+            for widths in choices.chunk_by(|a, b| a.0 == b.0) {
+                let grid = fine_grid(&outer.grid, widths[0].0, self.device);
+                for &(_, width) in widths {
+                    let design = Design::new(upsampling(&outer.grid, &grid), width);
+                    pairs.push((
+                        first + cost(&type2, &grid, width),
+                        outer,
+                        Inner { design, grid: grid.clone() },
+                    ));
+                }
+            }
+        }
+        pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (cost, outer, inner) in &pairs {
+            if *cost > seconds {
+                return Ok(None);
+            }
+            let Some(spec) = self.verify(outer, inner, tolerance, independent) else { continue };
+            let (needed, limit) = (spec.bytes(), self.request.memory_limit);
+            match refusal {
+                _ if needed <= limit => return Ok(Some(spec)),
+                Some(Error::MemoryLimit { needed: fewest, .. }) if fewest <= needed => {}
+                _ => refusal = Some(Error::MemoryLimit { needed, limit }),
+            }
+        }
+        Err(refusal)
+    }
+
+    /// The upsamplings and widths worth trying, for either stage.
+    fn choices(&self, tolerance: f64) -> Vec<(f64, usize)> {
+        let factors = self.request.upsampling.as_ref().map_or(&UPSAMPLINGS[..], std::slice::from_ref);
+        let widths = |&factor: &f64| {
+            let might_do = move |&width: &usize| {
+                let axis = Design::new(factor, width).tabulated_error();
+                let prediction =
+                    Prediction::new(self.request.modes.iter().map(|_| axis), self.request.precision);
+                TABLE_OPTIMISM * prediction.tolerance(f64::INFINITY) <= tolerance
+            };
+            let widths = (MIN_WIDTH..=self.request.precision.max_width()).filter(might_do);
+            widths.take(WIDTHS_TRIED).map(move |width| (factor, width))
+        };
+        factors.iter().flat_map(widths).collect()
+    }
+
+    fn outer(&self, factor: f64, width: usize) -> Outer {
+        let axes = || self.sources.axes.iter().zip(&self.targets.axes);
+        let steps: Vec<_> = axes().map(|(x, s)| PI / factor / s.reach.max(LEAST_PHASE / x.reach)).collect();
+        // No kernel may reach the grid's ends, where it would wrap round. The conversion saturates.
+        let cells = |((x, _), step): ((&Extent, _), &f64)| {
+            ((2.0 * (x.reach / step + 0.5 * width as f64 + 0.51).ceil()) as usize).max(2 * width)
+        };
+        let grid = axes().zip(&steps).map(cells).collect();
+        Outer { factor, design: Design::new(factor, width), steps, grid, errors: Default::default() }
+    }
+
+    fn requests(&self, outer: &Outer, outer_tolerance: f64, inner_tolerance: f64) -> [Request; 2] {
+        let common = Request { modes: outer.grid.clone(), order: ModeOrder::Fft, ..self.request.clone() };
+        [
+            Request {
+                points: self.sources.points,
+                tolerance: outer_tolerance,
+                upsampling: Some(outer.factor),
+                ..common.clone()
+            },
+            Request { points: self.targets.points, tolerance: inner_tolerance, sign: -common.sign, ..common },
+        ]
+    }
+
+    fn verify(&self, outer: &Outer, inner: &Inner, tolerance: f64, independent: f64) -> Option<Type3Spec> {
+        let predict = |errors: &[AxisError]| Prediction::new(errors.iter().copied(), self.request.precision);
+        let outer_errors = outer.errors.get_or_init(|| {
+            let errors = self.targets.errors(&outer.design.kernel(), &outer.steps);
+            errors.into_iter().map(|error| at_least_tabulated(error, outer.design, 1.0)).collect()
+        });
+        let first = predict(outer_errors);
+        let outer_share = first.tolerance(independent);
+        // What the inner stage rounds off is amplified by the outer correction too.
+        let amplified = |mut errors: Vec<AxisError>| {
+            errors[0].amplification *=
+                outer_errors.iter().map(|error| error.amplification).product::<f64>().max(1.0);
+            predict(&errors)
+        };
+        let table = amplified(vec![inner.design.tabulated_error(); outer.grid.len()]);
+        if outer_share.hypot(TABLE_OPTIMISM * table.tolerance(independent)) > tolerance {
+            return None;
+        }
+        let second = amplified(self.inner_errors(outer, inner));
+        let inner_share = second.tolerance(independent);
+        let slack = tolerance / outer_share.hypot(inner_share);
+        (slack >= 1.0).then(|| {
+            let [spreading, type2] = self.requests(outer, slack * outer_share, slack * inner_share);
+            let assemble = |max_batch: usize| Type3Spec {
+                outer: Spec::assemble(
+                    Request { max_batch, ..spreading.clone() },
+                    outer.grid.clone(),
+                    outer.design.width,
+                    self.device,
+                ),
+                inner: Spec::assemble(
+                    Request { max_batch, ..type2.clone() },
+                    inner.grid.clone(),
+                    inner.design.width,
+                    self.device,
+                ),
+                steps: outer.steps.clone(),
+                expected_error: first.expected().hypot(second.expected()),
+            };
+            let mut spec = assemble(self.request.max_batch);
+            while spec.outer.footprint.vectors_in_flight > 1 && spec.bytes() > self.request.memory_limit {
+                spec = assemble(spec.outer.footprint.vectors_in_flight / 2);
+            }
+            if spec.bytes() > self.request.memory_limit { assemble(1) } else { spec }
+        })
+    }
+
+    fn inner_errors(&self, outer: &Outer, inner: &Inner) -> Vec<AxisError> {
+        let scales: Vec<_> = outer
+            .steps
+            .iter()
+            .zip(&inner.grid)
+            .map(|(step, &cells)| 2.0 * PI / cells as f64 / step)
+            .collect();
+        let (errors, kernel) = (self.sources.errors(&inner.design.kernel(), &scales), outer.design.kernel());
+        let with_leak = |(axis, error): (usize, AxisError)| {
+            // A target's error comes from the inner cells under it, and on a small grid some of
+            // those hold far more of the outer kernel's transform than its own place does.
+            let reach = PI * inner.design.width as f64 / inner.grid[axis] as f64;
+            let gain = |&(frequency, share): &(f64, f64)| {
+                share
+                    * (kernel.correction(frequency) / kernel.correction((frequency - reach).max(0.0))).powi(2)
+            };
+            let leak = self.targets.axes[axis].band(outer.steps[axis]).iter().map(gain).sum::<f64>().sqrt();
+            at_least_tabulated(error, inner.design, leak)
+        };
+        errors.into_iter().enumerate().map(with_leak).collect()
+    }
+}
+
+/// Raises the aliasing to the least that is trusted, and multiplies it by `gain`.
+fn at_least_tabulated(error: AxisError, design: Design, gain: f64) -> AxisError {
+    let table = design.tabulated_error();
+    AxisError {
+        typical: gain * error.typical.max(TABLE_OPTIMISM * table.typical),
+        worst_offset: gain * error.worst_offset.max(TABLE_OPTIMISM * table.worst_offset),
+        bias: gain * error.bias,
+        ..error
+    }
+}

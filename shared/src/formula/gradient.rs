@@ -1,0 +1,73 @@
+//! The steps before and after the type 2 transforms that give a gradient with respect to the points.
+
+use core::marker::PhantomData;
+
+use super::{Formula, Inputs, Place, Unused, by_precision};
+use crate::float::Float;
+use crate::index::ModeAxis;
+
+/// Multiplies modes by `i · sign · frequency` along one axis. A row is a line along the last axis.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Differentiate<T> {
+    /// Rows between neighbours along the axis, or zero for the last axis.
+    pub rows_apart: usize,
+    pub axis: ModeAxis,
+    pub sign: i32,
+    pub element: PhantomData<T>,
+}
+
+impl<T: Float> Formula for Differentiate<T> {
+    type First = [T; 2];
+    type Second = Unused;
+    type Output = [T; 2];
+
+    const KERNEL: &'static str = by_precision::<T>("differentiate_f32", "differentiate_f64");
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], Unused, [T; 2]>) -> [T; 2] {
+        let position = match place.row.checked_div(self.rows_apart) {
+            Some(lines) => lines % self.axis.modes.max(1) as usize,
+            None => place.column,
+        };
+        let factor = T::narrow((self.sign * self.axis.frequency(position as u32)).into());
+        let [re, im] = inputs.first(place.index);
+        [-factor * im, factor * re]
+    }
+}
+
+/// Adds up `Re(conj(first) · second)` over the vectors. A row is a point, and a column an axis;
+/// `first` is `[vector][point]` and `second` is `[axis][vector][point]`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Contract<T> {
+    pub points: usize,
+    pub vectors: usize,
+    /// Whether the sum goes on from the previous value.
+    pub continues: bool,
+    pub element: PhantomData<T>,
+}
+
+impl<T: Float> Formula for Contract<T> {
+    type First = [T; 2];
+    type Second = [T; 2];
+    type Output = f64;
+
+    const KERNEL: &'static str = by_precision::<T>("contract_f32", "contract_f64");
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], [T; 2], f64>) -> f64 {
+        let mut sum = if self.continues { inputs.previous() } else { 0.0 };
+        for vector in 0..self.vectors {
+            let at = vector * self.points + place.row;
+            let (value, slope) =
+                (inputs.first(at), inputs.second(place.column * self.vectors * self.points + at));
+            sum += value[0].widen() * slope[0].widen() + value[1].widen() * slope[1].widen();
+        }
+        sum
+    }
+
+    fn work(&self) -> usize {
+        self.vectors.max(1)
+    }
+}

@@ -1,0 +1,71 @@
+//! Array operations written once for both devices, as a formula for one element of the output.
+//!
+//! An element depends on nothing but the inputs and its own previous value, so the result has the same
+//! bits however the elements are shared out among threads.
+
+pub mod gradient;
+pub mod reduce;
+pub mod type3;
+pub mod vector;
+
+use crate::device::Global;
+use crate::float::Float;
+
+/// Threads in a block of a formula's GPU kernel.
+pub const THREADS: u32 = 256;
+
+/// An element of an output that is laid out as rows of equal length.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub index: usize,
+    pub row: usize,
+    pub column: usize,
+}
+
+/// The arrays that a formula reads.
+pub trait Inputs<A, B, O> {
+    fn first(&self, index: usize) -> A;
+    fn second(&self, index: usize) -> B;
+    /// What the element being computed holds now.
+    fn previous(&self) -> O;
+}
+
+/// The implementer is `#[repr(C)]`, and holds the operation's constants.
+pub trait Formula: Copy + Send + Sync + 'static {
+    type First: Copy;
+    type Second: Copy;
+    type Output: Copy;
+
+    /// The GPU kernel that evaluates it.
+    const KERNEL: &'static str;
+
+    fn evaluate(
+        &self,
+        place: Place,
+        inputs: &impl Inputs<Self::First, Self::Second, Self::Output>,
+    ) -> Self::Output;
+
+    /// The cost of one element, in units of a few loads and multiplications.
+    fn work(&self) -> usize {
+        1
+    }
+}
+
+/// The type of an input that a formula does not have.
+pub type Unused = f32;
+
+/// The argument of a formula's GPU kernel.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FormulaArgs<F: Formula> {
+    pub first: Global<F::First>,
+    pub second: Global<F::Second>,
+    pub output: Global<F::Output>,
+    pub len: usize,
+    pub columns: usize,
+    pub formula: F,
+}
+
+const fn by_precision<T: Float>(single: &'static str, double: &'static str) -> &'static str {
+    if T::IS_DOUBLE { double } else { single }
+}

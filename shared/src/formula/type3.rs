@@ -1,0 +1,214 @@
+//! Type 3's rescaling and phases, and the direct sum. Coordinates are `[axis][point]`.
+
+use core::marker::PhantomData;
+
+use super::{Formula, Inputs, Place, Unused, by_precision};
+use crate::float::Float;
+use crate::kernel::MAX_WIDTH;
+use crate::phase::{TURN, cis, exact_product, exact_sum, turns};
+
+/// Terms in the Chebyshev series of the widest kernel's Fourier transform.
+pub const MAX_SPECTRUM_TERMS: usize = MAX_WIDTH + 6;
+
+/// The coordinates of some points, spread over the whole array without a period. A row is an axis.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Sample {
+    pub points: usize,
+    pub samples: usize,
+}
+
+impl Formula for Sample {
+    type First = f64;
+    type Second = Unused;
+    type Output = f64;
+
+    const KERNEL: &'static str = "sample_points";
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, Unused, f64>) -> f64 {
+        const GOLDEN_TURN: u32 = 0x9e37_79b9;
+        let scattered = ((place.column as u32).wrapping_mul(GOLDEN_TURN) as usize * self.points) >> 32;
+        let point = if self.samples == self.points { place.column } else { scattered };
+        inputs.first(place.row * self.points + point)
+    }
+}
+
+/// `(x - centre) · scale`, with each of them but `x` as the sum of two doubles.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Rescale {
+    centre: [f64; 2],
+    scale: [f64; 2],
+    /// Larger coordinates first lose their whole turns.
+    wraps_from: f64,
+}
+
+impl Rescale {
+    /// Adds π to angles.
+    pub const HALF_TURN: Self =
+        Self { centre: [-0.5 * TURN[0], -0.5 * TURN[1]], scale: [1.0, 0.0], wraps_from: 1024.0 };
+
+    pub fn linear(centre: f64, scale: [f64; 2]) -> Self {
+        Self { centre: [centre, 0.0], scale, wraps_from: f64::INFINITY }
+    }
+}
+
+impl Formula for Rescale {
+    type First = f64;
+    type Second = Unused;
+    type Output = [f64; 2];
+
+    const KERNEL: &'static str = "rescale_points";
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, Unused, [f64; 2]>) -> [f64; 2] {
+        let x = inputs.first(place.index);
+        let x = if x.abs() > self.wraps_from { TURN[0] * turns(x, 1.0) } else { x };
+        let [high, low] = exact_sum(x, -self.centre[0]);
+        let [leading, error] = exact_product(high, self.scale[0]);
+        [leading, high.fma(self.scale[1], (low - self.centre[1]).fma(self.scale[0], error))]
+    }
+}
+
+/// `exp(i (x - centre)·slope)`, over the product along the axes of a Chebyshev series in
+/// `2 ((x - centre) · to_band)² - 1`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Twiddle<T> {
+    pub points: usize,
+    pub dimensions: usize,
+    pub centre: [f64; 3],
+    pub slope: [f64; 3],
+    pub to_band: [f64; 3],
+    pub series: [f64; MAX_SPECTRUM_TERMS],
+    pub element: PhantomData<T>,
+}
+
+impl<T: Float> Formula for Twiddle<T> {
+    type First = f64;
+    type Second = Unused;
+    type Output = [T; 2];
+
+    const KERNEL: &'static str = by_precision::<T>("twiddle_f32", "twiddle_f64");
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, Unused, [T; 2]>) -> [T; 2] {
+        let (mut phase, mut divisor) = (0.0, 1.0);
+        for axis in 0..3 {
+            if axis < self.dimensions {
+                let [high, low] =
+                    exact_sum(inputs.first(axis * self.points + place.index), -self.centre[axis]);
+                phase += turns(high, self.slope[axis]) + turns(low, self.slope[axis]);
+                let in_band = high * self.to_band[axis];
+                divisor *= self.series_at((2.0 * in_band).fma(in_band, -1.0));
+            }
+        }
+        let ([cos, sin], gain) = (cis::<T>(phase), 1.0 / divisor);
+        [T::narrow(gain * cos), T::narrow(gain * sin)]
+    }
+
+    fn work(&self) -> usize {
+        16 * self.dimensions
+    }
+}
+
+impl<T> Twiddle<T> {
+    #[inline(always)]
+    fn series_at(&self, x: f64) -> f64 {
+        let (mut near, mut far) = (0.0, 0.0);
+        for term in (1..MAX_SPECTRUM_TERMS).rev() {
+            (near, far) = ((2.0 * x).fma(near, self.series[term] - far), near);
+        }
+        x.fma(near, self.series[0] - far)
+    }
+}
+
+/// Where one end's coordinates lie in an array that holds both ends'.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct End {
+    pub start: usize,
+    pub points: usize,
+}
+
+/// One run of terms of `Σⱼ second[vector][j] exp(i · sign · from[j]·to[k])`.
+/// A row is a vector's run, and the column is `k`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SumRun<T> {
+    pub from: End,
+    pub to: End,
+    pub dimensions: usize,
+    pub runs: usize,
+    pub run_length: usize,
+    pub sign: f64,
+    pub element: PhantomData<T>,
+}
+
+impl<T: Float> Formula for SumRun<T> {
+    type First = f64;
+    type Second = [T; 2];
+    type Output = [f64; 2];
+
+    const KERNEL: &'static str = by_precision::<T>("sum_run_f32", "sum_run_f64");
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, [T; 2], [f64; 2]>) -> [f64; 2] {
+        let coordinate = |end: End, axis: usize, at: usize| inputs.first(end.start + axis * end.points + at);
+        let along = |axis: usize| {
+            if axis < self.dimensions { self.sign * coordinate(self.to, axis, place.column) } else { 0.0 }
+        };
+        let target = [along(0), along(1), along(2)];
+        let vector = place.row / self.runs.max(1);
+        let first = (place.row - vector * self.runs) * self.run_length;
+        let mut sum = [0.0; 2];
+        for point in first..self.from.points.min(first + self.run_length) {
+            let mut phase = 0.0;
+            for (axis, &target) in target.iter().enumerate() {
+                if axis < self.dimensions {
+                    phase += turns(target, coordinate(self.from, axis, point));
+                }
+            }
+            let ([cos, sin], [re, im]) = (cis::<T>(phase), inputs.second(vector * self.from.points + point));
+            let (re, im) = (re.widen(), im.widen());
+            sum = [sum[0] + re.fma(cos, -im * sin), sum[1] + re.fma(sin, im * cos)];
+        }
+        sum
+    }
+
+    fn work(&self) -> usize {
+        8 * self.run_length.max(1)
+    }
+}
+
+/// Adds up the runs of [`SumRun`]. A row is a vector.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct JoinRuns<T> {
+    pub runs: usize,
+    pub points: usize,
+    pub element: PhantomData<T>,
+}
+
+impl<T: Float> Formula for JoinRuns<T> {
+    type First = [f64; 2];
+    type Second = Unused;
+    type Output = [T; 2];
+
+    const KERNEL: &'static str = by_precision::<T>("join_runs_f32", "join_runs_f64");
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<[f64; 2], Unused, [T; 2]>) -> [T; 2] {
+        let mut sum = [0.0; 2];
+        for run in 0..self.runs {
+            let [re, im] = inputs.first((place.row * self.runs + run) * self.points + place.column);
+            sum = [sum[0] + re, sum[1] + im];
+        }
+        [T::narrow(sum[0]), T::narrow(sum[1])]
+    }
+
+    fn work(&self) -> usize {
+        self.runs.max(1)
+    }
+}
