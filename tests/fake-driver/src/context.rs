@@ -149,6 +149,12 @@ driver_api! {
         give(device, top()?.device)
     }
 
+    // For tests: what a fault in anyone's kernel does to the current context.
+    fn fake_cuda_lose_context() {
+        current()?.poison.get_or_init(|| crate::status::ILLEGAL_ADDRESS);
+        Ok(())
+    }
+
     fn cuCtxSynchronize() {
         stream::wait_for_all(&current()?)
     }
