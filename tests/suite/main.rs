@@ -13,6 +13,8 @@ mod call_orders;
 mod conventions;
 mod coordinates;
 mod errors;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod process;
 mod properties;
 mod repeatability;

@@ -1,13 +1,12 @@
 //! Forks, leaks, threads and silence. Each test runs alone, in a new process of this program.
 #![cfg(target_os = "linux")]
-#![allow(unsafe_code, reason = "forking, and counting allocations")]
+#![allow(unsafe_code, reason = "counting allocations")]
 
 use std::alloc::{GlobalAlloc, Layout as Block, System};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::Command;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use rayon::prelude::*;
 use rustnufft::{Device, Plan};
@@ -39,34 +38,6 @@ unsafe impl GlobalAlloc for Counting {
     unsafe fn dealloc(&self, pointer: *mut u8, block: Block) {
         LIVE_BYTES.fetch_sub(block.size(), Relaxed);
         unsafe { System.dealloc(pointer, block) }
-    }
-}
-
-/// Also asserts that nothing is written to standard error.
-fn alone(test: impl FnOnce()) {
-    const MARK: &str = "RUSTNUFFT_TEST_IS_ALONE";
-    if env::var_os(MARK).is_some() {
-        return test();
-    }
-    let mut command = Command::new(env::current_exe().unwrap());
-    let output =
-        command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(MARK, "1").output();
-    let output = output.unwrap();
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success() && stdout.contains("1 passed") && stderr.is_empty(), "{stdout}{stderr}");
-}
-
-/// A child that hangs is ended by an alarm.
-fn in_a_fork(work: impl FnOnce()) {
-    // SAFETY: the child leaves by `_exit`, and the parent waits for it alone.
-    unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            libc::alarm(120);
-            libc::_exit(catch_unwind(AssertUnwindSafe(work)).is_err().into());
-        }
-        let mut status = -1;
-        assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
     }
 }
 

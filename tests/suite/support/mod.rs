@@ -5,23 +5,29 @@ mod environment;
 mod layout;
 mod numbers;
 mod problem;
+#[cfg(target_os = "linux")]
+mod process;
 
 pub use case::{Case, Multipliers};
 pub use environment::{device, is_small, on_gpu, scaled};
 pub use layout::Layout;
 pub use numbers::{Float, assert_close, assert_same_bits, narrow, noise, poison, widen};
 pub use problem::{Problem, type1, type2};
+#[cfg(target_os = "linux")]
+pub use process::*;
 
 /// Makes two tests of each function that is generic over [`Float`].
 macro_rules! in_both_precisions {
-    ($($test:ident),* $(,)?) => {$(
+    ($($(#[$attribute:meta])* $test:ident),* $(,)?) => {$(
         mod $test {
             #[test]
+            $(#[$attribute])*
             fn single() {
                 super::$test::<f32>();
             }
 
             #[test]
+            $(#[$attribute])*
             fn double() {
                 super::$test::<f64>();
             }

@@ -1,0 +1,99 @@
+//! Each kernel that the planner can pick, held against the CPU path. Widths and methods have code of
+//! their own, so this asks for many estimates and runs the smallest problem that gets each choice.
+
+use std::collections::BTreeMap;
+
+use rustnufft::{PlanBuilder, PlanInfo};
+
+use super::*;
+
+in_both_precisions!(
+    #[ignore = "needs a GPU"]
+    every_method_at_every_width,
+    #[ignore = "needs a GPU"]
+    every_family,
+);
+
+struct Setting<T> {
+    builder: PlanBuilder<T>,
+    tolerance: f64,
+    info: PlanInfo,
+}
+
+impl<T: Float> Setting<T> {
+    /// Roughly how long it takes to emulate.
+    fn cost(&self) -> usize {
+        self.info.grid.iter().product::<usize>() + self.info.points * self.info.width.pow(2) / 4
+    }
+
+    fn check(&self) {
+        let Self { builder, tolerance, info } = self;
+        let case = Case::new(&info.modes, info.points, Layout::Uniform);
+        let batch = info.vectors_in_flight;
+        let (values, modes) = (noise::<T>(batch * case.points(), 1), noise::<T>(batch * case.modes(), 2));
+        let (mut plan, cpu) =
+            (case.plan(builder.clone()), Plan::<f64>::builder(&case.shape).device(&Device::cpu()));
+        let best = match cpu.clone().tolerance(f64::MIN_POSITIVE).estimate(info.points) {
+            Err(rustnufft::Error::UnreachableTolerance { best, .. }) => best.max(tolerance / 100.0),
+            other => panic!("{other:?}"),
+        };
+        let mut cpu = case.plan(cpu.tolerance(best));
+        let expected = type1(&mut cpu, &widen(&values), modes.len());
+        assert_close(
+            &type1(&mut plan, &values, modes.len()),
+            &expected,
+            tolerance + best,
+            &format!("type 1, {info}"),
+        );
+        let expected = type2(&mut cpu, &widen(&modes), values.len());
+        assert_close(
+            &type2(&mut plan, &modes, values.len()),
+            &expected,
+            tolerance + best,
+            &format!("type 2, {info}"),
+        );
+    }
+}
+
+/// The cheapest setting for each value of `choice`.
+fn settings<T: Float, K: Ord>(choice: impl Fn(&PlanInfo) -> K) -> Vec<Setting<T>> {
+    let shapes: [&[usize]; 8] =
+        [&[220], &[9000], &[16, 15], &[90, 64], &[8, 8, 8], &[13, 12, 14], &[20, 18, 24], &[32, 30, 36]];
+    let (device, mut cheapest) = (gpu(), BTreeMap::<K, Setting<T>>::new());
+    for (shape, upsampling) in shapes.into_iter().flat_map(|shape| [1.25, 2.0].map(|factor| (shape, factor)))
+    {
+        for tolerance in (1..30).map(|step| 10f64.powf(-0.5 * f64::from(step))) {
+            for (points, batch) in [(200, 1), (200, 5), (700, 1), (2000, 1), (6000, 1), (20_000, 1)] {
+                let builder =
+                    Plan::builder(shape).device(&device).upsampling(upsampling).tolerance(tolerance);
+                let builder = builder.max_batch(batch);
+                let Ok(info) = builder.estimate(points) else { break };
+                let setting = Setting { builder, tolerance, info };
+                if cheapest.get(&choice(&setting.info)).is_none_or(|best| setting.cost() < best.cost()) {
+                    cheapest.insert(choice(&setting.info), setting);
+                }
+            }
+        }
+    }
+    cheapest.into_values().collect()
+}
+
+fn family(info: &PlanInfo) -> (usize, bool, String) {
+    (info.modes.len(), info.modes.len() < 3 && info.vectors_in_flight > 1, info.method.clone())
+}
+
+fn every_method_at_every_width<T: Float>() {
+    // The FFT's kernels do not depend on the width.
+    let gridding = |(dimensions, is_batch, method): (_, _, String)| {
+        (dimensions, is_batch, method.rsplit_once(',').unwrap().0.to_owned())
+    };
+    settings::<T, _>(|info| (gridding(family(info)), info.width)).iter().for_each(Setting::check);
+}
+
+/// Small enough for `compute-sanitizer`.
+fn every_family<T: Float>() {
+    settings::<T, _>(family).iter().for_each(Setting::check);
+    for (problem, mut plan) in varied_plans::<T>(&gpu()) {
+        problem.check_plan(&mut plan, TOLERANCE);
+    }
+}
