@@ -83,35 +83,3 @@ impl Snapshot {
         }
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn sees_every_change(device: &Device) -> Result<()> {
-        let mut snapshot = Snapshot::default();
-        for len in [1, 255, 4096, 4097, 9000] {
-            let numbers: Vec<f32> = (0..len).map(|index| index as f32).collect();
-            assert!(!snapshot.matches(device, &device.upload(&numbers)?)?);
-            snapshot.take(device, &device.upload(&numbers)?)?;
-            assert!(snapshot.matches(device, &device.upload(&numbers)?)?);
-            for index in [0, len / 2, len - 1] {
-                let mut changed = numbers.clone();
-                changed[index] = changed[index].next_up();
-                assert!(!snapshot.matches(device, &device.upload(&changed)?)?, "{index} of {len}");
-            }
-        }
-        Ok(())
-    }
-
-    #[test]
-    fn the_cpu_sees_every_change() -> Result<()> {
-        sees_every_change(&Device::cpu())
-    }
-
-    #[test]
-    #[ignore = "needs a GPU"]
-    fn the_gpu_sees_every_change() -> Result<()> {
-        sees_every_change(&Device::cuda(0)?)
-    }
-}

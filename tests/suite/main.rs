@@ -19,6 +19,7 @@ mod process;
 mod properties;
 mod repeatability;
 mod sizes;
+mod snapshots;
 mod stacked;
 mod strengths;
 mod weights;

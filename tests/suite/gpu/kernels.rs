@@ -27,31 +27,25 @@ impl<T: Float> Setting<T> {
     }
 
     fn check(&self) {
-        let Self { builder, tolerance, info } = self;
-        let case = Case::new(&info.modes, info.points, Layout::Uniform);
-        let batch = info.vectors_in_flight;
-        let (values, modes) = (noise::<T>(batch * case.points(), 1), noise::<T>(batch * case.modes(), 2));
-        let (mut plan, cpu) =
-            (case.plan(builder.clone()), Plan::<f64>::builder(&case.shape).device(&Device::cpu()));
-        let best = match cpu.clone().tolerance(f64::MIN_POSITIVE).estimate(info.points) {
-            Err(rustnufft::Error::UnreachableTolerance { best, .. }) => best.max(tolerance / 100.0),
-            other => panic!("{other:?}"),
-        };
-        let mut cpu = case.plan(cpu.tolerance(best));
-        let expected = type1(&mut cpu, &widen(&values), modes.len());
-        assert_close(
-            &type1(&mut plan, &values, modes.len()),
-            &expected,
-            tolerance + best,
-            &format!("type 1, {info}"),
-        );
-        let expected = type2(&mut cpu, &widen(&modes), values.len());
-        assert_close(
-            &type2(&mut plan, &modes, values.len()),
-            &expected,
-            tolerance + best,
-            &format!("type 2, {info}"),
-        );
+        let case = Case::new(&self.info.modes, self.info.points, Layout::Uniform);
+        compare_with_the_cpu(&case, self.builder.clone(), self.tolerance);
+    }
+}
+
+fn compare_with_the_cpu<T: Float>(case: &Case, builder: PlanBuilder<T>, tolerance: f64) {
+    let (mut plan, cpu) = (case.plan(builder), Plan::<f64>::builder(&case.shape).device(&Device::cpu()));
+    let cpu_tolerance = match cpu.clone().tolerance(f64::MIN_POSITIVE).estimate(case.points()) {
+        Err(rustnufft::Error::UnreachableTolerance { best, .. }) => best.max(tolerance / 100.0),
+        other => panic!("{other:?}"),
+    };
+    let (mut cpu, info) = (case.plan(cpu.tolerance(cpu_tolerance)), plan.info());
+    let [values, modes] =
+        [case.points(), case.modes()].map(|len| noise::<T>(info.vectors_in_flight * len, len as u64));
+    let found = [type1(&mut plan, &values, modes.len()), type2(&mut plan, &modes, values.len())];
+    let expected =
+        [type1(&mut cpu, &widen(&values), modes.len()), type2(&mut cpu, &widen(&modes), values.len())];
+    for (kind, (found, expected)) in (1..).zip(found.iter().zip(&expected)) {
+        assert_close(found, expected, tolerance + cpu_tolerance, &format!("type {kind}, {info}"));
     }
 }
 
@@ -60,7 +54,8 @@ fn settings<T: Float, K: Ord>(choice: impl Fn(&PlanInfo) -> K) -> Vec<Setting<T>
     let shapes: [&[usize]; 8] =
         [&[220], &[9000], &[16, 15], &[90, 64], &[8, 8, 8], &[13, 12, 14], &[20, 18, 24], &[32, 30, 36]];
     let (device, mut cheapest) = (gpu(), BTreeMap::<K, Setting<T>>::new());
-    for (shape, upsampling) in shapes.into_iter().flat_map(|shape| [1.25, 2.0].map(|factor| (shape, factor)))
+    for (shape, upsampling) in
+        shapes.into_iter().flat_map(|shape| [1.25, 1.5, 2.0].map(|factor| (shape, factor)))
     {
         for tolerance in (1..30).map(|step| 10f64.powf(-0.5 * f64::from(step))) {
             for (points, batch) in [(200, 1), (200, 5), (700, 1), (2000, 1), (6000, 1), (20_000, 1)] {
@@ -96,4 +91,23 @@ fn every_family<T: Float>() {
     for (problem, mut plan) in varied_plans::<T>(&gpu()) {
         problem.check_plan(&mut plan, TOLERANCE);
     }
+    // So many points in so few cells that single precision sums them apart.
+    for shape in [&[16][..], &[16, 16], &[16, 16, 16]].into_iter().filter(|_| T::NAME == "f32") {
+        let mut heap = Case::new(shape, 40_000, Layout::Clump);
+        heap.axes.iter_mut().flatten().for_each(|x| *x /= 100.0);
+        let builder = Plan::<T>::builder(shape).device(&gpu()).tolerance(1e-6);
+        compare_with_the_cpu(&heap, builder, 1e-6);
+    }
+}
+
+/// What `tools/plant-faults` runs.
+#[test]
+#[ignore = "needs a GPU"]
+fn a_small_transform_each_way() {
+    let case = Case::new(&[16, 15], 300, Layout::Uniform);
+    compare_with_the_cpu(
+        &case,
+        Plan::<f32>::builder(&case.shape).device(&gpu()).tolerance(TOLERANCE),
+        TOLERANCE,
+    );
 }

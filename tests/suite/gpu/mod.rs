@@ -12,6 +12,7 @@ mod kernels;
 mod large;
 mod memory;
 mod soak;
+mod staging;
 mod streams;
 
 use std::fmt::Debug;

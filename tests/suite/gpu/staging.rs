@@ -1,5 +1,4 @@
 //! Host arrays on a GPU give the bits that its own buffers give, however the batch is cut.
-#![cfg(feature = "cuda")]
 
 use std::time::Duration;
 
