@@ -37,11 +37,16 @@ impl DirectSum {
     pub fn type1(&self, values: &[Complex64]) -> Vec<Complex64> {
         assert_eq!(values.len(), self.points().len());
         let mut modes = vec![Complex64::ZERO; self.shape.iter().product()];
-        for (point, value) in self.points().zip(values) {
+        // Sums of √M sums of √M terms keep the rounding near one unit.
+        let (block, mut part) = (values.len().isqrt().max(16), modes.clone());
+        for (index, (point, value)) in self.points().zip(values).enumerate() {
             let (rows, columns) = self.waves(point);
-            for (row, wave) in modes.chunks_mut(columns.len()).zip(rows) {
+            for (row, wave) in part.chunks_mut(columns.len()).zip(rows) {
                 let factor = value * wave;
                 row.iter_mut().zip(&columns).for_each(|(mode, wave)| *mode += factor * wave);
+            }
+            if (values.len() - 1 - index).is_multiple_of(block) {
+                modes.iter_mut().zip(&mut part).for_each(|(mode, part)| *mode += std::mem::take(part));
             }
         }
         modes

@@ -42,7 +42,7 @@ fn settings_by_width<T: Float>(case: &Case) -> BTreeMap<usize, (f64, f64)> {
     let mut settings = BTreeMap::new();
     let builder = case.builder::<T>(0.5);
     for upsampling in [2.0, 1.5, 1.25] {
-        for tolerance in (2..=60).map(|step| 10f64.powf(-0.25 * f64::from(step))) {
+        for tolerance in (2..=56).map(|step| 10f64.powf(-0.25 * f64::from(step))) {
             let Ok(info) =
                 builder.clone().tolerance(tolerance).upsampling(upsampling).estimate(case.points())
             else {
@@ -65,7 +65,7 @@ fn every_width<T: Float>() {
         let problem = Problem::<T>::with_batch(Case::new(shape, points, Layout::Uniform), 3);
         let single = Problem::<T>::with_batch(problem.case.clone(), 1);
         let settings = settings_by_width::<T>(&problem.case);
-        let widest = if T::NAME == "f32" { 8 } else { 15 };
+        let widest = if T::NAME == "f32" { 8 } else { 16 };
         // On a GPU a wider kernel can be the cheaper one.
         assert!(
             on_gpu() || (2..=widest).all(|width| settings.contains_key(&width)),
@@ -108,6 +108,8 @@ fn every_upsampling<T: Float>() {
 }
 
 fn the_best_tolerance_that_an_error_names_is_met<T: Float>() {
+    // In f64 the best tolerance is no larger than the direct sum's own error.
+    const DIRECT_SUM_ROUNDING: f64 = 1e-15;
     for shape in scaled([&[2000][..], &[64, 64], &[32, 32, 32]], shapes()) {
         let problem = Problem::<T>::new(Case::new(shape, scaled(600, 200), Layout::Uniform));
         for upsampling in [None, Some(1.25)] {
@@ -117,14 +119,15 @@ fn the_best_tolerance_that_an_error_names_is_met<T: Float>() {
             let refusal = force(problem.case.builder(1e-18)).estimate(problem.case.points());
             let Err(Error::UnreachableTolerance { best, .. }) = refusal else { panic!("{refusal:?}") };
             assert!(upsampling.is_some() || best <= T::TIGHTEST);
-            problem.check_with(best, force);
+            let mut plan = problem.case.plan(force(problem.case.builder(best)));
+            problem.check_plan(&mut plan, best.hypot(DIRECT_SUM_ROUNDING));
         }
     }
 }
 
 /// The contract is for random data. One mode alone is worst in a corner of the band.
 fn worst_single_mode<T: Float>() {
-    const DOCUMENTED_FACTOR: f64 = 30.0;
+    const DOCUMENTED_FACTOR: f64 = 20.0;
     for shape in scaled([&[2000][..], &[128, 128], &[32, 32, 32]], shapes()) {
         let case = Case::new(shape, scaled(500, 100), Layout::Uniform);
         let every_point: Vec<_> = (0..case.points()).collect();

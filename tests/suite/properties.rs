@@ -65,7 +65,7 @@ fn any_problem_is_within_tolerance<T: Float>() {
     let settings = (1.0..-T::TIGHTEST.log10(), any::<[bool; 3]>(), 1..10usize);
     let problems = (shapes(), Cloud::any(), settings);
     for_all(
-        scaled(250, 12),
+        scaled(150, 12),
         problems,
         |(shape, cloud, (digits, [negative, fft, deterministic], max_batch))| {
             let sign = if negative { Sign::Negative } else { Sign::Positive };

@@ -1,0 +1,7 @@
+//! One file for each command.
+
+pub mod bench;
+pub mod compare;
+pub mod demo;
+pub mod doctor;
+pub mod transform;

@@ -1,0 +1,58 @@
+//! `nufft`: non-uniform FFTs of NumPy files, on a GPU or the CPU.
+
+mod commands;
+mod draw;
+mod files;
+mod options;
+mod phantom;
+mod precision;
+mod problem;
+mod synthetic;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::{bench, compare, demo, doctor, transform};
+
+/// Non-uniform FFTs of NumPy files, on a GPU or the CPU.
+#[derive(Parser)]
+#[command(name = "nufft", version, after_help = "Start with `nufft demo`, which needs no files.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Reconstruct a phantom from radial samples, and draw it
+    Demo(demo::Arguments),
+    /// From points to modes: f[k] = Σⱼ c[j] exp(+i k·x[j])
+    Type1(transform::Type1),
+    /// From modes to points: c[j] = Σₖ f[k] exp(-i k·x[j])
+    Type2(transform::Type2),
+    /// Run one problem on the CPU and on the GPU: time, error and difference
+    Compare(compare::Arguments),
+    /// Time each stage over sizes and tolerances
+    Bench(bench::Arguments),
+    /// Check the CPU, the driver, cuFFT and each GPU, and say how to fix what is missing
+    Doctor,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Demo(arguments) => demo::run(&arguments),
+        Command::Type1(arguments) => transform::type1(&arguments),
+        Command::Type2(arguments) => transform::type2(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
+        Command::Doctor => doctor::run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            anstream::eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Numbers and tables for people.
+
+use std::time::Duration;
+
+/// Three significant digits.
+pub fn significant(value: f64) -> String {
+    let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 6.0) } else { 0.0 };
+    format!("{value:.*}", decimals as usize)
+}
+
+pub fn milliseconds(time: Duration) -> String {
+    significant(1e3 * time.as_secs_f64())
+}
+
+/// As NumPy prints a shape.
+pub fn tuple(shape: &[usize]) -> String {
+    let axes: Vec<_> = shape.iter().map(usize::to_string).collect();
+    format!("({}{})", axes.join(", "), if shape.len() == 1 { "," } else { "" })
+}
+
+pub fn error_against(error: f64, tolerance: f64) -> String {
+    format!("{error:.1e}{}", if error <= tolerance { "" } else { " (over)" })
+}
+
+/// The first column is aligned left, and the others right.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = std::iter::once(header.map(String::from)).chain(rows).collect();
+    let widths: [_; N] = std::array::from_fn(|i| rows.iter().map(|row| row[i].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let rest = row.iter().zip(widths).skip(1).map(|(cell, width)| format!("  {cell:>width$}"));
+        format!("{:<1$}{2}", row[0], widths[0], rest.collect::<String>())
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
