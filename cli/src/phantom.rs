@@ -21,7 +21,9 @@ pub fn image(side: usize) -> Vec<f64> {
     const SUBPIXELS: [f64; 2] = [0.25, 0.75];
     let position = |pixel: usize, within: f64| 2.0 * (pixel as f64 + within) / side as f64 - 1.0;
     let pixel = |index: usize| {
-        let row = |down| SUBPIXELS.map(|across| intensity(position(index % side, across), -position(index / side, down)));
+        let row = |down| {
+            SUBPIXELS.map(|across| intensity(position(index % side, across), -position(index / side, down)))
+        };
         SUBPIXELS.map(row).as_flattened().iter().sum::<f64>() / 4.0
     };
     (0..side * side).map(pixel).collect()
@@ -39,7 +41,9 @@ fn intensity(x: f64, y: f64) -> f64 {
 pub fn radial_points(spokes: usize, samples: usize) -> Vec<Vec<f64>> {
     let axis = |project: fn(f64) -> f64| {
         let radius = |index: usize| TAU * ((index % samples) as f64 + 0.5) / samples as f64 - PI;
-        (0..spokes * samples).map(|index| radius(index) * project(PI * (index / samples) as f64 / spokes as f64)).collect()
+        (0..spokes * samples)
+            .map(|index| radius(index) * project(PI * (index / samples) as f64 / spokes as f64))
+            .collect()
     };
     vec![axis(f64::sin), axis(f64::cos)]
 }

@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use rustnufft::{Complex, Complex64, Device, Error, ModeOrder, Plan, PlanInfo, Sign, StageTimes, View, ViewMut};
+use rustnufft::{
+    Complex, Complex64, Device, Error, ModeOrder, Plan, PlanInfo, Sign, StageTimes, View, ViewMut,
+};
 use rustnufft_oracle::{DirectSum, relative_error, sample_indices};
 
 use crate::files::{Array, Cloud};
@@ -53,19 +55,24 @@ impl<T: Float> Problem<T> {
         let (cloud, modes, own_axes) = match (kind, modes) {
             (Kind::Type1, None) => bail!("type 1 needs --modes, such as --modes 256x200"),
             (Kind::Type1, Some(modes)) => {
-                let count = values.shape.last().with_context(|| format!("{values} needs an axis of points"))?;
+                let count =
+                    values.shape.last().with_context(|| format!("{values} needs an axis of points"))?;
                 let fitting = (*count, modes.0.len());
                 let needed = format!("--modes {modes} and {values} need points of shape {fitting:?}");
                 (Cloud::read(points, |m, d| (m, d) == fitting, &needed)?, modes.clone(), 1)
             }
             (Kind::Type2, Some(modes)) => {
                 let ending = tuple(&modes.0);
-                ensure!(values.shape.ends_with(&modes.0), "{values} does not fit: --modes {modes} needs it to end in {ending}");
+                ensure!(
+                    values.shape.ends_with(&modes.0),
+                    "{values} does not fit: --modes {modes} needs it to end in {ending}"
+                );
                 let needed = format!("--modes {modes} needs points of shape (M, {})", modes.0.len());
                 (Cloud::read(points, |_, d| d == modes.0.len(), &needed)?, modes.clone(), modes.0.len())
             }
             (Kind::Type2, None) => {
-                let needed = format!("points are (M, d), with d from 1 to 3, and {values} must have d axes of modes");
+                let needed =
+                    format!("points are (M, d), with d from 1 to 3, and {values} must have d axes of modes");
                 let cloud = Cloud::read(points, |_, d| d <= values.shape.len(), &needed)?;
                 let modes = Shape(values.shape[values.shape.len() - cloud.axes.len()..].to_vec());
                 ensure!(!modes.0.contains(&0), "{values} has an axis with no modes");
@@ -90,7 +97,8 @@ impl<T: Float> Problem<T> {
 
     pub fn plan(&self, device: &Device, tolerance: f64) -> Result<Plan<T>> {
         let builder = Plan::builder(&self.modes.0).device(device).tolerance(tolerance);
-        let builder = builder.sign(self.conventions.plan_sign(self.kind)).order(self.conventions.mode_order());
+        let builder =
+            builder.sign(self.conventions.plan_sign(self.kind)).order(self.conventions.mode_order());
         let at_once = self.vectors().clamp(1, VECTORS_AT_ONCE);
         match builder.clone().max_batch(at_once).build(self.cloud.points()) {
             Err(Error::OutOfMemory { .. }) if at_once > 1 => builder.build(self.cloud.points()),
@@ -99,7 +107,12 @@ impl<T: Float> Problem<T> {
         .map_err(|error| self.cloud.blame(error))
     }
 
-    fn execute(&self, plan: &mut Plan<T>, input: View<Complex<T>>, output: ViewMut<Complex<T>>) -> rustnufft::Result<()> {
+    fn execute(
+        &self,
+        plan: &mut Plan<T>,
+        input: View<Complex<T>>,
+        output: ViewMut<Complex<T>>,
+    ) -> rustnufft::Result<()> {
         match self.kind {
             Kind::Type1 => plan.type1(input, output),
             Kind::Type2 => plan.type2(input, output),
@@ -115,13 +128,21 @@ impl<T: Float> Problem<T> {
     pub fn time(&self, device: &Device, tolerance: f64, repeats: usize) -> Result<Timing<T>> {
         let mut plan = self.plan(device, tolerance)?;
         let axes = self.cloud.axes.iter().map(|axis| device.upload(axis)).collect::<Result<Vec<_>, _>>()?;
-        let set_points = median_time(device, repeats, || plan.set_points(rustnufft::Points::from_axes(&axes)))?;
-        let (input, mut output) = (device.upload(&self.input)?, device.upload(&zeros(&self.output_shape())?)?);
+        let set_points =
+            median_time(device, repeats, || plan.set_points(rustnufft::Points::from_axes(&axes)))?;
+        let (input, mut output) =
+            (device.upload(&self.input)?, device.upload(&zeros(&self.output_shape())?)?);
         let mut run = |plan: &mut Plan<T>| self.execute(plan, (&input).into(), (&mut output).into());
         let execute = median_time(device, repeats, || run(&mut plan))?;
         let mut stages = (0..repeats).map(|_| plan.time_stages(&mut run)).collect::<Result<Vec<_>, _>>()?;
         stages.sort_by_key(|times| times.gridding + times.fourier);
-        Ok(Timing { info: plan.info(), set_points, execute, stages: stages[repeats / 2], output: output.to_vec()? })
+        Ok(Timing {
+            info: plan.info(),
+            set_points,
+            execute,
+            stages: stages[repeats / 2],
+            output: output.to_vec()?,
+        })
     }
 
     pub fn reference(&self) -> Reference {
@@ -130,7 +151,8 @@ impl<T: Float> Problem<T> {
         let sign = if self.conventions.plan_sign(self.kind) == Sign::Positive { 1 } else { -1 };
         let sum = DirectSum::new(&self.cloud.axes, &self.modes.0, sign);
         let sum = sum.fft_order(self.conventions.mode_order() == ModeOrder::Fft);
-        let (inputs, outputs) = (self.input.len() / (last + 1), self.output_shape()[self.batch.len()..].iter().product());
+        let (inputs, outputs) =
+            (self.input.len() / (last + 1), self.output_shape()[self.batch.len()..].iter().product());
         let samples = sample_indices(outputs, (DIRECT_TERMS / inputs.max(1)).max(FEWEST_SAMPLES));
         for vector in (0..=last).step_by(last.max(1)) {
             let input = widen_all(&self.input[vector * inputs..][..inputs]);
@@ -148,7 +170,10 @@ impl Reference {
     /// With each vector's outputs multiplied by these weights, if there are any.
     pub fn weighted(mut self, weights: &[f64]) -> Self {
         if !weights.is_empty() {
-            self.exact.iter_mut().zip(&self.indices).for_each(|(z, index)| *z *= weights[index % weights.len()]);
+            self.exact
+                .iter_mut()
+                .zip(&self.indices)
+                .for_each(|(z, index)| *z *= weights[index % weights.len()]);
         }
         self
     }
@@ -159,12 +184,19 @@ impl Reference {
 
     /// The relative l2 error.
     pub fn error<T: Float>(&self, output: &[Complex<T>]) -> f64 {
-        relative_error(&self.indices.iter().map(|&index| widen(&output[index])).collect::<Vec<_>>(), &self.exact)
+        relative_error(
+            &self.indices.iter().map(|&index| widen(&output[index])).collect::<Vec<_>>(),
+            &self.exact,
+        )
     }
 }
 
 /// After one run to warm up.
-fn median_time(device: &Device, repeats: usize, mut work: impl FnMut() -> rustnufft::Result<()>) -> Result<Duration> {
+fn median_time(
+    device: &Device,
+    repeats: usize,
+    mut work: impl FnMut() -> rustnufft::Result<()>,
+) -> Result<Duration> {
     let once = |_| {
         let start = Instant::now();
         work().and_then(|()| device.synchronize()).map(|()| start.elapsed())
@@ -180,7 +212,9 @@ fn on_all_cores(indices: &[usize], work: impl Fn(usize) -> Complex64 + Sync) -> 
     std::thread::scope(|scope| {
         for (indices, results) in indices.chunks(share).zip(results.chunks_mut(share)) {
             let work = &work;
-            scope.spawn(move || indices.iter().zip(results).for_each(|(&index, result)| *result = work(index)));
+            scope.spawn(move || {
+                indices.iter().zip(results).for_each(|(&index, result)| *result = work(index))
+            });
         }
     });
     results

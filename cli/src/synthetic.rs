@@ -59,9 +59,13 @@ impl Recipe {
 
     pub fn problem<T: Float>(self, kind: Kind, modes: &Shape, points: usize) -> Result<Problem<T>> {
         let mut random = Rng::with_seed(1);
-        let cloud = Cloud { axes: self.layout.unwrap_or_default().axes(&modes.0, points, &mut random)?, path: None };
+        let cloud =
+            Cloud { axes: self.layout.unwrap_or_default().axes(&modes.0, points, &mut random)?, path: None };
         let batch = vec![self.batch.unwrap_or(1)];
-        let mut input = zeros(&[&batch[..], if kind == Kind::Type1 { std::slice::from_ref(&points) } else { &modes.0 }].concat())?;
+        let mut input = zeros(
+            &[&batch[..], if kind == Kind::Type1 { std::slice::from_ref(&points) } else { &modes.0 }]
+                .concat(),
+        )?;
         input.fill_with(|| narrow(normal_pair(&mut random)));
         Ok(Problem { kind, cloud, modes: modes.clone(), batch, input, conventions: Conventions::DEFAULT })
     }

@@ -83,13 +83,15 @@ struct Bench<'a> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let json_file = arguments.json.as_ref().filter(|path| *path != Path::new("-"));
-    let (json_file, plot) = (Output::check_optional(json_file)?, Output::check_optional(arguments.plot.as_ref())?);
+    let (json_file, plot) =
+        (Output::check_optional(json_file)?, Output::check_optional(arguments.plot.as_ref())?);
     let device = arguments.hardware.open()?;
     let default_points = [if device.cuda_ordinal().is_some() { 2_000_000 } else { 200_000 }];
     let counts = if arguments.points.is_empty() { &default_points[..] } else { &arguments.points };
     let sizes = arguments.modes.iter().flat_map(|modes| counts.iter().map(move |&points| (modes, points)));
-    let cases: Vec<_> =
-        sizes.flat_map(|(modes, points)| arguments.kinds.iter().map(move |&kind| Case { modes, points, kind })).collect();
+    let cases: Vec<_> = sizes
+        .flat_map(|(modes, points)| arguments.kinds.iter().map(move |&kind| Case { modes, points, kind }))
+        .collect();
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")?;
     let progress = ProgressBar::new((cases.len() * arguments.tol.len()) as u64).with_style(style);
@@ -113,9 +115,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         println!("{title}, batch {}. Times are in ms, with the data on the device.\n", rows[0].vectors);
         println!("{}", table(HEADER, rows.iter().map(Row::cells)));
     }
-    let mut written = Vec::from_iter(json_file.as_ref().map(|file| (file, format!("{json:#}\n").into_bytes())));
+    let mut written =
+        Vec::from_iter(json_file.as_ref().map(|file| (file, format!("{json:#}\n").into_bytes())));
     if let Some(plot) = &plot {
-        written.push((plot, chart(title, &cases, &rows, arguments.kinds.len()).render(Format::of(plot.path()))?));
+        written.push((
+            plot,
+            chart(title, &cases, &rows, arguments.kinds.len()).render(Format::of(plot.path()))?,
+        ));
     }
     files::write_all(&written)?;
     written.iter().for_each(|(output, _)| eprintln!("wrote {}", output.path().display()));
@@ -132,7 +138,17 @@ fn measure<'a, T: Float>(bench: &Bench, case: Case<'a>, tolerances: &[f64]) -> R
             problem.time(&bench.device, tolerance, bench.arguments.repeats)?;
         let error = reference.get_or_insert_with(|| problem.reference()).error(&output);
         bench.progress.inc(1);
-        Ok(Row { case, tolerance, precision: T::KIND, vectors: problem.vectors(), info, set_points, execute, stages, error })
+        Ok(Row {
+            case,
+            tolerance,
+            precision: T::KIND,
+            vectors: problem.vectors(),
+            info,
+            set_points,
+            execute,
+            stages,
+            error,
+        })
     };
     tolerances.iter().map(row).collect()
 }
@@ -154,8 +170,20 @@ impl Case<'_> {
     }
 }
 
-const HEADER: [&str; 12] =
-    ["modes", "points", "type", "tol", "in", "width", "set points", "spread/interp", "FFT", "execute", "Mpoints/s", "error"];
+const HEADER: [&str; 12] = [
+    "modes",
+    "points",
+    "type",
+    "tol",
+    "in",
+    "width",
+    "set points",
+    "spread/interp",
+    "FFT",
+    "execute",
+    "Mpoints/s",
+    "error",
+];
 
 impl Row<'_> {
     fn points_per_second(&self) -> f64 {

@@ -51,11 +51,18 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     match (options::count(&arguments.points.to_string_lossy()), &arguments.values) {
-        (Ok(count), None) => in_precision!(arguments.recipe.precision(arguments.tol), of_random_data(arguments, count)),
+        (Ok(count), None) => {
+            in_precision!(arguments.recipe.precision(arguments.tol), of_random_data(arguments, count))
+        }
         (Ok(_), Some(_)) => bail!("--values needs a file of points: add --points P.npy"),
         (Err(_), values) => {
-            let values = values.as_deref().context("--points is no positive number, so it is a file, which needs --values")?;
-            ensure!(!arguments.recipe.is_given(), "--layout, --precision and --batch are for random data, not files");
+            let values = values
+                .as_deref()
+                .context("--points is no positive number, so it is a file, which needs --values")?;
+            ensure!(
+                !arguments.recipe.is_given(),
+                "--layout, --precision and --batch are for random data, not files"
+            );
             let values = Array::read(values)?;
             in_precision!(values.precision(), of_files(arguments, &arguments.points, &values))
         }
@@ -70,7 +77,10 @@ fn of_random_data<T: Float>(arguments: &Arguments, count: usize) -> Result<()> {
 
 fn of_files<T: Float>(arguments: &Arguments, points: &Path, values: &Array) -> Result<()> {
     let arrays = (&Array::read(points)?, values);
-    compare(arguments, &Problem::<T>::from_files(arguments.kind, arrays, arguments.modes.as_ref(), arguments.conventions)?)
+    compare(
+        arguments,
+        &Problem::<T>::from_files(arguments.kind, arrays, arguments.modes.as_ref(), arguments.conventions)?,
+    )
 }
 
 fn compare<T: Float>(arguments: &Arguments, problem: &Problem<T>) -> Result<()> {
@@ -88,7 +98,9 @@ fn compare<T: Float>(arguments: &Arguments, problem: &Problem<T>) -> Result<()> 
 
     let (kind, points, vectors) = (problem.kind as u8, problem.cloud.count(), problem.vectors());
     let (modes, precision, tolerance) = (&problem.modes, T::KIND.name(), arguments.tol);
-    println!("type {kind}, {modes} modes, {points} points, batch {vectors}, {precision}, tolerance {tolerance:e}");
+    println!(
+        "type {kind}, {modes} modes, {points} points, batch {vectors}, {precision}, tolerance {tolerance:e}"
+    );
     devices.iter().for_each(|device| println!("{device}: {}", device.description()));
     let row = |timing: &Timing<T>| {
         [
@@ -100,12 +112,21 @@ fn compare<T: Float>(arguments: &Arguments, problem: &Problem<T>) -> Result<()> 
             error_against(reference.error(&timing.output), tolerance),
         ]
     };
-    println!("\n{}\n", table(["device", "width", "grid", "points ms", "execute ms", "error"], timings.iter().map(row)));
-    println!("Times have the data on the device. Errors are against a direct sum of {} outputs.", reference.outputs());
+    println!(
+        "\n{}\n",
+        table(["device", "width", "grid", "points ms", "execute ms", "error"], timings.iter().map(row))
+    );
+    println!(
+        "Times have the data on the device. Errors are against a direct sum of {} outputs.",
+        reference.outputs()
+    );
     if let [cpu, gpu] = &timings[..] {
         let difference = relative_error(&widen_all(&gpu.output), &widen_all(&cpu.output));
         println!("Relative difference between the devices, over the whole output: {difference:.1e}");
-        println!("The GPU runs at {}x the CPU's speed.", significant(cpu.execute.div_duration_f64(gpu.execute)));
+        println!(
+            "The GPU runs at {}x the CPU's speed.",
+            significant(cpu.execute.div_duration_f64(gpu.execute))
+        );
     }
     if let Err(reason) = gpu {
         println!("Only the CPU ran, because {reason}.");

@@ -53,14 +53,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let timing = scan.time(&device, TOLERANCE, 3)?;
     let error = error_against(scan.reference().error(&timing.output), TOLERANCE);
     println!("plan            {}", timing.info);
-    println!("scan (type 2)   {} ms, error {error} against the direct sum at a tolerance of {TOLERANCE:e}", milliseconds(timing.execute));
+    println!(
+        "scan (type 2)   {} ms, error {error} against the direct sum at a tolerance of {TOLERANCE:e}",
+        milliseconds(timing.execute)
+    );
 
     let mut plan = scan.plan(&device, TOLERANCE)?;
     let start = Instant::now();
     let image = reconstruct(&mut plan, &scan.cloud, &timing.output)?;
     let time = milliseconds(start.elapsed());
     let mismatch = 100.0 * relative_error(&widen_all(&image), &widen_all(&scan.input));
-    println!("reconstruction  {time} ms, {mismatch:.1}% from the phantom, whose finest detail the spokes do not reach");
+    println!(
+        "reconstruction  {time} ms, {mismatch:.1}% from the phantom, whose finest detail the spokes do not reach"
+    );
 
     let panels = [
         Image::with_white(SIDE, &truth, WHITE),
@@ -75,7 +80,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 /// Type 1, with each sample weighted by the share of the period that it stands for.
 fn reconstruct(plan: &mut Plan<f32>, cloud: &Cloud, samples: &[Complex32]) -> Result<Vec<Complex32>> {
     let area = |(x, y): (&f64, &f64)| x.hypot(*y) * (TAU / SAMPLES as f64) * (PI / SPOKES as f64);
-    let weights: Vec<_> = cloud.axes[0].iter().zip(&cloud.axes[1]).map(|point| (area(point) / (TAU * TAU)) as f32).collect();
+    let weights: Vec<_> =
+        cloud.axes[0].iter().zip(&cloud.axes[1]).map(|point| (area(point) / (TAU * TAU)) as f32).collect();
     plan.set_point_weights(Weights::real(&weights))?;
     let mut image = vec![Complex32::ZERO; SIDE * SIDE];
     plan.type1(samples, &mut image)?;

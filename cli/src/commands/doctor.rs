@@ -22,7 +22,10 @@ pub fn run() -> Result<()> {
         report("GPUs", Ok(Device::cuda_count().to_string()));
     } else {
         report("GPU", Ok("not built in: driver and cuFFT were not looked for".into()));
-        report("  to fix", Ok("install NVIDIA's CUDA toolkit, then build again with `--features cuda`".into()));
+        report(
+            "  to fix",
+            Ok("install NVIDIA's CUDA toolkit, then build again with `--features cuda`".into()),
+        );
     }
     for ordinal in 0..Device::cuda_count() {
         match Device::cuda(ordinal) {
@@ -48,7 +51,8 @@ fn examine(device: &Device) -> bool {
     report(&device.to_string(), Ok(device.description()));
     let outcomes = [("f32", check::<f32>(device, 1e-5)), ("f64", check::<f64>(device, 1e-11))];
     for (precision, outcome) in &outcomes {
-        let text = outcome.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), |text| format!("ok: {text}"));
+        let text =
+            outcome.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), |text| format!("ok: {text}"));
         report(&format!("  {precision}"), Ok(text));
     }
     outcomes.iter().all(|(_, outcome)| outcome.is_ok())

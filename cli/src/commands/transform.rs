@@ -98,15 +98,27 @@ fn run(kind: Kind, inputs: &Inputs, modes: Option<&Shape>, settings: &Settings) 
     in_precision!(values.precision(), transform(kind, inputs, values, modes, settings))
 }
 
-fn transform<T: Float>(kind: Kind, inputs: &Inputs, values: Array, modes: Option<&Shape>, settings: &Settings) -> Result<()> {
+fn transform<T: Float>(
+    kind: Kind,
+    inputs: &Inputs,
+    values: Array,
+    modes: Option<&Shape>,
+    settings: &Settings,
+) -> Result<()> {
     let (output, png) = (Output::check(&settings.output)?, Output::check_optional(settings.png.as_ref())?);
-    let mut problem = Problem::<T>::from_files(kind, (&Array::read(&inputs.points)?, &values), modes, settings.conventions)?;
+    let mut problem = Problem::<T>::from_files(
+        kind,
+        (&Array::read(&inputs.points)?, &values),
+        modes,
+        settings.conventions,
+    )?;
     drop(values);
     let device = settings.hardware.open()?;
 
     let start = Instant::now();
     let mut plan = problem.plan(&device, settings.tol)?;
-    let weights = inputs.weights.as_deref().map(|path| set_weights(&mut plan, &Array::read(path)?)).transpose()?;
+    let weights =
+        inputs.weights.as_deref().map(|path| set_weights(&mut plan, &Array::read(path)?)).transpose()?;
     let result = problem.solve(&mut plan)?;
     let elapsed = start.elapsed();
 
@@ -129,7 +141,10 @@ fn transform<T: Float>(kind: Kind, inputs: &Inputs, values: Array, modes: Option
     if !settings.quiet {
         eprintln!("{}", plan.info());
         let (name, precision, time) = (output.path().display(), T::KIND.name(), milliseconds(elapsed));
-        eprintln!("wrote {name}: shape {}, complex {precision}, planned and computed in {time} ms", tuple(&shape));
+        eprintln!(
+            "wrote {name}: shape {}, complex {precision}, planned and computed in {time} ms",
+            tuple(&shape)
+        );
         png.iter().for_each(|png| eprintln!("wrote {}", png.path().display()));
     }
     if settings.check {

@@ -28,7 +28,11 @@ pub enum Format {
 
 impl Format {
     pub fn of(path: &Path) -> Self {
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) { Self::Svg } else { Self::Png }
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
+            Self::Svg
+        } else {
+            Self::Png
+        }
     }
 }
 
@@ -62,17 +66,27 @@ impl Chart {
         self.try_draw(area).map_err(|error| anyhow!("cannot draw the chart: {error}"))
     }
 
-    fn try_draw<B: DrawingBackend>(&self, area: &DrawingArea<B, Shift>) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
+    fn try_draw<B: DrawingBackend>(
+        &self,
+        area: &DrawingArea<B, Shift>,
+    ) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
         const LEGEND_WIDTH: u32 = 300;
         area.fill(&WHITE)?;
         let (plot, legend) = area.titled(&self.title, (FONT, 22))?.split_horizontally(SIZE.0 - LEGEND_WIDTH);
         let decades = |value: fn(&(f64, f64)) -> f64| {
-            let powers = span(self.series.iter().flat_map(|series| &series.points).map(|point| value(point).log10()), 0.2);
+            let powers = span(
+                self.series.iter().flat_map(|series| &series.points).map(|point| value(point).log10()),
+                0.2,
+            );
             (10f64.powf(powers.start)..10f64.powf(powers.end)).log_scale()
         };
-        let mut chart = frame(&plot).build_cartesian_2d(decades(|point| point.0), decades(|point| point.1))?;
+        let mut chart =
+            frame(&plot).build_cartesian_2d(decades(|point| point.0), decades(|point| point.1))?;
         let mut mesh = chart.configure_mesh();
-        mesh.x_desc(self.x_label).y_desc(self.y_label).label_style((FONT, 17)).light_line_style(BLACK.mix(0.04));
+        mesh.x_desc(self.x_label)
+            .y_desc(self.y_label)
+            .label_style((FONT, 17))
+            .light_line_style(BLACK.mix(0.04));
         mesh.x_label_formatter(&|x| format!("{x:.0e}")).y_label_formatter(&label).draw()?;
         for (index, series) in self.series.iter().enumerate() {
             let line = COLOURS[series.group % COLOURS.len()].stroke_width(2);
@@ -112,17 +126,26 @@ pub fn scatter(last_axis: usize, across: &[f64], up: &[f64], magnitudes: &[f64])
     bitmap((800, 800), |area| {
         let title = format!("magnitude on a log scale, from {bottom:.1e} (dark) to {top:.1e} (yellow)");
         let ranges = [across, up].map(|axis| span(axis.iter().copied(), 0.0));
-        let mut chart = frame(area).caption(title, (FONT, 20)).build_cartesian_2d(ranges[0].clone(), ranges[1].clone())?;
+        let mut chart = frame(area)
+            .caption(title, (FONT, 20))
+            .build_cartesian_2d(ranges[0].clone(), ranges[1].clone())?;
         let mut mesh = chart.configure_mesh();
-        mesh.x_desc(format!("axis {last_axis}")).y_desc(format!("axis {}", last_axis - 1)).label_style((FONT, 17));
+        mesh.x_desc(format!("axis {last_axis}"))
+            .y_desc(format!("axis {}", last_axis - 1))
+            .label_style((FONT, 17));
         mesh.disable_mesh().x_label_formatter(&label).y_label_formatter(&label).draw()?;
-        let dot = |j: usize| Circle::new((across[j], up[j]), radius, ViridisRGB::get_color(shade(magnitudes[j])).filled());
+        let dot = |j: usize| {
+            Circle::new((across[j], up[j]), radius, ViridisRGB::get_color(shade(magnitudes[j])).filled())
+        };
         chart.draw_series((0..magnitudes.len()).map(dot))?;
         Ok(())
     })
 }
 
-fn bitmap(size: (u32, u32), draw: impl FnOnce(&DrawingArea<BitMapBackend, Shift>) -> Result<()>) -> Result<Vec<u8>> {
+fn bitmap(
+    size: (u32, u32),
+    draw: impl FnOnce(&DrawingArea<BitMapBackend, Shift>) -> Result<()>,
+) -> Result<Vec<u8>> {
     load_font()?;
     let mut pixels = vec![u8::MAX; 3 * (size.0 * size.1) as usize];
     draw(&BitMapBackend::with_buffer(&mut pixels, size).into_drawing_area())?;

@@ -27,8 +27,12 @@ impl Image {
     /// Images of one height, from left to right.
     pub fn side_by_side(images: &[Self]) -> Self {
         let height = images[0].pixels.len() / images[0].width;
-        let row = |y: usize| images.iter().flat_map(move |image| &image.pixels[y * image.width..][..image.width]);
-        Self { width: images.iter().map(|image| image.width).sum(), pixels: (0..height).flat_map(row).copied().collect() }
+        let row =
+            |y: usize| images.iter().flat_map(move |image| &image.pixels[y * image.width..][..image.width]);
+        Self {
+            width: images.iter().map(|image| image.width).sum(),
+            pixels: (0..height).flat_map(row).copied().collect(),
+        }
     }
 
     pub fn png(&self) -> Result<Vec<u8>> {

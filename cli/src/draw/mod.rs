@@ -22,16 +22,23 @@ pub fn magnitudes<T: Float>(batch: &[Complex<T>], len: usize) -> Vec<f64> {
 /// A PNG with frequency zero in the middle: a curve in 1D, an image in 2D, the middle slice in 3D.
 pub fn modes<T: Float>(batch: &[Complex<T>], shape: &[usize], order: ModeOrder) -> Result<Vec<u8>> {
     let magnitudes = magnitudes(batch, shape.iter().product());
-    let stored = |centred: usize, n: usize| if order == ModeOrder::Fft { (centred + n.div_ceil(2)) % n } else { centred };
+    let stored = |centred: usize, n: usize| {
+        if order == ModeOrder::Fft { (centred + n.div_ceil(2)) % n } else { centred }
+    };
     let (slice, height, width) = match *shape {
         [depth, height, width] => (stored(depth / 2, depth), height, width),
         [height, width] => (0, height, width),
         _ => {
             let n = magnitudes.len();
-            return chart::curve("k", (0..n).map(|i| (i as f64 - (n / 2) as f64, magnitudes[stored(i, n)])).collect());
+            return chart::curve(
+                "k",
+                (0..n).map(|i| (i as f64 - (n / 2) as f64, magnitudes[stored(i, n)])).collect(),
+            );
         }
     };
-    let pixel = |i: usize| magnitudes[(slice * height + stored(i / width, height)) * width + stored(i % width, width)];
+    let pixel = |i: usize| {
+        magnitudes[(slice * height + stored(i / width, height)) * width + stored(i % width, width)]
+    };
     Image::of_magnitudes(width, &(0..height * width).map(pixel).collect::<Vec<_>>()).png()
 }
 

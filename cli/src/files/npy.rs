@@ -26,7 +26,9 @@ pub struct Array {
 impl Array {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path).map_err(anyhow::Error::from);
-        bytes.and_then(|bytes| Self::parse(path, bytes)).with_context(|| format!("cannot read {}", path.display()))
+        bytes
+            .and_then(|bytes| Self::parse(path, bytes))
+            .with_context(|| format!("cannot read {}", path.display()))
     }
 
     fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self> {
@@ -46,12 +48,19 @@ impl Array {
                 | (TypeChar::Complex, 8 | 16)
         );
         let name = header.dtype().descr();
-        ensure!(is_supported, "its type {name} is not supported: save it as float32, float64, complex64 or complex128");
+        ensure!(
+            is_supported,
+            "its type {name} is not supported: save it as float32, float64, complex64 or complex128"
+        );
 
         let shape: Vec<_> = header.shape().iter().map(|&axis| axis as usize).collect();
-        let needed = shape.iter().fold(u128::from(element.1), |size, &axis| size.saturating_mul(axis as u128));
+        let needed =
+            shape.iter().fold(u128::from(element.1), |size, &axis| size.saturating_mul(axis as u128));
         let found = (bytes.len() - data_start) as u128;
-        let sizes = format!("shape {} of type {name} needs {needed} bytes of data, and it has {found}", tuple(&shape));
+        let sizes = format!(
+            "shape {} of type {name} needs {needed} bytes of data, and it has {found}",
+            tuple(&shape)
+        );
         ensure!(found >= needed, "it is truncated: {sizes}");
         ensure!(found == needed, "it is longer than its header says: {sizes}");
         Ok(Self { path: path.into(), shape, header, element, bytes, data_start })
@@ -75,12 +84,17 @@ impl Array {
     }
 
     pub fn real<T: Float>(&self) -> Result<Vec<T>> {
-        ensure!(!self.is_complex(), "{} holds complex numbers, where real ones are needed", self.path.display());
+        ensure!(
+            !self.is_complex(),
+            "{} holds complex numbers, where real ones are needed",
+            self.path.display()
+        );
         self.elements(|z| T::narrow(z.re))
     }
 
     fn elements<E: Element>(&self, convert: impl Fn(Complex64) -> E) -> Result<Vec<E>> {
-        let mut elements = zeros(&self.shape).with_context(|| format!("cannot load {}", self.path.display()))?;
+        let mut elements =
+            zeros(&self.shape).with_context(|| format!("cannot load {}", self.path.display()))?;
         let mut index = 0;
         self.decode(&mut |z| {
             elements[self.row_major(index)] = convert(z);
@@ -94,7 +108,9 @@ impl Array {
     fn row_major(&self, index: usize) -> usize {
         match self.header.order() {
             Order::C => index,
-            Order::Fortran => self.shape.iter().fold((0, index), |(at, rest), n| (at * n + rest % n, rest / n)).0,
+            Order::Fortran => {
+                self.shape.iter().fold((0, index), |(at, rest), n| (at * n + rest % n, rest / n)).0
+            }
         }
     }
 
@@ -122,7 +138,11 @@ impl Array {
         }
     }
 
-    fn decode_as<S: Deserialize>(&self, widen: fn(S) -> Complex64, take: &mut dyn FnMut(Complex64)) -> Result<()> {
+    fn decode_as<S: Deserialize>(
+        &self,
+        widen: fn(S) -> Complex64,
+        take: &mut dyn FnMut(Complex64),
+    ) -> Result<()> {
         for stored in NpyFile::with_header(self.header.clone(), &self.bytes[self.data_start..]).data::<S>()? {
             take(widen(stored?));
         }
@@ -140,12 +160,20 @@ impl fmt::Display for Array {
 /// Tells a foreign file from a truncated one, and keeps a false length from reaching the parser.
 fn header_end(bytes: &[u8]) -> Result<usize> {
     ensure!(!bytes.is_empty(), "it is empty");
-    ensure!(!bytes.starts_with(b"PK"), "it is an .npz or zip archive, not an .npy file: save one array with numpy.save");
-    ensure!(bytes.starts_with(MAGIC) || MAGIC.starts_with(bytes), "it is not an .npy file: write it with numpy.save");
+    ensure!(
+        !bytes.starts_with(b"PK"),
+        "it is an .npz or zip archive, not an .npy file: save one array with numpy.save"
+    );
+    ensure!(
+        bytes.starts_with(MAGIC) || MAGIC.starts_with(bytes),
+        "it is not an .npy file: write it with numpy.save"
+    );
     let end = match *bytes.get(MAGIC.len()..).unwrap_or_default() {
         [1, 0, a, b, ..] => 10 + usize::from(u16::from_le_bytes([a, b])),
         [2 | 3, 0, a, b, c, d, ..] => 12 + u32::from_le_bytes([a, b, c, d]) as usize,
-        [major, minor, _, _, _, _, ..] => bail!("its .npy version is {major}.{minor}, and only 1.0, 2.0 and 3.0 are known"),
+        [major, minor, _, _, _, _, ..] => {
+            bail!("its .npy version is {major}.{minor}, and only 1.0, 2.0 and 3.0 are known")
+        }
         _ => usize::MAX,
     };
     ensure!(end <= bytes.len(), "it is truncated: it ends within its header, after {} bytes", bytes.len());
@@ -160,7 +188,11 @@ pub fn encode<T: Float>(shape: &[usize], data: &[Complex<T>]) -> Result<Vec<u8>>
     }
 }
 
-fn encode_as<S: npyz::Serialize>(shape: &[usize], data: impl Iterator<Item = S>, name: &str) -> Result<Vec<u8>> {
+fn encode_as<S: npyz::Serialize>(
+    shape: &[usize],
+    data: impl Iterator<Item = S>,
+    name: &str,
+) -> Result<Vec<u8>> {
     const HEADER_ROOM: usize = 1024;
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(HEADER_ROOM + data.size_hint().0 * size_of::<S>())?;

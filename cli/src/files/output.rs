@@ -41,7 +41,9 @@ impl Output {
             None => {
                 ensure!(!path.to_string_lossy().ends_with(std::path::is_separator), "it names a folder");
                 let folder = std::path::absolute(path)?.with_file_name("").canonicalize();
-                folder.context("its folder cannot be opened")?.join(path.file_name().context("it names no file")?)
+                folder
+                    .context("its folder cannot be opened")?
+                    .join(path.file_name().context("it names no file")?)
             }
         };
         let output = Self { name: path.into(), target, existing };
@@ -55,7 +57,8 @@ impl Output {
             return Ok(None);
         }
         let create = |path: &Path| fs::File::create_new(path);
-        let mut file = tempfile::Builder::new().prefix(".nufft-").make_in(self.target.with_file_name(""), create)?;
+        let mut file =
+            tempfile::Builder::new().prefix(".nufft-").make_in(self.target.with_file_name(""), create)?;
         if let Some(existing) = &self.existing {
             file.as_file().set_permissions(existing.permissions())?;
         }

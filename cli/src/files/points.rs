@@ -24,7 +24,8 @@ impl Cloud {
             _ => bail!("{array} does not fit: {needed}"),
         };
         let flat = array.real::<f64>()?;
-        let axis = |axis: usize| (0..count).map(|point| flat[point * point_step + axis * axis_step]).collect();
+        let axis =
+            |axis: usize| (0..count).map(|point| flat[point * point_step + axis * axis_step]).collect();
         Ok(Self { axes: (0..dimensions).map(axis).collect(), path: Some(array.path.clone()) })
     }
 
@@ -39,7 +40,9 @@ impl Cloud {
     /// Names the file in an error that is its fault.
     pub fn blame(&self, error: Error) -> anyhow::Error {
         match (&self.path, &error) {
-            (Some(path), Error::NonFinitePoint { .. }) => anyhow::Error::new(error).context(path.display().to_string()),
+            (Some(path), Error::NonFinitePoint { .. }) => {
+                anyhow::Error::new(error).context(path.display().to_string())
+            }
             _ => error.into(),
         }
     }

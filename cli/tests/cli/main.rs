@@ -1,0 +1,6 @@
+//! The `nufft` binary, run as a user would, in a folder of its own.
+
+mod folder;
+mod reports;
+mod transforms;
+mod unusable_files;
