@@ -20,9 +20,14 @@ macro_rules! walks {
 macro_rules! gathers {
     ($($name:literal => <$real:ty, $dim:literal> for [$($width:literal)*];)*) => {$($(
         kernels! {
-            $name[$width](GriddingArgs<$real>) => gather::<$real, $dim, $width>, WARP, 1;
+            $name[$width](GriddingArgs<$real>) => gather::<$real, $dim, $width>, WARP, gather_blocks(size_of::<$real>(), $dim, $width);
         }
     )*)*};
+}
+
+/// As many as leave registers for a point's weights and a few rows of loads in flight.
+const fn gather_blocks(real_bytes: usize, dim: usize, width: usize) -> usize {
+    4 * (512 / (48 + (dim + 3) * width * real_bytes / 4).next_multiple_of(8))
 }
 
 walks! {

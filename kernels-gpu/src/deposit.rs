@@ -14,49 +14,31 @@ kernels! {
     "merge_heavy_tiles"(GriddingArgs<f32>) => merge_heavy_tiles, BLOCK, 1;
 }
 
-/// One cell, addressed both ways.
-pub struct Destination {
-    pub vector: u32,
-    /// Among all the grids.
-    pub cell: usize,
-    /// Along x, y and z.
-    pub in_tile: [u32; 3],
+#[inline(always)]
+pub fn is_zero<T: Float>(sum: [T; 2]) -> bool {
+    (sum[0] == T::ZERO) & (sum[1] == T::ZERO)
 }
 
-/// Adds each of `sums` that is not zero to its destination.
+/// Whether this job's sums are added straight to the grid. If not, they go through [`set_aside`].
 #[inline(always)]
-pub fn deposit<T: Float, const D: usize>(
-    pencil: &Pencil<T, D>,
-    sums: &[[T; 2]],
-    destination: impl Fn(usize) -> Destination,
-) {
+pub fn goes_to_grid<T: Float, const D: usize>(pencil: &Pencil<T, D>) -> bool {
+    pencil.args.fixed.high.is_null() && (T::IS_DOUBLE || pencil.job.heavy_tile == Job::LIGHT)
+}
+
+/// Adds to the fixed-point grid or the heavy tile, at the tile's cell (`x`, `y`, `z`), which is
+/// `cell` of `vector`'s grid.
+#[inline(always)]
+pub fn set_aside<T: Float, const D: usize>(pencil: &Pencil<T, D>, vector: u32, cell: usize, [x, y, z]: [u32; 3], sum: [T; 2]) {
     let args = pencil.args;
-    let is_zero = |sum: &[T; 2]| (sum[0] == T::ZERO) & (sum[1] == T::ZERO);
-    if !args.fixed.high.is_null() {
-        for (row, sum) in sums.iter().enumerate() {
-            if !is_zero(sum) {
-                let Destination { vector, cell, .. } = destination(row);
-                fixed_point::add::<T>(&args.fixed, vector, cell, 0, sum[0]);
-                fixed_point::add::<T>(&args.fixed, vector, cell, 1, sum[1]);
-            }
-        }
-    } else if !T::IS_DOUBLE && pencil.job.heavy_tile != Job::LIGHT {
-        let size = &args.heavy.size;
-        for (row, sum) in sums.iter().enumerate() {
-            if !is_zero(sum) {
-                let Destination { vector, in_tile: [x, y, z], .. } = destination(row);
-                let tile = pencil.job.heavy_tile as usize * args.grids.vectors as usize + vector as usize;
-                let cell = tile * (size[0] * size[1] * size[2]) as usize
-                    + ((z * size[1] + y) * size[0] + x) as usize;
-                atomic::add_pair(args.heavy.sums.at(cell), [sum[0].widen(), sum[1].widen()]);
-            }
-        }
+    if T::IS_DOUBLE || !args.fixed.high.is_null() {
+        let cell = pencil.grid_start(vector) + cell;
+        fixed_point::add(&args.fixed, vector, cell, 0, sum[0]);
+        fixed_point::add(&args.fixed, vector, cell, 1, sum[1]);
     } else {
-        for (row, sum) in sums.iter().enumerate() {
-            if !is_zero(sum) {
-                atomic::add_pair(args.grids.cells.at(destination(row).cell), *sum);
-            }
-        }
+        let size = &args.heavy.size;
+        let tile = pencil.job.heavy_tile as usize * args.grids.vectors as usize + vector as usize;
+        let cell = tile * (size[0] * size[1] * size[2]) as usize + ((z * size[1] + y) * size[0] + x) as usize;
+        atomic::add_pair(args.heavy.sums.at(cell), [sum[0].widen(), sum[1].widen()]);
     }
 }
 

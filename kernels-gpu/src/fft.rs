@@ -10,7 +10,7 @@ use rustnufft_shared::float::Float;
 
 use crate::butterfly::butterfly;
 use crate::complex::{multiply, scale};
-use crate::intrinsics::{Shared, global, shared, thread};
+use crate::intrinsics::{Shared, global, opaque, shared, thread};
 use crate::modes::Modes;
 
 kernels! {
@@ -23,8 +23,9 @@ kernels! {
 struct Stage<T> {
     is_first: bool,
     is_last: bool,
-    /// The length of the transforms that are left to do.
-    span: u32,
+    butterflies: u32,
+    /// Between a butterfly's elements in shared memory.
+    pitch: u32,
     positions: Global<u32>,
     twiddles: Global<[T; 2]>,
 }
@@ -41,11 +42,11 @@ fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
     let mut stage = Stage {
         is_first: true,
         is_last: false,
-        span: args.axis.grid,
+        butterflies: 0, pitch: 0,
         positions: args.positions,
         twiddles: args.twiddles,
     };
-    let mut radices = args.radices;
+    let (mut radices, mut span) = (args.radices, args.axis.grid);
     let threads_per_line = thread::block_dim_x() >> args.lines_per_block_log2;
     loop {
         let radix = (radices & 0xff) as u32;
@@ -62,7 +63,9 @@ fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
             )
         };
         let index = (thread::block_idx_x() << args.lines_per_block_log2) + in_block;
-        let butterflies = args.axis.grid / radix;
+        span /= radix;
+        stage.butterflies = args.axis.grid / radix;
+        stage.pitch = if stage.is_first { args.first_pitch } else { span };
         if index < args.line_count {
             let line = Line::new(args, if touches_memory { Some(index) } else { None }, in_block);
             macro_rules! run {
@@ -79,9 +82,8 @@ fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
             return;
         }
         stage.is_first = false;
-        stage.span /= radix;
-        stage.positions = stage.positions.at(butterflies as usize);
-        stage.twiddles = stage.twiddles.at((args.axis.grid - butterflies) as usize);
+        stage.positions = stage.positions.at(stage.butterflies as usize);
+        stage.twiddles = stage.twiddles.at((args.axis.grid - stage.butterflies) as usize);
         thread::sync_threads();
     }
 }
@@ -119,12 +121,11 @@ fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
     first: u32,
     step: u32,
 ) {
-    let butterflies = args.axis.grid / R as u32;
-    let pitch = if stage.is_first { args.first_pitch } else { stage.span / R as u32 };
     // Conjugating on the way in and out turns the butterflies' negative exponent into a positive one.
     let flip = if args.positive_exponent != 0 { -T::ONE } else { T::ONE };
     let mut index = first;
-    while index < butterflies {
+    while index < stage.butterflies {
+        let (butterflies, pitch) = (opaque(stage.butterflies), opaque(stage.pitch));
         let position =
             if stage.is_first { index } else { global::load_constant(stage.positions.at(index as usize)) };
         let scratch = |element: usize| line.scratch.at(position + element as u32 * pitch);

@@ -12,7 +12,7 @@ use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
 
 use crate::complex::scale_add;
 use crate::interpolate::dot;
-use crate::intrinsics::global;
+use crate::intrinsics::{global, opaque};
 use crate::lanes::lane;
 use crate::pencil::Pencil;
 use crate::point::Point;
@@ -74,9 +74,8 @@ fn gather_vectors<T: Float, const D: usize, const W: usize>(
         } else if D == 2 {
             sum = dot(&along_z, |z| sum_row(plane(z as u32)));
         } else {
-            // The weights rotate past a loop that is not unrolled, to keep the code small. It runs
-            // `W` times, since no axis is shorter than the kernel.
-            for z in 0..size[2].min(W as u32) {
+            // The weights rotate past a rolled loop, to keep the code small.
+            for z in 0..opaque(W as u32) {
                 let row =
                     |y: usize| wrap_once(pencil.job.corner[1] + point.cell[1] + y as u32, size[1]) * size[0];
                 let first = along_z[0];

@@ -77,9 +77,6 @@ impl<'a, T: Float, const D: usize> Pencil<'a, T, D> {
 }
 
 #[inline(always)]
-fn wrap(mut index: u32, len: u32) -> u32 {
-    while index >= len {
-        index -= len;
-    }
-    index
+fn wrap(index: u32, len: u32) -> u32 {
+    if index < len { index } else { index % len }
 }

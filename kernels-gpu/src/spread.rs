@@ -5,13 +5,14 @@
 //! lanes add the points to the window one after another. A plane goes to memory once, when the
 //! window leaves it.
 
+use rustnufft_shared::device::Global;
 use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::{MAX_ROWS, MAX_VECTORS, Tile};
 use rustnufft_shared::float::Float;
 
 use crate::complex::{conjugate, scale, scale_add, weigh};
-use crate::deposit::{Destination, deposit};
-use crate::intrinsics::{Shared, global, shared, warp};
+use crate::deposit::{goes_to_grid, is_zero, set_aside};
+use crate::intrinsics::{Shared, atomic, global, opaque, shared, warp};
 use crate::lanes::lane;
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::point::{Packed, Point};
@@ -25,6 +26,8 @@ struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize> {
     lane_x: u32,
     /// Of the warp's rows, the first that this lane holds.
     lane_row: u32,
+    /// The grid of this lane's first row, and each row's cell in a plane of its own grid.
+    grid: Global<[T; 2]>,
     columns: [u32; MAX_ROWS],
     window: [[[T; 2]; MAX_ROWS]; W],
 }
@@ -61,7 +64,7 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
             warp::sync_warp();
         }
         let plane = if done == count { NO_PLANE } else { warp::shuffle(own_plane, done) };
-        for step in 0..(plane - z).min(tile.depth() as u32) {
+        for step in 0..opaque((plane - z).min(tile.depth() as u32)) {
             walk.retire(z + step);
         }
         if plane == NO_PLANE {
@@ -90,18 +93,11 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         let (lane_x, lane_row) =
             (lane() % tile.x as u32, lane() / tile.x as u32 % tile.lanes_y as u32 * tile.rows as u32);
         let mut columns = [0; MAX_ROWS];
-        for (row, column) in columns[..if D == 3 { tile.rows } else { 1 }].iter_mut().enumerate() {
+        for (row, column) in columns[..if D > 1 { tile.rows } else { 0 }].iter_mut().enumerate() {
             *column = pencil.column(lane_x, first_row + lane_row + row as u32);
         }
-        Self {
-            pencil,
-            first_vector,
-            first_row,
-            lane_x,
-            lane_row,
-            columns,
-            window: [[[T::ZERO; 2]; MAX_ROWS]; W],
-        }
+        let grid = args.grids.cells.at(pencil.grid_start(first_vector + if D == 3 { 0 } else { lane_row }));
+        Self { pencil, first_vector, first_row, lane_x, lane_row, grid, columns, window: [[[T::ZERO; 2]; MAX_ROWS]; W] }
     }
 
     #[inline(always)]
@@ -113,7 +109,7 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
     fn load(&self, point: Packed, first: u32) -> Loaded<T> {
         let mut values = [[T::ZERO; 2]; MAX_VECTORS];
         for (index, value) in values[..Self::TILE.vectors()].iter_mut().enumerate() {
-            let vector = self.first_vector + index as u32;
+            let vector = opaque(self.first_vector) + index as u32;
             if index == 0 || vector < self.pencil.args.grids.vectors {
                 *value = global::load_constant(self.pencil.value(vector, point.index()));
             }
@@ -176,27 +172,30 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
     #[inline(always)]
     fn retire(&mut self, z: u32) {
         let (tile, pencil) = (Self::TILE, &self.pencil);
-        let plane = if D == 1 {
-            pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize
-        } else {
-            pencil.plane_start(z)
-        };
-        let destination = |row: usize| {
-            let in_warp = self.lane_row + row as u32;
-            let (vector, y) = if D == 3 {
-                (self.first_vector, self.first_row + in_warp)
-            } else {
-                (self.first_vector + in_warp, 0)
-            };
-            let column = if D == 1 { 0 } else { self.columns[if D == 3 { row } else { 0 }] };
-            Destination {
-                vector,
-                cell: pencil.grid_start(vector) + plane + column as usize,
-                in_tile: [self.lane_x, y, z],
+        let plane = if D == 1 { pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize } else { pencil.plane_start(z) };
+        let holds_cells = lane() < (tile.x * tile.lanes_y * tile.points_at_once()) as u32;
+        let (mut sums, mut columns) = (self.window[0], self.columns);
+        if goes_to_grid(pencil) {
+            let mut start = self.grid.at(plane);
+            for (&sum, &column) in sums[..tile.rows].iter().zip(&columns) {
+                if holds_cells & !is_zero(sum) {
+                    atomic::add_pair(start.at(opaque(column) as usize), sum);
+                }
+                if D < 3 {
+                    start = start.at(pencil.args.grids.cells_per_vector as usize);
+                }
             }
-        };
-        if lane() < (tile.x * tile.lanes_y * tile.points_at_once()) as u32 {
-            deposit(pencil, &self.window[0][..tile.rows], destination);
+        } else {
+            // The rarer path rotates the rows past a rolled loop, to spare code and registers.
+            for row in self.lane_row..self.lane_row + opaque(tile.rows as u32) {
+                let (vector, y) = if D == 3 { (self.first_vector, self.first_row + row) } else { (self.first_vector + row, 0) };
+                if holds_cells & !is_zero(sums[0]) {
+                    set_aside(pencil, opaque(vector), plane + columns[0] as usize, [self.lane_x, y, z], sums[0]);
+                }
+                for later in 1..tile.rows {
+                    (sums[later - 1], columns[later - 1]) = (sums[later], columns[later]);
+                }
+            }
         }
         for plane in 1..tile.depth() {
             self.window[plane - 1] = self.window[plane];

@@ -8,7 +8,7 @@ use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::Tile;
 
 use crate::complex::{add, conjugate, weigh};
-use crate::intrinsics::{Shared, atomic, global, shared, thread, warp};
+use crate::intrinsics::{Shared, atomic, global, opaque, shared, thread, warp};
 use crate::lanes::lane;
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::point::Point;
@@ -116,7 +116,7 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
             thread::sync_threads();
         }
         let (plane, run_end) = Round::<W, FORM, true>::run(done, count);
-        for step in 0..(plane - z).min(W as u32) {
+        for step in 0..opaque((plane - z).min(W as u32)) {
             let start = pencil.grid_start(pencil.pass) + pencil.plane_start(z + step);
             let mut sums = [0.0; 4];
             for half in 0..2 {
@@ -128,7 +128,7 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
                 for (&sum, &column) in sums.iter().zip(&columns) {
                     if sum != 0.0 {
                         atomic::add(
-                            args.grids.cells.at(start + column as usize).cast().at(part as usize),
+                            args.grids.cells.at(start + opaque(column) as usize).cast().at(part as usize),
                             sum,
                         );
                     }
@@ -139,7 +139,7 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
                         fixed_point::add(
                             &args.fixed,
                             pencil.pass,
-                            start + column as usize,
+                            start + opaque(column) as usize,
                             part as usize,
                             sum,
                         );

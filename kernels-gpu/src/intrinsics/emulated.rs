@@ -45,6 +45,10 @@ const fn movable_bytes<V>() -> usize {
     size_of::<V>()
 }
 
+pub fn opaque(value: u32) -> u32 {
+    value
+}
+
 pub mod thread {
     pub use rustnufft_emulator::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
 }

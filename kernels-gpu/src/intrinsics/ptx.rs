@@ -44,6 +44,15 @@ pub fn is_hopper() -> bool {
     cfg!(hopper)
 }
 
+/// Hides a value from the optimiser, so that a loop up to it stays rolled, and what is computed from
+/// it is not hoisted into registers that stay taken throughout the kernel.
+#[inline(always)]
+pub fn opaque(mut value: u32) -> u32 {
+    // SAFETY: no instruction.
+    unsafe { asm!("// {}", inout(reg32) value) };
+    value
+}
+
 pub mod thread {
     use super::*;
 
