@@ -33,6 +33,8 @@ pub fn ptx(root: &Path, work: &Path, target: Target, filter: Option<&[String]>) 
         "-Cpanic=immediate-abort",
         // Arrays stay in registers only if every loop over them is unrolled.
         "-Cllvm-args=-unroll-threshold=100000",
+        // Under that threshold, loops of unknown length would be copied too, and spill.
+        "-Cllvm-args=-unroll-runtime=false -unroll-allow-partial=false -unroll-allow-peeling=false",
     ];
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     for variable in INHERITED {

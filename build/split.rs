@@ -38,7 +38,8 @@ pub fn modules(ptx: &str, target: Target) -> Result<BTreeMap<String, String>> {
 fn directives((threads, blocks): (u32, u32), target: Target) -> String {
     let blocks =
         if target == SM_75 { (blocks / 2).min(SM_75_RESIDENT_THREADS / threads).max(1) } else { blocks };
-    format!(".maxntid {threads}, 1, 1\n.minnctapersm {blocks}\n")
+    // rustc has unrolled what should be. The assembler's further unrolling only costs registers.
+    format!(".maxntid {threads}, 1, 1\n.minnctapersm {blocks}\n.pragma \"nounroll\";\n")
 }
 
 /// The items that `kernel` reaches, in their original order, which declares each before its use.

@@ -28,7 +28,13 @@ pub fn goes_to_grid<T: Float, const D: usize>(pencil: &Pencil<T, D>) -> bool {
 /// Adds to the fixed-point grid or the heavy tile, at the tile's cell (`x`, `y`, `z`), which is
 /// `cell` of `vector`'s grid.
 #[inline(always)]
-pub fn set_aside<T: Float, const D: usize>(pencil: &Pencil<T, D>, vector: u32, cell: usize, [x, y, z]: [u32; 3], sum: [T; 2]) {
+pub fn set_aside<T: Float, const D: usize>(
+    pencil: &Pencil<T, D>,
+    vector: u32,
+    cell: usize,
+    [x, y, z]: [u32; 3],
+    sum: [T; 2],
+) {
     let args = pencil.args;
     if T::IS_DOUBLE || !args.fixed.high.is_null() {
         let cell = pencil.grid_start(vector) + cell;

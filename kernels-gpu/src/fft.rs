@@ -42,7 +42,8 @@ fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
     let mut stage = Stage {
         is_first: true,
         is_last: false,
-        butterflies: 0, pitch: 0,
+        butterflies: 0,
+        pitch: 0,
         positions: args.positions,
         twiddles: args.twiddles,
     };

@@ -42,8 +42,8 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(
             let run_end = warp::ballot(own_plane <= plane).count_ones();
             window.move_to(&pencil, plane);
             while slot < run_end {
-                let (mut along_y, mut along_z) = ([T::ZERO; MAX_ROWS], [T::ZERO; W]);
-                row::load(record(slot).at(layout.z as u32), 4, &mut along_z);
+                let along_z = row::load_padded::<T, W>(record(slot).at(layout.z as u32));
+                let mut along_y = [T::ZERO; MAX_ROWS];
                 row::load(record(slot).at(lane_row), tile.rows, &mut along_y[..tile.rows]);
                 let column = |row: usize| dot(&along_z, |plane| window.planes[plane][row]);
                 shared::store(sums(slot).at(lane()), dot(&along_y[..tile.rows], column));

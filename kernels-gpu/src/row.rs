@@ -1,6 +1,7 @@
 //! Runs of numbers in shared memory, moved with the widest accesses that their alignment allows.
 
 use rustnufft_shared::float::Float;
+use rustnufft_shared::kernel::MAX_WIDTH;
 
 use crate::intrinsics::{Shared, shared};
 
@@ -19,6 +20,16 @@ pub fn load<T: Float>(at: Shared<T>, alignment: usize, row: &mut [T]) {
     for (index, number) in row.iter_mut().enumerate().skip(2 * pairs) {
         *number = shared::load(at.at(index as u32));
     }
+}
+
+/// Loads what [`store`] wrote.
+#[inline(always)]
+pub fn load_padded<T: Float, const W: usize>(at: Shared<T>) -> [T; W] {
+    let mut padded = [T::ZERO; MAX_WIDTH];
+    load(at, 4, &mut padded[..if W % 4 == 3 && !T::IS_DOUBLE { W + 1 } else { W }]);
+    let mut row = [T::ZERO; W];
+    row.copy_from_slice(&padded[..W]);
+    row
 }
 
 /// Stores `len` numbers, and zeros up to the next 16 bytes, at an address aligned to 16 bytes.

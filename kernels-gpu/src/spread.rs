@@ -12,7 +12,7 @@ use rustnufft_shared::float::Float;
 
 use crate::complex::{conjugate, scale, scale_add, weigh};
 use crate::deposit::{goes_to_grid, is_zero, set_aside};
-use crate::intrinsics::{Shared, atomic, global, opaque, shared, warp};
+use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, warp};
 use crate::lanes::lane;
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::point::{Packed, Point};
@@ -64,8 +64,13 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
             warp::sync_warp();
         }
         let plane = if done == count { NO_PLANE } else { warp::shuffle(own_plane, done) };
-        for step in 0..opaque((plane - z).min(tile.depth() as u32)) {
+        let steps = opaque((plane - z).min(tile.depth() as u32));
+        for step in 0..steps {
             walk.retire(z + step);
+            if opaque(step + 1) == steps {
+                break;
+            }
+            walk.shift();
         }
         if plane == NO_PLANE {
             return;
@@ -74,8 +79,12 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
         let run_end = warp::ballot(own_plane <= plane).count_ones();
         let mut slot =
             done + if tile.points_at_once() > 1 { lane() / (tile.x * tile.lanes_y) as u32 } else { 0 };
+        if steps > 0 {
+            walk.add_point::<true>(slot, run_end);
+            slot += tile.points_at_once() as u32;
+        }
         while slot < run_end {
-            walk.add_point(slot);
+            walk.add_point::<false>(slot, run_end);
             slot += tile.points_at_once() as u32;
         }
         done = run_end;
@@ -97,7 +106,16 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
             *column = pencil.column(lane_x, first_row + lane_row + row as u32);
         }
         let grid = args.grids.cells.at(pencil.grid_start(first_vector + if D == 3 { 0 } else { lane_row }));
-        Self { pencil, first_vector, first_row, lane_x, lane_row, grid, columns, window: [[[T::ZERO; 2]; MAX_ROWS]; W] }
+        Self {
+            pencil,
+            first_vector,
+            first_row,
+            lane_x,
+            lane_row,
+            grid,
+            columns,
+            window: [[[T::ZERO; 2]; MAX_ROWS]; W],
+        }
     }
 
     #[inline(always)]
@@ -142,44 +160,61 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         }
     }
 
+    /// With `SHIFT`, the same multiply-adds also move the window on by a plane, for nothing.
     #[inline(always)]
-    fn add_point(&mut self, slot: u32) {
-        let (tile, layout, record) = (Self::TILE, Self::TILE.record(true), Self::record(slot));
+    fn add_point<const SHIFT: bool>(&mut self, slot: u32, run_end: u32) {
+        let (tile, layout) = (Self::TILE, Self::TILE.record(true));
+        // Lanes with no point of their own on this plane must still shift.
+        let idle = SHIFT && tile.points_at_once() > 1 && slot >= run_end;
+        let record = Self::record(if idle { run_end - 1 } else { slot });
         let along_x = shared::load(record.at(self.lane_x));
+        let along_x = if idle { T::ZERO } else { along_x };
         let mut rows = [[T::ZERO; 2]; MAX_ROWS];
         row::load(
             record.at(layout.y as u32 + 2 * self.lane_row),
             2 * tile.rows,
             rows[..tile.rows].as_flattened_mut(),
         );
-        if D == 1 {
-            for (sum, &value) in self.window[0].iter_mut().zip(&rows[..tile.rows]) {
-                *sum = scale_add(value, along_x, *sum);
-            }
-            return;
-        }
-        let mut along_z = [T::ZERO; W];
-        row::load(record.at(layout.z as u32), 4, &mut along_z);
+        let along_z =
+            if D == 1 { [along_x; W] } else { row::load_padded::<T, W>(record.at(layout.z as u32)) };
         for (row, &value) in rows[..tile.rows].iter().enumerate() {
-            let value = scale(value, along_x);
-            for (plane, &weight) in self.window.iter_mut().zip(&along_z) {
-                plane[row] = scale_add(value, weight, plane[row]);
+            let value = if D == 1 { value } else { scale(value, along_x) };
+            for (plane, &weight) in along_z[..tile.depth()].iter().enumerate() {
+                let source = plane + usize::from(SHIFT);
+                self.window[plane][row] = if source < tile.depth() {
+                    scale_add(value, weight, self.window[source][row])
+                } else {
+                    scale(value, weight)
+                };
             }
         }
     }
 
-    /// Sends the window's first plane, the group's plane `z`, to memory and moves the window on.
     #[inline(always)]
-    fn retire(&mut self, z: u32) {
+    fn shift(&mut self) {
+        for plane in 1..Self::TILE.depth() {
+            self.window[plane - 1] = self.window[plane];
+        }
+        self.window[Self::TILE.depth() - 1] = [[T::ZERO; 2]; MAX_ROWS];
+    }
+
+    /// Sends the window's first plane, the group's plane `z`, to memory.
+    #[inline(always)]
+    fn retire(&self, z: u32) {
         let (tile, pencil) = (Self::TILE, &self.pencil);
-        let plane = if D == 1 { pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize } else { pencil.plane_start(z) };
+        let plane = if D == 1 {
+            pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize
+        } else {
+            pencil.plane_start(z)
+        };
         let holds_cells = lane() < (tile.x * tile.lanes_y * tile.points_at_once()) as u32;
         let (mut sums, mut columns) = (self.window[0], self.columns);
         if goes_to_grid(pencil) {
-            let mut start = self.grid.at(plane);
+            let mut start = opaque_address(self.grid.at(plane));
             for (&sum, &column) in sums[..tile.rows].iter().zip(&columns) {
+                let at = opaque_address(start.at(opaque(column) as usize));
                 if holds_cells & !is_zero(sum) {
-                    atomic::add_pair(start.at(opaque(column) as usize), sum);
+                    atomic::add_pair(at, sum);
                 }
                 if D < 3 {
                     start = start.at(pencil.args.grids.cells_per_vector as usize);
@@ -188,18 +223,24 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         } else {
             // The rarer path rotates the rows past a rolled loop, to spare code and registers.
             for row in self.lane_row..self.lane_row + opaque(tile.rows as u32) {
-                let (vector, y) = if D == 3 { (self.first_vector, self.first_row + row) } else { (self.first_vector + row, 0) };
+                let (vector, y) = if D == 3 {
+                    (self.first_vector, self.first_row + row)
+                } else {
+                    (self.first_vector + row, 0)
+                };
                 if holds_cells & !is_zero(sums[0]) {
-                    set_aside(pencil, opaque(vector), plane + columns[0] as usize, [self.lane_x, y, z], sums[0]);
+                    set_aside(
+                        pencil,
+                        opaque(vector),
+                        plane + columns[0] as usize,
+                        [self.lane_x, y, z],
+                        sums[0],
+                    );
                 }
                 for later in 1..tile.rows {
                     (sums[later - 1], columns[later - 1]) = (sums[later], columns[later]);
                 }
             }
         }
-        for plane in 1..tile.depth() {
-            self.window[plane - 1] = self.window[plane];
-        }
-        self.window[tile.depth() - 1] = [[T::ZERO; 2]; MAX_ROWS];
     }
 }

@@ -8,7 +8,7 @@ use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::Tile;
 
 use crate::complex::{add, conjugate, weigh};
-use crate::intrinsics::{Shared, atomic, global, opaque, shared, thread, warp};
+use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, thread, warp};
 use crate::lanes::lane;
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::point::Point;
@@ -65,9 +65,7 @@ impl<const W: usize, const FORM: usize, const SPREAD: bool> Round<W, FORM, SPREA
 
     #[inline(always)]
     fn along_z(record: Shared<f64>) -> [f64; W] {
-        let mut weights = [0.0; W];
-        row::load(record.at(Self::TILE.record(SPREAD).z as u32), 2, &mut weights);
-        weights
+        row::load_padded(record.at(Self::TILE.record(SPREAD).z as u32))
     }
 }
 
@@ -125,12 +123,12 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
                 [sums[2 * half], sums[2 * half + 1]] = if part == 0 { [re, theirs] } else { [theirs, im] };
             }
             if args.fixed.high.is_null() {
+                let start = opaque_address(args.grids.cells.at(start).cast::<f64>().at(part as usize))
+                    .cast::<[f64; 2]>();
                 for (&sum, &column) in sums.iter().zip(&columns) {
+                    let at = opaque_address(start.at(opaque(column) as usize));
                     if sum != 0.0 {
-                        atomic::add(
-                            args.grids.cells.at(start + opaque(column) as usize).cast().at(part as usize),
-                            sum,
-                        );
+                        atomic::add(at.cast(), sum);
                     }
                 }
             } else {

@@ -4,7 +4,7 @@ use rustnufft_shared::device::Global;
 use rustnufft_shared::device::tile::MAX_ROWS;
 use rustnufft_shared::float::Float;
 
-use crate::intrinsics::{global, opaque};
+use crate::intrinsics::{global, opaque, opaque_address};
 use crate::pencil::{NO_PLANE, Pencil};
 
 type Plane<T> = [[T; 2]; MAX_ROWS];
@@ -42,7 +42,7 @@ impl<T: Float, const W: usize> Window<T, W> {
             }
             self.upcoming = self.load(pencil, z + W as u32);
         }
-        while opaque(self.z) != z {
+        while self.z != z {
             self.z += 1;
             for plane in 1..W {
                 self.planes[plane - 1] = self.planes[plane];
@@ -54,7 +54,7 @@ impl<T: Float, const W: usize> Window<T, W> {
 
     #[inline(always)]
     fn load(&self, pencil: &Pencil<T, 3>, z: u32) -> Plane<T> {
-        let start = self.grid.at(pencil.plane_start(z));
+        let start = opaque_address(self.grid.at(pencil.plane_start(z)));
         let mut plane = [[T::ZERO; 2]; MAX_ROWS];
         for (cell, &column) in plane.iter_mut().zip(&self.columns[..self.cells]) {
             *cell = global::load_constant(start.at(opaque(column) as usize));

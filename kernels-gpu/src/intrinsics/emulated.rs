@@ -49,6 +49,10 @@ pub fn opaque(value: u32) -> u32 {
     value
 }
 
+pub fn opaque_address<V>(at: Global<V>) -> Global<V> {
+    at
+}
+
 pub mod thread {
     pub use rustnufft_emulator::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
 }

@@ -53,6 +53,14 @@ pub fn opaque(mut value: u32) -> u32 {
     value
 }
 
+/// [`opaque`] for an address, so that indexing from it stays one instruction.
+#[inline(always)]
+pub fn opaque_address<V>(mut at: Global<V>) -> Global<V> {
+    // SAFETY: no instruction.
+    unsafe { asm!("// {}", inout(reg64) at.address) };
+    at
+}
+
 pub mod thread {
     use super::*;
 

@@ -7,7 +7,7 @@ pub const RADICES: [usize; 9] = [16, 12, 10, 8, 6, 5, 4, 3, 2];
 
 /// The most threads in a block of the FFT.
 pub const fn fft_block(real_bytes: usize) -> usize {
-    if real_bytes == 8 { 512 } else { 768 }
+    if real_bytes == 8 { 384 } else { 640 }
 }
 
 /// The user's modes, and which of them go with which of the grids in flight.

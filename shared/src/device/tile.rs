@@ -109,7 +109,9 @@ impl Tile {
     /// The blocks that should fit one multiprocessor, given the registers that the window takes.
     pub const fn resident_blocks(self) -> usize {
         let cells = if self.tensor { 2 } else { self.rows } * self.depth();
-        let registers = cells * self.real_bytes / 2 + if self.real_bytes == 8 { 80 } else { 64 };
+        let prefetched = 2 * (self.vectors() - 1);
+        let registers =
+            (cells + prefetched) * self.real_bytes / 2 + if self.real_bytes == 8 { 80 } else { 64 };
         let warps = 4 * (512 / registers.next_multiple_of(8));
         let blocks = warps * WARP / self.threads();
         if blocks == 0 { 1 } else { blocks }
