@@ -34,7 +34,10 @@ pub fn ptx(root: &Path, work: &Path, target: Target, filter: Option<&[String]>) 
         // Arrays stay in registers only if every loop over them is unrolled.
         "-Cllvm-args=-unroll-threshold=100000",
         // Under that threshold, loops of unknown length would be copied too, and spill.
-        "-Cllvm-args=-unroll-runtime=false -unroll-allow-partial=false -unroll-allow-peeling=false",
+        "-Cllvm-args=-unroll-runtime=false -unroll-peel-max-count=0",
+        // LLVM does not know that a warp must run a tensor-core product together, so it may not copy
+        // code into the arms of a branch.
+        "-Cllvm-args=-jump-threading-threshold=0 -unswitch-threshold=0 -disable-early-taildup",
     ];
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     for variable in INHERITED {

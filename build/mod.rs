@@ -48,7 +48,8 @@ pub fn build(
         jobs.into_iter().map(|job| job.join().map_err(|_| "packing panicked")?).collect::<Result<Vec<_>>>()
     })?;
     let groups: Vec<_> = groups.into_iter().flatten().collect();
-    let is_absent = |name: &&String| groups.iter().all(|group| !group.names.contains(name));
+    let is_absent =
+        |name: &&String| groups.iter().all(|group| !group.names.iter().any(|full| full.starts_with(*name)));
     if let Some(name) = filter.unwrap_or_default().iter().find(is_absent) {
         return Err(format!("{FILTER_VARIABLE} names `{name}`, but there is no such kernel").into());
     }

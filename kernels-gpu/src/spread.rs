@@ -52,16 +52,16 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
     let (mut own_plane, mut done, mut count) = (NO_PLANE, 0, 0);
     loop {
         if done == count && first < end {
-            let Loaded { point, values, weight } = next;
-            next = walk.load(after_next, first + 32);
-            after_next = walk.pencil.point(first + 64 + lane());
-            let point = point.unpack();
+            let point = next.point.unpack();
             (done, count) = (0, (end - first).min(32));
             own_plane = if lane() < count { point.cell[2] } else { NO_PLANE };
+            warp::sync_warp();
+            walk.write_record(&point, &next.values, next.weight);
+            warp::sync_warp();
+            // Only now are the registers free; an earlier load would be copied, and so awaited.
             first += 32;
-            warp::sync_warp();
-            walk.write_record(&point, &values, weight);
-            warp::sync_warp();
+            next = walk.load(after_next, first);
+            after_next = walk.pencil.point(first + 32 + lane());
         }
         let plane = if done == count { NO_PLANE } else { warp::shuffle(own_plane, done) };
         let steps = opaque((plane - z).min(tile.depth() as u32));

@@ -101,16 +101,16 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
     loop {
         if done == count && first < end {
             let (point, value, weight) = next;
-            next = load(after_next, first + points);
-            after_next = pencil.point(first + 2 * points + own);
             (done, count) = (0, (end - first).min(points));
-            first += points;
             thread::sync_threads();
             if own < count {
                 Round::<W, FORM, true>::write(args, &point.unpack());
                 let at = Round::<W, FORM, true>::record(own).at(layout.value as u32);
                 shared::store(at.cast(), weigh(&args.weights, value, conjugate(weight)));
             }
+            first += points;
+            next = load(after_next, first);
+            after_next = pencil.point(first + points + own);
             thread::sync_threads();
         }
         let (plane, run_end) = Round::<W, FORM, true>::run(done, count);

@@ -89,10 +89,13 @@ pub mod thread {
     }
 
     /// Every thread of the block must call it.
+    ///
+    /// rustc does not tell LLVM that barriers are convergent, so one may be copied into both arms of a
+    /// branch. Unlike `bar.sync`, this form lets a warp's lanes arrive from different places.
     #[inline(always)]
     pub fn sync_threads() {
         // SAFETY: a barrier touches no memory.
-        unsafe { nvptx::_syncthreads() }
+        unsafe { asm!("barrier.sync 0;") }
     }
 }
 
