@@ -21,11 +21,6 @@ const INHERITED: [&str; 5] = [
 pub fn ptx(root: &Path, work: &Path, target: Target, filter: Option<&[String]>) -> Result<String> {
     let folder = work.join(format!("sm_{}", target.architecture));
     fs::create_dir_all(&folder)?;
-    // Cargo skips a build that it has done before, so each filter keeps its own output.
-    let mut hasher = fnv::FnvHasher::default();
-    (root, filter).hash(&mut hasher);
-    let output = folder.join(format!("{:016x}.ptx", hasher.finish()));
-
     let flags = [
         &format!("-Ctarget-cpu=sm_{}", target.architecture),
         &format!("-Ctarget-feature=+ptx{}", target.isa),
@@ -39,6 +34,11 @@ pub fn ptx(root: &Path, work: &Path, target: Target, filter: Option<&[String]>) 
         // code into the arms of a branch.
         "-Cllvm-args=-jump-threading-threshold=0 -unswitch-threshold=0 -disable-early-taildup",
     ];
+    // Cargo skips a build that it has done before, so each set of options keeps its own output.
+    let mut hasher = fnv::FnvHasher::default();
+    (root, filter, flags).hash(&mut hasher);
+    let output = folder.join(format!("{:016x}.ptx", hasher.finish()));
+
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     for variable in INHERITED {
         cargo.env_remove(variable);

@@ -113,7 +113,8 @@ mod tests {
         assert_eq!(
             modules["second"],
             ".version 8.1\n.target sm_90\n.address_size 64\n.extern .shared .align 16 .b8 dynamic_shared[];\n\
-             .visible .entry second(\n)\n.maxntid 128, 1, 1\n.minnctapersm 1\n{\nmov.u32 %r1, dynamic_shared;\n}\n"
+             .visible .entry second(\n)\n.maxntid 128, 1, 1\n.minnctapersm 1\n.pragma \"nounroll\";\n\
+             {\nmov.u32 %r1, dynamic_shared;\n}\n"
         );
         let first = &modules["first"];
         assert!(first.contains("TABLE[2]") && first.contains("helper(") && !first.contains("dynamic_shared"));
