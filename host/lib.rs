@@ -1,4 +1,94 @@
-//! Non-uniform FFTs on NVIDIA GPUs and on the CPU.
+//! Non-uniform FFTs on NVIDIA GPUs and on the CPU, to the tolerance that you ask for.
+//!
+//! For points `x[j]` anywhere and integer frequencies `k`, in one to three dimensions:
+//!
+//! - type 1, from points to modes: `f[k] = Σⱼ c[j] exp(+i k·x[j])`;
+//! - type 2, its adjoint: `c[j] = Σₖ f[k] exp(-i k·x[j])`.
+//!
+//! # One call
+//!
+//! [`type1`] and [`type2`] run on the best device. This finds a tone in unevenly spaced samples:
+//!
+//! ```
+//! use rustnufft::Complex64;
+//!
+//! let times: Vec<f64> = (0..200).map(|j| f64::from(j).sqrt()).collect();
+//! let samples: Vec<_> = times.iter().map(|t| Complex64::cis(-7.0 * t)).collect();
+//!
+//! let spectrum = rustnufft::type1(&[&times], &samples, &[64], 1e-9)?;
+//! assert!((spectrum[32 + 7] - 200.0).norm() < 1e-6); // k = 0 is at index 32
+//! # Ok::<(), rustnufft::Error>(())
+//! ```
+//!
+//! # Plans, devices and batches
+//!
+//! A [`Plan`] sorts its points once and keeps the workspace of both types. The same program runs on
+//! either [`Device`]. With host slices a transform is done when it returns. With [`Buffer`]s on a GPU
+//! it is queued, and neither allocates nor waits.
+//!
+//! ```
+//! use rustnufft::{Complex32, Device, Plan};
+//!
+//! let x: Vec<f32> = (0..500).map(|j| 3.0 * (j as f32).sin()).collect();
+//! let y: Vec<f32> = (0..500).map(|j| 3.0 * (j as f32).cos()).collect();
+//!
+//! let device = Device::best(); // or Device::cpu(), or Device::cuda(1)?
+//! let builder = Plan::<f32>::builder(&[64, 48]).tolerance(1e-5).device(&device).max_batch(8);
+//! let mut plan = builder.build(&[&x, &y])?;
+//! println!("{}", plan.info()); // width, grid, expected error and bytes
+//!
+//! // Eight images, each with one bright pixel at k = (0, 0). The batch follows from the lengths.
+//! let mut images = vec![Complex32::ZERO; 8 * 64 * 48];
+//! images.chunks_mut(64 * 48).for_each(|image| image[32 * 48 + 24] = Complex32::ONE);
+//! let mut images = device.upload(&images)?;
+//! let mut samples = device.zeros(8 * x.len())?;
+//!
+//! plan.type2(&images, &mut samples)?;
+//! assert!(samples.to_vec()?.iter().all(|sample| (sample - 1.0).norm() < 1e-4));
+//! plan.type1(&samples, &mut images)?;
+//! plan.set_points(&[&y, &x])?; // reuses the plan's memory
+//! # Ok::<(), rustnufft::Error>(())
+//! ```
+//!
+//! [`Points`] takes interleaved coordinates and stacked sets of points, and [`Weights`] are applied
+//! inside the transforms. [`View`] and [`ViewMut`] take GPU memory of your own without a copy.
+//!
+//! # Built on these
+//!
+//! | For | Use |
+//! |---|---|
+//! | Frequencies that are not integers | [`type3`], [`Type3Plan`] |
+//! | Derivatives with respect to the points | [`Plan::point_gradient`] |
+//! | Reconstruction | [`LeastSquares`], [`DensityCompensation`], [`NormalOperator`] |
+//! | Spreading or interpolating alone | [`Spreader`] |
+//!
+//! # Conventions
+//!
+//! - Nothing is normalised, and the [`Sign`] can be flipped.
+//! - Coordinates are in radians, of period 2π. Any finite `f32` or `f64` will do, whatever the
+//!   precision of the data.
+//! - On an axis of `N` modes, `k` runs from `-⌊N/2⌋` to `⌈N/2⌉ - 1`, unless the [`ModeOrder`] is the FFT's.
+//! - Arrays are row-major, coordinate `i` pairs with axis `i`, and the batch is outermost.
+//!
+//! # Accuracy and errors
+//!
+//! For random data, the relative l2 error against the exact sum is at most the tolerance, from 1e-1
+//! down to 1e-6 in `f32` and 1e-13 in `f64`. Data that sits at the edge of the band can be several
+//! times worse. No function panics or prints: what cannot be done is an [`Error`] that says why.
+//!
+//! ```
+//! use rustnufft::{Error, Plan};
+//!
+//! let refusal = Plan::<f32>::builder(&[100]).tolerance(1e-12).estimate(1000);
+//! assert!(matches!(refusal, Err(Error::UnreachableTolerance { best, .. }) if best <= 1e-6));
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `cuda` | The GPU. Building needs a CUDA toolkit, and running needs the driver and cuFFT |
+//! | `dlopen` | The same, with the driver loaded on first use, so that the program also starts without one |
 #![warn(missing_docs)]
 
 mod api;

@@ -36,7 +36,7 @@ impl Format {
     }
 }
 
-/// Lines on a logarithmic y axis, over whole powers of ten on x.
+/// Lines on logarithmic axes.
 pub struct Chart {
     pub title: String,
     pub x_label: &'static str,
@@ -72,7 +72,10 @@ impl Chart {
     ) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
         const LEGEND_WIDTH: u32 = 300;
         area.fill(&WHITE)?;
-        let (plot, legend) = area.titled(&self.title, (FONT, 22))?.split_horizontally(SIZE.0 - LEGEND_WIDTH);
+        let (plot, legend) = area
+            .margin(12, 0, 0, 0)
+            .titled(&self.title, (FONT, 22))?
+            .split_horizontally(SIZE.0 - LEGEND_WIDTH);
         let decades = |value: fn(&(f64, f64)) -> f64| {
             let powers = span(
                 self.series.iter().flat_map(|series| &series.points).map(|point| value(point).log10()),
@@ -96,7 +99,7 @@ impl Chart {
             chart.draw_series(series.points.iter().map(|&point| Circle::new(point, 5, mark)))?;
             let y = 30 + 24 * index as i32;
             legend.draw(&Circle::new((8, y), 5, mark))?;
-            legend.draw(&Text::new(series.name.as_str(), (22, y - 8), (FONT, 17)))?;
+            legend.draw(&Text::new(series.name.as_str(), (22, y - 6), (FONT, 17)))?;
         }
         area.present()
     }
@@ -121,7 +124,10 @@ pub fn scatter(last_axis: usize, across: &[f64], up: &[f64], magnitudes: &[f64])
     const DECADES: f64 = 4.0;
     let top = magnitudes.iter().copied().filter(|x| x.is_finite()).fold(f64::MIN_POSITIVE, f64::max);
     let bottom = magnitudes.iter().copied().fold(top, f64::min).max(top * 10f64.powf(-DECADES));
-    let shade = |magnitude: f64| ((magnitude / bottom).ln() / (top / bottom).ln()).max(0.0).min(1.0);
+    let shade = |magnitude: f64| match (magnitude / bottom).ln() / (top / bottom).ln() {
+        level if level > 0.0 => level.min(1.0),
+        _ => 0.0,
+    };
     let radius = (200.0 / (magnitudes.len() as f64).sqrt()).clamp(1.0, 5.0) as u32;
     bitmap((800, 800), |area| {
         let title = format!("magnitude on a log scale, from {bottom:.1e} (dark) to {top:.1e} (yellow)");
