@@ -1,0 +1,42 @@
+"""Non-uniform FFTs for NumPy, CuPy, PyTorch and JAX, on NVIDIA GPUs and on the CPU.
+
+With the default signs:
+
+- type 1: ``modes[k] = sum(values[j] * exp(+1j * k @ points[j]) for j)``
+- type 2: ``values[j] = sum(modes[k] * exp(-1j * k @ points[j]) for k)``
+- type 3: ``result[k] = sum(values[j] * exp(+1j * targets[k] @ points[j]) for j)``
+
+Points have shape (M, d), in radians; any finite value will do. Leading axes of the data are the
+batch. Arrays are used where they are, on the framework's current stream, and a result is of their
+kind. The relative l2 error is at most ``tol``.
+"""
+
+from rustnufft import _native
+from rustnufft._cache import CacheInfo, cache_info
+from rustnufft._functions import type1, type2, type3
+from rustnufft._native import GpuError, clear_cache, gpu_count, set_cache_limit
+from rustnufft._plans import Plan, PlanInfo, Type3Plan
+from rustnufft._settings import Options
+from rustnufft._solve import NormalOperator, Report, density_weights, inverse
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "CacheInfo",
+    "GpuError",
+    "NormalOperator",
+    "Options",
+    "Plan",
+    "PlanInfo",
+    "Report",
+    "Type3Plan",
+    "cache_info",
+    "clear_cache",
+    "density_weights",
+    "gpu_count",
+    "inverse",
+    "set_cache_limit",
+    "type1",
+    "type2",
+    "type3",
+]

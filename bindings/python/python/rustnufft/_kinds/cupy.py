@@ -1,0 +1,53 @@
+"""CuPy's arrays. Each step is taken on the array's device, which need not be the current one."""
+
+from typing import Any
+
+import cupy
+
+from rustnufft._kinds.base import Array, Kind, Stream
+from rustnufft._kinds.numpy import KIND as NUMPY
+from rustnufft._settings import Shape
+
+_NO_SYNCHRONISATION = -1
+
+
+class CuPy(Kind):
+    name = "CuPy"
+    real = NUMPY.real
+    complex = NUMPY.complex
+
+    def adopt(self, array: object, like: Array | None) -> Array:
+        with cupy.cuda.Device() if like is None else like.device:
+            return cupy.asarray(NUMPY.adopt(array, None))
+
+    def gpu(self, array: Array) -> int:
+        return int(array.device.id)
+
+    def cast(self, array: Array, dtype: Any) -> Array:
+        if array.dtype == dtype:
+            return array
+        with array.device:
+            return array.astype(dtype, order="C")
+
+    def copy(self, array: Array) -> Array:
+        with array.device:
+            return array.copy(order="C")
+
+    def empty(self, shape: Shape, dtype: Any, like: Array) -> Array:
+        with like.device:
+            return cupy.empty(shape, dtype)
+
+    def capsule(self, array: Array) -> object:
+        with array.device:
+            return (array if array.flags.c_contiguous else self.copy(array)).__dlpack__(stream=_NO_SYNCHRONISATION)
+
+    def stream(self, array: Array) -> Stream:
+        stream = cupy.cuda.get_current_stream(array.device.id)
+        return stream.ptr, stream
+
+    def release_memory(self) -> bool:
+        cupy.get_default_memory_pool().free_all_blocks()
+        return True
+
+
+KIND = CuPy()

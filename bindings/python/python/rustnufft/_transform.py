@@ -1,0 +1,104 @@
+"""One transform as plain data, and its derivatives, for any kind of array.
+
+Each is ``output[k] = sum(input[j] * exp(1j * exponent * u[j] @ v[k]) for j)``, where ``u`` and ``v``
+are the points, the targets or the modes' frequencies. So its derivatives, of any order, are transforms
+by the same plan of the data times a coordinate.
+
+Points may be stacked, with shape (*sets, M, d). The data then has those axes just before its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from rustnufft._settings import Settings, Shape
+
+if TYPE_CHECKING:
+    from rustnufft._kinds.base import Array, Kind
+
+
+@dataclass(frozen=True)
+class Transform:
+    """Type 1 or type 3, or with `adjoint` the way back to the points."""
+
+    settings: Settings
+    adjoint: bool
+
+    @property
+    def exponent(self) -> int:
+        return -self.settings.sign if self.adjoint else self.settings.sign
+
+    @property
+    def input_axes(self) -> int:
+        return len(self.settings.shape) if self.adjoint and self.settings.shape else 1
+
+    def reversed(self) -> Transform:
+        return Transform(self.settings, not self.adjoint)
+
+    def output_shape(self, data: Array, points: Array, targets: Array | None = None) -> Shape:
+        leading = tuple(data.shape[: data.ndim - self.input_axes])
+        if self.adjoint:
+            return (*leading, points.shape[-2])
+        return (*leading, *(self.settings.shape or ())) if targets is None else (*leading, targets.shape[0])
+
+    def set_axis(self, data_rank: int, points_rank: int) -> int:
+        """Where the axes of the sets start, in the input and in the output."""
+        return data_rank - self.input_axes - (points_rank - 2)
+
+    def sides(self, of_points: Any, of_targets: Any) -> tuple[Any, Any]:
+        """Puts first what belongs to the input. Applied again, it undoes that."""
+        return (of_targets, of_points) if self.adjoint else (of_points, of_targets)
+
+
+class Derivatives:
+    """Of one call. Tangents of points and targets that are zero are `None`."""
+
+    def __init__(self, kind: Kind, transform: Transform, data: Array, points: Array, targets: Array | None) -> None:
+        self.kind, self.transform, self.data, self.points, self.targets = kind, transform, data, points, targets
+        self.axes = range(points.shape[-1])
+
+    def apply(self, data: Array) -> Array:
+        return self.kind.transform(self.transform, data, self.points, self.targets)
+
+    def apply_adjoint(self, data: Array) -> Array:
+        return self.kind.transform(self.transform.reversed(), data, self.points, self.targets)
+
+    def tangent(self, of_data: Array | None, of_points: Array | None, of_targets: Array | None) -> Array:
+        terms = [] if of_data is None else [self.apply(of_data)]
+        u, v = self._coordinates()
+        du, dv = self.transform.sides(of_points, of_targets)
+        factor = 1j * self.transform.exponent
+        for axis in self.axes:
+            if du is not None:
+                terms.append(factor * v(axis) * self.apply(self._column(du, axis) * self.data))
+            if dv is not None:
+                terms.append(factor * self._column(dv, axis) * self.apply(u(axis) * self.data))
+        return sum(terms[1:], terms[0])
+
+    def gradient_terms(self, cotangent: Array, of_targets: bool) -> list[Array]:
+        """For each axis, with the batch not yet summed. A cotangent is dL/dRe + 1j * dL/dIm."""
+        u, v = self._coordinates()
+        if of_targets == self.transform.adjoint:
+            products = (self.data.conj() * self.apply_adjoint(v(axis) * cotangent) for axis in self.axes)
+            return [self.transform.exponent * product.imag for product in products]
+        products = (cotangent.conj() * self.apply(u(axis) * self.data) for axis in self.axes)
+        return [-self.transform.exponent * product.imag for product in products]
+
+    def _coordinates(self) -> tuple[Callable[[int], Array], Callable[[int], Array]]:
+        def of_targets(axis: int) -> Array:
+            return self._frequencies(axis) if self.targets is None else self._column(self.targets, axis)
+
+        return self.transform.sides(lambda axis: self._column(self.points, axis), of_targets)
+
+    def _column(self, coordinates: Array, axis: int) -> Array:
+        return self.kind.cast(coordinates[..., axis], self.kind.real[self.transform.settings.double])
+
+    def _frequencies(self, axis: int) -> Array:
+        settings = self.transform.settings
+        shape = settings.shape or ()
+        length = shape[axis]
+        index = self.kind.arange(length, self.data)
+        centered = ((index + length // 2) % length if settings.fft_order else index) - length // 2
+        return self.kind.cast(centered, self.kind.real[settings.double]).reshape(-1, *[1] * (len(shape) - axis - 1))

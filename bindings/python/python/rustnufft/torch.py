@@ -1,0 +1,15 @@
+"""The three transforms for PyTorch.
+
+They are differentiable in the data, the points and the targets, to any order, in reverse and forward
+mode, and work under `torch.vmap`. They run on the tensors' device and its current stream.
+"""
+
+from rustnufft import _functions
+from rustnufft._bind import bind
+from rustnufft._kinds.torch import KIND
+
+__all__ = ["type1", "type2", "type3"]
+
+type1 = bind(__name__, KIND, _functions.type1)
+type2 = bind(__name__, KIND, _functions.type2)
+type3 = bind(__name__, KIND, _functions.type3)

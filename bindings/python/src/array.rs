@@ -1,0 +1,152 @@
+//! A framework's contiguous array, as the library's views.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::{ptr, slice};
+
+use rustnufft::{Complex, Element, Points, Real, View, ViewMut, Weights};
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dtype {
+    Float32,
+    Float64,
+    Complex64,
+    Complex128,
+}
+
+impl Dtype {
+    pub fn is_double(self) -> bool {
+        matches!(self, Self::Float64 | Self::Complex128)
+    }
+
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Float32 => 4,
+            Self::Float64 | Self::Complex64 => 8,
+            Self::Complex128 => 16,
+        }
+    }
+}
+
+pub trait Typed: Element {
+    const DTYPE: Dtype;
+}
+
+pub trait Precision: Real + Typed {
+    const COMPLEX: Dtype;
+}
+
+impl Typed for f32 {
+    const DTYPE: Dtype = Dtype::Float32;
+}
+
+impl Typed for f64 {
+    const DTYPE: Dtype = Dtype::Float64;
+}
+
+impl Precision for f32 {
+    const COMPLEX: Dtype = Dtype::Complex64;
+}
+
+impl Precision for f64 {
+    const COMPLEX: Dtype = Dtype::Complex128;
+}
+
+impl<T: Precision> Typed for Complex<T> {
+    const DTYPE: Dtype = T::COMPLEX;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Array<'a> {
+    address: usize,
+    pub dtype: Dtype,
+    pub shape: &'a [i64],
+    /// The ordinal of the GPU that holds it.
+    pub gpu: Option<usize>,
+    memory: PhantomData<&'a ()>,
+}
+
+/// An array that nothing else reads or writes.
+#[derive(Debug)]
+pub struct Output<'a>(Array<'a>);
+
+impl<'a> Array<'a> {
+    /// # Safety
+    /// The address holds a row-major array of this type and shape, on this device, for `'a`. On a GPU
+    /// its other uses are ordered with ours by the stream that comes with it.
+    pub unsafe fn new(address: usize, dtype: Dtype, shape: &'a [i64], gpu: Option<usize>) -> Self {
+        Self { address, dtype, shape, gpu, memory: PhantomData }
+    }
+
+    pub fn len(&self) -> usize {
+        self.shape.iter().map(|&len| len as usize).product()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len() * self.dtype.bytes()
+    }
+
+    pub fn view<E: Typed>(&self) -> Result<View<'a, E>> {
+        // SAFETY: the promise of `new`'s caller, and `start` has checked the type and the alignment.
+        Ok(match (self.start::<E>()?, self.gpu) {
+            (start, None) => unsafe { slice::from_raw_parts(start, self.len()) }.into(),
+            (_, Some(_)) => unsafe { View::from_device_address(self.address as u64, self.len()) },
+        })
+    }
+
+    /// Its last axis holds the coordinates.
+    pub fn points(&self) -> Result<Points<'a>> {
+        Ok(match self.dtype {
+            Dtype::Float32 => Points::interleaved(self.view::<f32>()?, self.dimensions()),
+            _ => Points::interleaved(self.view::<f64>()?, self.dimensions()),
+        })
+    }
+
+    pub fn dimensions(&self) -> usize {
+        self.shape.last().map_or(0, |&len| len as usize)
+    }
+
+    pub fn weights<T: Precision>(array: Option<Self>) -> Result<Weights<'a, T>> {
+        Ok(match array {
+            None => Weights::None,
+            Some(array) if array.dtype == T::DTYPE => Weights::Real(array.view()?),
+            Some(array) => Weights::Complex(array.view()?),
+        })
+    }
+
+    fn start<E: Typed>(&self) -> Result<*mut E> {
+        let start: *mut E = ptr::with_exposed_provenance_mut(self.address);
+        if self.dtype != E::DTYPE {
+            Err(Error::invalid(format!("an array is of {:?}, but needs {:?}", self.dtype, E::DTYPE)))
+        } else if self.len() == 0 {
+            Ok(ptr::dangling_mut())
+        } else if start.is_null() || !start.is_aligned() {
+            Err(Error::invalid(format!("an array has no aligned memory at {start:p}: pass a copy of it")))
+        } else {
+            Ok(start)
+        }
+    }
+}
+
+impl<'a> Output<'a> {
+    /// # Safety
+    /// The array may be written, and nothing else uses it for `'a`.
+    pub unsafe fn new(array: Array<'a>) -> Self {
+        Self(array)
+    }
+
+    pub fn array(&self) -> &Array<'a> {
+        &self.0
+    }
+
+    pub fn view_mut<E: Typed>(&mut self) -> Result<ViewMut<'_, E>> {
+        let array = &self.0;
+        // SAFETY: as in `Array::view`, and the promise of `new`'s caller.
+        Ok(match (array.start::<E>()?, array.gpu) {
+            (start, None) => unsafe { slice::from_raw_parts_mut(start, array.len()) }.into(),
+            (_, Some(_)) => unsafe { ViewMut::from_device_address(array.address as u64, array.len()) },
+        })
+    }
+}

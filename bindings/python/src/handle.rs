@@ -1,0 +1,155 @@
+//! An operator that a Python object owns.
+
+use std::process;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::array::{Array, Output};
+use crate::cache::with_room;
+use crate::error::{Error, Result};
+use crate::operator::{self, Geometry, Operator};
+use crate::queue::{Queue, Stream};
+use crate::settings::Settings;
+use crate::solve::{self, Model};
+
+/// An operator, and the queue that it was last used on.
+pub struct Placed {
+    pub operator: Box<dyn Operator>,
+    pub queue: Queue,
+}
+
+impl Placed {
+    pub fn move_to(&mut self, queue: &Queue) -> Result<()> {
+        self.operator.set_stream(&queue.device)?;
+        self.queue = queue.clone();
+        Ok(())
+    }
+}
+
+/// Threads that share one take turns.
+#[pyclass(frozen, module = "rustnufft._native")]
+pub struct Handle {
+    settings: Settings,
+    placed: Mutex<Placed>,
+    /// The last process that found it idle.
+    process: AtomicU32,
+}
+
+impl Handle {
+    fn new(settings: Settings, operator: Box<dyn Operator>, queue: Queue) -> Result<Self> {
+        queue.finish()?;
+        Ok(Self { settings, placed: Mutex::new(Placed { operator, queue }), process: process::id().into() })
+    }
+
+    /// A lock that was held during a fork is never released in the child.
+    fn lock(&self) -> Result<MutexGuard<'_, Placed>> {
+        let guard = match self.placed.try_lock() {
+            Ok(guard) => guard,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) if self.process.load(Ordering::SeqCst) == process::id() => {
+                self.placed.lock().unwrap_or_else(PoisonError::into_inner)
+            }
+            Err(TryLockError::WouldBlock) => {
+                return Err(Error::invalid(
+                    "another thread was using this plan during a fork: make a new one",
+                ));
+            }
+        };
+        self.process.store(process::id(), Ordering::SeqCst);
+        Ok(guard)
+    }
+
+    fn run<'a>(
+        &self,
+        py: Python,
+        stream: Stream,
+        arrays: impl IntoIterator<Item = Array<'a>> + Send,
+        work: impl FnOnce(&mut dyn Operator) -> Result<()> + Send,
+    ) -> Result<()> {
+        py.detach(|| {
+            let queue = Queue::new(&self.settings, stream, arrays)?;
+            let mut placed = self.lock()?;
+            placed.move_to(&queue)?;
+            work(&mut *placed.operator).and(queue.finish())
+        })
+    }
+}
+
+#[pymethods]
+impl Handle {
+    #[staticmethod]
+    fn transform(py: Python, settings: Settings, stream: Stream, geometry: Geometry) -> Result<Self> {
+        py.detach(|| {
+            let queue = Queue::new(&settings, stream, geometry.arrays())?;
+            let operator = with_room(|| operator::transform(&settings, &queue.device, &geometry))?;
+            Self::new(settings, operator, queue)
+        })
+    }
+
+    #[staticmethod]
+    fn normal(py: Python, settings: Settings, stream: Stream, model: Model) -> Result<Self> {
+        py.detach(|| {
+            let queue = Queue::new(&settings, stream, model.arrays())?;
+            let operator = with_room(|| solve::normal(&settings, &queue.device, &model))?;
+            Self::new(settings, operator, queue)
+        })
+    }
+
+    fn apply(
+        &self,
+        py: Python,
+        stream: Stream,
+        adjoint: bool,
+        input: Array,
+        mut output: Output,
+    ) -> Result<()> {
+        self.run(py, stream, [input], |operator| operator.apply(adjoint, input, &mut output))
+    }
+
+    fn set_points(&self, py: Python, stream: Stream, geometry: Geometry) -> Result<()> {
+        self.run(py, stream, geometry.arrays(), |operator| with_room(|| operator.set_points(&geometry)))
+    }
+
+    fn set_weights(&self, py: Python, stream: Stream, of_modes: bool, weights: Option<Array>) -> Result<()> {
+        self.run(py, stream, weights, |operator| operator.set_weights(of_modes, weights))
+    }
+
+    fn point_gradient(
+        &self,
+        py: Python,
+        stream: Stream,
+        modes: Array,
+        values: Array,
+        mut gradient: Output,
+    ) -> Result<()> {
+        self.run(py, stream, [modes, values], |operator| {
+            operator.point_gradient(modes, values, &mut gradient)
+        })
+    }
+
+    fn info<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let info = py.detach(|| self.lock()?.operator.info())?;
+        let fields = PyDict::new(py);
+        fields.set_item("summary", info.to_string())?;
+        macro_rules! copy {
+            ($($field:ident),*) => { $(fields.set_item(stringify!($field), info.$field)?;)* };
+        }
+        copy!(
+            device,
+            modes,
+            points,
+            sets,
+            grid,
+            upsampling,
+            width,
+            method,
+            expected_error,
+            vectors_in_flight,
+            bytes
+        );
+        Ok(fields)
+    }
+}

@@ -1,0 +1,46 @@
+//! The native half of the Python package. The Python half converts arrays and settles their shapes;
+//! this half checks what memory safety rests on, and runs with the GIL released.
+
+mod array;
+mod cache;
+mod dlpack;
+mod error;
+mod handle;
+mod operator;
+mod queue;
+mod settings;
+mod solve;
+mod xla;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use pyo3::prelude::*;
+    use rustnufft::Device;
+
+    #[pymodule_export]
+    use crate::cache::{cache_info, clear_cache, forget_cache, set_cache_limit, transform};
+    #[pymodule_export]
+    use crate::error::GpuError;
+    #[pymodule_export]
+    use crate::handle::Handle;
+    #[pymodule_export]
+    use crate::solve::{density_weights, inverse};
+    #[pymodule_export]
+    use crate::xla::xla_handler;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// How many GPUs rustnufft sees: 0 with no driver, or in a build without GPU support.
+    #[pyfunction]
+    fn gpu_count(py: Python) -> usize {
+        py.detach(Device::cuda_count)
+    }
+
+    #[pyfunction]
+    fn cuda_driver_version() -> crate::error::Result<String> {
+        Ok(Device::cuda_driver_version()?)
+    }
+}

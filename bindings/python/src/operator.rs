@@ -1,0 +1,146 @@
+//! Each of the library's plans, in either precision, behind one trait.
+
+use pyo3::prelude::*;
+use rustnufft::{Device, NormalOperator, Plan, PlanInfo, Points, Type3Plan};
+
+use crate::array::{Array, Output, Precision};
+use crate::error::{Error, Result};
+use crate::settings::Settings;
+
+/// Where a transform's samples lie.
+#[derive(Clone, Debug)]
+pub struct Geometry<'a> {
+    pub points: Array<'a>,
+    /// Only for type 3.
+    pub targets: Option<Array<'a>>,
+    /// Only for stacked sets.
+    pub lengths: Option<Vec<usize>>,
+}
+
+/// From a tuple of the fields.
+impl<'a, 'py> FromPyObject<'a, 'py> for Geometry<'a> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        object.extract().map(|(points, targets, lengths)| Self { points, targets, lengths })
+    }
+}
+
+impl<'a> Geometry<'a> {
+    pub fn arrays(&self) -> impl Iterator<Item = Array<'a>> + use<'a> {
+        [self.points].into_iter().chain(self.targets)
+    }
+
+    pub fn points(&self) -> Result<Points<'_>> {
+        let points = self.points.points()?;
+        Ok(match &self.lengths {
+            Some(lengths) => points.stacked(lengths),
+            None => points,
+        })
+    }
+
+    fn targets(&self) -> Result<Points<'_>> {
+        self.targets.ok_or_else(|| Error::invalid("type 3 needs targets"))?.points()
+    }
+}
+
+/// The Python half offers each class only the methods that it implements.
+pub trait Operator: Send {
+    /// Forward is from the points.
+    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()>;
+
+    fn set_stream(&mut self, device: &Device) -> Result<()>;
+
+    fn set_points(&mut self, _geometry: &Geometry) -> Result<()> {
+        unsupported()
+    }
+
+    fn set_weights(&mut self, _of_modes: bool, _weights: Option<Array>) -> Result<()> {
+        unsupported()
+    }
+
+    fn point_gradient(&mut self, _modes: Array, _values: Array, _gradient: &mut Output) -> Result<()> {
+        unsupported()
+    }
+
+    fn info(&self) -> Result<PlanInfo> {
+        unsupported()
+    }
+}
+
+fn unsupported<T>() -> Result<T> {
+    Err(Error::invalid("this kind of operator has no such method"))
+}
+
+/// Types 1 and 2, or type 3.
+pub fn transform(settings: &Settings, device: &Device, geometry: &Geometry) -> Result<Box<dyn Operator>> {
+    fn build<T: Precision>(
+        settings: &Settings,
+        device: &Device,
+        geometry: &Geometry,
+    ) -> Result<Box<dyn Operator>> {
+        if settings.shape.is_some() {
+            return Ok(Box::new(settings.plan::<T>(device).build(geometry.points()?)?));
+        }
+        let builder = settings.type3::<T>(geometry.points.dimensions(), device);
+        Ok(Box::new(builder.build(geometry.points()?, geometry.targets()?)?))
+    }
+    (if settings.double { build::<f64> } else { build::<f32> })(settings, device, geometry)
+}
+
+impl<T: Precision> Operator for Plan<T> {
+    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
+        let (input, output) = (input.view()?, output.view_mut()?);
+        Ok(if adjoint { self.type2(input, output) } else { self.type1(input, output) }?)
+    }
+
+    fn set_stream(&mut self, device: &Device) -> Result<()> {
+        Ok(Plan::set_stream(self, device)?)
+    }
+
+    fn set_points(&mut self, geometry: &Geometry) -> Result<()> {
+        Ok(Plan::set_points(self, geometry.points()?)?)
+    }
+
+    fn set_weights(&mut self, of_modes: bool, weights: Option<Array>) -> Result<()> {
+        let weights = Array::weights(weights)?;
+        Ok(if of_modes { self.set_mode_weights(weights) } else { self.set_point_weights(weights) }?)
+    }
+
+    fn point_gradient(&mut self, modes: Array, values: Array, gradient: &mut Output) -> Result<()> {
+        Ok(Plan::point_gradient(self, modes.view()?, values.view()?, gradient.view_mut()?)?)
+    }
+
+    fn info(&self) -> Result<PlanInfo> {
+        Ok(Plan::info(self))
+    }
+}
+
+impl<T: Precision> Operator for Type3Plan<T> {
+    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
+        let (input, output) = (input.view()?, output.view_mut()?);
+        Ok(if adjoint { self.adjoint(input, output) } else { self.forward(input, output) }?)
+    }
+
+    fn set_stream(&mut self, device: &Device) -> Result<()> {
+        Ok(Type3Plan::set_stream(self, device)?)
+    }
+
+    fn set_points(&mut self, geometry: &Geometry) -> Result<()> {
+        Ok(Type3Plan::set_points(self, geometry.points()?, geometry.targets()?)?)
+    }
+
+    fn info(&self) -> Result<PlanInfo> {
+        Ok(Type3Plan::info(self))
+    }
+}
+
+impl<T: Precision> Operator for NormalOperator<T> {
+    fn apply(&mut self, _adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
+        Ok(NormalOperator::apply(self, input.view()?, output.view_mut()?)?)
+    }
+
+    fn set_stream(&mut self, device: &Device) -> Result<()> {
+        Ok(NormalOperator::set_stream(self, device)?)
+    }
+}

@@ -1,0 +1,54 @@
+//! What a plan is asked for.
+
+use pyo3::prelude::*;
+use rustnufft::{Device, ModeOrder, Plan, PlanBuilder, Real, Sign, Type3Builder, Type3Plan};
+
+/// The fields of the Python half's `Settings`.
+#[derive(Clone, Debug, PartialEq, FromPyObject)]
+pub struct Settings {
+    /// `None` for type 3.
+    pub shape: Option<Vec<usize>>,
+    pub double: bool,
+    pub tol: f64,
+    /// Of the exponent in type 1 or type 3.
+    pub sign: i64,
+    pub fft_order: bool,
+    pub upsampling: Option<f64>,
+    pub deterministic: bool,
+    pub max_batch: usize,
+    pub memory_limit: Option<usize>,
+    pub gpu: Option<usize>,
+    pub threads: Option<usize>,
+}
+
+/// The two builders have these methods alike, but share no trait.
+macro_rules! configure {
+    ($builder:expr, $settings:ident, $device:ident) => {{
+        let builder = $builder
+            .tolerance($settings.tol)
+            .sign(if $settings.sign > 0 { Sign::Positive } else { Sign::Negative })
+            .deterministic($settings.deterministic)
+            .max_batch($settings.max_batch)
+            .memory_limit($settings.memory_limit.unwrap_or(usize::MAX))
+            .device($device);
+        match $settings.upsampling {
+            Some(factor) => builder.upsampling(factor),
+            None => builder,
+        }
+    }};
+}
+
+impl Settings {
+    pub fn modes(&self) -> &[usize] {
+        self.shape.as_deref().unwrap_or_default()
+    }
+
+    pub fn plan<T: Real>(&self, device: &Device) -> PlanBuilder<T> {
+        let order = if self.fft_order { ModeOrder::Fft } else { ModeOrder::Centered };
+        configure!(Plan::builder(self.modes()).order(order), self, device)
+    }
+
+    pub fn type3<T: Real>(&self, dimensions: usize, device: &Device) -> Type3Builder<T> {
+        configure!(Type3Plan::builder(dimensions), self, device)
+    }
+}

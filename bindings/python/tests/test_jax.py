@@ -1,0 +1,102 @@
+"""JAX's transformations, against the same ones applied to a dense sum."""
+
+import numpy as np
+import pytest
+
+import exact
+import rustnufft
+from exact import assert_within
+
+jax = pytest.importorskip("jax")
+import jax.numpy as jnp
+from jax.test_util import check_grads
+
+from rustnufft.jax import type1, type2, type3
+
+SHAPE, TOL = (3, 4), 1e-12
+X, C, F, S = exact.points(6, 2), exact.data(2, 6), exact.data(2, *SHAPE), exact.points(4, 2, seed=3)
+K, K_FFT = exact.frequencies(SHAPE), exact.frequencies(SHAPE, "fft")
+
+
+def dense(x, c, s, sign=1):
+    return c @ jnp.exp(sign * 1j * (x @ s.T))
+
+
+CASES = {
+    "type1": (
+        lambda x, c: type1(x, c, SHAPE, TOL, sign=-1, order="fft"),
+        lambda x, c: dense(x, c, K_FFT, -1).reshape(2, *SHAPE),
+        (X, C),
+    ),
+    "type2": (lambda x, f: type2(x, f, TOL), lambda x, f: dense(K, f.reshape(2, -1), x, -1), (X, F.real)),
+    "type3": (lambda x, c, s: type3(x, c, s, TOL), dense, (X, C, S)),
+}
+
+
+@pytest.fixture(autouse=True)
+def on_device(device):
+    with jax.default_device(jax.devices(device)[0]):
+        yield
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_derivatives_to_second_order(name):
+    function, _, inputs = CASES[name]
+    check_grads(jax.jit(function), inputs, order=2, modes=["fwd", "rev"], eps=1e-5)
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("mapped", [(None, 1, None), (0, None, None), (2, 0, 1)])
+def test_nested_vmap_and_its_gradient(name, mapped):
+    function, reference, inputs = CASES[name]
+    mapped = mapped[: len(inputs)]
+    stacked = [
+        np.stack([one, -0.3 * one]) if axis is None else np.stack([np.stack([one, one / 2, -one], axis)] * 2)
+        for one, axis in zip(inputs, mapped, strict=True)
+    ]
+
+    def run(function):
+        twice = jax.vmap(jax.vmap(function, mapped))
+        gradient = jax.grad(lambda arrays: (twice(*arrays).imag ** 2).sum())
+        return jax.jit(lambda arrays: [twice(*arrays), *gradient(arrays)])(stacked)
+
+    for found, expected in zip(run(function), run(reference), strict=True):
+        assert_within(found, expected, 1e-9)
+
+
+def test_the_backward_pass_uses_the_forward_plan():
+    misses = rustnufft.cache_info().misses
+    jax.block_until_ready(jax.grad(lambda x, f: abs(type2(x, f)).sum(), (0, 1))(X, F))
+    assert rustnufft.cache_info().misses == misses + 1
+
+
+def test_xla_calls_the_library_with_no_python_callback():
+    text = jax.jit(type2).lower(X, F).as_text()
+    assert "custom_call @rustnufft" in text and "callback" not in text
+
+
+def test_new_points_in_a_loop_are_seen():
+    x = exact.points(9, 6, 2)
+    found = jax.lax.map(lambda x: type2(x, F, TOL), x)
+    assert_within(found, np.stack([exact.type2(one, F) for one in x]), 10 * TOL)
+
+
+def test_points_sharded_over_devices(device):
+    mesh = jax.sharding.Mesh(jax.devices(device)[:2], "points")
+    split, whole = jax.sharding.PartitionSpec("points"), jax.sharding.PartitionSpec()
+
+    def local(x, f):
+        return jax.lax.psum(type1(x, type2(x, f, TOL), SHAPE, TOL), "points")
+
+    def run(normal):
+        return jax.jit(jax.grad(lambda x, f: abs(normal(x, f)).sum(), (0, 1)))(X, F)
+
+    found = run(jax.shard_map(local, mesh=mesh, in_specs=(split, whole), out_specs=whole))
+    expected = run(lambda x, f: dense(x, dense(K, f.reshape(2, -1), x, -1), K))
+    for pair in zip(found, expected, strict=True):
+        assert_within(*pair, 1e-9)
+
+
+def test_a_plan_under_jit_points_to_the_functions():
+    with pytest.raises(TypeError, match="use the functions"):
+        jax.jit(rustnufft.Plan(X, SHAPE).type2)(F)

@@ -1,0 +1,102 @@
+"""Plans and solvers against dense matrices."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import exact
+import rustnufft
+from exact import assert_within
+
+X, SHAPE, TOL = exact.points(400, 2), (6, 7), 1e-9
+C, F, MAPS, WEIGHTS = exact.data(2, 400), exact.data(2, *SHAPE), exact.data(3, *SHAPE), abs(exact.data(400, seed=5))
+
+
+def test_a_plan_keeps_its_own_points_until_they_are_set(place):
+    x = X.copy()
+    plan = rustnufft.Plan(place.put(x), SHAPE, TOL, max_batch=2, **place.options)
+    assert plan.info.modes == SHAPE and plan.info.expected_error < TOL and "6x7 modes" in repr(plan)
+    with pytest.raises(ValueError, match="point 0 is NaN"):
+        plan.set_points(place.put(np.full((5, 2), np.inf)))
+    assert place.holds(plan.type1(place.put(C)))
+    assert_within(plan.type1(place.put(C)), exact.type1(X, C, SHAPE), TOL)
+    plan.set_points(place.put(X[:90]))
+    assert_within(plan.type2(place.put(F)), exact.type2(X[:90], F), TOL)
+
+
+def test_weights_maps_and_the_gradient(place):
+    plan = rustnufft.Plan(place.put(X), SHAPE, TOL, **place.options)
+    by_axis = exact.frequencies(SHAPE).T.reshape(2, 1, *SHAPE)
+    expected = (C.conj() * exact.type2(X, -1j * by_axis * F)).real.sum(1).T
+    assert_within(plan.point_gradient(place.put(F), place.put(C)), expected, 10 * TOL)
+    plan.set_point_weights(place.put(WEIGHTS))
+    plan.set_mode_weights(place.put(MAPS))
+    values = WEIGHTS * exact.type2(X, MAPS * F[:, None])
+    assert_within(plan.type2(place.put(F)), values, TOL)
+    assert_within(plan.type1(place.put(values)), (MAPS.conj() * exact.type1(X, WEIGHTS * values, SHAPE)).sum(1), TOL)
+    plan.set_point_weights(None)
+    plan.set_mode_weights(None)
+    assert_within(plan.type2(place.put(F)), exact.type2(X, F), TOL)
+
+
+def test_stacked_sets_equal_a_loop():
+    plan = rustnufft.Plan(X, SHAPE, TOL, lengths=[150, 0, 250])
+    sets = [slice(0, 150), slice(0, 0), slice(150, 400)]
+    assert_within(plan.type1(C), np.stack([exact.type1(X[one], C[:, one], SHAPE) for one in sets], 1), TOL)
+
+
+def test_a_type3_plan_and_its_adjoint(place):
+    s = 3 * exact.points(60, 2, seed=3)
+    plan = rustnufft.Type3Plan(place.put(X[:9]), place.put(s[:9]), TOL, **place.options)
+    plan.set_points(place.put(X), place.put(s))
+    assert_within(plan.forward(place.put(C)), exact.type3(X, C, s), TOL)
+    assert_within(plan.adjoint(place.put(C[:, :60])), exact.type3(s, C[:, :60], X, -1), TOL)
+
+
+def test_the_normal_operator(place):
+    put = place.put
+    normal = rustnufft.NormalOperator(put(X), SHAPE, TOL, weights=put(WEIGHTS), maps=put(MAPS), **place.options)
+    expected = (MAPS.conj() * exact.type1(X, WEIGHTS * exact.type2(X, MAPS * F[:, None]), SHAPE)).sum(1)
+    assert_within(normal(put(F)), expected, TOL)
+
+
+def test_the_inverse_is_the_damped_least_squares_solution(place):
+    put = place.put
+    matrix = exact.type2(X, np.eye(42).reshape(42, *SHAPE)).T
+    weighted = matrix.conj().T * WEIGHTS
+    expected = np.linalg.solve(weighted @ matrix + 5 * np.eye(42), weighted @ C.T).T.reshape(F.shape)
+    start = put(F)
+    options = {"weights": put(WEIGHTS), "damping": 5, "start": start, **place.options}
+    modes, report = rustnufft.inverse(put(X), put(C), SHAPE, TOL, **options)
+    assert place.holds(modes) and report.converged and np.array_equal(exact.to_numpy(start), F)
+    assert_within(modes, expected, 1e-6)
+
+
+def test_a_callback_stops_the_inverse_or_raises():
+    values = exact.type2(X, MAPS * F[0])
+    assert_within(rustnufft.inverse(X, values, SHAPE, TOL, maps=MAPS)[0], F[0], 1e-6)
+    _, report = rustnufft.inverse(X, values, SHAPE, TOL, maps=MAPS, callback=lambda report: report.iterations == 3)
+    assert (report.iterations, report.converged) == (3, False)
+    with pytest.raises(ZeroDivisionError):
+        rustnufft.inverse(X, C, SHAPE, callback=lambda _: 1 / 0)
+
+
+def test_density_weights_make_type1_nearly_invert_type2(place):
+    x = np.random.default_rng(0).normal(0, 1.5, (3000, 2))
+    weights = rustnufft.density_weights(place.put(x), SHAPE, **place.options)
+    assert place.holds(weights)
+    assert_within(exact.type1(x, exact.to_numpy(weights) * exact.type2(x, F), SHAPE), F, 0.1)
+
+
+def test_misuse_is_explained():
+    plan = rustnufft.Plan(X, SHAPE, dtype=np.complex64)
+    assert plan.type1(C).dtype == np.complex64
+    with pytest.raises(ValueError, match=r"must end in \(6, 7\)"):
+        plan.type2(F.swapaxes(1, 2))
+    with pytest.raises(TypeError, match="cannot be pickled"):
+        pickle.dumps(plan)
+    with pytest.raises(ValueError, match="weight 0 is invalid"):
+        rustnufft.NormalOperator(X, SHAPE, weights=-WEIGHTS)
+    with pytest.raises((MemoryError, ValueError), match="bytes|limit"):
+        rustnufft.Plan(exact.points(5, 3), (100_000,) * 3)

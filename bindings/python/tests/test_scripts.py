@@ -1,0 +1,25 @@
+"""Whole programs, each in a process of its own: known ways to crash a NUFFT library, and the manual's examples."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).resolve().parent
+
+
+@pytest.mark.parametrize("name", sorted(script.stem for script in TESTS.glob("failures/*.py")))
+def test_a_known_failure_does_not_happen(name, device):
+    path = os.pathsep.join([str(TESTS), *filter(None, [os.environ.get("PYTHONPATH")])])
+    command = [sys.executable, TESTS / f"failures/{name}.py", device]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, timeout=300, check=True)
+
+
+def test_the_examples_in_the_manual_run(tmp_path):
+    examples = re.findall(r"```python\n(.*?)```", (TESTS.parents[2] / "docs/python.md").read_text(), re.DOTALL)
+    assert examples
+    program = "\n".join(f"exec({example!r}, {{}})" for example in examples)
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, timeout=300, check=True)
