@@ -1,0 +1,147 @@
+//! A plan as C sees it: made first, given its points later, and lenient about the tolerance.
+
+use std::io::{self, Write};
+
+use rustnufft::{Complex, Error, Points, limits};
+
+use crate::arrays::Array;
+use crate::settings::{Operation, Precision, Settings};
+use crate::status::{self, Code, Outcome};
+use crate::transform::Transform;
+
+/// `count` points, with one array for each of the plan's axes, fastest first.
+#[derive(Clone, Copy)]
+pub struct RawPoints<'a, T> {
+    pub count: i64,
+    pub axes: &'a [*const T],
+}
+
+impl<T> RawPoints<'_, T> {
+    pub const NONE: Self = Self { count: 0, axes: &[] };
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Adjoint,
+}
+
+pub struct Plan<T> {
+    settings: Settings,
+    /// The status of a call that had to raise the tolerance.
+    tolerance_raised: Code,
+    ready: Option<Ready<T>>,
+}
+
+struct Ready<T> {
+    transform: Transform<T>,
+    points: usize,
+    /// The length of one vector of `f`.
+    modes_or_targets: usize,
+}
+
+impl<T: Precision> Plan<T> {
+    pub fn new(settings: Settings, tolerance_raised: Code) -> Outcome<(Self, Code)> {
+        let mut plan = Self { settings, tolerance_raised, ready: None };
+        if plan.settings.is_routine::<T>() {
+            return Ok((plan, Code::Success));
+        }
+        match plan.leniently(Transform::<T>::check) {
+            Ok(((), code)) => Ok((plan, code)),
+            // Of a spreader's settings, only the grid has not been checked before.
+            Err(error @ Error::InvalidArgument { .. }) if plan.settings.operation == Operation::Spread => {
+                Err(Code::GridTooSmall.because(error))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub unsafe fn set_points(&mut self, points: RawPoints<T>, targets: RawPoints<T>) -> Outcome<Code> {
+        // A failure leaves no points: a caller who ignores it would pass arrays sized for the new ones.
+        let previous = self.ready.take();
+        let is_type3 = self.settings.operation == Operation::Type3;
+        let targets = if is_type3 { targets } else { RawPoints::NONE };
+        // SAFETY: the caller's promise.
+        let ((count, points), (target_count, targets)) =
+            unsafe { (self.view(points, ["x", "y", "z"])?, self.view(targets, ["s", "t", "u"])?) };
+
+        let mut previous = previous.map(|ready| ready.transform);
+        let (transform, code) = self.leniently(|settings| match previous.take() {
+            Some(mut transform) => transform.set_points(&points, &targets).map(|()| transform),
+            None => Transform::new(settings, &points, &targets),
+        })?;
+        if self.settings.print_plan {
+            let _ = writeln!(io::stdout(), "rustnufft: {}", transform.describe());
+        }
+        let modes_or_targets = if is_type3 { target_count } else { self.settings.modes.iter().product() };
+        self.ready = Some(Ready { transform, points: count, modes_or_targets });
+        Ok(code)
+    }
+
+    pub unsafe fn execute(
+        &mut self,
+        direction: Direction,
+        c: *mut Complex<T>,
+        f: *mut Complex<T>,
+    ) -> Outcome<()> {
+        let Some(Ready { transform, points, modes_or_targets }) = &mut self.ready else {
+            return Err(
+                Code::InvalidPlan.because("the plan has no points: call setpts, and check its status")
+            );
+        };
+        let Settings { batch, device, is_type2, modes, .. } = &self.settings;
+        let c = Array::new("c", c, &[*batch, *points], device)?;
+        let f = Array::new("f", f, &[*batch, *modes_or_targets], device)?;
+        let reads_points = *is_type2 == (direction == Direction::Adjoint);
+        let (input, output) = if reads_points { (c, f) } else { (f, c) };
+        if output.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            if modes.contains(&0) {
+                output.fill_with_zeros();
+                return Ok(());
+            }
+            let copy = input.copy_if_overlapping(output)?;
+            let input = copy.as_ref().map_or_else(|| input.view(), Into::into);
+            let apply = if reads_points { Transform::read_points } else { Transform::write_points };
+            Ok(apply(transform, input, output.view_mut())?)
+        }
+    }
+
+    /// Retries at the best tolerance that can be met, and with fewer vectors at once if memory is short.
+    fn leniently<R>(
+        &mut self,
+        mut attempt: impl FnMut(&Settings) -> rustnufft::Result<R>,
+    ) -> rustnufft::Result<(R, Code)> {
+        let (settings, mut code) = (&mut self.settings, Code::Success);
+        loop {
+            match attempt(settings) {
+                Err(Error::UnreachableTolerance { best, .. }) if best > settings.tolerance => {
+                    let message = format!(
+                        "warning: the tolerance cannot be met at this precision and upsampfac; using {best:e}"
+                    );
+                    status::report(&message, settings.print_warnings);
+                    (settings.tolerance, code) = (best, self.tolerance_raised);
+                }
+                Err(Error::OutOfMemory { .. }) if settings.max_batch > 1 => settings.max_batch /= 2,
+                outcome => return outcome.map(|result| (result, code)),
+            }
+        }
+    }
+
+    unsafe fn view<'a>(&self, points: RawPoints<T>, names: [&str; 3]) -> Outcome<(usize, Points<'a>)> {
+        let Some(count) = usize::try_from(points.count).ok().filter(|&count| count <= limits::MAX_POINTS)
+        else {
+            let message =
+                format!("invalid length {} of {}: use 0 to {}", points.count, names[0], limits::MAX_POINTS);
+            return Err(Code::InvalidPointCount.because(message));
+        };
+        let axes = points.axes.iter().zip(names).take(self.settings.dimensions).rev().map(|(&axis, name)| {
+            // SAFETY: the caller's promise.
+            Array::new(name, axis, &[count], &self.settings.device).map(|array| unsafe { array.view() })
+        });
+        Ok((count, Points::from_axes(axes.collect::<Outcome<Vec<_>>>()?)))
+    }
+}

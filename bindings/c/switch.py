@@ -1,0 +1,102 @@
+"""Puts rustnufft under the `finufft` and `cufinufft` packages of the Python that runs this, or takes it out."""
+
+import argparse
+import importlib.metadata
+import importlib.util
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+PACKAGES = ("finufft", "cufinufft")
+# Other releases lay their options out differently.
+SERIES = "2.5."
+
+
+def is_ours(library: Path) -> bool:
+    return library.is_file() and b"finufft_last_error" in library.read_bytes()
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    library: Path
+
+    @property
+    def original(self) -> Path:
+        return self.library.with_suffix(".so.original")
+
+    def check_version(self) -> None:
+        version = importlib.metadata.version(self.name)
+        if not version.startswith(SERIES):
+            sys.exit(f"{self.name} is at {version}, but {SERIES}x is needed: pip install {self.name}==2.5.1")
+
+    def switch_on(self, ours: Path) -> None:
+        # Renaming spares the processes that have the old file mapped, and package caches that link to it.
+        incoming = self.library.with_suffix(".so.incoming")
+        shutil.copy(ours, incoming)
+        if self.library.exists() and not is_ours(self.library):
+            self.library.replace(self.original)
+        incoming.replace(self.library)
+
+    def switch_off(self) -> None:
+        if self.library.exists() and not is_ours(self.library):
+            self.original.unlink(missing_ok=True)  # Left behind if pip has reinstalled the package since.
+        elif self.original.exists():
+            self.original.replace(self.library)
+        else:
+            self.library.unlink(missing_ok=True)  # The package had none, and used the system's.
+
+
+def find(name: str) -> Package | None:
+    """Without importing it, which needs its library to load."""
+    spec = importlib.util.find_spec(name)
+    return Package(name, Path(spec.origin).with_name(f"lib{name}.so")) if spec and spec.origin else None
+
+
+def build(package: Package) -> Path:
+    command = ["cargo", "build", "--release", "-p", f"rustnufft-{package.name}"]
+    command += ["--features", "cuda"] if package.name == "cufinufft" else []
+    command += ["--message-format=json-render-diagnostics"]
+    messages = subprocess.check_output(command, cwd=Path(__file__).parent, text=True).splitlines()
+    files = (Path(name) for message in messages for name in json.loads(message).get("filenames", []))
+    return next(file for file in files if file.name == package.library.name)
+
+
+def switch_on(packages: list[Package], folder: Path | None) -> None:
+    """Changes nothing until every package has passed its checks."""
+    for package in packages:
+        package.check_version()
+    libraries = [folder / package.library.name if folder else build(package) for package in packages]
+    for library in libraries:
+        if not is_ours(library):
+            sys.exit(f"{library} is missing or is not rustnufft's: build it, or name only the other package")
+    for package, library in zip(packages, libraries, strict=True):
+        package.switch_on(library)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["on", "off", "status"])
+    parser.add_argument("package", nargs="?", choices=PACKAGES, help="default: each that is installed")
+    parser.add_argument("--libraries", type=Path, help="a folder of built libraries (default: build with cargo)")
+    arguments = parser.parse_args()
+    names = [arguments.package] if arguments.package else PACKAGES
+    packages = [package for name in names if (package := find(name))]
+    if not packages:
+        sys.exit(f"{sys.executable} has no package {' or '.join(names)}: run this with the Python that has")
+    try:
+        if arguments.action == "on":
+            switch_on(packages, arguments.libraries)
+        for package in packages:
+            if arguments.action == "off":
+                package.switch_off()
+            print(f"{package.name}: {'rustnufft' if is_ours(package.library) else 'original'} ({package.library})")
+    except (OSError, subprocess.CalledProcessError, importlib.metadata.PackageNotFoundError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""Runs unchanged pytorch-finufft, mri-nufft and nifty-ls on the original library and on ours, and compares.
+
+Run it with the original in place. It switches a temporary copy of the package.
+"""
+
+import argparse
+import importlib
+import importlib.metadata
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+# What two answers may differ by: ten times the tolerance that they ask for, which FINUFFT can exceed,
+# and in single precision FINUFFT's rounding of the coordinates.
+DOUBLE, SINGLE = 1e-8, 1e-4
+
+
+def noise(random, *shape):
+    return random.standard_normal((*shape, 2)) @ [1, 1j]
+
+
+def pytorch_finufft_answers(random, on_gpu):
+    import torch
+    from pytorch_finufft.functional import finufft_type1, finufft_type2
+
+    def leaf(array):
+        return torch.tensor(array, device="cuda" if on_gpu else "cpu", requires_grad=True)
+
+    for shape in [(100,), (32, 25), (12, 15, 10)]:
+        points = leaf(random.uniform(-np.pi, np.pi, (len(shape), 2000)))
+        values, modes = leaf(noise(random, 3, 2000)), leaf(noise(random, 3, *shape))
+        outputs = finufft_type1(points, values, shape, eps=1e-9), finufft_type2(points, modes, eps=1e-9)
+        sum(output.abs().square().sum() for output in outputs).backward()
+        names = ["type 1", "type 2", "points' gradient", "values' gradient", "modes' gradient"]
+        for name, answer in zip(names, [*outputs, points.grad, values.grad, modes.grad], strict=True):
+            yield f"{len(shape)}D {name}", answer.detach().cpu().numpy(), DOUBLE
+
+
+def mri_nufft_answers(random, on_gpu):
+    import mrinufft
+
+    operator = mrinufft.get_operator("cufinufft" if on_gpu else "finufft")
+    radial = mrinufft.initialize_2D_radial(64, 128).reshape(-1, 2)
+    for samples, shape in [(radial, (64, 64)), (random.uniform(-0.5, 0.5, (9000, 3)), (24, 20, 28))]:
+        samples = (2 * np.pi * samples).astype("f4")
+        maps, image = noise(random, 4, *shape).astype("c8"), noise(random, *shape).astype("c8")
+        data = noise(random, 4, len(samples)).astype("c8")
+        scanner = operator(samples, shape, n_coils=4, smaps=maps, n_trans=2)
+        yield f"{len(shape)}D forward", scanner.op(image), SINGLE
+        yield f"{len(shape)}D adjoint", scanner.adj_op(data), SINGLE
+        yield f"{len(shape)}D data consistency", scanner.data_consistency(image, data), SINGLE
+    # These weights are a property of the spreading kernel, which is not FINUFFT's.
+    weights = abs(operator.pipe((2 * np.pi * radial).astype("f4"), (64, 64)))
+    yield "density weights", weights.get() if hasattr(weights, "get") else weights, 0.05
+
+
+def nifty_ls_answers(random, on_gpu):
+    import nifty_ls
+
+    times = np.sort(random.uniform(0, 100, 1000))
+    curves = np.sin(np.outer([3.0, 7.0, 20.0], times)) + random.standard_normal((3, 1000))
+    backend = "cufinufft" if on_gpu else "finufft"
+    for name, terms in [(backend, 1), (f"{backend}_chi2", 2)]:
+        result = nifty_ls.lombscargle(times, curves, fmin=0.1, fmax=5, Nf=5000, backend=name, nterms=terms)
+        yield f"periodogram of {terms} terms", result.power, DOUBLE
+
+
+APPLICATIONS = {
+    "pytorch-finufft": pytorch_finufft_answers,
+    "mri-nufft": mri_nufft_answers,
+    "nifty-ls": nifty_ls_answers,
+}
+
+
+def answers(package, ours):
+    library = importlib.import_module(f"{package}._{package}").lib
+    if hasattr(library, f"{package}_last_error") != ours:
+        sys.exit(f"{library} should be {'ours' if ours else 'the original'}")
+    for application, run in APPLICATIONS.items():
+        for name, answer, bound in run(np.random.default_rng(1), package == "cufinufft"):
+            yield f"{application} {importlib.metadata.version(application)}, {name}", answer, bound
+
+
+def our_answers(package, libraries):
+    original = Path(importlib.import_module(package).__file__).parent
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(original, Path(folder, package), ignore=shutil.ignore_patterns("*.so"))
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join([folder, *sys.path])}
+        switch, saved = Path(__file__).parents[1] / "switch.py", Path(folder, "answers.npz")
+        for command in [switch, "on", package, "--libraries", libraries], [__file__, package, "--save", saved]:
+            subprocess.run([sys.executable, *command], env=environment, check=True)
+        return dict(np.load(saved))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("package", choices=["finufft", "cufinufft"])
+    parser.add_argument("--libraries", default="target/release", help="the folder of our built libraries")
+    parser.add_argument("--save", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.save:
+        return np.savez(arguments.save, **{name: answer for name, answer, _ in answers(arguments.package, ours=True)})
+    ours, failures = our_answers(arguments.package, arguments.libraries), 0
+    for name, original, bound in answers(arguments.package, ours=False):
+        difference = np.linalg.norm(ours[name] - original) / np.linalg.norm(original)
+        failures += not difference <= bound
+        print(f"{name:50}{difference:.1e}{'' if difference <= bound else f'  OVER {bound}'}")
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(main())
