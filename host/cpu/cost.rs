@@ -1,6 +1,7 @@
 //! What a plan costs on the CPU, in time and in memory.
 
 use super::Threads;
+use super::fourier::LONGEST_WHOLE;
 use super::simd::Isa;
 use crate::spec::{CostModel, Footprint, Precision, Request};
 
@@ -41,6 +42,19 @@ pub fn fourier_seconds(precision: Precision, modes: &[usize], grid: &[usize]) ->
 }
 
 impl CostModel for Threads {
+    /// The FFT's vectors want a factor of 8, on both sides of the matrix that a long line folds into.
+    fn fft_length(&self, at_least: usize) -> usize {
+        let least_even = match at_least {
+            ..=64 => 4,
+            65..=LONGEST_WHOLE => 8,
+            _ => 256,
+        };
+        let threes = std::iter::successors(Some(1), |&n: &usize| (n < at_least).then(|| 3 * n));
+        let odd_parts = threes.flat_map(|threes| [1, 5, 7, 25, 35, 125].map(|rest| threes * rest));
+        let lengths = odd_parts.map(|odd| odd * at_least.div_ceil(odd).next_power_of_two().max(least_even));
+        lengths.min().unwrap_or(least_even)
+    }
+
     fn seconds(&self, request: &Request, grid: &[usize], width: usize) -> f64 {
         gridding_seconds(request.precision, grid, request.sets, width, request.points)
             + request.sets as f64 * fourier_seconds(request.precision, &request.modes, grid)

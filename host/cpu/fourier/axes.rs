@@ -10,7 +10,7 @@ use rustnufft_shared::index::ModeAxis;
 use super::modes::{occupied, padding};
 use super::panel::{Matrix, Panel, ROWS_AHEAD};
 use super::{Job, Way};
-use crate::cpu::memory::{Disjoint, Scratch};
+use crate::cpu::memory::Disjoint;
 use crate::cpu::simd::{Scalar, vectorized};
 use crate::cpu::threads::{Workers, chunk};
 
@@ -59,31 +59,23 @@ impl<T: Scalar> Job<'_, T> {
             let frequency = middle.frequency(place).unsigned_abs() as usize;
             let factor = if fourier.axes.len() == 3 { fourier.factors[1][frequency] } else { T::ONE };
             let (modes, factors) = (self.exchange.of_grid(grid), &*fourier.factors[0]);
-            let exchange = |half: &Range<usize>, staged: &mut [Complex<T>]| {
-                let first = axis.place(half.start as u32).unwrap_or(0) as usize;
+            let exchange = |first_bin: usize, staged: &mut [Complex<T>]| {
+                let first = axis.place(first_bin as u32).unwrap_or(0) as usize;
                 let row = |index: usize| (first + index) * middle.modes as usize + place as usize;
                 vectorized!(fourier.isa, _ => for (index, cells) in staged.chunks_exact_mut(width).enumerate() {
-                    let bin = half.start + index;
+                    let factor = factor * factors[(first_bin + index).min(len - first_bin - index)];
                     modes.prefetch(row(index + ROWS_AHEAD), bins.start, width);
                     // SAFETY: each part has its own modes.
-                    unsafe { modes.exchange(row(index), bins.start, factor * factors[bin.min(len - bin)], cells) };
+                    unsafe { modes.exchange(row(index), bins.start, factor, cells) };
                 });
             };
             let mut panel = Panel::new(fourier.isa, &fourier.transforms[0], self.way, width);
-            let mut staged = Scratch::new(axis.non_negative() as usize * width);
-            let halves = occupied(axis).into_iter().filter(|half| !half.is_empty());
             if self.way == Way::ToModes {
                 panel.read(0, columns);
                 panel.transform(0..0);
-                for half in halves {
-                    panel.write(half.start, Matrix::new(&mut staged, half.len(), width, width));
-                    exchange(&half, &mut staged[..half.len() * width]);
-                }
+                occupied(axis).into_iter().for_each(|half| panel.stage(half, &exchange));
             } else {
-                for half in halves {
-                    exchange(&half, &mut staged[..half.len() * width]);
-                    panel.read(half.start, Matrix::new(&mut staged, half.len(), width, width));
-                }
+                occupied(axis).into_iter().for_each(|half| panel.stage(half, &exchange));
                 panel.transform(padding(axis));
                 panel.write(0, columns);
             }

@@ -9,23 +9,23 @@ use std::f64::consts::TAU;
 use num_complex::{Complex, Complex64};
 
 use super::modes::{GridModes, occupied, padding};
-use super::panel::{Matrix, Panel, ROWS_AHEAD, transpose};
+use super::panel::{Matrix, Panel, ROWS_AHEAD};
 use super::{Job, Way};
-use crate::cpu::memory::Scratch;
+use crate::cpu::memory::prefetch_run;
 use crate::cpu::simd::{Scalar, vectorized};
 use crate::cpu::threads::chunk;
 use crate::spec::Sign;
 
 /// Lines up to this length are transformed whole.
-const LONGEST_WHOLE: usize = 1 << 15;
+pub const LONGEST_WHOLE: usize = 1 << 15;
 /// A row's twiddles are the products of this many fine ones and the coarse ones between them.
 const FINE_TWIDDLES: usize = 32;
 
 /// The lengths of the FFTs that make up one of `len`: itself, or the rows and the columns.
 pub fn fold(len: usize) -> Vec<usize> {
     let divisors = (16..=len.isqrt()).filter(|rows| len > LONGEST_WHOLE && len.is_multiple_of(*rows));
-    // Sides that are multiples of four suit the vectors, in the FFTs and the transposes alike.
-    let merit = |&rows: &usize| rows << (rows.trailing_zeros().min(2) + (len / rows).trailing_zeros().min(2));
+    // Sides that are multiples of eight suit the vectors, in the FFTs and the transposes alike.
+    let merit = |&rows: &usize| rows << (rows.trailing_zeros().min(3) + (len / rows).trailing_zeros().min(3));
     divisors.max_by_key(merit).map_or(vec![len], |rows| vec![rows, len / rows])
 }
 
@@ -53,16 +53,19 @@ impl Roots {
         Complex::new(T::narrow(root.re), T::narrow(if way == Way::ToModes { root.im } else { -root.im }))
     }
 
+    /// Copies a row, and multiplies it by its twiddles.
     #[inline(always)]
-    fn twiddle<T: Scalar>(&self, row: usize, way: Way, cells: &mut [Complex<T>]) {
-        let mut fine = [Complex::<T>::default(); FINE_TWIDDLES];
-        for (column, twiddle) in fine.iter_mut().enumerate().take(cells.len()) {
-            *twiddle = self.power(row * column, way);
+    fn twiddle<T: Scalar>(&self, row: usize, way: Way, from: &[Complex<T>], to: &mut [Complex<T>]) {
+        let (mut fine_re, mut fine_im) = ([T::ZERO; FINE_TWIDDLES], [T::ZERO; FINE_TWIDDLES]);
+        for column in 0..FINE_TWIDDLES.min(from.len()) {
+            Complex { re: fine_re[column], im: fine_im[column] } = self.power(row * column, way);
         }
-        for (index, cells) in cells.chunks_mut(FINE_TWIDDLES).enumerate() {
+        for (index, (from, to)) in from.chunks(FINE_TWIDDLES).zip(to.chunks_mut(FINE_TWIDDLES)).enumerate() {
             let coarse = self.power::<T>(row * index * FINE_TWIDDLES, way);
-            for (cell, fine) in cells.iter_mut().zip(&fine) {
-                *cell *= coarse * fine;
+            let on_grid = if way == Way::ToModes { from.as_ptr() } else { to.as_ptr() };
+            prefetch_run(on_grid.wrapping_add(4 * FINE_TWIDDLES), FINE_TWIDDLES);
+            for column in 0..from.len().min(to.len()) {
+                to[column] = from[column] * (coarse * Complex::new(fine_re[column], fine_im[column]));
             }
         }
     }
@@ -107,30 +110,29 @@ impl<T: Scalar> Job<'_, T> {
         let (Some(roots), columns) = (&self.fourier.roots, transform.len) else { return };
         self.for_each_part(rows.div_ceil(transform.panel_width()), &|grid, part| {
             let (part, modes) = (chunk(part, transform.panel_width(), rows), self.exchange.of_grid(grid));
-            let (height, mut lines) = (part.len(), transform.lines(self.way));
+            let height = part.len();
             // SAFETY: each part has its own rows.
             let cells = unsafe { self.grid(grid).part(part.start * columns, height * columns) };
-            let mut staged = Scratch::new(cells.len());
+            // SAFETY: each part has its own bins, and so its own modes.
+            let exchange = |column: usize, staged: &mut [Complex<T>]| unsafe {
+                self.exchange_runs(&modes, part.start + column * rows, height, rows, staged);
+            };
+            let mut panel = Panel::new(isa, transform, self.way, height);
             if self.way == Way::ToGrids {
-                // SAFETY: nothing is written to the modes.
-                unsafe { self.exchange_runs(&modes, part.start, height, rows, &mut staged) };
-                let staged = Matrix::new(&mut staged, columns, height, height);
-                transpose(isa, staged, Matrix::new(cells, height, columns, columns));
+                panel.stage(0..columns, &exchange);
             }
-            for (row, cells) in part.clone().zip(cells.chunks_exact_mut(columns)) {
-                if self.way == Way::ToGrids {
-                    lines.transform(cells);
-                }
-                vectorized!(isa, _ => roots.twiddle(row, self.way, cells));
+            panel.for_each_column(|index, line, lines| {
+                let on_grid = &mut cells[index * columns..][..columns];
                 if self.way == Way::ToModes {
-                    lines.transform(cells);
+                    vectorized!(isa, _ => roots.twiddle(part.start + index, self.way, on_grid, line));
+                    lines.transform(line);
+                } else {
+                    lines.transform(line);
+                    vectorized!(isa, _ => roots.twiddle(part.start + index, self.way, line, on_grid));
                 }
-            }
+            });
             if self.way == Way::ToModes {
-                let cells = Matrix::new(cells, height, columns, columns);
-                transpose(isa, cells, Matrix::new(&mut staged, columns, height, height));
-                // SAFETY: each part has its own bins, and so its own modes.
-                unsafe { self.exchange_runs(&modes, part.start, height, rows, &mut staged) };
+                panel.stage(0..columns, &exchange);
             }
         });
     }

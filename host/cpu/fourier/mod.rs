@@ -18,6 +18,7 @@ use super::weights::Weights;
 use super::{Threads, cost};
 use crate::error::Result;
 use crate::spec::{Precision, Sign, Spec};
+pub use line::LONGEST_WHOLE;
 use line::Roots;
 use modes::{Exchange, Modes};
 use panel::Transform;

@@ -143,6 +143,11 @@ impl<T: Scalar> GridModes<'_, T> {
         };
         if let Some(start) = self.index(row, first_bin) {
             prefetch_run(modes.wrapping_add(start), len);
+            // Only a single axis has more factors than the cache holds.
+            if row == 0 {
+                let lowest = first_bin.min((self.axis.grid as usize + 1).saturating_sub(first_bin + len));
+                prefetch_run(self.factors.as_ptr().wrapping_add(lowest), len);
+            }
         }
     }
 

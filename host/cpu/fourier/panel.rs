@@ -16,6 +16,7 @@ use crate::cpu::simd::{Isa, Scalar, vectorized};
 /// A panel is this wide, in bytes, unless that would make it larger than [`PANEL_BYTES`].
 const PANEL_WIDTH: usize = 256;
 const PANEL_BYTES: usize = 192 << 10;
+const STAGED_ROWS: usize = 32;
 /// Transposes go in squares of this side.
 const SQUARE: usize = 4;
 /// Rows are fetched this far ahead, since the hardware does not follow such long strides.
@@ -61,6 +62,7 @@ impl<T: Scalar> Lines<'_, T> {
 /// A few columns of a matrix, each held contiguously.
 pub struct Panel<'a, T> {
     isa: Isa,
+    way: Way,
     lines: Lines<'a, T>,
     cells: Scratch<Complex<T>>,
     len: usize,
@@ -74,6 +76,7 @@ impl<'a, T: Scalar> Panel<'a, T> {
         let pitch = (transform.len.div_ceil(line) | 1) * line;
         Self {
             isa,
+            way,
             lines: transform.lines(way),
             cells: Scratch::new(width * pitch),
             len: transform.len,
@@ -93,12 +96,37 @@ impl<'a, T: Scalar> Panel<'a, T> {
         transpose(isa, own, matrix);
     }
 
+    /// Passes `rows` through a small row-major buffer, a few at a time. `exchange` gets the first of
+    /// them and the buffer, which it fills on the way to the grids and spends on the way to the modes.
+    pub fn stage(&mut self, rows: Range<usize>, exchange: &dyn Fn(usize, &mut [Complex<T>])) {
+        let width = self.cells.len() / self.pitch;
+        let mut staged = Scratch::new(STAGED_ROWS * width);
+        for first in rows.clone().step_by(STAGED_ROWS) {
+            let count = STAGED_ROWS.min(rows.end - first);
+            let staged = &mut staged[..count * width];
+            if self.way == Way::ToModes {
+                self.write(first, Matrix::new(staged, count, width, width));
+            }
+            exchange(first, staged);
+            if self.way == Way::ToGrids {
+                self.read(first, Matrix::new(staged, count, width, width));
+            }
+        }
+    }
+
+    /// Each column, with the FFT for it.
+    pub fn for_each_column(&mut self, mut visit: impl FnMut(usize, &mut [Complex<T>], &mut Lines<T>)) {
+        for (index, column) in self.cells.chunks_exact_mut(self.pitch).enumerate() {
+            visit(index, &mut column[..self.len], &mut self.lines);
+        }
+    }
+
     /// Transforms each column, with zeros in the rows `padding`.
     pub fn transform(&mut self, padding: Range<usize>) {
-        for column in self.cells.chunks_exact_mut(self.pitch) {
+        self.for_each_column(|_, column, lines| {
             column[padding.clone()].fill(Complex::default());
-            self.lines.transform(&mut column[..self.len]);
-        }
+            lines.transform(column);
+        });
     }
 
     fn rows(&mut self, first: usize, like: &Matrix<T>) -> Matrix<'_, T> {
@@ -116,7 +144,7 @@ pub struct Matrix<'a, T> {
 }
 
 impl<'a, T> Matrix<'a, T> {
-    pub fn new(cells: &'a mut [Complex<T>], rows: usize, columns: usize, stride: usize) -> Self {
+    fn new(cells: &'a mut [Complex<T>], rows: usize, columns: usize, stride: usize) -> Self {
         // SAFETY: all the cells are borrowed exclusively.
         unsafe { Self::within(Disjoint::new(cells), 0..rows, 0..columns, stride) }
     }
@@ -148,7 +176,7 @@ impl<'a, T> Matrix<'a, T> {
     }
 }
 
-pub fn transpose<T: Scalar>(isa: Isa, from: Matrix<T>, to: Matrix<T>) {
+fn transpose<T: Scalar>(isa: Isa, from: Matrix<T>, to: Matrix<T>) {
     assert!(from.rows == to.columns && from.columns == to.rows);
     vectorized!(isa, simd => if from.rows >= from.columns {
         copy_along::<T, _, true>(simd, from, to)

@@ -23,6 +23,7 @@ pub const INNER_ROWS: usize = LEAD + MAX_WIDTH + 2 * LEAD;
 const CHAINS: usize = 4;
 
 /// Up to [`BLOCK`] consecutive sorted points of one tile. Weights are `[cell][point]`.
+#[derive(Clone, Copy)]
 pub struct Block<'a, T> {
     pub places: &'a [Place],
     /// The points that come next, whose values are worth fetching meanwhile.

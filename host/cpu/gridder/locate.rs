@@ -6,6 +6,7 @@ use rustnufft_shared::float::Float;
 use rustnufft_shared::fold::{Fold, NEAR};
 
 use super::tiling::Tiling;
+use crate::cpu::memory::prefetch_run;
 use crate::cpu::readable;
 use crate::cpu::simd::{Isa, vectorized};
 use crate::engine::{Axes, Axis, Coordinates};
@@ -125,6 +126,8 @@ impl Locator<'_> {
 #[inline(always)]
 fn read<C: Float>(axis: &Axis<C>, first: usize, coordinates: &mut [f64]) -> Result<()> {
     let data = &readable(axis.data)?[axis.first + first * axis.stride..];
+    // The hardware's own prefetching stops at each page, and idles while a run is folded.
+    prefetch_run(data.as_ptr().wrapping_add(2 * RUN * axis.stride.min(3)), RUN * axis.stride.min(3));
     if axis.stride == 1 {
         for (x, given) in coordinates.iter_mut().zip(data) {
             *x = given.widen();

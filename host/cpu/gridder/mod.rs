@@ -40,7 +40,7 @@ pub struct Gridder<T> {
     sorted: Sorted<T>,
     /// In sorted order.
     weights: Option<Weights<T>>,
-    /// The most points that are added into one tile buffer.
+    /// The most terms that are added one by one into a cell of a tile's buffer.
     longest_sum: usize,
 }
 
@@ -70,7 +70,7 @@ impl<T: Scalar> Gridder<T> {
         self.sorted.replace(&self.threads, self.isa, &self.tiling, points)?;
         self.weights = None;
         // Buffers merge as a tree, which leaves the second level's share of the error to the first.
-        self.longest_sum = longest_sum.saturating_mul(2).clamp(1, self.tiling.piece);
+        self.longest_sum = longest_sum.saturating_mul(2).max(1);
         Ok(())
     }
 

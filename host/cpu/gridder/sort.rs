@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 use super::locate::Locator;
 use super::tiling::Tiling;
 use crate::cpu::Threads;
-use crate::cpu::memory::{Array, Disjoint, Scratch};
+use crate::cpu::memory::{Array, Disjoint, Scratch, prefetch};
 use crate::cpu::simd::{Isa, Scalar};
 use crate::cpu::threads::{Workers, chunk};
 use crate::engine::Coordinates;
@@ -18,6 +18,8 @@ use crate::error::{Error, Result};
 const SECONDS_PER_POINT: f64 = 1e-8;
 /// A share of the points has at least this many, and at least twice as many as there are tiles.
 const SMALLEST_SHARE: usize = 4096;
+/// There are too many tiles for the hardware to follow the writes to each.
+const RANKS_AHEAD: usize = 8;
 /// Tiles whose counts one task adds up.
 const TILES_PER_TASK: usize = 1024;
 
@@ -117,6 +119,8 @@ fn scatter<T: Scalar, const AXES: usize>(
             let (tile, (row, cell)) = (located.tile(point), located.row_and_cell(point));
             let rank = next[tile] as usize;
             next[tile] += 1;
+            prefetch(places.as_ptr().wrapping_add(rank + RANKS_AHEAD));
+            prefetch(offsets.as_ptr().wrapping_add((rank + RANKS_AHEAD) * AXES));
             // SAFETY: the census gave each share its own ranks in each tile.
             let kept = unsafe {
                 places.write(rank, Place { index: index as u32, row, cell });

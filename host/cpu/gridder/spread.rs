@@ -41,6 +41,29 @@ impl<T: Scalar> Gridder<T> {
         });
     }
 
+    /// Whether the cells under these points of one tile typically get few enough terms. The count comes
+    /// from the pairs of points that share a bin of half a kernel's width on each axis.
+    fn has_short_sums(&self, points: Range<usize>) -> bool {
+        const BIN: usize = 4;
+        const BINS: usize = 2048;
+        let (layout, len) = (&self.tiling.layout, points.len());
+        if len <= self.longest_sum {
+            return true;
+        }
+        let (mut counts, mut pairs) = ([0u16; BINS], 0);
+        let (rows, cells) = (layout.plane_stride as u16, layout.columns * layout.cells_per_vector);
+        for place in &self.sorted.places[points] {
+            let [plane, row, cell] =
+                [place.row / rows, place.row % rows, place.cell].map(|at| usize::from(at) / BIN);
+            let count = &mut counts
+                [((plane * usize::from(rows).div_ceil(BIN) + row) * cells.div_ceil(BIN) + cell) % BINS];
+            pairs += usize::from(*count);
+            *count += 1;
+        }
+        let bins_under_kernel = (layout.width as f64 / BIN as f64).max(2.0).powi(layout.dimensions as i32);
+        bins_under_kernel * (2 * pairs) as f64 <= self.longest_sum as f64 * len as f64
+    }
+
     fn steps(&self) -> Steps {
         let tiles = self.tiling.axes.map(|cuts| cuts.tiles);
         let mut steps = Steps { moves: Vec::new(), awaited: [0; 8] };
@@ -108,10 +131,11 @@ impl<T: Scalar> Spreading<'_, T> {
 
     /// A crowded tile is summed as a fixed tree, which shares the work and keeps rounding small.
     fn sum(&self, points: Range<usize>) -> Scratch<T> {
-        if points.len() <= self.gridder.longest_sum {
+        let is_piece = points.len() <= self.gridder.tiling.piece;
+        if is_piece && self.gridder.has_short_sums(points.clone()) {
             return self.sum_in_order(points);
         }
-        let workers = if points.len() > self.gridder.tiling.piece { self.workers } else { Workers::ALONE };
+        let workers = if is_piece { Workers::ALONE } else { self.workers };
         let ([low, high], mut first, mut second) = (halves(points), None, None);
         workers
             .join(&mut || first = Some(self.sum(low.clone())), &mut || second = Some(self.sum(high.clone())));

@@ -63,10 +63,14 @@ impl<T: Scalar, S: Simd, const W: usize> Window<T> for Loops<S, W> {
     fn spread(&self, block: &Block<T>, values: &Values<T>, tile: &mut [T]) {
         self.simd.vectorize(
             #[inline(always)]
-            || match self.layout.dimensions {
-                1 => self.spread_line(block, values, bytemuck::cast_slice_mut(tile)),
-                2 => self.spread_plane(block, values, tile),
-                _ => self.spread_volume(block, values, tile),
+            || {
+                // Copies stay in registers, where stores to the tile cannot be feared to change them.
+                let (loops, block) = (*self, &{ *block });
+                match loops.layout.dimensions {
+                    1 => loops.spread_line(block, values, bytemuck::cast_slice_mut(tile)),
+                    2 => loops.spread_plane(block, values, tile),
+                    _ => loops.spread_volume(block, values, tile),
+                }
             },
         );
     }
@@ -74,10 +78,19 @@ impl<T: Scalar, S: Simd, const W: usize> Window<T> for Loops<S, W> {
     fn interpolate(&self, block: &Block<T>, tile: &[T], values: &mut Values<T>) {
         self.simd.vectorize(
             #[inline(always)]
-            || match self.layout.dimensions {
-                1 => self.interpolate_line(block, bytemuck::cast_slice(tile), values),
-                2 => self.interpolate_plane(block, tile, values),
-                _ => self.interpolate_volume(block, tile, values),
+            || {
+                let (loops, block) = (*self, &{ *block });
+                if loops.layout.dimensions == 1 {
+                    return loops.interpolate_line(block, bytemuck::cast_slice(tile), values);
+                }
+                let mut sums = [splat(loops.simd, T::ZERO); BLOCK];
+                match loops.layout.dimensions {
+                    2 => loops.interpolate_plane(block, tile, &mut sums),
+                    _ => loops.interpolate_volume(block, tile, &mut sums),
+                }
+                for point in 0..block.places.len().min(BLOCK) {
+                    values[point] = loops.total(sums[point]);
+                }
             },
         );
     }
@@ -140,14 +153,14 @@ impl<S: Simd, const W: usize> Loops<S, W> {
     }
 
     #[inline(always)]
-    fn interpolate_plane<T: Scalar>(self, block: &Block<T>, tile: &[T], values: &mut Values<T>) {
+    fn interpolate_plane<T: Scalar>(self, block: &Block<T>, tile: &[T], sums: &mut [Vector<T, S>; BLOCK]) {
         for_each_point!(block, |point, place| {
             let (across, mut sum) = (self.across_rows(block, point), splat(self.simd, T::ZERO));
             for column in self.widest_span::<T>(place) {
                 let rows = self.sum_of_rows(&across, &tile[self.start::<T>(place, column)..]);
                 sum = rows.mul_add(self.along_row(block, point, place, column), sum);
             }
-            values[point] = self.total(sum);
+            sums[point] = sum;
         });
     }
 
@@ -172,23 +185,28 @@ impl<S: Simd, const W: usize> Loops<S, W> {
     }
 
     #[inline(always)]
-    fn interpolate_volume<T: Scalar>(self, block: &Block<T>, tile: &[T], values: &mut Values<T>) {
-        let (plane_stride, across_planes) =
-            (self.layout.plane_stride * Vector::<T, S>::LEN, block.across_planes);
-        values.fill(Complex::default());
+    fn interpolate_volume<T: Scalar>(self, block: &Block<T>, tile: &[T], sums: &mut [Vector<T, S>; BLOCK]) {
+        let (lanes, zero) = (Vector::<T, S>::LEN, splat(self.simd, T::ZERO));
         let mut sweep = self.sweep(block);
         while let Some((column, points)) = sweep.next_column() {
             for point in points.start..points.end.min(BLOCK) {
                 let place = sweep.visit(point);
-                let (across, mut sum) = (self.across_rows(block, point), splat(self.simd, T::ZERO));
-                let mut start = self.start::<T>(place, column);
-                for weights in &across_planes[..self.layout.width] {
-                    sum = self
-                        .sum_of_rows(&across, &tile[start..])
-                        .mul_add(splat(self.simd, weights[point]), sum);
-                    start += plane_stride;
+                // Summing over the planes first gives each row a chain of its own.
+                let (mut rows, mut start) = ([zero; MAX_WIDTH], self.start::<T>(place, column));
+                for weights in &block.across_planes[..self.layout.width] {
+                    let (cells, weight) =
+                        (&tile[start..][..self.width() * lanes], splat(self.simd, weights[point]));
+                    for row in 0..self.width() {
+                        rows[row] = weight.mul_add(load(self.simd, &cells[row * lanes..]), rows[row]);
+                    }
+                    start += self.layout.plane_stride * lanes;
                 }
-                values[point] += self.total(sum * self.along_row(block, point, place, column));
+                let (across, mut halves) = (self.across_rows(block, point), [zero; 2]);
+                for row in 0..self.width() {
+                    halves[row % 2] = across[row].mul_add(rows[row], halves[row % 2]);
+                }
+                let along = self.along_row(block, point, place, column);
+                sums[point] = (halves[0] + halves[1]).mul_add(along, sums[point]);
             }
         }
     }
