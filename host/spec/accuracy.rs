@@ -15,6 +15,8 @@ const WORST_OFFSET_MARGIN: f64 = 1.2;
 /// Rounding error in units of the unit roundoff: what the correction leaves alone, and what it amplifies.
 const PLAIN_ROUNDING: f64 = 3.0;
 const AMPLIFIED_ROUNDING: f64 = 3.5;
+/// In `f64` the kernel's polynomials and the folded offsets have no spare digits either.
+const PLAIN_DOUBLE_ROUNDING: f64 = 8.0;
 /// The error of adding `n` random terms one by one is this many unit roundoffs, times `√n`.
 const SUMMATION_ROUNDING: f64 = 0.3;
 /// The error changes fastest at the band's edge, so this many modes there are taken one by one.
@@ -57,13 +59,14 @@ impl AxisError {
         let offsets = [&rule[rule.len() / 2..], &[(0.0, 0.0), (1.0, 0.0)]].concat();
         let weights: Vec<Vec<f64>> = offsets.iter().map(|&(t, _)| kernel.weights(t)).collect();
         let mut moments = vec![(0.0, 0.0); offsets.len()];
-        let mut noise_gain = 0.0;
+        let (mut noise_gain, mut waves) = (0.0, vec![Complex64::ZERO; kernel.width]);
         for &(frequency, share) in band {
             let correction = kernel.correction(frequency);
             noise_gain += share * correction * correction;
-            let waves: Vec<_> = (0..kernel.width)
-                .map(|cell| Complex64::cis(frequency * distance(kernel.width, cell, 0.0)))
-                .collect();
+            for cell in 0..kernel.width.div_ceil(2) {
+                waves[cell] = Complex64::cis(frequency * distance(kernel.width, cell, 0.0));
+                waves[kernel.width - 1 - cell] = waves[cell].conj();
+            }
             for ((&(t, _), weights), (square, mean)) in offsets.iter().zip(&weights).zip(&mut moments) {
                 let sum: Complex64 = waves.iter().zip(weights).map(|(wave, weight)| wave * weight).sum();
                 let error = sum * Complex64::cis(0.5 * frequency * t) * correction - 1.0;
@@ -111,10 +114,11 @@ impl Prediction {
             amplification *= axis.amplification;
         }
         let unit = precision.unit_roundoff();
+        let plain = if precision == Precision::Double { PLAIN_DOUBLE_ROUNDING } else { PLAIN_ROUNDING };
         Self {
             aliasing: square.sqrt(),
             worst_aliasing: worst_square.sqrt(),
-            rounding: unit * PLAIN_ROUNDING.hypot(AMPLIFIED_ROUNDING * amplification),
+            rounding: unit * plain.hypot(AMPLIFIED_ROUNDING * amplification),
             error_per_addition: unit * SUMMATION_ROUNDING * amplification.max(1.0),
         }
     }

@@ -111,9 +111,17 @@ impl Kernel {
 
     /// [`correction`](Self::correction) at `N` frequencies, for little more than the cost of one.
     #[inline(always)]
-    pub fn corrections<const N: usize>(&self, frequencies: [f64; N]) -> [f64; N] {
+    pub fn corrections<const N: usize>(&self, mut frequencies: [f64; N]) -> [f64; N] {
         let scale = 2.0 / (self.band * self.band);
-        self.spectrum.at(frequencies.map(|frequency| scale * frequency * frequency - 1.0)).map(f64::recip)
+        // Loops, because an array's `map` is not inlined into a caller that has wider vectors.
+        for frequency in &mut frequencies {
+            *frequency = scale * *frequency * *frequency - 1.0;
+        }
+        let mut values = self.spectrum.at(frequencies);
+        for value in &mut values {
+            *value = value.recip();
+        }
+        values
     }
 }
 

@@ -179,12 +179,16 @@ impl Spec {
     /// They are even in the frequency.
     #[inline(always)]
     pub fn write_corrections<T: Float>(&self, axis: usize, first: usize, factors: &mut [T]) {
-        const LANES: usize = 16;
+        // Enough that the compiler vectorises the loop over them, instead of unrolling it.
+        const LANES: usize = 128;
         let step = 2.0 * PI / self.grid[axis] as f64;
         for (index, chunk) in factors.chunks_mut(LANES).enumerate() {
             let start = (first + index * LANES) as f64;
-            let values =
-                self.kernel.corrections::<LANES>(std::array::from_fn(|lane| (start + lane as f64) * step));
+            let mut frequencies = [0.0; LANES];
+            for (lane, frequency) in (0i32..).zip(&mut frequencies) {
+                *frequency = (start + f64::from(lane)) * step;
+            }
+            let values = self.kernel.corrections(frequencies);
             chunk.iter_mut().zip(values).for_each(|(factor, value)| *factor = T::narrow(value));
         }
     }

@@ -11,8 +11,9 @@ pub fn gauss_legendre(count: usize) -> Vec<(f64, f64)> {
         for _ in 0..4 {
             let (mut below, mut value) = (1.0, x);
             for degree in (2..=count).map(|degree| degree as f64) {
-                (below, value) =
-                    (value, ((2.0 * degree - 1.0) * x * value - (degree - 1.0) * below) / degree);
+                // The reciprocal does not wait for the recurrence, as a division would.
+                let step = (x * value - below) * (1.0 - degree.recip());
+                (below, value) = (value, x * value + step);
             }
             slope = n * (below - x * value) / (1.0 - x * x);
             x -= value / slope;
@@ -70,7 +71,10 @@ impl Chebyshev {
                 (near[i], far[i]) = (2.0 * x[i] * near[i] + (coefficient - far[i]), near[i]);
             }
         }
-        std::array::from_fn(|i| x[i] * near[i] + (self.0[0] - far[i]))
+        for i in 0..N {
+            near[i] = x[i] * near[i] + (self.0[0] - far[i]);
+        }
+        near
     }
 }
 

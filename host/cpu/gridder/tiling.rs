@@ -100,12 +100,12 @@ impl Tiling {
     pub fn new(grid: &[usize], width: usize, cells_per_vector: usize, precision: Precision) -> Self {
         let dimensions = grid.len();
         let (wanted, piece) = match (dimensions, precision) {
-            (1, Precision::Single) => ([1, 1, 2048], 16384),
-            (1, Precision::Double) => ([1, 1, 1024], 16384),
+            (1, Precision::Single) => ([1, 1, 4096], 16384),
+            (1, Precision::Double) => ([1, 1, 2048], 16384),
             (2, Precision::Single) => ([1, 32, 64], 8192),
             (2, Precision::Double) => ([1, 32, 32], 8192),
             (_, Precision::Single) => ([16, 16, 32], 8192),
-            (_, Precision::Double) => ([16, 16, 16], 4096),
+            (_, Precision::Double) => ([16, 16, 16], 8192),
         };
         let mut shape = [1; 3];
         shape[3 - dimensions..].copy_from_slice(grid);

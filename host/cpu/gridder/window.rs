@@ -145,8 +145,8 @@ impl<S: Simd, const W: usize> Loops<S, W> {
     fn spread_plane<T: Scalar>(self, block: &Block<T>, values: &Values<T>, tile: &mut [T]) {
         for_each_point!(block, |point, place| {
             let (across, value) = (self.across_rows(block, point), self.repeated(values[point]));
-            for column in self.widest_span::<T>(place) {
-                let along = self.along_row(block, point, place, column) * value;
+            for (column, lead) in self.widest_span::<T>(place) {
+                let along = self.along_row(block, point, lead) * value;
                 self.add_to_rows(&across, along, &mut tile[self.start::<T>(place, column)..]);
             }
         });
@@ -156,9 +156,9 @@ impl<S: Simd, const W: usize> Loops<S, W> {
     fn interpolate_plane<T: Scalar>(self, block: &Block<T>, tile: &[T], sums: &mut [Vector<T, S>; BLOCK]) {
         for_each_point!(block, |point, place| {
             let (across, mut sum) = (self.across_rows(block, point), splat(self.simd, T::ZERO));
-            for column in self.widest_span::<T>(place) {
+            for (column, lead) in self.widest_span::<T>(place) {
                 let rows = self.sum_of_rows(&across, &tile[self.start::<T>(place, column)..]);
-                sum = rows.mul_add(self.along_row(block, point, place, column), sum);
+                sum = rows.mul_add(self.along_row(block, point, lead), sum);
             }
             sums[point] = sum;
         });
@@ -174,7 +174,8 @@ impl<S: Simd, const W: usize> Loops<S, W> {
             for point in points.start..points.end.min(BLOCK) {
                 let place = sweep.visit(point);
                 let across = self.across_rows(block, point);
-                let along = self.along_row(block, point, place, column) * self.repeated(values[point]);
+                let along = self.along_row(block, point, self.lead::<T>(place, column))
+                    * self.repeated(values[point]);
                 let mut start = self.start::<T>(place, column);
                 for weights in &across_planes[..self.layout.width] {
                     self.add_to_rows(&across, along * splat(self.simd, weights[point]), &mut tile[start..]);
@@ -205,7 +206,7 @@ impl<S: Simd, const W: usize> Loops<S, W> {
                 for row in 0..self.width() {
                     halves[row % 2] = across[row].mul_add(rows[row], halves[row % 2]);
                 }
-                let along = self.along_row(block, point, place, column);
+                let along = self.along_row(block, point, self.lead::<T>(place, column));
                 sums[point] = (halves[0] + halves[1]).mul_add(along, sums[point]);
             }
         }
@@ -218,11 +219,19 @@ impl<S: Simd, const W: usize> Loops<S, W> {
         Sweep { places, upcoming, all_values, cells, width: self.width(), column: 0, points: 0..0 }
     }
 
+    /// Each column that a kernel may reach, with its [`lead`](Self::lead) in a form that needs no
+    /// bounds check.
     #[inline(always)]
-    fn widest_span<T: Scalar>(self, place: Place) -> Range<usize> {
-        let cells = cells_per_vector::<T, S>(self.simd);
-        let first = usize::from(place.cell) / cells;
-        first..first + columns_under(self.width(), cells)
+    fn widest_span<T: Scalar>(self, place: Place) -> impl Iterator<Item = (usize, usize)> {
+        let (cell, cells) = (usize::from(place.cell), cells_per_vector::<T, S>(self.simd));
+        (0..columns_under(self.width(), cells))
+            .map(move |step| (cell / cells + step, LEAD + step * cells - cell % cells))
+    }
+
+    /// The row of a block's padded weights that belongs to the first cell of `column`.
+    #[inline(always)]
+    fn lead<T: Scalar>(self, place: Place, column: usize) -> usize {
+        LEAD + column * cells_per_vector::<T, S>(self.simd) - usize::from(place.cell)
     }
 
     /// The index in the buffer of a point's first row in `column`.
@@ -242,15 +251,8 @@ impl<S: Simd, const W: usize> Loops<S, W> {
 
     /// A point's weights for the cells of one column, each twice: for the real and the imaginary part.
     #[inline(always)]
-    fn along_row<T: Scalar>(
-        self,
-        block: &Block<T>,
-        point: usize,
-        place: Place,
-        column: usize,
-    ) -> Vector<T, S> {
-        let cells = cells_per_vector::<T, S>(self.simd);
-        let weights = &block.along_row[LEAD + column * cells - usize::from(place.cell)..][..cells];
+    fn along_row<T: Scalar>(self, block: &Block<T>, point: usize, lead: usize) -> Vector<T, S> {
+        let weights = &block.along_row[lead..][..cells_per_vector::<T, S>(self.simd)];
         Vector::<T, S>::from_fn(
             self.simd,
             #[inline(always)]
