@@ -28,11 +28,10 @@ impl<E: Pod> Array<E> {
         let bytes = len.saturating_mul(size_of::<E>());
         let alignment = if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
         // Slack that is never touched costs addresses, not memory.
-        let words = host_memory::zeroed((bytes / alignment + 2).saturating_mul(alignment / 8))?;
+        let words = host_memory::zeroed(bytes / 8 + alignment / 8)?;
         let mut array = Self::inside(words, bytes, alignment);
         if alignment == HUGE_PAGE {
-            // A last page that is under a quarter full is cheaper in small pages.
-            let advised = (bytes + 3 * HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE;
+            let advised = bytes / HUGE_PAGE * HUGE_PAGE;
             advise_huge_pages(&mut array.words[array.bytes.start / 8..][..advised / 8]);
         }
         Ok(array)

@@ -4,14 +4,11 @@
 use fearless_simd::Neon;
 #[cfg(target_arch = "x86_64")]
 use fearless_simd::{Avx2, Avx512};
-use fearless_simd::{Fallback, Level, Simd, SimdBase, SimdFloatElement};
+use fearless_simd::{Fallback, Simd, SimdBase, SimdFloatElement};
 use rustnufft_shared::float::Float;
 
 /// `f32` or `f64`.
-pub trait Scalar:
-    Float + SimdFloatElement + rustfft::FftNum + rustfft::num_traits::NumAssign + bytemuck::Pod
-{
-}
+pub trait Scalar: Float + SimdFloatElement + rustnufft_fft::FftFloat + bytemuck::Pod {}
 
 impl Scalar for f32 {}
 impl Scalar for f64 {}
@@ -61,15 +58,14 @@ impl Isa {
 
     /// Best first.
     pub fn available() -> impl Iterator<Item = Self> {
-        let level = Level::new();
         let sets = [
             #[cfg(target_arch = "x86_64")]
-            level.as_avx512().map(Self::Avx512),
+            fearless_simd::Level::new().as_avx512().map(Self::Avx512),
             #[cfg(target_arch = "x86_64")]
-            level.as_avx2().map(Self::Avx2),
+            fearless_simd::Level::new().as_avx2().map(Self::Avx2),
             #[cfg(target_arch = "aarch64")]
-            level.as_neon().map(Self::Neon),
-            Some(level).map(|_| Self::Portable(Fallback::new())),
+            fearless_simd::Level::new().as_neon().map(Self::Neon),
+            Some(Self::Portable(Fallback::new())),
         ];
         sets.into_iter().flatten()
     }

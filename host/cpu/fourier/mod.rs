@@ -8,7 +8,7 @@ mod modes;
 mod panel;
 
 use num_complex::Complex;
-use rustfft::{FftDirection, FftPlanner};
+use rustnufft_fft::FftDirection;
 use rustnufft_shared::index::ModeAxis;
 
 use super::memory::{Array, Disjoint};
@@ -71,13 +71,12 @@ impl<T: Scalar> Fourier<T> {
         });
         let lengths = if let [len] = grid[..] { line::fold(len) } else { grid.clone() };
         let direction = if sign == Sign::Positive { FftDirection::Inverse } else { FftDirection::Forward };
-        let mut planner = FftPlanner::new();
         Ok(Self {
             threads: threads.clone(),
             isa: Isa::best(),
             axes: axes.to_vec(),
             factors: factors.collect::<Result<_>>()?,
-            transforms: lengths.iter().map(|&len| Transform::new(&mut planner, len, direction)).collect(),
+            transforms: T::plan_both_ways(&lengths, direction).into_iter().map(Transform::new).collect(),
             roots: (lengths.len() > grid.len()).then(|| Roots::new(grid[0], sign)),
             cells: grid.iter().product(),
             modes: modes.iter().product(),

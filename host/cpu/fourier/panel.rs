@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use fearless_simd::{Simd, SimdBase, f64x4};
 use num_complex::Complex;
-use rustfft::{Fft, FftDirection, FftPlanner};
+use rustnufft_fft::Fft;
 
 use super::Way;
 use crate::cpu::memory::{CACHE_LINE, Disjoint, Scratch, prefetch_run};
@@ -30,9 +30,8 @@ pub struct Transform<T> {
 }
 
 impl<T: Scalar> Transform<T> {
-    pub fn new(planner: &mut FftPlanner<T>, len: usize, to_modes: FftDirection) -> Self {
-        let to_grids = planner.plan_fft(len, to_modes.opposite_direction());
-        Self { len, to_modes: planner.plan_fft(len, to_modes), to_grids }
+    pub fn new([to_modes, to_grids]: [Arc<dyn Fft<T>>; 2]) -> Self {
+        Self { len: to_modes.len(), to_modes, to_grids }
     }
 
     /// How many lines of this length go in one panel.
