@@ -64,10 +64,10 @@ def nifty_ls_answers(random, on_gpu):
 
     times = np.sort(random.uniform(0, 100, 1000))
     curves = np.sin(np.outer([3.0, 7.0, 20.0], times)) + random.standard_normal((3, 1000))
-    backend = "cufinufft" if on_gpu else "finufft"
-    for name, terms in [(backend, 1), (f"{backend}_chi2", 2)]:
+    # Its GPU backend for several terms calls linalg.solve with shapes that current CuPy refuses.
+    for name, terms in [("cufinufft", 1)] if on_gpu else [("finufft", 1), ("finufft_chi2", 2)]:
         result = nifty_ls.lombscargle(times, curves, fmin=0.1, fmax=5, Nf=5000, backend=name, nterms=terms)
-        yield f"periodogram of {terms} terms", result.power, DOUBLE
+        yield f"{terms}-term periodogram", result.power, DOUBLE
 
 
 APPLICATIONS = {

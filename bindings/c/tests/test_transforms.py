@@ -61,6 +61,15 @@ def test_a_tolerance_out_of_reach_warns_and_gives_the_best(backend, kind, dtype,
     assert len(recwarn) == (0 if backend.on_gpu else 1)
 
 
+@pytest.mark.filterwarnings("ignore:FINUFFT eps")
+def test_each_setpts_of_type3_reports_the_tolerance_that_its_points_allow(backend, capfd):
+    case = Transform(3, 2)
+    plan = case.plan(backend, 1e-12, upsampfac=1.25)
+    assert "cannot be met" in capfd.readouterr().err
+    case.set_points(backend, plan)
+    assert case.error_of(backend, plan) <= float(capfd.readouterr().err.split()[-1]) < 1e-7
+
+
 @pytest.mark.arrays("numpy")
 def test_showwarn_silences_the_message_but_not_the_code(backend, capfd):
     with pytest.warns(Warning, match="too small"):

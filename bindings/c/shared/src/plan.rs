@@ -1,6 +1,7 @@
 //! A plan as C sees it: made first, given its points later, and lenient about the tolerance.
 
 use std::io::{self, Write};
+use std::mem;
 
 use rustnufft::{Complex, Error, Points, limits};
 
@@ -38,6 +39,8 @@ struct Ready<T> {
     points: usize,
     /// The length of one vector of `f`.
     modes_or_targets: usize,
+    /// False if these points needed a looser tolerance, which the next ones must not inherit.
+    is_reusable: bool,
 }
 
 impl<T: Precision> Plan<T> {
@@ -65,16 +68,19 @@ impl<T: Precision> Plan<T> {
         let ((count, points), (target_count, targets)) =
             unsafe { (self.view(points, ["x", "y", "z"])?, self.view(targets, ["s", "t", "u"])?) };
 
-        let mut previous = previous.map(|ready| ready.transform);
-        let (transform, code) = self.leniently(|settings| match previous.take() {
+        let mut previous = previous.filter(|ready| ready.is_reusable).map(|ready| ready.transform);
+        let tolerance = self.settings.tolerance;
+        let outcome = self.leniently(|settings| match previous.take() {
             Some(mut transform) => transform.set_points(&points, &targets).map(|()| transform),
             None => Transform::new(settings, &points, &targets),
-        })?;
+        });
+        let is_reusable = mem::replace(&mut self.settings.tolerance, tolerance) == tolerance;
+        let (transform, code) = outcome?;
         if self.settings.print_plan {
             let _ = writeln!(io::stdout(), "rustnufft: {}", transform.describe());
         }
         let modes_or_targets = if is_type3 { target_count } else { self.settings.modes.iter().product() };
-        self.ready = Some(Ready { transform, points: count, modes_or_targets });
+        self.ready = Some(Ready { transform, points: count, modes_or_targets, is_reusable });
         Ok(code)
     }
 
@@ -84,7 +90,7 @@ impl<T: Precision> Plan<T> {
         c: *mut Complex<T>,
         f: *mut Complex<T>,
     ) -> Outcome<()> {
-        let Some(Ready { transform, points, modes_or_targets }) = &mut self.ready else {
+        let Some(Ready { transform, points, modes_or_targets, .. }) = &mut self.ready else {
             return Err(
                 Code::InvalidPlan.because("the plan has no points: call setpts, and check its status")
             );
