@@ -11,8 +11,8 @@ use crate::complex::{add, scale, scale_add};
 use crate::intrinsics::{shared, warp};
 use crate::lanes::lane;
 use crate::pencil::{NO_PLANE, Pencil};
-use crate::row;
 use crate::window::Window;
+use crate::{ring, row};
 
 #[inline(always)]
 pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<T>) {
@@ -33,7 +33,7 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(
         let along_z = args.polynomials.weights::<W>(point.offset[2]);
         row::store(record(lane()), layout.z, |_| T::ZERO);
         row::scatter(record(lane()).at(point.cell[1]), args.polynomials.weights::<W>(point.offset[1]));
-        row::store(record(lane()).at(layout.z as u32), W, |index| along_z[index]);
+        ring::store_weights(record(lane()).at(layout.z as u32), point.cell[2], along_z);
         warp::sync_warp();
 
         let mut slot = 0;

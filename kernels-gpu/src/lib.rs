@@ -22,6 +22,7 @@ mod lanes;
 mod modes;
 mod pencil;
 mod point;
+mod ring;
 mod row;
 mod sort;
 mod spread;

@@ -22,7 +22,7 @@ pub fn load<T: Float>(at: Shared<T>, alignment: usize, row: &mut [T]) {
     }
 }
 
-/// Loads what [`store`] wrote.
+/// Loads `W` numbers from an address aligned to 16 bytes, and padding if that saves an instruction.
 #[inline(always)]
 pub fn load_padded<T: Float, const W: usize>(at: Shared<T>) -> [T; W] {
     let mut padded = [T::ZERO; MAX_WIDTH];

@@ -16,7 +16,7 @@ use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, 
 use crate::lanes::lane;
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::point::{Packed, Point};
-use crate::row;
+use crate::{ring, row};
 
 struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize> {
     pencil: Pencil<'a, T, D>,
@@ -29,6 +29,7 @@ struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize> {
     /// The grid of this lane's first row, and each row's cell in a plane of its own grid.
     grid: Global<[T; 2]>,
     columns: [u32; MAX_ROWS],
+    /// A [`ring`].
     window: [[[T; 2]; MAX_ROWS]; W],
 }
 
@@ -64,13 +65,8 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
             after_next = walk.pencil.point(first + 32 + lane());
         }
         let plane = if done == count { NO_PLANE } else { warp::shuffle(own_plane, done) };
-        let steps = opaque((plane - z).min(tile.depth() as u32));
-        for step in 0..steps {
+        for step in 0..opaque((plane - z).min(tile.depth() as u32)) {
             walk.retire(z + step);
-            if opaque(step + 1) == steps {
-                break;
-            }
-            walk.shift();
         }
         if plane == NO_PLANE {
             return;
@@ -79,12 +75,8 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
         let run_end = warp::ballot(own_plane <= plane).count_ones();
         let mut slot =
             done + if tile.points_at_once() > 1 { lane() / (tile.x * tile.lanes_y) as u32 } else { 0 };
-        if steps > 0 {
-            walk.add_point::<true>(slot, run_end);
-            slot += tile.points_at_once() as u32;
-        }
         while slot < run_end {
-            walk.add_point::<false>(slot, run_end);
+            walk.add_point(slot);
             slot += tile.points_at_once() as u32;
         }
         done = run_end;
@@ -114,7 +106,8 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
             lane_row,
             grid,
             columns,
-            window: [[[T::ZERO; 2]; MAX_ROWS]; W],
+            /// A [`ring`].
+    window: [[[T::ZERO; 2]; MAX_ROWS]; W],
         }
     }
 
@@ -155,20 +148,14 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
             row::store(record.at(layout.y as u32), 2 * tile.vectors(), |index| value(index / 2)[index % 2]);
         }
         if D > 1 {
-            let along_z = args.polynomials.weights::<W>(point.offset[2]);
-            row::store(record.at(layout.z as u32), W, |index| along_z[index]);
+            ring::store_weights(record.at(layout.z as u32), point.cell[2], args.polynomials.weights::<W>(point.offset[2]));
         }
     }
 
-    /// With `SHIFT`, the same multiply-adds also move the window on by a plane, for nothing.
     #[inline(always)]
-    fn add_point<const SHIFT: bool>(&mut self, slot: u32, run_end: u32) {
-        let (tile, layout) = (Self::TILE, Self::TILE.record(true));
-        // Lanes with no point of their own on this plane must still shift.
-        let idle = SHIFT && tile.points_at_once() > 1 && slot >= run_end;
-        let record = Self::record(if idle { run_end - 1 } else { slot });
+    fn add_point(&mut self, slot: u32) {
+        let (tile, layout, record) = (Self::TILE, Self::TILE.record(true), Self::record(slot));
         let along_x = shared::load(record.at(self.lane_x));
-        let along_x = if idle { T::ZERO } else { along_x };
         let mut rows = [[T::ZERO; 2]; MAX_ROWS];
         row::load(
             record.at(layout.y as u32 + 2 * self.lane_row),
@@ -179,28 +166,15 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
             if D == 1 { [along_x; W] } else { row::load_padded::<T, W>(record.at(layout.z as u32)) };
         for (row, &value) in rows[..tile.rows].iter().enumerate() {
             let value = if D == 1 { value } else { scale(value, along_x) };
-            for (plane, &weight) in along_z[..tile.depth()].iter().enumerate() {
-                let source = plane + usize::from(SHIFT);
-                self.window[plane][row] = if source < tile.depth() {
-                    scale_add(value, weight, self.window[source][row])
-                } else {
-                    scale(value, weight)
-                };
+            for (plane, &weight) in self.window.iter_mut().zip(&along_z[..tile.depth()]) {
+                plane[row] = scale_add(value, weight, plane[row]);
             }
         }
     }
 
+    /// Sends the group's plane `z` to memory, and clears its slot.
     #[inline(always)]
-    fn shift(&mut self) {
-        for plane in 1..Self::TILE.depth() {
-            self.window[plane - 1] = self.window[plane];
-        }
-        self.window[Self::TILE.depth() - 1] = [[T::ZERO; 2]; MAX_ROWS];
-    }
-
-    /// Sends the window's first plane, the group's plane `z`, to memory.
-    #[inline(always)]
-    fn retire(&self, z: u32) {
+    fn retire(&mut self, z: u32) {
         let (tile, pencil) = (Self::TILE, &self.pencil);
         let plane = if D == 1 {
             pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize
@@ -208,7 +182,8 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
             pencil.plane_start(z)
         };
         let holds_cells = lane() < (tile.x * tile.lanes_y * tile.points_at_once()) as u32;
-        let (mut sums, mut columns) = (self.window[0], self.columns);
+        let mut sums = ring::exchange(&mut self.window, tile.depth(), z % tile.depth() as u32, [[T::ZERO; 2]; MAX_ROWS]);
+        let mut columns = self.columns;
         if goes_to_grid(pencil) {
             let mut start = opaque_address(self.grid.at(plane));
             for (&sum, &column) in sums[..tile.rows].iter().zip(&columns) {

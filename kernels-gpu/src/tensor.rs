@@ -13,7 +13,7 @@ use crate::lanes::lane;
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::point::Point;
 use crate::window::Window;
-use crate::{fixed_point, row};
+use crate::{fixed_point, ring, row};
 
 /// The block's shared memory: a record for each thread's point, its partial sums, and its plane.
 struct Round<const W: usize, const FORM: usize, const SPREAD: bool>;
@@ -51,7 +51,7 @@ impl<const W: usize, const FORM: usize, const SPREAD: bool> Round<W, FORM, SPREA
             args.polynomials.weights::<W>(point.offset[1]),
         );
         let along_z = args.polynomials.weights::<W>(point.offset[2]);
-        row::store(record.at(layout.z as u32), W, |index| along_z[index]);
+        ring::store_weights(record.at(layout.z as u32), point.cell[2], along_z);
         shared::store(Self::plane(thread::thread_idx_x()), point.cell[2]);
     }
 
@@ -116,9 +116,9 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
         let (plane, run_end) = Round::<W, FORM, true>::run(done, count);
         for step in 0..opaque((plane - z).min(W as u32)) {
             let start = pencil.grid_start(pencil.pass) + pencil.plane_start(z + step);
-            let mut sums = [0.0; 4];
+            let mut sums = ring::exchange(&mut window, W, (z + step) % W as u32, [0.0; 4]);
             for half in 0..2 {
-                let [re, im] = [window[0][2 * half], window[0][2 * half + 1]];
+                let [re, im] = [sums[2 * half], sums[2 * half + 1]];
                 let theirs = warp::shuffle(if part == 0 { im } else { re }, lane() ^ 4);
                 [sums[2 * half], sums[2 * half + 1]] = if part == 0 { [re, theirs] } else { [theirs, im] };
             }
@@ -144,10 +144,6 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
                     }
                 }
             }
-            for plane in 1..W {
-                window[plane - 1] = window[plane];
-            }
-            window[W - 1] = [0.0; 4];
         }
         if plane == NO_PLANE {
             return;

@@ -6,10 +6,12 @@ use rustnufft_shared::float::Float;
 
 use crate::intrinsics::{global, opaque, opaque_address};
 use crate::pencil::{NO_PLANE, Pencil};
+use crate::ring;
 
 type Plane<T> = [[T; 2]; MAX_ROWS];
 
 pub struct Window<T, const W: usize> {
+    /// A [`ring`].
     pub planes: [Plane<T>; W],
     /// The plane after those, whose load runs behind the work on them.
     upcoming: Plane<T>,
@@ -37,17 +39,14 @@ impl<T: Float, const W: usize> Window<T, W> {
     pub fn move_to(&mut self, pencil: &Pencil<T, 3>, z: u32) {
         if self.z == NO_PLANE || z - self.z > W as u32 {
             self.z = z;
-            for plane in 0..W {
-                self.planes[plane] = self.load(pencil, z + plane as u32);
+            for slot in 0..W {
+                self.planes[slot] = self.load(pencil, z + (slot as u32 + W as u32 - z % W as u32) % W as u32);
             }
             self.upcoming = self.load(pencil, z + W as u32);
         }
         while self.z != z {
+            ring::exchange(&mut self.planes, W, self.z % W as u32, self.upcoming);
             self.z += 1;
-            for plane in 1..W {
-                self.planes[plane - 1] = self.planes[plane];
-            }
-            self.planes[W - 1] = self.upcoming;
             self.upcoming = self.load(pencil, self.z + W as u32);
         }
     }
