@@ -1,7 +1,8 @@
 //! How a problem's points are binned and cut into jobs, and the memory that this takes.
 
+use rustnufft_shared::device::BLOCK;
 use rustnufft_shared::device::gridding::NORM_WARPS;
-use rustnufft_shared::device::sort::{Binning, DIGITS, Job, MAX_DEPTH_LOG2, point_bytes};
+use rustnufft_shared::device::sort::{Binning, DIGITS, Job, MAX_DEPTH_LOG2, Totals, point_bytes};
 use rustnufft_shared::device::tile::{BATCH, Tile, WARP};
 
 use super::as_xyz;
@@ -148,6 +149,11 @@ impl Layout {
         self.points.div_ceil(4 * WARP).clamp(1, NORM_WARPS)
     }
 
+    /// The sort's totals and the sums of its warps of groups, which come before the bins.
+    pub fn sort_header_bytes(&self) -> usize {
+        size_of::<Totals>() + self.groups.div_ceil(BLOCK) * (BLOCK / WARP) * size_of::<[u32; 2]>()
+    }
+
     /// One block of memory serves the sort and then each spreading.
     pub fn scratch_bytes(&self, vectors: usize) -> usize {
         let stable_sort =
@@ -155,7 +161,7 @@ impl Layout {
         let sort = self
             .bins()
             .saturating_mul(4)
-            .saturating_add(SORT_HEADER + 4 * self.points.next_multiple_of(2) + stable_sort);
+            .saturating_add(self.sort_header_bytes() + 4 * self.points.next_multiple_of(2) + stable_sort);
         let fixed_point = self.cells_per_vector().saturating_mul(16 * self.separate_fixed_words());
         let scales = if self.fixed_words > 0 { 8 * (self.norm_warps() + 1) } else { 0 };
         sort.max(
@@ -175,9 +181,6 @@ impl Layout {
             .saturating_add(self.point_bytes() + self.job_bytes() + 4 * (self.binning.sets as usize + 1))
     }
 }
-
-/// The sort's totals, padded so that the bins after them are aligned.
-pub const SORT_HEADER: usize = 32;
 
 /// Values are reached through a permutation, which is slow once they overflow the cache. Sorting
 /// runs of the points apart cures that, at the price of walking the grid once for each.

@@ -2,13 +2,13 @@
 
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::sort::{
-    COUNT_BLOCK, COUNT_SLOTS, CoordinateAxis, DIGITS, Job, RadixArgs, SortArgs, Totals,
+    COUNT_BLOCK, COUNT_SLOTS, CoordinateAxis, DIGITS, Job, RadixArgs, SCAN_BLOCK, SortArgs, Totals,
 };
 use rustnufft_shared::device::tile::WARP;
 
 use super::as_xyz;
 use super::launch::{Real, clear, kernel_of, launch, launch_each, read_back, source, upload};
-use super::layout::{Layout, SORT_HEADER};
+use super::layout::Layout;
 use crate::cuda::{Memory, Stream};
 use crate::engine::{Axes, Axis, Coordinates};
 use crate::error::{Error, Result};
@@ -40,11 +40,12 @@ pub fn sort<T: Real>(
     }
     let (count, make_jobs, scatter) =
         (stream.kernel("sort_count")?, stream.kernel("sort_jobs")?, kernel_of::<T>(stream, "sort_scatter")?);
+    let (measure, scan) = (stream.kernel("sort_measure")?, stream.kernel("sort_scan")?);
     let set_bounds = match layout.binning.sets {
         1 => Memory::default(),
         _ => upload(stream, &points.set_bounds.iter().map(|&bound| bound as u32).collect::<Vec<_>>())?,
     };
-    let bins = workspace.scratch.at(SORT_HEADER).cast::<u32>();
+    let bins = workspace.scratch.at(layout.sort_header_bytes()).cast::<u32>();
     let args = SortArgs {
         axes: match &points.axes {
             Axes::Single(axes) => coordinate_axes(spec, axes)?,
@@ -64,22 +65,24 @@ pub fn sort<T: Real>(
         set_bounds: Global::new(set_bounds.address()),
         bins,
         ranks: bins.at(layout.bins()),
+        warp_sums: workspace.scratch.at(size_of::<Totals>()).cast(),
         totals: workspace.scratch.cast(),
         jobs: workspace.jobs,
         heavy_jobs: workspace.jobs.at(layout.max_jobs()),
         points: workspace.points,
     };
-    clear(stream, workspace.scratch, SORT_HEADER + 4 * layout.bins())?;
+    clear(stream, workspace.scratch, layout.sort_header_bytes() + 4 * layout.bins())?;
     launch(stream, &count, layout.points.div_ceil(COUNT_BLOCK), COUNT_BLOCK, 8 * COUNT_SLOTS, &args)?;
     if spec.request.deterministic {
         rank_stably(stream, layout, args.ranks)?;
     }
+    launch_each(stream, &measure, layout.groups, &args)?;
+    launch(stream, &scan, 1, SCAN_BLOCK, 8 * WARP, &args)?;
     launch_each(stream, &make_jobs, layout.groups, &args)?;
     launch_each(stream, &scatter, layout.points, &args)?;
 
-    const { assert!(size_of::<Totals>() == size_of::<[u32; 6]>()) };
-    let [bad_low, bad_high, _points, jobs, heavy_tiles, _] =
-        read_back::<[u32; 6]>(stream, args.totals.cast())?;
+    const { assert!(size_of::<Totals>() == size_of::<[u32; 4]>()) };
+    let [bad_low, bad_high, jobs, heavy_tiles] = read_back::<[u32; 4]>(stream, args.totals.cast())?;
     match u64::from(bad_high) << 32 | u64::from(bad_low) {
         0 => Ok(Sorted { jobs: jobs as usize, heavy_tiles: heavy_tiles as usize }),
         complement => {

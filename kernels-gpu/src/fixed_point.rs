@@ -8,9 +8,9 @@ use rustnufft_shared::device::tile::WARP;
 use rustnufft_shared::float::Float;
 
 use crate::complex::{conjugate, load_weight, multiply};
-use crate::intrinsics::{atomic, global, thread};
+use crate::intrinsics::{atomic, global, round_to_word, thread};
 use crate::lanes::{lane, thread_in_launch, total};
-use crate::point::Packed;
+use crate::point::load_index;
 
 kernels! {
     "fixed_norms_f32"(ScaleArgs<f32>) => partial_norms, WARP, 1;
@@ -30,10 +30,10 @@ pub fn add<T: Float>(fixed: &FixedPoint, vector: u32, cell: usize, part: usize, 
     let root_scale = global::load_constant(fixed.root_scales.at(vector as usize));
     let at = cell * fixed.cell_stride as usize + part * fixed.part_stride as usize;
     let scaled = value.widen() * root_scale * root_scale;
-    let whole = (scaled + 0.5).round_down();
-    atomic::add_u64(fixed.high.at(at), whole as i64 as u64);
+    let whole = round_to_word(scaled);
+    atomic::add_u64(fixed.high.at(at), whole);
     if !fixed.low.is_null() {
-        atomic::add_u64(fixed.low.at(at), ((scaled - whole) * LOW_SCALE) as i64 as u64);
+        atomic::add_u64(fixed.low.at(at), round_to_word((scaled - whole as i64 as f64) * LOW_SCALE));
     }
 }
 
@@ -46,7 +46,7 @@ fn partial_norms<T: Float>(args: &ScaleArgs<T>) {
         let value = if args.weights.data.is_null() {
             global::load_constant(values.at(place as usize))
         } else {
-            let index = Packed::load::<T>(args.points, args.dim as usize, place).index();
+            let index = load_index::<T>(args.points, args.dim as usize, place);
             multiply(
                 global::load_constant(values.at(index as usize)),
                 conjugate(load_weight(&args.weights, place as usize)),

@@ -8,7 +8,7 @@ use rustnufft_shared::index::wrap_once;
 
 use crate::complex::{load_weight, weigh};
 use crate::intrinsics::{global, thread};
-use crate::point::Packed;
+use crate::point::{Packed, load_index};
 
 /// Marks lanes past a job's last point, and the end of a walk.
 pub const NO_PLANE: u32 = u32::MAX;
@@ -31,6 +31,11 @@ impl<'a, T: Float, const D: usize> Pencil<'a, T, D> {
     #[inline(always)]
     pub fn point(&self, place: u32) -> Packed {
         Packed::load::<T>(self.args.points, D, place.min(self.job.end - 1))
+    }
+
+    #[inline(always)]
+    pub fn index(&self, place: u32) -> u32 {
+        load_index::<T>(self.args.points, D, place.min(self.job.end - 1))
     }
 
     #[inline(always)]

@@ -39,11 +39,6 @@ impl Packed {
     }
 
     #[inline(always)]
-    pub fn index(self) -> u32 {
-        self.words[3]
-    }
-
-    #[inline(always)]
     pub fn unpack<T: Float>(self) -> Point<T> {
         let [first, second, third, index] = self.words;
         if T::IS_DOUBLE {
@@ -58,6 +53,12 @@ impl Packed {
             Point { cell, offset: [offset(first), offset(second), offset(third)], index }
         }
     }
+}
+
+/// The place in the user's order of the sorted point at `place`.
+#[inline(always)]
+pub fn load_index<T: Float>(points: Global<u8>, dim: usize, place: u32) -> u32 {
+    global::load_constant(address::<T>(points, dim, place).cast().at(3))
 }
 
 impl Point<f64> {

@@ -4,16 +4,18 @@
 
 use core::mem::offset_of;
 
-use rustnufft_shared::device::sort::{COUNT_BLOCK, COUNT_SLOTS, Job, SortArgs, Totals};
+use rustnufft_shared::device::sort::{COUNT_BLOCK, COUNT_SLOTS, Job, SCAN_BLOCK, SortArgs, Totals};
 use rustnufft_shared::device::{BLOCK, Global};
 use rustnufft_shared::float::Float;
 
-use crate::intrinsics::{atomic, global, shared, thread, warp};
+use crate::intrinsics::{atomic, global, shared, thread};
 use crate::lanes::{lane, prefix_sum, thread_in_launch};
 use crate::point::Point;
 
 kernels! {
     "sort_count"(SortArgs) => count, COUNT_BLOCK, 1;
+    "sort_measure"(SortArgs) => measure, BLOCK, 1;
+    "sort_scan"(SortArgs) => scan, SCAN_BLOCK, 1;
     "sort_jobs"(SortArgs) => make_jobs, BLOCK, 1;
     "sort_scatter_f32"(SortArgs) => scatter::<f32>, BLOCK, 1;
     "sort_scatter_f64"(SortArgs) => scatter::<f64>, BLOCK, 1;
@@ -136,14 +138,9 @@ fn count(args: &SortArgs) {
     }
 }
 
-/// Gives each group a range of the sorted points, and cuts it into jobs of equal length.
-///
-/// Groups need no order among themselves, so a counter takes the place of a scan over all bins.
+/// This thread's group's bins, in fours, and its numbers of points and of jobs.
 #[inline(always)]
-fn make_jobs(args: &SortArgs) {
-    if refused(args) {
-        return;
-    }
+fn own_group(args: &SortArgs) -> (Global<[u32; 4]>, usize, [u32; 2]) {
     let group = thread_in_launch();
     let bins = args.bins.at(group << args.binning.depth_log2).cast::<[u32; 4]>();
     let quads = if group < args.groups as usize { 1 << (args.binning.depth_log2 - 2) } else { 0 };
@@ -152,9 +149,57 @@ fn make_jobs(args: &SortArgs) {
         let [a, b, c, d] = global::load(bins.at(quad));
         len += a + b + c + d;
     }
-    let job_count = len.div_ceil(args.job_len);
-    let start = reserve(total(args, offset_of!(Totals, points)), len);
-    let first_job = reserve(total(args, offset_of!(Totals, jobs)), job_count);
+    (bins, quads, [len, len.div_ceil(args.job_len)])
+}
+
+#[inline(always)]
+fn measure(args: &SortArgs) {
+    let [points, jobs] = own_group(args).2;
+    let sums = [prefix_sum(points).1, prefix_sum(jobs).1];
+    if lane() == 0 {
+        global::store(args.warp_sums.at(thread_in_launch() / 32), sums);
+    }
+}
+
+/// One block turns the warps' sums into starts. Jobs thus run in the order of their groups, and
+/// those that share cells of the grid meet in the cache.
+#[inline(always)]
+fn scan(args: &SortArgs) {
+    let count = args.groups.div_ceil(32);
+    let share = count.div_ceil(SCAN_BLOCK as u32);
+    let own = count.min(thread::thread_idx_x() * share)..count.min((thread::thread_idx_x() + 1) * share);
+    let mut sums = [0; 2];
+    for index in own.clone() {
+        let [points, jobs] = global::load(args.warp_sums.at(index as usize));
+        sums = [sums[0] + points, sums[1] + jobs];
+    }
+    let (of_warps, own_warp) = (shared::base::<[u32; 2]>(), thread::thread_idx_x() / 32);
+    let (points, jobs) = (prefix_sum(sums[0]), prefix_sum(sums[1]));
+    if lane() == 0 {
+        shared::store(of_warps.at(own_warp), [points.1, jobs.1]);
+    }
+    thread::sync_threads();
+    let earlier = if lane() < own_warp { shared::load(of_warps.at(lane())) } else { [0; 2] };
+    let mut next = [prefix_sum(earlier[0]).1 + points.0, prefix_sum(earlier[1]).1 + jobs.0];
+    for index in own {
+        let [points, jobs] = global::load(args.warp_sums.at(index as usize));
+        global::store(args.warp_sums.at(index as usize), next);
+        next = [next[0] + points, next[1] + jobs];
+    }
+    if thread::thread_idx_x() == SCAN_BLOCK as u32 - 1 {
+        global::store(total(args, offset_of!(Totals, jobs)), next[1]);
+    }
+}
+
+/// Gives each bin its start among the sorted points, and cuts each group into jobs of equal length.
+#[inline(always)]
+fn make_jobs(args: &SortArgs) {
+    if refused(args) {
+        return;
+    }
+    let (group, (bins, quads, [len, job_count])) = (thread_in_launch(), own_group(args));
+    let [start, first_job] = global::load_constant(args.warp_sums.at(group / 32));
+    let (start, first_job) = (start + prefix_sum(len).0, first_job + prefix_sum(job_count).0);
     if len == 0 {
         return;
     }
@@ -176,14 +221,6 @@ fn make_jobs(args: &SortArgs) {
         job.end = start + len.min((index + 1) * job_len);
         global::store(args.jobs.at((first_job + index) as usize), job);
     }
-}
-
-/// Takes `amount` from a counter for each lane, with one atomic for the warp.
-#[inline(always)]
-fn reserve(counter: Global<u32>, amount: u32) -> u32 {
-    let (before, all) = prefix_sum(amount);
-    let first = if lane() == 0 && all > 0 { atomic::fetch_add(counter, all) } else { 0 };
-    warp::shuffle(first, 0) + before
 }
 
 #[inline(always)]

@@ -46,9 +46,9 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
     let tile = Walk::<T, D, W, FORM>::TILE;
     let mut walk = Walk::<T, D, W, FORM>::new(args);
     let (mut first, end) = (walk.pencil.job.start, walk.pencil.job.end);
-    // Values are loaded one round ahead of their use, and the points that index them two.
-    let mut next = walk.load(walk.pencil.point(first + lane()), first);
-    let mut after_next = walk.pencil.point(first + 32 + lane());
+    // Values are loaded one round ahead of their use, and their indices two.
+    let mut next = walk.load(walk.pencil.index(first + lane()), first);
+    let mut after_next = walk.pencil.index(first + 32 + lane());
     let mut z = warp::shuffle(next.point.unpack::<T>().cell[2], 0);
     let (mut own_plane, mut done, mut count) = (NO_PLANE, 0, 0);
     loop {
@@ -62,7 +62,7 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
             // Only now are the registers free; an earlier load would be copied, and so awaited.
             first += 32;
             next = walk.load(after_next, first);
-            after_next = walk.pencil.point(first + 32 + lane());
+            after_next = walk.pencil.index(first + 32 + lane());
         }
         let plane = if done == count { NO_PLANE } else { warp::shuffle(own_plane, done) };
         for step in 0..opaque((plane - z).min(tile.depth() as u32)) {
@@ -107,7 +107,7 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
             grid,
             columns,
             /// A [`ring`].
-    window: [[[T::ZERO; 2]; MAX_ROWS]; W],
+            window: [[[T::ZERO; 2]; MAX_ROWS]; W],
         }
     }
 
@@ -117,15 +117,19 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
     }
 
     #[inline(always)]
-    fn load(&self, point: Packed, first: u32) -> Loaded<T> {
+    fn load(&self, index: u32, first: u32) -> Loaded<T> {
         let mut values = [[T::ZERO; 2]; MAX_VECTORS];
-        for (index, value) in values[..Self::TILE.vectors()].iter_mut().enumerate() {
-            let vector = opaque(self.first_vector) + index as u32;
-            if index == 0 || vector < self.pencil.args.grids.vectors {
-                *value = global::load_constant(self.pencil.value(vector, point.index()));
+        for (member, value) in values[..Self::TILE.vectors()].iter_mut().enumerate() {
+            let vector = opaque(self.first_vector) + member as u32;
+            if member == 0 || vector < self.pencil.args.grids.vectors {
+                *value = global::load_constant(self.pencil.value(vector, index));
             }
         }
-        Loaded { point, values, weight: self.pencil.weight(first + lane()) }
+        Loaded {
+            point: self.pencil.point(first + lane()),
+            values,
+            weight: self.pencil.weight(first + lane()),
+        }
     }
 
     /// Lays the point's weights out as the tile is, with zeros where the kernel does not reach.
@@ -148,7 +152,11 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
             row::store(record.at(layout.y as u32), 2 * tile.vectors(), |index| value(index / 2)[index % 2]);
         }
         if D > 1 {
-            ring::store_weights(record.at(layout.z as u32), point.cell[2], args.polynomials.weights::<W>(point.offset[2]));
+            ring::store_weights(
+                record.at(layout.z as u32),
+                point.cell[2],
+                args.polynomials.weights::<W>(point.offset[2]),
+            );
         }
     }
 
@@ -182,7 +190,8 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
             pencil.plane_start(z)
         };
         let holds_cells = lane() < (tile.x * tile.lanes_y * tile.points_at_once()) as u32;
-        let mut sums = ring::exchange(&mut self.window, tile.depth(), z % tile.depth() as u32, [[T::ZERO; 2]; MAX_ROWS]);
+        let mut sums =
+            ring::exchange(&mut self.window, tile.depth(), z % tile.depth() as u32, [[T::ZERO; 2]; MAX_ROWS]);
         let mut columns = self.columns;
         if goes_to_grid(pencil) {
             let mut start = opaque_address(self.grid.at(plane));

@@ -91,12 +91,16 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
 
     let (mut first, end) = (pencil.job.start, pencil.job.end);
     let own = thread::thread_idx_x();
-    let load = |point: crate::point::Packed, first: u32| {
-        (point, global::load_constant(pencil.value(pencil.pass, point.index())), pencil.weight(first + own))
+    let load = |index: u32, first: u32| {
+        (
+            pencil.point(first + own),
+            global::load_constant(pencil.value(pencil.pass, index)),
+            pencil.weight(first + own),
+        )
     };
-    let mut next = load(pencil.point(first + own), first);
+    let mut next = load(pencil.index(first + own), first);
     let mut z = pencil.point(first).unpack::<f64>().cell[2];
-    let mut after_next = pencil.point(first + points + own);
+    let mut after_next = pencil.index(first + points + own);
     let (mut done, mut count) = (0, 0);
     loop {
         if done == count && first < end {
@@ -110,7 +114,7 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
             }
             first += points;
             next = load(after_next, first);
-            after_next = pencil.point(first + points + own);
+            after_next = pencil.index(first + points + own);
             thread::sync_threads();
         }
         let (plane, run_end) = Round::<W, FORM, true>::run(done, count);
@@ -132,16 +136,19 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
                     }
                 }
             } else {
-                for (&sum, &column) in sums.iter().zip(&columns) {
-                    if sum != 0.0 {
+                for quarter in 0..opaque(4) {
+                    if sums[0] != 0.0 {
+                        let cell =
+                            start + pencil.column(opaque(x) + 4 * quarter, 4 * own_warp + low) as usize;
                         fixed_point::add(
                             &args.fixed,
-                            pencil.pass,
-                            start + opaque(column) as usize,
-                            part as usize,
-                            sum,
+                            opaque(pencil.pass),
+                            cell,
+                            opaque(part) as usize,
+                            sums[0],
                         );
                     }
+                    sums = [sums[1], sums[2], sums[3], 0.0];
                 }
             }
         }

@@ -7,7 +7,7 @@ use rustnufft_shared::float::Float;
 use crate::complex::load_weight;
 use crate::intrinsics::{atomic, global};
 use crate::lanes::thread_in_launch;
-use crate::point::Packed;
+use crate::point::load_index;
 
 kernels! {
     "weights_check_f32"(CheckFiniteArgs<f32>) => check, BLOCK, 1;
@@ -28,10 +28,8 @@ fn check<T: Float>(args: &CheckFiniteArgs<T>) {
 fn permute<T: Float>(args: &PermuteArgs<T>) {
     let place = thread_in_launch();
     if place < args.point_count as usize {
-        let weight = load_weight(
-            &args.source,
-            Packed::load::<T>(args.points, args.dim as usize, place as u32).index() as usize,
-        );
+        let weight =
+            load_weight(&args.source, load_index::<T>(args.points, args.dim as usize, place as u32) as usize);
         if args.source.parts == 1 {
             global::store(args.target.at(place), weight[0]);
         } else {

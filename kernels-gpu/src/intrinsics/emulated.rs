@@ -53,6 +53,10 @@ pub fn opaque_address<V>(at: Global<V>) -> Global<V> {
     at
 }
 
+pub fn round_to_word(value: f64) -> u64 {
+    value.round_ties_even() as i64 as u64
+}
+
 pub mod thread {
     pub use rustnufft_emulator::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
 }

@@ -61,6 +61,15 @@ pub fn opaque_address<V>(mut at: Global<V>) -> Global<V> {
     at
 }
 
+/// The nearest integer, in two's complement. Unlike a cast, it is one instruction.
+#[inline(always)]
+pub fn round_to_word(value: f64) -> u64 {
+    let word;
+    // SAFETY: touches registers only.
+    unsafe { asm!("cvt.rni.s64.f64 {}, {};", out(reg64) word, in(reg64) value, options(pure, nomem)) };
+    word
+}
+
 pub mod thread {
     use super::*;
 

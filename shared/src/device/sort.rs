@@ -10,6 +10,8 @@ use crate::fold::Fold;
 pub const COUNT_BLOCK: usize = 1024;
 /// Slots in such a block's table of bins: twice its points, so that probing ends soon.
 pub const COUNT_SLOTS: usize = 2 * COUNT_BLOCK;
+/// Threads in the one block that scans the groups: a warp of warps.
+pub const SCAN_BLOCK: usize = 1024;
 /// A point stores its plane in eight bits.
 pub const MAX_DEPTH_LOG2: u32 = 8;
 /// Digits in one pass of the stable sort.
@@ -59,10 +61,8 @@ pub struct Binning {
 pub struct Totals {
     /// The complement of `4 * index + axis` for the first coordinate that is not finite, or zero.
     pub first_bad: u64,
-    pub points: u32,
     pub jobs: u32,
     pub heavy_tiles: u32,
-    pub padding: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -95,6 +95,8 @@ pub struct SortArgs {
     pub bins: Global<u32>,
     /// Each point's place in its bin.
     pub ranks: Global<u32>,
+    /// The points and jobs of each 32 groups, and then of all groups before them.
+    pub warp_sums: Global<[u32; 2]>,
     pub totals: Global<Totals>,
     pub jobs: Global<Job>,
     /// One job of each heavy tile's group.
