@@ -16,7 +16,8 @@ const BANK_BYTES: usize = 128;
 /// The kernel's argument has a byte for each stage.
 const MAX_STAGES: usize = 8;
 
-/// The fewest radices whose product is `len`, as even as may be, largest first. Empty if there are none.
+/// The fewest radices whose product is `len`; empty if there are none. The first is as large as may
+/// be, to keep many loads in flight, and the rest are as even as may be.
 pub fn radices(len: usize) -> Vec<usize> {
     fn search(len: usize, stages: usize, largest: usize) -> Option<Vec<usize>> {
         if stages == 0 {
@@ -31,7 +32,15 @@ pub fn radices(len: usize) -> Vec<usize> {
             .filter(possible)
             .find_map(|radix| Some([vec![radix], search(len / radix, stages - 1, radix)?].concat()))
     }
-    (1..=MAX_STAGES).find_map(|stages| search(len, stages, RADICES[0])).unwrap_or_default()
+    let from =
+        |first: usize, stages: usize| Some([vec![first], search(len / first, stages - 1, first)?].concat());
+    if tune("even") == Some(1) {
+        return (1..=MAX_STAGES).find_map(|stages| search(len, stages, RADICES[0])).unwrap_or_default();
+    }
+    let firsts = RADICES.into_iter().filter(|&first| len.is_multiple_of(first));
+    (1..=MAX_STAGES)
+        .find_map(|stages| firsts.clone().find_map(|first| from(first, stages)))
+        .unwrap_or_default()
 }
 
 /// How blocks share out the lines of one axis.
@@ -173,8 +182,8 @@ mod tests {
     fn radices_are_few_and_even() {
         assert_eq!(radices(16), [16]);
         assert_eq!(radices(256), [16, 16]);
-        assert_eq!(radices(512), [8, 8, 8]);
-        assert_eq!(radices(640), [10, 8, 8]);
+        assert_eq!(radices(512), [16, 8, 4]);
+        assert_eq!(radices(640), [16, 8, 5]);
         assert_eq!(radices(14), [0; 0]);
     }
 }

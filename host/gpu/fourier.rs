@@ -107,10 +107,14 @@ impl<T: Real> Fourier<T> {
             tables.extend_from_slice(bytes);
             offset
         };
+        let stages = pruned_stages(stream.properties(), &spec.grid, size_of::<T>());
         let corrections = axes.map(|(axis, factors)| {
-            let by_place: Vec<T> =
-                (0..axis.modes).map(|place| factors[axis.frequency(place).unsigned_abs() as usize]).collect();
-            append(bytemuck::cast_slice(&by_place))
+            let at = |place: u32| factors[axis.frequency(place).unsigned_abs() as usize];
+            let table: Vec<T> = match stages {
+                Some(_) => (0..axis.grid).map(|bin| axis.place(bin).map_or(T::ZERO, at)).collect(),
+                None => (0..axis.modes).map(at).collect(),
+            };
+            append(bytemuck::cast_slice(&table))
         });
         let with_tables = |(axis, stages): (usize, Stages)| {
             let twiddles: Vec<T> = stages.twiddles().into_iter().flatten().map(T::narrow).collect();
@@ -121,8 +125,7 @@ impl<T: Real> Fourier<T> {
                 stages,
             )
         };
-        let passes: Option<Vec<_>> = pruned_stages(stream.properties(), &spec.grid, size_of::<T>())
-            .map(|stages| stages.into_iter().map(with_tables).collect());
+        let passes: Option<Vec<_>> = stages.map(|stages| stages.into_iter().map(with_tables).collect());
         let tables = upload(stream, &tables)?;
         let table = |offset: usize| global::<u8>(&tables).at(offset);
         let algorithm = match passes {
@@ -256,7 +259,10 @@ impl<T: Real> Fourier<T> {
         let others = [usize::from(pass.axis == 0), if pass.axis == 2 { 1 } else { 2 }];
         let strides = |lengths: [u32; 3]| {
             let strides = [1, u64::from(lengths[0]), u64::from(lengths[0]) * u64::from(lengths[1])];
-            LineStrides { across: others.map(|axis| strides[axis]), along: strides[pass.axis] as u32 }
+            LineStrides {
+                across: others.map(|axis| strides[axis]),
+                along_bytes: (strides[pass.axis] * size_of::<[T; 2]>() as u64) as u32,
+            }
         };
         let grid = self.axes.map(|axis| axis.grid);
         let across = others.map(|axis| if axis < pass.axis { self.axes[axis].modes } else { grid[axis] });

@@ -9,8 +9,8 @@ use rustnufft_shared::device::{Global, Multipliers};
 use rustnufft_shared::float::Float;
 
 use crate::butterfly::butterfly;
-use crate::complex::{multiply, scale};
-use crate::intrinsics::{Shared, global, opaque, shared, thread};
+use crate::complex::{conjugate, multiply, scale};
+use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, thread};
 use crate::modes::Modes;
 
 kernels! {
@@ -28,90 +28,86 @@ struct Stage<T> {
     pitch: u32,
     positions: Global<u32>,
     twiddles: Global<[T; 2]>,
+    /// This thread's line in shared memory.
+    scratch: Shared<[T; 2]>,
 }
 
-/// The line that a thread works on during one stage.
+/// Both sides, in global memory, of the line that a thread has in the first and the last stage.
 struct Line<T> {
     cells: Global<[T; 2]>,
     modes: Modes<T>,
-    scratch: Shared<[T; 2]>,
 }
 
 #[inline(always)]
 fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
-    let mut stage = Stage {
-        is_first: true,
-        is_last: false,
-        butterflies: 0,
-        pitch: 0,
-        positions: args.positions,
-        twiddles: args.twiddles,
-    };
+    let (own, lines_log2) = (thread::thread_idx_x(), args.lines_per_block_log2);
+    let threads_per_line = thread::block_dim_x() >> lines_log2;
+    // A thread's line in the block, and its first butterfly there. Neighbouring lanes take
+    // neighbouring lines, except where the lines themselves are contiguous in global memory.
+    let in_scratch = (own & ((1 << lines_log2) - 1), own >> lines_log2);
+    let contiguous = args.grid_strides.along_bytes as usize == size_of::<[T; 2]>();
+    let in_memory = if contiguous { (own / threads_per_line, own % threads_per_line) } else { in_scratch };
+    let first_line = thread::block_idx_x() << lines_log2;
+    let line = Line::new(args, first_line + in_memory.0);
+
     let (mut radices, mut span) = (args.radices, args.axis.grid);
-    let threads_per_line = thread::block_dim_x() >> args.lines_per_block_log2;
+    let (mut positions, mut twiddles) = (args.positions, args.twiddles);
     loop {
-        let radix = (radices & 0xff) as u32;
-        radices >>= 8;
-        stage.is_last = radices == 0;
-        let touches_memory = stage.is_first || stage.is_last;
-        // Neighbouring lanes take whatever is contiguous in global memory.
-        let (in_block, first) = if touches_memory && args.grid_strides.along == 1 {
-            (thread::thread_idx_x() / threads_per_line, thread::thread_idx_x() % threads_per_line)
-        } else {
-            (
-                thread::thread_idx_x() & ((1 << args.lines_per_block_log2) - 1),
-                thread::thread_idx_x() >> args.lines_per_block_log2,
-            )
-        };
-        let index = (thread::block_idx_x() << args.lines_per_block_log2) + in_block;
-        span /= radix;
-        stage.butterflies = args.axis.grid / radix;
-        stage.pitch = if stage.is_first { args.first_pitch } else { span };
-        if index < args.line_count {
-            let line = Line::new(args, if touches_memory { Some(index) } else { None }, in_block);
-            macro_rules! run {
-                ($($radix:literal)*) => {
-                    match radix {
-                        $($radix => run_stage::<T, TO_MODES, $radix>(args, &stage, &line, first, threads_per_line),)*
-                        _ => {}
-                    }
-                };
-            }
-            run!(2 3 4 5 6 8 10 12 16);
+        let (radix, is_first, is_last) = ((radices & 0xff) as u32, span == args.axis.grid, radices >> 8 == 0);
+        let (in_block, first) = if is_first || is_last { in_memory } else { in_scratch };
+        macro_rules! run {
+            ($($radix:literal)*) => {
+                match radix {
+                    $($radix => {
+                        span /= $radix;
+                        let (butterflies, pitch) = (args.axis.grid / $radix, if is_first { args.first_pitch } else { span });
+                        let scratch = shared::base().at(in_block * args.line_pitch);
+                        let stage = Stage { is_first, is_last, butterflies, pitch, positions, twiddles, scratch };
+                        if first_line + in_block < args.line_count {
+                            run_stage::<T, TO_MODES, $radix>(args, &stage, &line, first, threads_per_line);
+                        }
+                        butterflies
+                    })*
+                    _ => 0,
+                }
+            };
         }
-        if stage.is_last {
+        let butterflies = run!(2 3 4 5 6 8 10 12 16);
+        if is_last {
             return;
         }
-        stage.is_first = false;
-        stage.positions = stage.positions.at(stage.butterflies as usize);
-        stage.twiddles = stage.twiddles.at((args.axis.grid - stage.butterflies) as usize);
+        radices >>= 8;
+        (positions, twiddles) =
+            (positions.at(butterflies as usize), twiddles.at((args.axis.grid - butterflies) as usize));
         thread::sync_threads();
     }
 }
 
 impl<T: Float> Line<T> {
     #[inline(always)]
-    fn new(args: &FftArgs<T>, index: Option<u32>, in_block: u32) -> Self {
-        let modes = Modes {
-            modes: Global::NULL,
-            weights: Multipliers { data: Global::NULL, parts: 0 },
-            summed: false,
-        };
-        let mut line =
-            Self { cells: Global::NULL, modes, scratch: shared::base().at(in_block * args.line_pitch) };
-        if let Some(index) = index {
-            let (fast, rest) = ((index % args.across[0]) as usize, index / args.across[0]);
-            let (slow, grid) = ((rest % args.across[1]) as usize, rest / args.across[1]);
-            let start = |strides: [u64; 2]| fast * strides[0] as usize + slow * strides[1] as usize;
-            line.cells =
-                args.grids.at(grid as usize * args.cells_per_grid as usize + start(args.grid_strides.across));
-            line.modes.modes = line.cells;
-            if !args.array.modes.is_null() {
-                line.modes = Modes::of_grid(&args.array, grid, start(args.mode_strides.across));
+    fn new(args: &FftArgs<T>, index: u32) -> Self {
+        let (fast, rest) = ((index % args.across[0]) as usize, index / args.across[0]);
+        let (slow, grid) = ((rest % args.across[1]) as usize, rest / args.across[1]);
+        let start = |strides: [u64; 2]| fast * strides[0] as usize + slow * strides[1] as usize;
+        let cells =
+            args.grids.at(grid as usize * args.cells_per_grid as usize + start(args.grid_strides.across));
+        let modes = if args.array.modes.is_null() {
+            Modes {
+                modes: cells,
+                weights: Multipliers { data: Global::NULL, ..args.array.weights },
+                summed: args.array.maps > 1,
             }
-        }
-        line
+        } else {
+            Modes::of_grid(&args.array, grid, start(args.mode_strides.across))
+        };
+        Self { cells: opaque_address(cells), modes: Modes { modes: opaque_address(modes.modes), ..modes } }
     }
+}
+
+/// Element `index` of a line whose elements are `stride_bytes` apart.
+#[inline(always)]
+fn along<V>(line: Global<V>, index: u32, stride_bytes: u32) -> Global<V> {
+    line.cast::<u8>().at(opaque(index) as usize * opaque(stride_bytes) as usize).cast()
 }
 
 #[inline(always)]
@@ -123,58 +119,79 @@ fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
     step: u32,
 ) {
     // Conjugating on the way in and out turns the butterflies' negative exponent into a positive one.
-    let flip = if args.positive_exponent != 0 { -T::ONE } else { T::ONE };
-    let mut index = first;
+    let flip = |values: &mut [[T; 2]; R]| {
+        for value in values {
+            value[1] = value[1] * if args.positive_exponent != 0 { -T::ONE } else { T::ONE };
+        }
+    };
+    let position =
+        |index: u32| global::load_constant(stage.positions.at(index.min(stage.butterflies - 1) as usize));
+    let (mut index, mut next_position) = (first, position(first));
     while index < stage.butterflies {
         let (butterflies, pitch) = (opaque(stage.butterflies), opaque(stage.pitch));
-        let position =
-            if stage.is_first { index } else { global::load_constant(stage.positions.at(index as usize)) };
-        let scratch = |element: usize| line.scratch.at(position + element as u32 * pitch);
         let bin = |element: usize| index + element as u32 * butterflies;
-        let cell = |element: usize| line.cells.at(bin(element) as usize * args.grid_strides.along as usize);
+        let cell = |element: usize| along(line.cells, bin(element), args.grid_strides.along_bytes);
 
         let mut values = [[T::ZERO; 2]; R];
         if !stage.is_first {
             for (element, value) in values.iter_mut().enumerate() {
-                *value = shared::load(scratch(element));
+                *value = shared::load(stage.scratch.at(next_position).at(element as u32 * pitch));
             }
+        } else if TO_MODES {
+            for (element, value) in values.iter_mut().enumerate() {
+                *value = global::load(cell(element));
+            }
+            flip(&mut values);
         } else {
-            if TO_MODES {
-                for (element, value) in values.iter_mut().enumerate() {
-                    *value = global::load(cell(element));
-                }
-            } else {
-                values = load_modes(args, &line.modes, bin);
-            }
-            for value in &mut values {
-                value[1] = value[1] * flip;
-            }
+            values = load_modes(args, &line.modes, bin);
+            flip(&mut values);
         }
+        let scratch = stage.scratch.at(next_position);
+        next_position = position(index + step);
 
-        values = butterfly(values);
-
+        // Each arm starts its loads from the tables before the arithmetic, which hides them.
         if !stage.is_last {
-            shared::store(scratch(0), values[0]);
-            for (element, &value) in values[1..].iter().enumerate() {
+            let mut twiddles = [[T::ZERO; 2]; R];
+            for (element, twiddle) in twiddles[1..].iter_mut().enumerate() {
+                *twiddle = global::load_constant(stage.twiddles.at(bin(element) as usize));
+            }
+            values = butterfly(values);
+            shared::store(scratch, values[0]);
+            for element in 1..R {
                 shared::store(
-                    scratch(element + 1),
-                    multiply(value, global::load_constant(stage.twiddles.at(bin(element) as usize))),
+                    scratch.at(element as u32 * pitch),
+                    multiply(values[element], twiddles[element]),
                 );
             }
+        } else if TO_MODES {
+            let corrections = corrections(args, bin);
+            values = butterfly(values);
+            flip(&mut values);
+            store_modes(args, &line.modes, bin, values, corrections);
         } else {
-            for value in &mut values {
-                value[1] = value[1] * flip;
-            }
-            if TO_MODES {
-                store_modes(args, &line.modes, bin, values);
-            } else {
-                for (element, &value) in values.iter().enumerate() {
-                    global::store(cell(element), value);
-                }
+            values = butterfly(values);
+            flip(&mut values);
+            for (element, &value) in values.iter().enumerate() {
+                global::store(cell(element), value);
             }
         }
         index += step;
     }
+}
+
+#[inline(always)]
+fn corrections<T: Float, const R: usize>(args: &FftArgs<T>, bin: impl Fn(usize) -> u32) -> [T; R] {
+    let mut corrections = [T::ZERO; R];
+    for (element, correction) in corrections.iter_mut().enumerate() {
+        *correction = global::load_constant(args.corrections.at(bin(element) as usize));
+    }
+    corrections
+}
+
+/// The index, from the line's start, of the mode at `place`.
+#[inline(always)]
+fn mode_index<T>(args: &FftArgs<T>, place: u32) -> usize {
+    place as usize * (args.mode_strides.along_bytes as usize / size_of::<[T; 2]>())
 }
 
 #[inline(always)]
@@ -183,24 +200,40 @@ fn load_modes<T: Float, const R: usize>(
     modes: &Modes<T>,
     bin: impl Fn(usize) -> u32,
 ) -> [[T; 2]; R] {
-    let (mut values, mut corrections) = ([[T::ZERO; 2]; R], [T::ZERO; R]);
-    // All loads go out before the first use of any.
-    for element in 0..R {
-        if let Some(place) = args.axis.place(bin(element)) {
-            values[element] = global::load(modes.modes.at(place as usize * args.mode_strides.along as usize));
-            corrections[element] = global::load_constant(args.corrections.at(place as usize));
-        }
+    let mut values = [[T::ZERO; 2]; R];
+    for (element, value) in values.iter_mut().enumerate() {
+        let (is_mode, place) = args.axis.locate(bin(element));
+        *value = global::load_pair_if(is_mode, along(modes.modes, place, args.mode_strides.along_bytes));
     }
-    for element in 0..R {
-        values[element] = scale(values[element], corrections[element]);
+    for (value, &correction) in values.iter_mut().zip(&corrections::<T, R>(args, &bin)) {
+        *value = scale(*value, correction);
     }
     if modes.is_weighted() {
-        for (element, value) in values.iter_mut().enumerate() {
-            let place = args.axis.place(bin(element)).unwrap_or(0);
-            *value = multiply(*value, modes.weight(place as usize * args.mode_strides.along as usize));
+        let weights = weights::<T, R>(args, modes, bin);
+        for (value, &weight) in values.iter_mut().zip(&weights) {
+            *value = multiply(*value, weight);
         }
     }
     values
+}
+
+/// The padding gets the first mode's weight, so that no load waits behind a branch.
+#[inline(always)]
+fn weights<T: Float, const R: usize>(
+    args: &FftArgs<T>,
+    modes: &Modes<T>,
+    bin: impl Fn(usize) -> u32,
+) -> [[T; 2]; R] {
+    let (mut weights, parts) = ([[T::ZERO; 2]; R], modes.weights.parts as usize);
+    for (element, weight) in weights.iter_mut().enumerate() {
+        let (is_mode, place) = args.axis.locate(opaque(bin(element)));
+        let at = modes.weights.data.at(parts * mode_index(args, place * u32::from(is_mode)));
+        *weight = [
+            global::load_constant(at),
+            global::load_constant(at.at(parts - 1)) * T::narrow((parts - 1) as f64),
+        ];
+    }
+    weights
 }
 
 #[inline(always)]
@@ -209,25 +242,36 @@ fn store_modes<T: Float, const R: usize>(
     modes: &Modes<T>,
     bin: impl Fn(usize) -> u32,
     mut values: [[T; 2]; R],
+    corrections: [T; R],
 ) {
-    let mode = |place: u32| place as usize * args.mode_strides.along as usize;
-    for (element, value) in values.iter_mut().enumerate() {
-        *value = scale(
-            *value,
-            global::load_constant(args.corrections.at(args.axis.place(bin(element)).unwrap_or(0) as usize)),
-        );
+    for (value, &correction) in values.iter_mut().zip(&corrections) {
+        *value = scale(*value, correction);
     }
     if modes.is_weighted() {
-        for (element, &value) in values.iter().enumerate() {
-            if let Some(place) = args.axis.place(bin(element)) {
-                modes.store_weighted(mode(place), value, modes.weight(mode(place)));
-            }
+        for (value, &weight) in values.iter_mut().zip(&weights::<T, R>(args, modes, &bin)) {
+            *value = multiply(*value, conjugate(weight));
         }
+    }
+    if modes.is_weighted() && modes.summed {
+        write_modes(args, modes, bin, &values, atomic::add_pair);
     } else {
-        for (element, &value) in values.iter().enumerate() {
-            if let Some(place) = args.axis.place(bin(element)) {
-                global::store(modes.modes.at(mode(place)), value);
-            }
+        write_modes(args, modes, bin, &values, global::store);
+    }
+}
+
+#[inline(always)]
+fn write_modes<T: Float>(
+    args: &FftArgs<T>,
+    modes: &Modes<T>,
+    bin: impl Fn(usize) -> u32,
+    values: &[[T; 2]],
+    write: impl Fn(Global<[T; 2]>, [T; 2]),
+) {
+    for (element, &value) in values.iter().enumerate() {
+        let (is_mode, place) = args.axis.locate(bin(element));
+        let at = opaque_address(along(modes.modes, place, args.mode_strides.along_bytes));
+        if is_mode {
+            write(at, value);
         }
     }
 }

@@ -4,25 +4,36 @@
 
 use rustnufft_shared::float::Float;
 
-use crate::intrinsics::{Shared, opaque, shared};
+use crate::intrinsics::{Shared, copy, opaque, shared};
 
 /// Swaps `plane` with the ring's `slot`, which must be the same in all lanes and below `depth`.
 ///
 /// Registers cannot be indexed, so this is a jump to one of `depth` copies of the swap.
 #[inline(always)]
-pub fn exchange<P: Copy, const W: usize>(ring: &mut [P; W], depth: usize, slot: u32, mut plane: P) -> P {
+pub fn exchange<T: Float, const N: usize, const W: usize>(
+    ring: &mut [[[T; 2]; N]; W],
+    depth: usize,
+    slot: u32,
+    plane: [[T; 2]; N],
+) -> [[T; 2]; N] {
     macro_rules! jump {
         ($($slot:literal)*) => {
             match slot {
-                $($slot if $slot < depth => {
-                    (ring[$slot % W], plane) = (plane, ring[$slot % W]);
-                    opaque($slot);
-                })*
-                _ => (ring[0], plane) = (plane, ring[0]),
+                $($slot if $slot < depth => swap(&mut ring[$slot % W], plane),)*
+                _ => swap(&mut ring[0], plane),
             }
         };
     }
-    jump!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+    jump!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+}
+
+/// Left to itself, the optimiser would merge the jump's arms, and copy the whole ring for it.
+#[inline(always)]
+fn swap<T: Float, const N: usize>(slot: &mut [[T; 2]; N], mut plane: [[T; 2]; N]) -> [[T; 2]; N] {
+    for (held, given) in slot.iter_mut().zip(&mut plane) {
+        (*held, *given) = (*given, [copy(held[0]), copy(held[1])]);
+    }
+    opaque(0);
     plane
 }
 

@@ -17,8 +17,8 @@ pub fn load<T: Float>(at: Shared<T>, alignment: usize, row: &mut [T]) {
     for pair in 2 * quads..pairs {
         [row[2 * pair], row[2 * pair + 1]] = shared::load(at.cast::<[T; 2]>().at(pair as u32));
     }
-    for (index, number) in row.iter_mut().enumerate().skip(2 * pairs) {
-        *number = shared::load(at.at(index as u32));
+    for (index, number) in row[2 * pairs..].iter_mut().enumerate() {
+        *number = shared::load(at.at((2 * pairs + index) as u32));
     }
 }
 

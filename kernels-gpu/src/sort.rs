@@ -8,12 +8,12 @@ use rustnufft_shared::device::sort::{COUNT_BLOCK, COUNT_SLOTS, Job, SCAN_BLOCK, 
 use rustnufft_shared::device::{BLOCK, Global};
 use rustnufft_shared::float::Float;
 
-use crate::intrinsics::{atomic, global, shared, thread};
+use crate::intrinsics::{atomic, global, shared, thread, warp};
 use crate::lanes::{lane, prefix_sum, thread_in_launch};
 use crate::point::Point;
 
 kernels! {
-    "sort_count"(SortArgs) => count, COUNT_BLOCK, 1;
+    "sort_count"(SortArgs) => count, COUNT_BLOCK, 3;
     "sort_measure"(SortArgs) => measure, BLOCK, 1;
     "sort_scan"(SortArgs) => scan, SCAN_BLOCK, 1;
     "sort_jobs"(SortArgs) => make_jobs, BLOCK, 1;
@@ -109,7 +109,6 @@ fn count(args: &SortArgs) {
     thread::sync_threads();
 
     let mut slot = bin.wrapping_mul(0x9e37_79b1) >> (32 - COUNT_SLOTS.ilog2());
-    let mut rank = 0;
     if is_point {
         loop {
             let owner = atomic::shared_compare_exchange(keys.at(slot), NO_BIN, bin);
@@ -118,8 +117,9 @@ fn count(args: &SortArgs) {
             }
             slot = (slot + 1) % COUNT_SLOTS as u32;
         }
-        rank = atomic::shared_fetch_add(counts.at(slot), 1);
     }
+    warp::sync_warp();
+    let rank = if is_point { atomic::shared_fetch_add(counts.at(slot), 1) } else { 0 };
     thread::sync_threads();
 
     if is_point && rank == 0 {

@@ -13,7 +13,7 @@ use rustnufft_shared::float::Float;
 use crate::complex::{conjugate, scale, scale_add, weigh};
 use crate::deposit::{goes_to_grid, is_zero, set_aside};
 use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, warp};
-use crate::lanes::lane;
+use crate::lanes::{lane, trade};
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::point::{Packed, Point};
 use crate::{ring, row};
@@ -193,7 +193,15 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         let mut sums =
             ring::exchange(&mut self.window, tile.depth(), z % tile.depth() as u32, [[T::ZERO; 2]; MAX_ROWS]);
         let mut columns = self.columns;
-        if goes_to_grid(pencil) {
+        if goes_to_grid(pencil) && tile.points_at_once() == 2 {
+            // The two halves of the warp hold the same cells: one adds the real parts, one the imaginary.
+            let sum = trade(sums[0], 16);
+            let at =
+                opaque_address(self.grid.at(plane + columns[0] as usize).cast().at(lane() as usize / 16));
+            if sum != T::ZERO {
+                atomic::add(at, sum);
+            }
+        } else if goes_to_grid(pencil) {
             let mut start = opaque_address(self.grid.at(plane));
             for (&sum, &column) in sums[..tile.rows].iter().zip(&columns) {
                 let at = opaque_address(start.at(opaque(column) as usize));

@@ -1,15 +1,17 @@
 //! The 3D walk in `f64` on sm_90's tensor cores.
 //!
-//! A block owns the pencil, and each of its warps 16 × 4 cells of every plane in the window. The
+//! A block owns the pencil, and each of its warps 64 cells of every plane in the window. The
 //! points on one plane form a small matrix product: four at a time when spreading, and eight when
 //! interpolating.
+
+use core::hint::select_unpredictable;
 
 use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::Tile;
 
 use crate::complex::{add, conjugate, weigh};
 use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, thread, warp};
-use crate::lanes::lane;
+use crate::lanes::{lane, trade};
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::point::Point;
 use crate::window::Window;
@@ -80,14 +82,12 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
     let (layout, points) = (Round::<W, FORM, true>::TILE.record(true), Round::<W, FORM, true>::POINTS);
     let pencil = Pencil::<f64, 3>::of_block(args);
     let (own_warp, high, low) = position();
-    // Neighbouring quartets of lanes hold cells four apart along x, and trade halves before they
-    // add to the grid, so that one atomic instruction covers whole sectors.
-    let (x, part) = (high / 2, high % 2);
-    let mut columns = [0; 4];
-    for (quarter, column) in columns.iter_mut().enumerate() {
-        *column = pencil.column(x + 4 * quarter as u32, 4 * own_warp + low);
-    }
-    let mut window = [[0.0; 4]; W];
+    // A warp holds 8 × 8 cells, with real and imaginary parts in neighbouring rows of the matrix, so
+    // that one atomic instruction covers whole sectors.
+    let (x, y, part) = (8 * (own_warp % 2) + high / 2, 8 * (own_warp / 2), high % 2);
+    let column = |element: u32| pencil.column(x + 4 * (element / 2), y + 2 * low + element % 2);
+    let columns = [column(0), column(1), column(2), column(3)];
+    let mut window = [[[0.0; 2]; 2]; W];
 
     let (mut first, end) = (pencil.job.start, pencil.job.end);
     let own = thread::thread_idx_x();
@@ -120,12 +120,8 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
         let (plane, run_end) = Round::<W, FORM, true>::run(done, count);
         for step in 0..opaque((plane - z).min(W as u32)) {
             let start = pencil.grid_start(pencil.pass) + pencil.plane_start(z + step);
-            let mut sums = ring::exchange(&mut window, W, (z + step) % W as u32, [0.0; 4]);
-            for half in 0..2 {
-                let [re, im] = [sums[2 * half], sums[2 * half + 1]];
-                let theirs = warp::shuffle(if part == 0 { im } else { re }, lane() ^ 4);
-                [sums[2 * half], sums[2 * half + 1]] = if part == 0 { [re, theirs] } else { [theirs, im] };
-            }
+            let [near, far] = ring::exchange(&mut window, W, (z + step) % W as u32, [[0.0; 2]; 2]);
+            let mut sums = [near[0], near[1], far[0], far[1]];
             if args.fixed.high.is_null() {
                 let start = opaque_address(args.grids.cells.at(start).cast::<f64>().at(part as usize))
                     .cast::<[f64; 2]>();
@@ -136,10 +132,9 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
                     }
                 }
             } else {
-                for quarter in 0..opaque(4) {
+                for element in 0..opaque(4) {
                     if sums[0] != 0.0 {
-                        let cell =
-                            start + pencil.column(opaque(x) + 4 * quarter, 4 * own_warp + low) as usize;
+                        let cell = start + column(element) as usize;
                         fixed_point::add(
                             &args.fixed,
                             opaque(pencil.pass),
@@ -158,12 +153,12 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
         z = plane;
         while done < run_end {
             let record = Round::<W, FORM, true>::record((done + low).min(run_end - 1));
-            let along_x = [shared::load(record.at(x + 4 * part)), shared::load(record.at(x + 4 * part + 8))];
-            let along_y = shared::load(record.at(layout.y as u32 + 4 * own_warp + high / 2));
-            let value = along_y * shared::load(record.at(layout.value as u32 + high % 2));
-            let value = if done + low < run_end { value } else { 0.0 };
+            let field = |at: u32| shared::load(record.at(at));
+            let value = select_unpredictable(done + low < run_end, field(layout.value as u32 + part), 0.0);
+            let (along_x, along_y) =
+                ([field(x) * value, field(x + 4) * value], field(layout.y as u32 + y + high));
             for (plane, &along_z) in window.iter_mut().zip(&Round::<W, FORM, true>::along_z(record)) {
-                warp::mma_m16n8k4(plane, along_x, value * along_z);
+                warp::mma_m16n8k4(plane, along_x, along_y * along_z);
             }
             done += 4;
         }
@@ -197,12 +192,12 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
             while done < run_end {
                 let along_y =
                     shared::load(record(done + high).at(tile.record(false).y as u32 + 4 * own_warp + low));
-                let mut columns = [[0.0; 4]; 2];
+                let mut columns = [[[0.0; 2]; 2]; 2];
                 for (cells, &along_z) in
                     window.planes.iter().zip(&Round::<W, FORM, false>::along_z(record(done + high)))
                 {
-                    for (part, sums) in columns.iter_mut().enumerate() {
-                        warp::mma_m16n8k4(sums, [cells[0][part], cells[1][part]], along_y * along_z);
+                    for (sums, &cell) in columns.iter_mut().zip(cells) {
+                        warp::mma_m16n8k4(sums, cell, along_y * along_z);
                     }
                 }
                 let mut sums = [[0.0; 2]; 2];
@@ -210,12 +205,12 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
                     let along_x = record(done + 2 * low + which as u32).at(high);
                     let (near, far) = (shared::load(along_x), shared::load(along_x.at(8)));
                     *sum = crate::interpolate::dot(&[near, far], |half| {
-                        [columns[0][2 * half + which], columns[1][2 * half + which]]
+                        [columns[half][0][which], columns[half][1][which]]
                     });
                 }
                 // Each exchange halves the numbers that a lane is still summing.
-                let of_point = [trade(sums[0][0], sums[1][0], 4), trade(sums[0][1], sums[1][1], 4)];
-                let of_part = trade(of_point[0], of_point[1], 8);
+                let of_point = [trade([sums[0][0], sums[1][0]], 4), trade([sums[0][1], sums[1][1]], 4)];
+                let of_part = trade(of_point, 8);
                 let (sum, slot) = (of_part + warp::shuffle(of_part, lane() ^ 16), done + 2 * low + high % 2);
                 if high < 4 && slot < run_end {
                     shared::store(
@@ -237,11 +232,4 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
             pencil.store_value(pencil.pass, point.index, sum, weight);
         }
     }
-}
-
-/// Over the two lanes that differ in `bit`, the sum of `first` in the lower and of `second` in the upper.
-#[inline(always)]
-fn trade(first: f64, second: f64, bit: u32) -> f64 {
-    let (kept, given) = if lane() & bit == 0 { (first, second) } else { (second, first) };
-    kept + warp::shuffle(given, lane() ^ bit)
 }

@@ -39,21 +39,27 @@ impl ModeAxis {
     /// The place of the mode in FFT bin `bin`, or `None` for the padding between the two halves.
     #[inline(always)]
     pub const fn place(self, bin: u32) -> Option<u32> {
-        if bin < self.non_negative() {
-            Some(bin + self.origin)
-        } else if bin >= self.grid - self.modes / 2 {
-            let end = if self.origin == 0 { self.modes } else { self.origin };
-            Some(end - (self.grid - bin))
-        } else {
-            None
+        match self.locate(bin) {
+            (true, place) => Some(place),
+            (false, _) => None,
         }
+    }
+
+    /// Whether FFT bin `bin` holds a mode, and if so its place, with no branch.
+    #[inline(always)]
+    pub const fn locate(self, bin: u32) -> (bool, u32) {
+        let from_lowest = wrap_once(bin + self.modes / 2, self.grid);
+        let lowest_place = if self.origin == 0 { self.non_negative() } else { 0 };
+        (from_lowest < self.modes, wrap_once(from_lowest + lowest_place, self.modes))
     }
 }
 
 /// Brings an index below `2 * len` onto a periodic axis of `len` cells.
 #[inline(always)]
 pub const fn wrap_once(index: u32, len: u32) -> u32 {
-    if index >= len { index - len } else { index }
+    // As a minimum it is one instruction on a GPU.
+    let lower = index.wrapping_sub(len);
+    if lower < index { lower } else { index }
 }
 
 #[cfg(test)]

@@ -53,6 +53,10 @@ pub fn opaque_address<V>(at: Global<V>) -> Global<V> {
     at
 }
 
+pub fn copy<T: Float>(value: T) -> T {
+    value
+}
+
 pub fn round_to_word(value: f64) -> u64 {
     value.round_ties_even() as i64 as u64
 }
@@ -98,7 +102,8 @@ pub mod warp {
 
     #[inline(never)]
     #[track_caller]
-    pub fn mma_m16n8k4(d: &mut [f64; 4], a: [f64; 2], b: f64) {
+    pub fn mma_m16n8k4(d: &mut [[f64; 2]; 2], a: [f64; 2], b: f64) {
+        let d = d.as_flattened_mut();
         if !is_hopper() {
             emulator::fault(emulator::FaultKind::IllegalInstruction, format_args!("mma needs sm_90"));
         }
@@ -117,6 +122,11 @@ pub mod warp {
 pub mod global {
     pub use self::load as load_constant;
     use super::*;
+
+    #[track_caller]
+    pub fn load_pair_if<T: Float>(wanted: bool, at: Global<[T; 2]>) -> [T; 2] {
+        if wanted { load(at) } else { [T::ZERO; 2] }
+    }
 
     #[inline(never)]
     #[track_caller]

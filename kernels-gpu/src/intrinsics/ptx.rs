@@ -61,6 +61,23 @@ pub fn opaque_address<V>(mut at: Global<V>) -> Global<V> {
     at
 }
 
+/// A copy that the optimiser cannot merge with its original's register.
+#[inline(always)]
+pub fn copy<T: Float>(value: T) -> T {
+    // SAFETY: touches registers only; the value is read as its own type.
+    unsafe {
+        if T::IS_DOUBLE {
+            let copy: f64;
+            asm!("mov.f64 {}, {};", out(reg64) copy, in(reg64) transmute_copy::<T, f64>(&value), options(pure, nomem));
+            transmute_copy(&copy)
+        } else {
+            let copy: f32;
+            asm!("mov.f32 {}, {};", out(reg32) copy, in(reg32) transmute_copy::<T, f32>(&value), options(pure, nomem));
+            transmute_copy(&copy)
+        }
+    }
+}
+
 /// The nearest integer, in two's complement. Unlike a cast, it is one instruction.
 #[inline(always)]
 pub fn round_to_word(value: f64) -> u64 {
@@ -166,12 +183,12 @@ pub mod warp {
     /// and `d[g][2t]`, `d[g][2t + 1]`, `d[g + 8][2t]` and `d[g + 8][2t + 1]`.
     #[cfg(hopper)]
     #[inline(always)]
-    pub fn mma_m16n8k4(d: &mut [f64; 4], a: [f64; 2], b: f64) {
+    pub fn mma_m16n8k4(d: &mut [[f64; 2]; 2], a: [f64; 2], b: f64) {
         // SAFETY: touches registers only.
         unsafe {
             asm!(
                 "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {{{0}, {1}, {2}, {3}}}, {{{4}, {5}}}, {{{6}}}, {{{0}, {1}, {2}, {3}}};",
-                inout(reg64) d[0], inout(reg64) d[1], inout(reg64) d[2], inout(reg64) d[3], in(reg64) a[0], in(reg64) a[1], in(reg64) b,
+                inout(reg64) d[0][0], inout(reg64) d[0][1], inout(reg64) d[1][0], inout(reg64) d[1][1], in(reg64) a[0], in(reg64) a[1], in(reg64) b,
             );
         }
     }
@@ -248,6 +265,23 @@ pub mod global {
     #[inline(always)]
     pub fn load_constant<V: Copy>(at: Global<V>) -> V {
         load!("global.nc", reg64, at.address, V)
+    }
+
+    /// Loads a complex number, or gives zero. Unlike a branch, this lets later loads start meanwhile.
+    #[inline(always)]
+    pub fn load_pair_if<T: Float>(wanted: bool, at: Global<[T; 2]>) -> [T; 2] {
+        macro_rules! load_if {
+            ($bits:literal, $register:ident, $word:ty) => {{
+                let (mut re, mut im): ($word, $word) = (0, 0);
+                asm!(
+                    concat!("{{ .reg .pred p; setp.ne.u32 p, {}, 0; @p ld.global.v2.b", $bits, " {{{}, {}}}, [{}]; }}"),
+                    in(reg32) u32::from(wanted), inout($register) re, inout($register) im, in(reg64) at.address,
+                );
+                transmute_copy(&[re, im])
+            }};
+        }
+        // SAFETY: see the module's comment; the words have the size of `T`.
+        unsafe { if T::IS_DOUBLE { load_if!(64, reg64, u64) } else { load_if!(32, reg32, u32) } }
     }
 
     #[inline(always)]

@@ -25,13 +25,14 @@ pub struct ModeArray<T> {
     pub first_map: u32,
 }
 
-/// Strides, in complex numbers, of the lines that one pass reads or writes.
+/// Strides of the lines that one pass reads or writes.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct LineStrides {
-    /// Of the two axes that the pass does not transform, the faster first.
+    /// In complex numbers, of the two axes that the pass does not transform, the faster first.
     pub across: [u64; 2],
-    pub along: u32,
+    /// A plane's bytes fit, since its lines fit shared memory.
+    pub along_bytes: u32,
 }
 
 /// One pass of the pruned FFT: whole lines along one axis, with only the modes' bins on one side.
@@ -44,7 +45,7 @@ pub struct FftArgs<T> {
     pub array: ModeArray<T>,
     pub mode_strides: LineStrides,
     pub axis: ModeAxis,
-    /// By the mode's place.
+    /// By bin, with zeros in the padding.
     pub corrections: Global<T>,
     /// Stage by stage: where each butterfly's first element lies in a line in shared memory.
     pub positions: Global<u32>,

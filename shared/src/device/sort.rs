@@ -7,9 +7,9 @@ use super::{Global, Multipliers};
 use crate::fold::Fold;
 
 /// Threads in a block that counts points.
-pub const COUNT_BLOCK: usize = 1024;
-/// Slots in such a block's table of bins: twice its points, so that probing ends soon.
-pub const COUNT_SLOTS: usize = 2 * COUNT_BLOCK;
+pub const COUNT_BLOCK: usize = 512;
+/// Slots in such a block's table of bins: four times its points, so that probing ends soon.
+pub const COUNT_SLOTS: usize = 4 * COUNT_BLOCK;
 /// Threads in the one block that scans the groups: a warp of warps.
 pub const SCAN_BLOCK: usize = 1024;
 /// A point stores its plane in eight bits.

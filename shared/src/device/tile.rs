@@ -46,8 +46,8 @@ impl Tile {
         let double = real_bytes == 8;
         let span = if width <= 12 { 16 } else { 32 };
         let (x, lanes_y, rows, slices) = match (dim, form) {
-            (3, TENSOR_NARROW) => (16, 4, 1, (width + 2).div_ceil(4)),
-            (3, TENSOR_WIDE) => (16, 4, 1, (width + 2).div_ceil(4) + 1),
+            (3, TENSOR_NARROW) => (16, 4, 1, 4),
+            (3, TENSOR_WIDE) => (16, 4, 1, 6),
             (3, NARROW) if width <= 5 => (8, 4, 2, 1),
             (3, _) if double => (span, WARP / span, 2, (width + 3).div_ceil(2 * WARP / span)),
             (3, NARROW) if width <= 7 => (10, 3, 3, 1),
