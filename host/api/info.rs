@@ -35,14 +35,15 @@ pub struct PlanInfo {
 
 impl PlanInfo {
     pub(crate) fn new(spec: &Spec, device: &Device) -> Self {
+        let gridded = !spec.footprint.is_direct;
         Self {
             device: device.to_string(),
             modes: spec.request.modes.clone(),
             points: spec.request.points,
             sets: spec.request.sets,
-            grid: spec.grid.clone(),
-            upsampling: spec.upsampling(),
-            width: spec.kernel.width,
+            grid: if gridded { spec.grid.clone() } else { Vec::new() },
+            upsampling: if gridded { spec.upsampling() } else { 0.0 },
+            width: if gridded { spec.kernel.width } else { 0 },
             method: spec.footprint.method.clone(),
             expected_error: spec.expected_error,
             vectors_in_flight: spec.footprint.vectors_in_flight,

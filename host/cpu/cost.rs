@@ -92,6 +92,7 @@ impl CostModel for Threads {
         let room = request.memory_limit.saturating_sub(fixed).min(self.count() * IN_FLIGHT_BYTES_PER_THREAD);
         let vectors_in_flight = (room / per_vector.max(1)).clamp(1, request.max_batch);
         Footprint {
+            is_direct: false,
             method: format!("sorted tiles and a pruned FFT, {}", Isa::best().name()),
             vectors_in_flight,
             bytes: fixed.saturating_add(per_vector.saturating_mul(vectors_in_flight)),

@@ -4,17 +4,17 @@ use rustnufft_shared::device::tile::{FORM_NAMES, NARROW, TENSOR_NARROW, TENSOR_W
 
 use super::layout::Layout;
 use super::tune::tune;
-use super::{fft, fourier};
+use super::{direct, fft, fourier};
 use crate::cuda::{Properties, Stream};
 use crate::spec::{CostModel, Footprint, Request};
 
 /// More grids in flight than this save no time.
-const USEFUL_GRID_BYTES: usize = 1 << 30;
-/// Costs are in cycles of one multiprocessor.
+const USEFUL_GRID_BYTES: usize = 2 << 30;
+/// Costs are in cycles of one multiprocessor. The constants here were fitted to timings of an H200.
 const CYCLES_PER_SECOND: f64 = 1.75e9;
-const MEMORY_BYTES_PER_CYCLE: f64 = 12.0;
-const ATOMIC_BYTES_PER_CYCLE: f64 = 10.0;
-const CACHE_BYTES_PER_CYCLE: f64 = 22.0;
+const MEMORY_BYTES_PER_CYCLE: f64 = 14.0;
+const ATOMIC_BYTES_PER_CYCLE: f64 = 20.0;
+const CACHE_BYTES_PER_CYCLE: f64 = 30.0;
 
 /// The kernels that spread and interpolate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,12 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
         if tile.shared_bytes(true).max(tile.shared_bytes(false)) > gpu.shared_bytes {
             continue;
         }
-        let can_walk = tile.dim == 3 && (tile.tensor || tile.slices == 1 && (real_bytes == 4 || width <= 5));
+        let can_walk = match (tile.dim, real_bytes) {
+            (3, 4) => true,
+            (3, _) => tile.tensor || width <= 5,
+            (2, 8) => (6..=12).contains(&width),
+            _ => false,
+        };
         let (walk, gather) =
             (if can_walk { load.walk(tile, false) } else { f64::INFINITY }, load.gather(tile));
         let cycles = 0.5 * (load.walk(tile, true) + walk.min(gather));
@@ -72,22 +77,22 @@ impl Load {
         let occupied = bins * (1.0 - (-per_bin).exp());
         let visited = bins * (1.0 - (-per_bin * depth).exp());
         let slices = tile.slices as f64;
-        let arithmetic = if tile.tensor {
+        let per_plane = if spread && !tile.tensor { 32.0 } else { 48.0 };
+        let per_warp = if tile.tensor {
             let group = if spread { 4.0 } else { 8.0 };
-            let padded_points = self.points + occupied * (group - 1.0) / 2.0;
-            slices
-                * (padded_points.max(occupied * group) * (1.2 * depth + 2.0) + visited * (2.0 * depth + 12.0))
+            let padded_points = (self.points + occupied * (group - 1.0) / 2.0).max(occupied * group);
+            // A block that is alone on its multiprocessor leaves it idle at each barrier.
+            padded_points * (1.45 * depth + 3.0) * if tile.resident_blocks() == 1 { 1.25 } else { 1.0 }
         } else {
-            let rate = match (tile.real_bytes, self.slow_f64) {
-                (4, _) => 0.25,
-                (_, false) => 0.5,
+            let per_multiply_add = match (tile.real_bytes, self.slow_f64) {
+                (4, _) => 0.36,
+                (_, false) => 0.9,
                 (_, true) => 16.0,
             };
-            let window = 2.0 * tile.rows as f64 * depth;
-            let per_point = (rate * (window + 2.0 * tile.rows as f64) + 5.0) / tile.points_at_once() as f64;
-            1.2 * slices
-                * (self.points * per_point + visited * (window * tile.real_bytes as f64 / 16.0 + 12.0))
+            let multiply_adds = 2.0 * tile.rows as f64 * (depth + 1.0);
+            self.points * (per_multiply_add * multiply_adds / tile.points_at_once() as f64 + 5.0)
         };
+        let arithmetic = slices * (per_warp + visited * per_plane);
         let complex_bytes = 2.0 * tile.real_bytes as f64;
         let tile_cells = visited * (tile.x * tile.y()) as f64;
         let touched = if spread {
@@ -107,7 +112,8 @@ impl Load {
             * if tile.real_bytes == 4 { (tile.width / 2 + 1) as f64 } else { width };
         // Sparse points share few cache lines with their neighbours in the warp.
         let density = self.points / self.cells;
-        let cycles_per_load = 0.2 + 0.6 / (1.0 + 4.0 * density) + if self.slow_f64 { 1.0 } else { 0.0 };
+        let conflicts = (0.2 + 0.6 / (1.0 + 4.0 * density)) * if tile.dim == 3 { 1.5 } else { 1.0 };
+        let cycles_per_load = conflicts + if self.slow_f64 { 1.0 } else { 0.0 };
         overlapped([self.points * (loads * cycles_per_load + 1.5), self.memory(tile, false), 0.0])
     }
 
@@ -135,7 +141,9 @@ fn fourier_cycles(gpu: &Properties, request: &Request, grid: &[usize]) -> f64 {
     if fourier::is_pruned(gpu, grid, real_bytes) {
         for (&len, &modes) in grid.iter().zip(&request.modes).rev() {
             let kept = cells * modes as f64 / len as f64;
-            moved += (cells + kept).max(0.5 * cells * fft::radices(len).len() as f64);
+            let arithmetic =
+                0.8 + 0.12 * fft::radices(len).len() as f64 + if len.is_power_of_two() { 0.0 } else { 0.15 };
+            moved += (cells + kept) * arithmetic;
             cells = kept;
         }
     } else {
@@ -153,6 +161,11 @@ impl CostModel for Stream {
 
     fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint {
         let gpu = self.properties();
+        if let Some(direct) =
+            direct::footprint(gpu, request).filter(|direct| direct.bytes <= request.memory_limit)
+        {
+            return direct;
+        }
         let layout = Layout::new(gpu, request, grid, width);
         let real_bytes = request.precision.bytes();
         let grid_bytes = layout.cells_per_vector().saturating_mul(2 * real_bytes);
@@ -177,6 +190,6 @@ impl CostModel for Stream {
             if layout.method.gather { "gathered interpolation" } else { "both ways" },
             if fourier::is_pruned(gpu, grid, real_bytes) { "pruned FFT" } else { "cuFFT" },
         );
-        Footprint { method, vectors_in_flight: vectors, bytes: bytes(vectors) }
+        Footprint { method, is_direct: false, vectors_in_flight: vectors, bytes: bytes(vectors) }
     }
 }

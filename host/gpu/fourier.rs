@@ -158,8 +158,7 @@ impl<T: Real> Fourier<T> {
     }
 
     pub fn set_weights(&mut self, weights: Option<Multipliers<T>>) -> Result<()> {
-        self.weights =
-            weights.map(|weights| Weights::copied(&self.stream, weights)).transpose()?.unwrap_or_default();
+        self.weights = Weights::copied(&self.stream, weights)?;
         Ok(())
     }
 

@@ -4,6 +4,8 @@
 //! sized from the same layout as the launch, or in an array whose length and device the API checked.
 #![allow(unsafe_code)]
 
+use std::time::{Duration, Instant};
+
 use bytemuck::Pod;
 use rustnufft_shared::device::{BLOCK, Global};
 use rustnufft_shared::float::Float;
@@ -39,6 +41,21 @@ pub fn launch<A>(
 /// Launches a thread for each of `elements`.
 pub fn launch_each<A>(stream: &Stream, kernel: &Kernel, elements: usize, args: &A) -> Result<()> {
     launch(stream, kernel, elements.div_ceil(BLOCK), BLOCK, 0, args)
+}
+
+/// Queues a stage, and if its time is wanted waits for the stream on either side of it.
+pub fn timed(
+    stream: &Stream,
+    total: Option<&mut Duration>,
+    stage: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let Some(total) = total else { return stage() };
+    stream.synchronize()?;
+    let start = Instant::now();
+    stage()?;
+    stream.synchronize()?;
+    *total += start.elapsed();
+    Ok(())
 }
 
 pub fn run_fft<E>(stream: &Stream, plan: &Fft, grids: Global<E>, positive_exponent: bool) -> Result<()> {

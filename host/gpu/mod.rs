@@ -2,8 +2,10 @@
 //!
 //! Axes are named x (fastest), y and z (slowest). 2D problems have x and z; 1D problems have x alone.
 
+mod coordinates;
 mod cost;
 mod deconvolve;
+mod direct;
 mod fft;
 pub mod formula;
 mod fourier;

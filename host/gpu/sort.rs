@@ -2,16 +2,16 @@
 
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::sort::{
-    COUNT_BLOCK, COUNT_SLOTS, CoordinateAxis, DIGITS, Job, RadixArgs, SCAN_BLOCK, SortArgs, Totals,
+    COUNT_BLOCK, COUNT_SLOTS, DIGITS, Job, RadixArgs, SCAN_BLOCK, SortArgs, Totals,
 };
 use rustnufft_shared::device::tile::WARP;
 
-use super::as_xyz;
-use super::launch::{Real, clear, kernel_of, launch, launch_each, read_back, source, upload};
+use super::coordinates::{describe, refuse_bad_point, upload_set_bounds};
+use super::launch::{Real, clear, kernel_of, launch, launch_each, read_back};
 use super::layout::Layout;
-use crate::cuda::{Memory, Stream};
-use crate::engine::{Axes, Axis, Coordinates};
-use crate::error::{Error, Result};
+use crate::cuda::Stream;
+use crate::engine::Coordinates;
+use crate::error::Result;
 use crate::spec::Spec;
 
 /// Where a sort leaves its results and may keep its workings.
@@ -41,21 +41,12 @@ pub fn sort<T: Real>(
     let (count, make_jobs, scatter) =
         (stream.kernel("sort_count")?, stream.kernel("sort_jobs")?, kernel_of::<T>(stream, "sort_scatter")?);
     let (measure, scan) = (stream.kernel("sort_measure")?, stream.kernel("sort_scan")?);
-    let set_bounds = match layout.binning.sets {
-        1 => Memory::default(),
-        _ => upload(stream, &points.set_bounds.iter().map(|&bound| bound as u32).collect::<Vec<_>>())?,
-    };
+    let set_bounds = upload_set_bounds(stream, points)?;
+    let (axes, doubles_per_coordinate) = describe(points, |axis| spec.fold(axis))?;
     let bins = workspace.scratch.at(layout.sort_header_bytes()).cast::<u32>();
     let args = SortArgs {
-        axes: match &points.axes {
-            Axes::Single(axes) => coordinate_axes(spec, axes)?,
-            Axes::Double(axes) | Axes::Extended(axes) => coordinate_axes(spec, axes)?,
-        },
-        doubles_per_coordinate: match points.axes {
-            Axes::Single(_) => 0,
-            Axes::Double(_) => 1,
-            Axes::Extended(_) => 2,
-        },
+        axes,
+        doubles_per_coordinate,
         point_count: layout.points as u32,
         binning: layout.binning,
         groups: layout.groups as u32,
@@ -83,26 +74,8 @@ pub fn sort<T: Real>(
 
     const { assert!(size_of::<Totals>() == size_of::<[u32; 4]>()) };
     let [bad_low, bad_high, jobs, heavy_tiles] = read_back::<[u32; 4]>(stream, args.totals.cast())?;
-    match u64::from(bad_high) << 32 | u64::from(bad_low) {
-        0 => Ok(Sorted { jobs: jobs as usize, heavy_tiles: heavy_tiles as usize }),
-        complement => {
-            Err(Error::NonFinitePoint { index: (!complement / 4) as usize, axis: (!complement % 4) as usize })
-        }
-    }
-}
-
-fn coordinate_axes<C: Copy>(spec: &Spec, axes: &[Axis<C>]) -> Result<[CoordinateAxis; 3]> {
-    let describe = |(user_axis, axis): (usize, &Axis<C>)| {
-        let address = source::<C, C>(axis.data)?.0.at(axis.first).address;
-        Ok(CoordinateAxis {
-            address,
-            stride: axis.stride as u32,
-            user_axis: user_axis as u32,
-            fold: spec.fold(user_axis),
-        })
-    };
-    let axes = axes.iter().enumerate().map(describe).collect::<Result<Vec<_>>>()?;
-    Ok(as_xyz(&axes, axes[0]))
+    refuse_bad_point(u64::from(bad_high) << 32 | u64::from(bad_low))?;
+    Ok(Sorted { jobs: jobs as usize, heavy_tiles: heavy_tiles as usize })
 }
 
 /// Replaces each point's bin by its rank among that bin's points, in the user's order.

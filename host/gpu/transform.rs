@@ -1,13 +1,12 @@
 //! Types 1 and 2: a gridder and a Fourier stage round the grids in flight.
 
-use std::time::{Duration, Instant};
-
 use num_complex::Complex;
 use rustnufft_shared::device::Global;
 
+use super::direct::Direct;
 use super::fourier::{Chunk, Fourier};
 use super::gridder::Gridder;
-use super::launch::{Real, global, sink, source};
+use super::launch::{Real, global, sink, source, timed};
 use crate::cuda::{Memory, Stream};
 use crate::engine::{Coordinates, Engine, Multipliers, Sink, Source, StageTimes};
 use crate::error::Result;
@@ -22,6 +21,9 @@ struct Transform<T> {
 }
 
 pub fn engine<T: Real>(stream: &Stream, spec: &Spec) -> Result<Box<dyn Engine<T>>> {
+    if spec.footprint.is_direct {
+        return Ok(Box::new(Direct::new(stream, spec)?));
+    }
     stream.ensure_available(spec.footprint.bytes)?;
     let vectors_in_flight = spec.footprint.vectors_in_flight;
     let cells = vectors_in_flight * spec.request.sets * spec.grid.iter().product::<usize>();
@@ -44,17 +46,6 @@ impl<T: Real> Transform<T> {
             vectors: in_flight.min(vectors - first_vector),
         })
     }
-}
-
-/// Queues a stage, and if its time is wanted waits for the stream on either side of it.
-fn timed(stream: &Stream, total: Option<&mut Duration>, stage: impl FnOnce() -> Result<()>) -> Result<()> {
-    let Some(total) = total else { return stage() };
-    stream.synchronize()?;
-    let start = Instant::now();
-    stage()?;
-    stream.synchronize()?;
-    *total += start.elapsed();
-    Ok(())
 }
 
 impl<T: Real> Engine<T> for Transform<T> {

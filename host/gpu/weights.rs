@@ -20,7 +20,8 @@ pub struct Weights<T> {
 }
 
 impl<T: Real> Weights<T> {
-    pub fn copied(stream: &Stream, weights: Multipliers<T>) -> Result<Self> {
+    pub fn copied(stream: &Stream, weights: Option<Multipliers<T>>) -> Result<Self> {
+        let Some(weights) = weights else { return Ok(Self::default()) };
         let (kept, given) = Self::checked(stream, weights)?;
         copy(stream, global(&kept.memory), given.data, kept.len * kept.parts)?;
         stream.synchronize()?;

@@ -110,6 +110,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// The rounding error of a short direct sum.
+    pub fn direct_error(&self) -> f64 {
+        (if self.precision == Precision::Single { 4.0 } else { 12.0 }) * self.precision.unit_roundoff()
+    }
+
     /// The same for the points of these sets, the last of whose bounds is their number.
     pub fn for_points(&self, set_bounds: &[usize]) -> Self {
         let sets = set_bounds.len() - 1;
@@ -197,6 +202,7 @@ impl Spec {
     pub fn shares_engine_with(&self, other: &Self) -> bool {
         (&self.grid, &self.kernel, self.request.sets, self.footprint.vectors_in_flight)
             == (&other.grid, &other.kernel, other.request.sets, other.footprint.vectors_in_flight)
+            && self.footprint.is_direct == other.footprint.is_direct
     }
 }
 

@@ -31,6 +31,8 @@ pub trait CostModel {
 pub struct Footprint {
     /// A few words that name the algorithms.
     pub method: String,
+    /// Whether the device sums the transform directly, and so uses neither the grid nor the kernel.
+    pub is_direct: bool,
     /// From 1 to the request's `max_batch`; more than 1 only within its `memory_limit`.
     pub vectors_in_flight: usize,
     /// Saturates instead of overflowing.
@@ -79,7 +81,11 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
                     request: request.clone(),
                     grid: candidate.grid.clone(),
                     kernel: candidate.design.kernel(),
-                    expected_error: prediction.expected(),
+                    expected_error: if footprint.is_direct {
+                        request.direct_error()
+                    } else {
+                        prediction.expected()
+                    },
                     longest_sum: request.longest_sum(&candidate.grid, candidate.design.width),
                     footprint,
                 });

@@ -1,7 +1,7 @@
 //! The gridding kernels, one for each precision, dimension, form and width that the planner may pick.
 
 use rustnufft_shared::device::gridding::GriddingArgs;
-use rustnufft_shared::device::tile::{BATCH, NARROW, OTHER, Tile, WARP, WIDE};
+use rustnufft_shared::device::tile::{BATCH, NARROW, Tile, WARP, WIDE};
 
 use crate::gather::gather;
 use crate::interpolate::interpolate;
@@ -27,7 +27,7 @@ macro_rules! gathers {
 
 /// As many as leave registers for a point's weights and a few rows of loads in flight.
 const fn gather_blocks(real_bytes: usize, dim: usize, width: usize) -> usize {
-    4 * (512 / (48 + (dim + 3) * width * real_bytes / 4).next_multiple_of(8))
+    4 * (512 / (56 + (2 * dim + 1) * width * real_bytes / 4).next_multiple_of(8))
 }
 
 walks! {
@@ -37,7 +37,6 @@ walks! {
     "spread_f32_2d_batch" => spread::<f32, 2, BATCH> for [2 3 4 5 6 7 8 9 10];
     "spread_f32_3d_narrow" => spread::<f32, 3, NARROW> for [2 3 4 5 6 7 8];
     "spread_f32_3d_wide" => spread::<f32, 3, WIDE> for [2 3 4 5 6 7 8 9 10];
-    "spread_f32_3d_other" => spread::<f32, 3, OTHER> for [5 6 7 8];
     "spread_f64_1d_narrow" => spread::<f64, 1, NARROW> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
     "spread_f64_1d_batch" => spread::<f64, 1, BATCH> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
     "spread_f64_2d_narrow" => spread::<f64, 2, NARROW> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
@@ -45,7 +44,7 @@ walks! {
     "spread_f64_3d_narrow" => spread::<f64, 3, NARROW> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
     "interpolate_f32_3d_narrow" => interpolate::<f32, 3, NARROW> for [2 3 4 5 6 7 8];
     "interpolate_f32_3d_wide" => interpolate::<f32, 3, WIDE> for [2 3 4 5 6 7 8 9 10];
-    "interpolate_f32_3d_other" => interpolate::<f32, 3, OTHER> for [5 6 7 8];
+    "interpolate_f64_2d_narrow" => interpolate::<f64, 2, NARROW> for [6 7 8 9 10 11 12];
     "interpolate_f64_3d_narrow" => interpolate::<f64, 3, NARROW> for [2 3 4 5];
 }
 

@@ -188,12 +188,6 @@ fn corrections<T: Float, const R: usize>(args: &FftArgs<T>, bin: impl Fn(usize) 
     corrections
 }
 
-/// The index, from the line's start, of the mode at `place`.
-#[inline(always)]
-fn mode_index<T>(args: &FftArgs<T>, place: u32) -> usize {
-    place as usize * (args.mode_strides.along_bytes as usize / size_of::<[T; 2]>())
-}
-
 #[inline(always)]
 fn load_modes<T: Float, const R: usize>(
     args: &FftArgs<T>,
@@ -209,9 +203,8 @@ fn load_modes<T: Float, const R: usize>(
         *value = scale(*value, correction);
     }
     if modes.is_weighted() {
-        let weights = weights::<T, R>(args, modes, bin);
-        for (value, &weight) in values.iter_mut().zip(&weights) {
-            *value = multiply(*value, weight);
+        for (element, value) in values.iter_mut().enumerate() {
+            *value = multiply(*value, weight(args, modes, bin(element)));
         }
     }
     values
@@ -219,21 +212,11 @@ fn load_modes<T: Float, const R: usize>(
 
 /// The padding gets the first mode's weight, so that no load waits behind a branch.
 #[inline(always)]
-fn weights<T: Float, const R: usize>(
-    args: &FftArgs<T>,
-    modes: &Modes<T>,
-    bin: impl Fn(usize) -> u32,
-) -> [[T; 2]; R] {
-    let (mut weights, parts) = ([[T::ZERO; 2]; R], modes.weights.parts as usize);
-    for (element, weight) in weights.iter_mut().enumerate() {
-        let (is_mode, place) = args.axis.locate(opaque(bin(element)));
-        let at = modes.weights.data.at(parts * mode_index(args, place * u32::from(is_mode)));
-        *weight = [
-            global::load_constant(at),
-            global::load_constant(at.at(parts - 1)) * T::narrow((parts - 1) as f64),
-        ];
-    }
-    weights
+fn weight<T: Float>(args: &FftArgs<T>, modes: &Modes<T>, bin: u32) -> [T; 2] {
+    let ((is_mode, place), parts) = (args.axis.locate(opaque(bin)), modes.weights.parts);
+    let at = along(modes.weights.data, parts * place * u32::from(is_mode), args.mode_strides.along_bytes / 2);
+    let imaginary = global::load_constant(at.at(parts as usize - 1));
+    [global::load_constant(at), if parts == 2 { imaginary } else { T::ZERO }]
 }
 
 #[inline(always)]
@@ -248,8 +231,8 @@ fn store_modes<T: Float, const R: usize>(
         *value = scale(*value, correction);
     }
     if modes.is_weighted() {
-        for (value, &weight) in values.iter_mut().zip(&weights::<T, R>(args, modes, &bin)) {
-            *value = multiply(*value, conjugate(weight));
+        for (element, value) in values.iter_mut().enumerate() {
+            *value = multiply(*value, conjugate(weight(args, modes, bin(element))));
         }
     }
     if modes.is_weighted() && modes.summed {

@@ -1,4 +1,4 @@
-//! Interpolation in 3D with a window of registers: the walk of [`crate::spread`], reversed.
+//! Interpolation with a window of registers: the walk of [`crate::spread`], reversed.
 //!
 //! Each lane sums its own cells along z and y for one point after another. The point's own lane
 //! then sums those along x.
@@ -9,7 +9,7 @@ use rustnufft_shared::float::Float;
 
 use crate::complex::{add, scale, scale_add};
 use crate::intrinsics::{shared, warp};
-use crate::lanes::lane;
+use crate::lanes::{for_each_slot, lane};
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::window::Window;
 use crate::{ring, row};
@@ -20,7 +20,7 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(
     let layout = tile.record(false);
     let record = |slot: u32| shared::base::<T>().at(slot * layout.pitch as u32);
     let sums = |slot: u32| record(WARP as u32).cast::<[T; 2]>().at(slot * tile.partial_sums() as u32);
-    let pencil = Pencil::<T, 3>::of_block(args);
+    let pencil = Pencil::<T, D>::of_block(args);
     let lane_row = lane() / tile.x as u32 % tile.lanes_y as u32 * tile.rows as u32;
     let mut window = Window::<T, W>::new(&pencil, tile.rows, |row| [lane() % tile.x as u32, lane_row + row]);
 
@@ -31,24 +31,31 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(
         let count = (pencil.job.end - first).min(32);
         let own_plane = if lane() < count { point.cell[2] } else { NO_PLANE };
         let along_z = args.polynomials.weights::<W>(point.offset[2]);
-        row::store(record(lane()), layout.z, |_| T::ZERO);
-        row::scatter(record(lane()).at(point.cell[1]), args.polynomials.weights::<W>(point.offset[1]));
+        if D == 3 {
+            row::store(record(lane()), layout.z, |_| T::ZERO);
+            row::scatter(record(lane()).at(point.cell[1]), args.polynomials.weights::<W>(point.offset[1]));
+        }
         ring::store_weights(record(lane()).at(layout.z as u32), point.cell[2], along_z);
         warp::sync_warp();
 
-        let mut slot = 0;
-        while slot < count {
-            let plane = warp::shuffle(own_plane, slot);
+        let mut done = 0;
+        while done < count {
+            let plane = warp::shuffle(own_plane, done);
             let run_end = warp::ballot(own_plane <= plane).count_ones();
             window.move_to(&pencil, plane);
-            while slot < run_end {
+            for_each_slot(tile, done, run_end, |slot| {
                 let along_z = row::load_padded::<T, W>(record(slot).at(layout.z as u32));
-                let mut along_y = [T::ZERO; MAX_ROWS];
-                row::load(record(slot).at(lane_row), tile.rows, &mut along_y[..tile.rows]);
                 let column = |row: usize| dot(&along_z, |plane| window.planes[plane][row]);
-                shared::store(sums(slot).at(lane()), dot(&along_y[..tile.rows], column));
-                slot += 1;
-            }
+                let mut along_y = [T::ZERO; MAX_ROWS];
+                row::load(
+                    record(slot).at(lane_row),
+                    tile.rows,
+                    &mut along_y[..if D == 3 { tile.rows } else { 0 }],
+                );
+                let sum = if D == 3 { dot(&along_y[..tile.rows], column) } else { column(0) };
+                shared::store(sums(slot).at(lane() % (WARP / tile.points_at_once()) as u32), sum);
+            });
+            done = run_end;
         }
         warp::sync_warp();
 

@@ -2,6 +2,7 @@
 
 use core::hint::select_unpredictable;
 
+use rustnufft_shared::device::tile::Tile;
 use rustnufft_shared::float::Float;
 
 use crate::intrinsics::{thread, warp};
@@ -14,6 +15,29 @@ pub fn lane() -> u32 {
 #[inline(always)]
 pub fn thread_in_launch() -> usize {
     thread::block_idx_x() as usize * thread::block_dim_x() as usize + thread::thread_idx_x() as usize
+}
+
+/// Visits the slots from `first` to `end`, which the warp's groups of lanes share out.
+#[inline(always)]
+pub fn for_each_slot(tile: Tile, first: u32, end: u32, mut visit: impl FnMut(u32)) {
+    let step = tile.points_at_once() as u32;
+    let mut slot = first + if step > 1 { lane() / (32 / step) } else { 0 };
+    // Where a point takes few instructions, two at a time halve the loop's own share of them.
+    if tile.rows * tile.depth() * tile.real_bytes <= 96 {
+        while slot + step < end {
+            visit(slot);
+            visit(slot + step);
+            slot += 2 * step;
+        }
+        if slot < end {
+            visit(slot);
+        }
+    } else {
+        while slot < end {
+            visit(slot);
+            slot += step;
+        }
+    }
 }
 
 /// The sum over the lanes before this one, and over all of them.

@@ -8,6 +8,7 @@ use rustnufft_shared::device::sort::{COUNT_BLOCK, COUNT_SLOTS, Job, SCAN_BLOCK, 
 use rustnufft_shared::device::{BLOCK, Global};
 use rustnufft_shared::float::Float;
 
+use crate::coordinates::{fold_point, set_of};
 use crate::intrinsics::{atomic, global, shared, thread, warp};
 use crate::lanes::{lane, prefix_sum, thread_in_launch};
 use crate::point::Point;
@@ -37,31 +38,8 @@ fn refused(args: &SortArgs) -> bool {
 #[inline(always)]
 fn locate(args: &SortArgs, index: u32) -> (u32, Point<f64>) {
     let binning = &args.binning;
-    let present = [true, binning.dim == 3, binning.dim > 1];
-    let mut coordinates = [0.0; 3];
-    for axis in 0..3 {
-        let (address, at) = (args.axes[axis].address, index as usize * args.axes[axis].stride as usize);
-        if present[axis] && args.doubles_per_coordinate != 0 {
-            coordinates[axis] = global::load_constant(Global::<f64>::new(address).at(at));
-        } else if present[axis] {
-            coordinates[axis] = global::load_constant(Global::<f32>::new(address).at(at)).into();
-        }
-    }
-    let (mut cell, mut offset) = ([0; 3], [0.0; 3]);
-    for axis in 0..3 {
-        if present[axis] && coordinates[axis].is_finite() {
-            let folded = args.axes[axis].fold.fold(coordinates[axis]);
-            (cell[axis], offset[axis]) = (folded.cell, folded.offset);
-            if args.doubles_per_coordinate == 2 {
-                let given = &args.axes[axis];
-                let low = Global::new(given.address).at(index as usize * given.stride as usize + 1);
-                offset[axis] = given.fold.refine(folded.offset, global::load_constant(low));
-            }
-        } else if present[axis] {
-            let culprit = 4 * u64::from(index) + u64::from(args.axes[axis].user_axis);
-            atomic::max_u64(total(args, offset_of!(Totals, first_bad)), !culprit);
-        }
-    }
+    let first_bad = total(args, offset_of!(Totals, first_bad));
+    let (cell, offset) = fold_point(&args.axes, binning.dim, args.doubles_per_coordinate, index, first_bad);
     let along = [cell[0] / binning.bin[0], cell[1] / binning.bin[1]];
     let (pencil, plane) = if binning.dim == 1 { ([0, 0], along[0]) } else { (along, cell[2]) };
     let chunk = segment(args, index) * binning.chunks + (plane >> binning.depth_log2);
@@ -76,19 +54,10 @@ fn locate(args: &SortArgs, index: u32) -> (u32, Point<f64>) {
 
 #[inline(always)]
 fn segment(args: &SortArgs, index: u32) -> u32 {
-    if args.binning.sets == 1 {
-        return index / args.binning.segment_len;
+    match args.binning.sets {
+        1 => index / args.binning.segment_len,
+        sets => set_of(args.set_bounds, sets, index),
     }
-    let (mut set, mut beyond) = (0, args.binning.sets);
-    while beyond - set > 1 {
-        let middle = set + (beyond - set) / 2;
-        if global::load_constant(args.set_bounds.at(middle as usize)) <= index {
-            set = middle
-        } else {
-            beyond = middle
-        }
-    }
-    set
 }
 
 /// Counts each bin's points and gives each point a rank in its bin.

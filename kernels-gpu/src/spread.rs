@@ -13,7 +13,7 @@ use rustnufft_shared::float::Float;
 use crate::complex::{conjugate, scale, scale_add, weigh};
 use crate::deposit::{goes_to_grid, is_zero, set_aside};
 use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, warp};
-use crate::lanes::{lane, trade};
+use crate::lanes::{for_each_slot, lane, trade};
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::point::{Packed, Point};
 use crate::{ring, row};
@@ -73,12 +73,7 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
         }
         z = plane;
         let run_end = warp::ballot(own_plane <= plane).count_ones();
-        let mut slot =
-            done + if tile.points_at_once() > 1 { lane() / (tile.x * tile.lanes_y) as u32 } else { 0 };
-        while slot < run_end {
-            walk.add_point(slot);
-            slot += tile.points_at_once() as u32;
-        }
+        for_each_slot(tile, done, run_end, |slot| walk.add_point(slot));
         done = run_end;
     }
 }

@@ -1,4 +1,4 @@
-//! The planes of a 3D grid under the current point, in registers, for interpolation.
+//! The planes of a grid under the current point, in registers, for interpolation.
 
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::tile::MAX_ROWS;
@@ -24,7 +24,11 @@ pub struct Window<T, const W: usize> {
 impl<T: Float, const W: usize> Window<T, W> {
     /// A window in which this lane holds `cells` cells of each plane, at `position(cell)` in the tile.
     #[inline(always)]
-    pub fn new(pencil: &Pencil<T, 3>, cells: usize, position: impl Fn(u32) -> [u32; 2]) -> Self {
+    pub fn new<const D: usize>(
+        pencil: &Pencil<T, D>,
+        cells: usize,
+        position: impl Fn(u32) -> [u32; 2],
+    ) -> Self {
         let mut columns = [0; MAX_ROWS];
         for (cell, column) in columns[..cells].iter_mut().enumerate() {
             let [x, y] = position(cell as u32);
@@ -36,7 +40,7 @@ impl<T: Float, const W: usize> Window<T, W> {
     }
 
     #[inline(always)]
-    pub fn move_to(&mut self, pencil: &Pencil<T, 3>, z: u32) {
+    pub fn move_to<const D: usize>(&mut self, pencil: &Pencil<T, D>, z: u32) {
         if self.z == NO_PLANE || z - self.z > W as u32 {
             self.z = z;
             for slot in 0..W {
@@ -52,7 +56,7 @@ impl<T: Float, const W: usize> Window<T, W> {
     }
 
     #[inline(always)]
-    fn load(&self, pencil: &Pencil<T, 3>, z: u32) -> Plane<T> {
+    fn load<const D: usize>(&self, pencil: &Pencil<T, D>, z: u32) -> Plane<T> {
         let start = opaque_address(self.grid.at(pencil.plane_start(z)));
         let mut plane = [[T::ZERO; 2]; MAX_ROWS];
         for (cell, &column) in plane.iter_mut().zip(&self.columns[..self.cells]) {

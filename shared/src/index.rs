@@ -49,8 +49,13 @@ impl ModeAxis {
     #[inline(always)]
     pub const fn locate(self, bin: u32) -> (bool, u32) {
         let from_lowest = wrap_once(bin + self.modes / 2, self.grid);
-        let lowest_place = if self.origin == 0 { self.non_negative() } else { 0 };
-        (from_lowest < self.modes, wrap_once(from_lowest + lowest_place, self.modes))
+        (from_lowest < self.modes, self.place_from_lowest(from_lowest))
+    }
+
+    /// The place of the mode that is this many above the lowest frequency.
+    #[inline(always)]
+    pub const fn place_from_lowest(self, steps: u32) -> u32 {
+        wrap_once(steps + if self.origin == 0 { self.non_negative() } else { 0 }, self.modes)
     }
 }
 

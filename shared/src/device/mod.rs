@@ -1,5 +1,6 @@
 //! The layout of what the host hands to the GPU's kernels.
 
+pub mod direct;
 pub mod fourier;
 pub mod gridding;
 pub mod sort;

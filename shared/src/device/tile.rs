@@ -6,7 +6,6 @@
 pub const NARROW: usize = 0;
 /// 3D: fewer visits to each cell, for sparse points.
 pub const WIDE: usize = 1;
-pub const OTHER: usize = 5;
 /// 1D and 2D: vectors of a batch take the place of the rows along y.
 pub const BATCH: usize = 2;
 /// 3D in `f64` on sm_90's tensor cores, narrow and wide.
@@ -14,7 +13,7 @@ pub const TENSOR_NARROW: usize = 3;
 pub const TENSOR_WIDE: usize = 4;
 
 /// What each form is called in the kernels' names.
-pub const FORM_NAMES: [&str; 6] = ["narrow", "wide", "batch", "tensor_narrow", "tensor_wide", "other"];
+pub const FORM_NAMES: [&str; 5] = ["narrow", "wide", "batch", "tensor_narrow", "tensor_wide"];
 
 pub const WARP: usize = 32;
 pub const MAX_ROWS: usize = 6;
@@ -52,10 +51,8 @@ impl Tile {
             (3, _) if double => (span, WARP / span, 2, (width + 3).div_ceil(2 * WARP / span)),
             (3, NARROW) if width <= 7 => (10, 3, 3, 1),
             (3, NARROW) if width == 8 => (10, 3, 4, 1),
-            (3, OTHER) if width <= 5 => (10, 3, 3, 1),
-            (3, OTHER) if width <= 7 => (10, 3, 4, 1),
-            (3, OTHER) => (16, 2, 5, 1),
-            (3, _) if width <= 6 => (16, 2, 4, 1),
+            (3, _) if width <= 5 => (16, 2, 4, 1),
+            (3, _) if width <= 7 => (10, 3, 4, 1),
             (3, _) => (16, 2, 6, 1),
             (_, BATCH) => (span, WARP / span, if double { 2 } else { 4 }, 1),
             _ => (span, 1, 1, 1),
@@ -121,7 +118,13 @@ impl Tile {
     pub const fn record(self, spread: bool) -> Record {
         let quad = QUAD / self.real_bytes;
         let x_len = if spread || self.tensor { self.x } else { 0 };
-        let y_len = if self.tensor { self.y() } else { self.warp_rows() * if spread { 2 } else { 1 } };
+        let y_len = if spread && !self.tensor {
+            2 * self.warp_rows()
+        } else if self.dim == 3 {
+            self.y()
+        } else {
+            0
+        };
         let y = x_len.next_multiple_of(quad);
         let z = y + y_len.next_multiple_of(quad);
         let value = z + if self.dim == 1 { 0 } else { self.width.next_multiple_of(quad) };
@@ -132,7 +135,7 @@ impl Tile {
 
     /// Complex partial sums that interpolation keeps for each point, with padding.
     pub const fn partial_sums(self) -> usize {
-        if self.tensor { self.slices } else { WARP + 1 }
+        if self.tensor { self.slices } else { WARP / self.points_at_once() + 1 }
     }
 
     pub const fn shared_bytes(self, spread: bool) -> usize {
