@@ -15,6 +15,7 @@ mod coordinates;
 mod errors;
 #[cfg(feature = "cuda")]
 mod gpu;
+mod operators;
 mod process;
 mod properties;
 mod repeatability;

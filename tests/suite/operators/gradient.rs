@@ -1,0 +1,112 @@
+//! Gradients with respect to the points.
+
+use rustnufft::{Error, Plan};
+
+use super::*;
+
+in_both_precisions!(equals_the_exact_derivative, nothing_to_differentiate);
+
+fn gradient<T: Float>(
+    plan: &mut Plan<T>,
+    case: &Case,
+    modes: &[Complex<T>],
+    values: &[Complex<T>],
+) -> Vec<f64> {
+    let mut gradient = vec![T::narrow(f64::NAN); case.points() * case.shape.len()];
+    plan.point_gradient(modes, values, &mut gradient).unwrap();
+    gradient.into_iter().map(Into::into).collect()
+}
+
+fn exact_gradient(case: &Case, modes: &[Complex64], values: &[Complex64]) -> Vec<f64> {
+    let dimensions = case.shape.len();
+    let mut gradient = vec![0.0; case.points() * dimensions];
+    for (axis, &len) in case.shape.iter().enumerate() {
+        let slope = |(index, mode): (usize, &Complex64)| {
+            let place = index / case.shape[axis + 1..].iter().product::<usize>() % len;
+            let centred = if case.order == ModeOrder::Fft { (place + len / 2) % len } else { place };
+            let frequency = centred as f64 - (len / 2) as f64;
+            mode * Complex64::I * if case.sign == Sign::Positive { -frequency } else { frequency }
+        };
+        let slopes = dense_type2(case, &modes.iter().enumerate().map(slope).collect::<Vec<_>>());
+        for (index, (slope, value)) in slopes.iter().zip(values).enumerate() {
+            gradient[index % case.points() * dimensions + axis] += (value.conj() * slope).re;
+        }
+    }
+    gradient
+}
+
+fn assert_reals_close(found: &[f64], exact: &[f64], tolerance: f64, what: &str) {
+    let complex = |reals: &[f64]| reals.iter().map(Complex64::from).collect::<Vec<_>>();
+    assert_close(&complex(found), &complex(exact), tolerance, what);
+}
+
+fn equals_the_exact_derivative<T: Float>() {
+    for shape in SHAPES.into_iter().chain([&[1, 12, 2][..]]) {
+        let plain = Case::new(shape, 120, Layout::Uniform);
+        let weighted =
+            Case { point_weights: Multipliers::random(120, true, 4), ..with_everything(plain.clone(), 2) };
+        for (case, tolerance, max_batch) in [(plain, T::TIGHTEST, 1), (weighted, 1e-3, 4)] {
+            let (value_count, mode_count) = case.lengths();
+            let (modes, values) = (noise::<T>(3 * mode_count, 1), noise::<T>(3 * value_count, 2));
+            let mut plan = case.plan(case.builder(tolerance).max_batch(max_batch));
+            let (found, exact) = (
+                gradient(&mut plan, &case, &modes, &values),
+                exact_gradient(&case, &widen(&modes), &widen(&values)),
+            );
+            assert_reals_close(&found, &exact, 10.0 * tolerance, &case.to_string());
+
+            let device = device();
+            let mut buffer = device.zeros::<T>(exact.len()).unwrap();
+            plan.point_gradient(
+                &device.upload(&modes).unwrap(),
+                &device.upload(&values).unwrap(),
+                &mut buffer,
+            )
+            .unwrap();
+            let found: Vec<f64> = buffer.to_vec().unwrap().into_iter().map(Into::into).collect();
+            assert_reals_close(&found, &exact, 10.0 * tolerance, "from buffers");
+        }
+    }
+}
+
+/// The loss is `Σ |output|⁴ / 4`, whose cotangent is `|output|² output`.
+#[test]
+fn equals_finite_differences_of_a_real_loss() {
+    const STEP: f64 = 1e-6;
+    for (sign, kind) in [(Sign::Positive, 1), (Sign::Positive, 2), (Sign::Negative, 1), (Sign::Negative, 2)] {
+        let case = Case { sign, order: ModeOrder::Fft, ..Case::new(&[8, 9], 12, Layout::Uniform) };
+        let (modes, values) = (noise::<f64>(72, 1), noise::<f64>(12, 2));
+        let output = |case: &Case| match kind {
+            1 => dense_weighted_type1(case, &[1.0], &values),
+            _ => dense_type2(case, &modes),
+        };
+        let loss_at = |index: usize, step: f64| {
+            let mut moved = case.clone();
+            moved.axes[index % 2][index / 2] += step;
+            output(&moved).iter().map(|z| z.norm_sqr().powi(2) / 4.0).sum::<f64>()
+        };
+        let differences: Vec<_> =
+            (0..24).map(|index| (loss_at(index, STEP) - loss_at(index, -STEP)) / (2.0 * STEP)).collect();
+        let cotangent: Vec<_> = output(&case).iter().map(|z| z * z.norm_sqr()).collect();
+        let (modes, values) = if kind == 1 { (&cotangent, &values) } else { (&modes, &cotangent) };
+        let found = gradient(&mut case.plan(case.builder(1e-10)), &case, modes, values);
+        assert_reals_close(&found, &differences, 1e-7, &format!("type {kind}, {sign:?}"));
+    }
+}
+
+fn nothing_to_differentiate<T: Float>() {
+    let case = Case::new(&[8, 9], 5, Layout::Uniform);
+    let mut plan = case.plan(case.builder::<T>(1e-4));
+    assert_eq!(gradient(&mut plan, &case, &[], &[]), [0.0; 10]);
+    let (modes, values) = (noise::<T>(72, 1), noise::<T>(5, 2));
+    assert_refused!(
+        plan.point_gradient(&modes, &values, &mut [T::default(); 5]),
+        Error::LengthMismatch { found: 5, .. }
+    );
+    assert_refused!(
+        plan.point_gradient(&modes, &values[1..], &mut [T::default(); 10]),
+        Error::LengthMismatch { found: 4, .. }
+    );
+    plan.set_points(&[&[0.0; 0], &[0.0; 0]]).unwrap();
+    plan.point_gradient(&modes, &values[..0], &mut [T::default(); 0]).unwrap();
+}

@@ -1,0 +1,132 @@
+//! The least-squares inverse.
+
+use std::ops::ControlFlow;
+
+use rustnufft::{Error, LeastSquares, LeastSquaresBuilder};
+
+use super::*;
+
+in_both_precisions!(
+    solves_the_dense_normal_equations,
+    recovers_modes_of_any_size,
+    an_unreachable_residual_is_reported
+);
+
+fn build<T: Float>(case: &Case, builder: LeastSquaresBuilder<T>) -> LeastSquares<T> {
+    case.with_points(|points| builder.build(points)).unwrap()
+}
+
+fn solves_the_dense_normal_equations<T: Float>() {
+    const DAMPING: f64 = 30.0;
+    let (residual, mut kinds) = (100.0 * T::TIGHTEST.max(scaled(0.0, 1e-5)), Vec::new());
+    // Few points are gridded in each iteration, and many are folded into a Toeplitz operator.
+    for (shape, points) in SHAPES.into_iter().zip([scaled(3000, 300), 40, 200]) {
+        let case = with_everything(Case::new(shape, points, Layout::Radial), 2);
+        let (weights, values) = (positive_weights::<T>(points), noise::<T>(2 * case.lengths().0, 1));
+        for tolerance in [residual / 100.0, residual / 5.0].into_iter().take(scaled(2, 1)) {
+            let mut modes = poison(2 * case.lengths().1);
+            case.mode_weights.hand_over(|maps| {
+                let builder = LeastSquares::builder(&case.builder(tolerance).max_batch(3)).residual(residual);
+                let mut solver =
+                    build(&case, builder.weights(&weights).maps(maps).damping(DAMPING).max_iterations(500));
+                kinds.push(format!("{solver:?}").contains("toeplitz: true"));
+                let report = solver.solve(&values, &mut modes)?;
+                assert!(
+                    report.converged && report.residual <= residual && report.iterations > 1,
+                    "{case}: {report:?}"
+                );
+                Ok(())
+            });
+            let modes = widen(&modes);
+            let mut left = dense_weighted_type1(&case, &weights, &dense_type2(&case, &modes));
+            left.iter_mut().zip(&modes).for_each(|(left, mode)| *left += DAMPING * mode);
+            let right = dense_weighted_type1(&case, &weights, &widen(&values));
+            assert_close(&left, &right, residual + 5.0 * tolerance, &case.to_string());
+        }
+    }
+    assert!(on_gpu() || kinds.contains(&true) && kinds.contains(&false), "{kinds:?}");
+}
+
+fn recovers_modes_of_any_size<T: Float>() {
+    let case = Case::new(&[7, 6], 400, Layout::Uniform);
+    let sizes = [1.0, T::MAX.powf(0.8), T::MAX.powf(-0.8), 0.0];
+    let truth = noise::<f64>(42, 1);
+    let exact = dense_type2(&case, &truth);
+    let values: Vec<_> = sizes.iter().flat_map(|size| exact.iter().map(move |value| value * size)).collect();
+    let mut solver =
+        build(&case, LeastSquares::builder(&case.builder::<T>(1e-6).max_batch(4).deterministic(true)));
+    solver.set_stream(&device()).unwrap();
+    let found = through_buffers(&narrow::<T>(&values), 4 * 42, |values, modes| {
+        solver.solve(values, modes).map(|report| assert!(report.converged))
+    });
+    for (found, size) in widen(&found).chunks(42).zip(&sizes[..3]) {
+        assert_close(
+            &found.iter().map(|mode| mode / size).collect::<Vec<_>>(),
+            &truth,
+            1e-4,
+            &format!("at {size:e}"),
+        );
+    }
+    assert!(widen(&found[3 * 42..]).iter().all(|mode| mode.norm() == 0.0));
+    let mut alone = poison(42);
+    solver.solve(&narrow::<T>(&exact), &mut alone).unwrap();
+    assert_same_bits(&alone, &found[..42], "alone and in a batch");
+}
+
+fn an_unreachable_residual_is_reported<T: Float>() {
+    let (case, values) = (Case::new(&[30], 12, Layout::Lattice), noise::<T>(12, 1));
+    let builder =
+        LeastSquares::builder(&case.builder::<T>(1e-4)).damping(0.5).residual(0.0).max_iterations(1000);
+    let mut modes = poison(30);
+    let report = build(&case, builder).solve(&values, &mut modes).unwrap();
+    assert!(!report.converged && report.iterations < 200, "{report:?}");
+    assert!(report.residual > 0.0 && report.residual < 10.0 * T::TIGHTEST, "{report:?}");
+}
+
+#[test]
+fn a_callback_stops_it_and_a_warm_start_goes_on() {
+    let (case, values) = (Case::new(&[20], 80, Layout::Uniform), noise::<f64>(80, 1));
+    let builder = LeastSquares::builder(&case.builder(1e-9));
+    let (mut modes, mut limited, mut seen) = (poison(20), poison(20), Vec::new());
+    let stop_at_three = |report: &rustnufft::SolveReport| {
+        seen.push(report.iterations);
+        if report.iterations == 3 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let stopped = build(&case, builder.clone()).solve_with(&values, &mut modes, stop_at_three).unwrap();
+    assert_eq!((seen, stopped.iterations, stopped.converged), (vec![1, 2, 3], 3, false));
+    let report = build(&case, builder.clone().max_iterations(3)).solve(&values, &mut limited).unwrap();
+    assert_eq!((report.iterations, report.converged), (3, false));
+    assert_close(&limited, &modes, 1e-12, "stopped by the limit");
+
+    let mut warm = build(&case, builder.warm_start(true));
+    assert!(warm.solve(&values, &mut modes).unwrap().converged);
+    let again = warm.solve(&values, &mut modes).unwrap();
+    assert_eq!((again.iterations, again.converged), (0, true));
+    assert_refused!(
+        warm.solve(&values, &mut poison(20)),
+        Error::InvalidArgument { name: "starting guess", .. }
+    );
+}
+
+#[test]
+fn bad_input_is_refused() {
+    let case = Case::new(&[8], 3, Layout::Uniform);
+    let builder = || LeastSquares::builder(&case.builder::<f32>(1e-4));
+    let invalid = [
+        builder().damping(-1.0),
+        builder().damping(f64::NAN),
+        builder().residual(1.0),
+        builder().max_iterations(0),
+    ];
+    for builder in invalid {
+        assert_refused!(builder.build(&[&[0.0]]), Error::InvalidArgument { .. });
+    }
+    assert_refused!(builder().weights(&[-1.0]).build(&[&[0.0]]), Error::InvalidWeight { index: 0, .. });
+    let (mut solver, mut modes) = (build(&case, builder()), noise(8, 1));
+    assert_refused!(solver.solve(&noise(4, 1), &mut modes), Error::LengthMismatch { found: 4, .. });
+    assert_refused!(solver.solve(&poison(3), &mut modes), Error::InvalidArgument { name: "values", .. });
+    assert_eq!(modes, noise(8, 1));
+    assert!(solver.solve(&poison(0), &mut poison(0)).unwrap().converged);
+    assert!(builder().build(&[&[0.0; 0]]).unwrap().solve(&poison(0), &mut modes).unwrap().converged);
+    assert_eq!(widen(&modes), [Complex64::ZERO; 8]);
+}
