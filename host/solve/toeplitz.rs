@@ -12,8 +12,13 @@ use crate::limits;
 use crate::spec::{self, CostModel, Request, Spec, fine_grid, plan_fft};
 use crate::stages::{PaddedFft, chunks};
 
-/// The share of the tolerance for `t`. The rest covers the rounding of three more FFTs.
-const KERNEL_SHARE: f64 = 0.8;
+/// Positive weights put most of `t` in a few modes, whose errors can be several times the mean, so it
+/// gets only this share of the tolerance where rounding allows.
+const WANTED_SHARE: f64 = 0.1;
+/// In unit roundoffs, a tolerance at which little but rounding is left.
+const ROUNDING: f64 = 7.0;
+/// The most that `t` may take. The rest covers the rounding of three more FFTs.
+const LARGEST_SHARE: f64 = 0.8;
 
 pub struct Toeplitz<T> {
     fft: Box<dyn PaddedFft<T>>,
@@ -70,24 +75,26 @@ impl<T: Real> Toeplitz<T> {
     }
 }
 
+/// The type 1 that gives `t`.
+fn plan_kernel(request: &Request, device: &dyn CostModel) -> Result<Spec> {
+    let within = |tolerance| spec::plan(&Request { tolerance, ..request.clone() }, device);
+    let (requested, loosest) = (request.tolerance, LARGEST_SHARE * request.tolerance);
+    match within((WANTED_SHARE * requested).max(ROUNDING * request.precision.unit_roundoff()).min(loosest)) {
+        Err(Error::UnreachableTolerance { best, .. }) if best <= loosest => within(best),
+        Err(Error::UnreachableTolerance { best, .. }) => {
+            Err(Error::UnreachableTolerance { requested, best: spec::round_up(best / LARGEST_SHARE) })
+        }
+        outcome => outcome,
+    }
+}
+
 fn spectrum<T: Real>(model: &Model<T>, spec: &Spec) -> Result<Array<T>> {
     let (bench, device) = (&model.bench, model.bench.device.cost_model());
     let differences: Vec<_> = model.request.modes.iter().map(|modes| 2 * modes - 1).collect();
     let longest = differences.iter().copied().max().unwrap_or(0);
     limits::check("twice the number of modes on an axis", longest, limits::MAX_MODES_PER_AXIS)?;
-    let tolerance = model.request.tolerance;
-    let request = Request {
-        modes: differences,
-        tolerance: KERNEL_SHARE * tolerance,
-        max_batch: 1,
-        ..model.request.clone()
-    };
-    let type1 = spec::plan(&request, device).map_err(|error| match error {
-        Error::UnreachableTolerance { best, .. } => {
-            Error::UnreachableTolerance { requested: tolerance, best: spec::round_up(best / KERNEL_SHARE) }
-        }
-        other => other,
-    })?;
+    let request = Request { modes: differences, max_batch: 1, ..model.request.clone() };
+    let type1 = plan_kernel(&request, device)?;
 
     let kernel = {
         let mut engine = T::engine(&bench.device, &type1)?;

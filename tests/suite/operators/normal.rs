@@ -30,6 +30,22 @@ fn equals_the_dense_product<T: Float>() {
     }
 }
 
+/// Such points share their offsets in the cells, so their errors add up.
+#[test]
+fn points_on_a_lattice_meet_every_tolerance() {
+    for shape in [&[16][..], &[6, 8], &[1, 9, 2], &[4, 4, 4]] {
+        let case = Case::new(shape, 100, Layout::Lattice);
+        let modes = noise::<f64>(case.modes(), 1);
+        let exact = dense_weighted_type1(&case, &[1.0], &dense_type2(&case, &modes));
+        for tolerance in f64::tolerances().into_iter().step_by(scaled(1, 6)) {
+            let (builder, mut found) =
+                (NormalOperator::builder(&case.builder(tolerance)), poison(modes.len()));
+            case.with_points(|points| builder.build(points)).unwrap().apply(&modes, &mut found).unwrap();
+            assert_close(&found, &exact, tolerance, &case.to_string());
+        }
+    }
+}
+
 #[test]
 fn weights_are_one_by_default_and_no_points_give_zeros() {
     let case = Case::new(&[40, 33], scaled(3000, 200), Layout::Radial);
