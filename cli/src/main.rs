@@ -1,6 +1,7 @@
 //! `nufft`: non-uniform FFTs of NumPy files, on a GPU or the CPU.
 
 mod commands;
+mod delivery;
 mod draw;
 mod files;
 mod options;
@@ -13,7 +14,7 @@ mod text;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{bench, compare, demo, doctor, transform};
+use commands::{bench, compare, demo, doctor, invert, transform, type3};
 
 /// Non-uniform FFTs of NumPy files, on a GPU or the CPU.
 #[derive(Parser)]
@@ -31,6 +32,10 @@ enum Command {
     Type1(transform::Type1),
     /// From modes to points: c[j] = Σₖ f[k] exp(-i k·x[j])
     Type2(transform::Type2),
+    /// From points to any frequencies: f[k] = Σⱼ c[j] exp(+i s[k]·x[j])
+    Type3(type3::Arguments),
+    /// Find the modes whose type 2 best fits the values, by conjugate gradients
+    Invert(invert::Arguments),
     /// Run one problem on the CPU and on the GPU: time, error and difference
     Compare(compare::Arguments),
     /// Time each stage over sizes and tolerances
@@ -44,6 +49,8 @@ fn main() -> ExitCode {
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Type1(arguments) => transform::type1(&arguments),
         Command::Type2(arguments) => transform::type2(&arguments),
+        Command::Type3(arguments) => type3::run(&arguments),
+        Command::Invert(arguments) => invert::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Doctor => doctor::run(),

@@ -141,7 +141,7 @@ pub fn tolerance(text: &str) -> Result<f64, &'static str> {
     value.ok_or("use a number above 0 and below 1, such as 1e-6")
 }
 
-fn sign(text: &str) -> Result<Sign, &'static str> {
+pub fn sign(text: &str) -> Result<Sign, &'static str> {
     match text {
         "+1" | "1" | "+" => Ok(Sign::Positive),
         "-1" | "-" => Ok(Sign::Negative),

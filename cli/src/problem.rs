@@ -14,7 +14,7 @@ use crate::precision::{Float, widen, widen_all, zeros};
 use crate::text::tuple;
 
 /// More vectors at once gain little speed for their memory.
-const VECTORS_AT_ONCE: usize = 32;
+pub const VECTORS_AT_ONCE: usize = 32;
 /// A direct sum of more terms is sampled, though at no fewer than `FEWEST_SAMPLES` outputs.
 const DIRECT_TERMS: usize = 10_000_000;
 const FEWEST_SAMPLES: usize = 64;
@@ -153,7 +153,7 @@ impl<T: Float> Problem<T> {
         let sum = sum.fft_order(self.conventions.mode_order() == ModeOrder::Fft);
         let (inputs, outputs) =
             (self.input.len() / (last + 1), self.output_shape()[self.batch.len()..].iter().product());
-        let samples = sample_indices(outputs, (DIRECT_TERMS / inputs.max(1)).max(FEWEST_SAMPLES));
+        let samples = sample_indices(outputs, samples_to_check(inputs));
         for vector in (0..=last).step_by(last.max(1)) {
             let input = widen_all(&self.input[vector * inputs..][..inputs]);
             reference.indices.extend(samples.iter().map(|index| vector * outputs + index));
@@ -189,6 +189,11 @@ impl Reference {
             &self.exact,
         )
     }
+}
+
+/// How many outputs to hold against a direct sum of this many inputs.
+pub fn samples_to_check(inputs: usize) -> usize {
+    (DIRECT_TERMS / inputs.max(1)).max(FEWEST_SAMPLES)
 }
 
 /// After one run to warm up.

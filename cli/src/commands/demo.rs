@@ -7,9 +7,10 @@ use std::time::Instant;
 use anstream::println;
 use anyhow::Result;
 use clap::Args;
-use rustnufft::{Complex32, Plan, Weights};
+use rustnufft::{Complex32, Device, LeastSquares, Plan, SolveReport};
 use rustnufft_oracle::relative_error;
 
+use super::invert;
 use crate::draw::{self, Image};
 use crate::files::{self, Cloud, Output};
 use crate::options::{Conventions, Hardware, Kind, Shape};
@@ -21,6 +22,7 @@ use crate::text::{error_against, milliseconds};
 const SIDE: usize = 384;
 const SPOKES: usize = 600;
 const SAMPLES: usize = 2 * SIDE;
+const ITERATIONS: usize = 50;
 const TOLERANCE: f64 = 1e-5;
 /// The phantom's skull is brighter than this, and all that it holds is darker.
 const WHITE: f64 = 0.6;
@@ -58,13 +60,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         milliseconds(timing.execute)
     );
 
-    let mut plan = scan.plan(&device, TOLERANCE)?;
     let start = Instant::now();
-    let image = reconstruct(&mut plan, &scan.cloud, &timing.output)?;
+    let (image, report) = reconstruct(&scan, &timing.output, &device)?;
     let time = milliseconds(start.elapsed());
     let mismatch = 100.0 * relative_error(&widen_all(&image), &widen_all(&scan.input));
     println!(
-        "reconstruction  {time} ms, {mismatch:.1}% from the phantom, whose finest detail the spokes do not reach"
+        "reconstruction  {time} ms for density weights and {} iterations of least squares, {mismatch:.1}% from the phantom",
+        report.iterations
     );
 
     let panels = [
@@ -77,15 +79,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// Type 1, with each sample weighted by the share of the period that it stands for.
-fn reconstruct(plan: &mut Plan<f32>, cloud: &Cloud, samples: &[Complex32]) -> Result<Vec<Complex32>> {
-    let area = |(x, y): (&f64, &f64)| x.hypot(*y) * (TAU / SAMPLES as f64) * (PI / SPOKES as f64);
-    let weights: Vec<_> =
-        cloud.axes[0].iter().zip(&cloud.axes[1]).map(|point| (area(point) / (TAU * TAU)) as f32).collect();
-    plan.set_point_weights(Weights::real(&weights))?;
+/// As `nufft invert --density` does.
+fn reconstruct(
+    scan: &Problem<f32>,
+    samples: &[Complex32],
+    device: &Device,
+) -> Result<(Vec<Complex32>, SolveReport)> {
+    let weights = invert::density(&scan.cloud, &scan.modes, device)?;
+    let settings = Plan::builder(&scan.modes.0).tolerance(TOLERANCE).device(device);
+    let builder = LeastSquares::builder(&settings).weights(&weights).max_iterations(ITERATIONS);
     let mut image = vec![Complex32::ZERO; SIDE * SIDE];
-    plan.type1(samples, &mut image)?;
-    Ok(image)
+    let report =
+        invert::solve(&mut builder.build(scan.cloud.points())?, samples, &mut image, Some(ITERATIONS))?;
+    Ok((image, report))
 }
 
 /// The samples' magnitudes on a logarithmic scale, each in its nearest pixel.

@@ -4,4 +4,6 @@ pub mod bench;
 pub mod compare;
 pub mod demo;
 pub mod doctor;
+pub mod invert;
 pub mod transform;
+pub mod type3;

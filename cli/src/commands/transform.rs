@@ -4,16 +4,17 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anstream::eprintln;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 use rustnufft::{Complex, Plan, Weights};
 
+use crate::delivery::Delivery;
 use crate::draw;
-use crate::files::{self, Array, Output};
+use crate::files::{Array, Cloud};
 use crate::options::{self, Conventions, Hardware, Kind, Shape};
 use crate::precision::{Float, in_precision, narrow, widen};
 use crate::problem::Problem;
-use crate::text::{error_against, milliseconds, tuple};
+use crate::text::error_against;
 
 #[derive(Args)]
 pub struct Type1 {
@@ -68,21 +69,12 @@ struct Settings {
     #[command(flatten)]
     hardware: Hardware,
 
-    /// Where to write the result
-    #[arg(short, long, value_name = "OUT.npy")]
-    output: PathBuf,
-
-    /// Also draw its magnitude, as the root sum of squares over the batch
-    #[arg(long, value_name = "OUT.png")]
-    png: Option<PathBuf>,
+    #[command(flatten)]
+    delivery: Delivery,
 
     /// Measure the error against a direct sum of sampled outputs
-    #[arg(long)]
+    #[arg(long, conflicts_with = "quiet")]
     check: bool,
-
-    /// Print only warnings and errors
-    #[arg(short, long, conflicts_with = "check")]
-    quiet: bool,
 }
 
 pub fn type1(arguments: &Type1) -> Result<()> {
@@ -105,7 +97,7 @@ fn transform<T: Float>(
     modes: Option<&Shape>,
     settings: &Settings,
 ) -> Result<()> {
-    let (output, png) = (Output::check(&settings.output)?, Output::check_optional(settings.png.as_ref())?);
+    let destination = settings.delivery.check()?;
     let mut problem = Problem::<T>::from_files(
         kind,
         (&Array::read(&inputs.points)?, &values),
@@ -117,36 +109,24 @@ fn transform<T: Float>(
 
     let start = Instant::now();
     let mut plan = problem.plan(&device, settings.tol)?;
-    let weights =
-        inputs.weights.as_deref().map(|path| set_weights(&mut plan, &Array::read(path)?)).transpose()?;
+    let weights = inputs
+        .weights
+        .as_deref()
+        .map(|path| set_weights(&mut plan, &problem.cloud, &Array::read(path)?))
+        .transpose()?;
     let result = problem.solve(&mut plan)?;
     let elapsed = start.elapsed();
 
-    let shape = problem.output_shape();
-    let mut written = vec![(&output, files::encode(&shape, &result)?)];
-    if let Some(png) = &png {
-        let picture = match kind {
-            Kind::Type1 => draw::modes(&result, &problem.modes.0, settings.conventions.mode_order()),
-            Kind::Type2 => draw::points(&result, &problem.cloud.axes),
-        };
-        written.push((png, picture?));
-    }
-    files::write_all(&written)?;
-
-    // Standard output stays free for the result itself.
-    if result.iter().any(|z| !widen(z).is_finite()) {
-        let cause = "holds NaN or infinity, or numbers so large that their sum overflows";
-        eprintln!("warning: the result is not finite: {} {cause}", inputs.values.display());
-    }
-    if !settings.quiet {
-        eprintln!("{}", plan.info());
-        let (name, precision, time) = (output.path().display(), T::KIND.name(), milliseconds(elapsed));
-        eprintln!(
-            "wrote {name}: shape {}, complex {precision}, planned and computed in {time} ms",
-            tuple(&shape)
-        );
-        png.iter().for_each(|png| eprintln!("wrote {}", png.path().display()));
-    }
+    let picture = || match kind {
+        Kind::Type1 => draw::modes(&result, &problem.modes.0, settings.conventions.mode_order()),
+        Kind::Type2 => draw::points(&result, &problem.cloud.axes),
+    };
+    destination.deliver(
+        (&problem.output_shape(), &result),
+        picture,
+        (&plan.info(), elapsed),
+        &inputs.values,
+    )?;
     if settings.check {
         let weights = weights.unwrap_or_default();
         if kind == Kind::Type1 {
@@ -160,10 +140,8 @@ fn transform<T: Float>(
     Ok(())
 }
 
-fn set_weights<T: Float>(plan: &mut Plan<T>, array: &Array) -> Result<Vec<f64>> {
-    let points = plan.info().points;
-    ensure!(array.shape == [points], "{array} does not fit: the points need weights of shape ({points},)");
-    let weights = array.real::<T>()?;
+fn set_weights<T: Float>(plan: &mut Plan<T>, cloud: &Cloud, array: &Array) -> Result<Vec<f64>> {
+    let weights = cloud.weights::<T>(array)?;
     plan.set_point_weights(Weights::real(&weights)).with_context(|| array.path.display().to_string())?;
     Ok(weights.into_iter().map(Into::into).collect())
 }

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rustnufft::{Error, Points};
 
 use super::Array;
+use crate::precision::Float;
 
 /// Points, one array for each axis. `f64` holds every supported type of coordinate exactly.
 pub struct Cloud {
@@ -35,6 +36,16 @@ impl Cloud {
 
     pub fn points(&self) -> Points<'_> {
         Points::from_axes(&self.axes)
+    }
+
+    /// One real weight for each point.
+    pub fn weights<T: Float>(&self, array: &Array) -> Result<Vec<T>> {
+        let points = self.count();
+        ensure!(
+            array.shape == [points],
+            "{array} does not fit: the points need weights of shape ({points},)"
+        );
+        array.real()
     }
 
     /// Names the file in an error that is its fault.
