@@ -1,4 +1,4 @@
-"""The cases of cases.tsv."""
+"""The cases of cases.tsv. Type 3 has as many targets as points, uniform over the range of the modes."""
 
 import csv
 from dataclasses import dataclass

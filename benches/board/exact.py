@@ -17,6 +17,7 @@ def waves(xp: Any, frequencies: Array, coordinates: Array) -> Array:
     """exp(i k·x) for integer k of shape (K, d) and x of shape (d, X), both f64.
 
     Heads are multiples of 2^-24, so their products and sums are exact below 2^29.
+    For any other k the phase is as good as plain f64 makes it.
     """
     head = xp.rint(coordinates * SCALE) * (1 / SCALE)
     phase = frequencies @ head

@@ -52,6 +52,8 @@ def floor(row: Record, rates: dict[str, float]) -> tuple[float, str]:
 
 def milliseconds(seconds: float) -> str:
     value = 1e3 * seconds
+    if math.isnan(value):
+        return "–"
     return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 

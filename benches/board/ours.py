@@ -83,7 +83,8 @@ class Ours(Side):
         self.bridge, self.problem = bridge, problem
         self._again = functools.partial(Ours, bridge, problem, threads, upsampling, deterministic)
         case = problem.case
-        self._axes = (RawArray * len(problem.coordinates))(*map(self._raw, problem.coordinates))
+        axes = [*problem.coordinates, *problem.targets]
+        self._axes = (RawArray * len(axes))(*map(self._raw, axes))
         self._arrays = [ctypes.pointer(self._raw(array)) for array in (problem.input, problem.output)]
         shape = (problem.kind, len(case.modes), (c_size_t * 3)(*case.modes), case.batch)
         settings = Settings(*shape, case.tolerance, upsampling, case.precision == "f64", deterministic)
@@ -111,7 +112,7 @@ class Ours(Side):
         return fresh
 
     def stage_seconds(self) -> list[float]:
-        """Gridding, and the FFT with the deconvolution."""
+        """Gridding, and the FFT with the deconvolution. Type 3 does not tell, and has NaN."""
         stages = (c_double * 2)()
         self.bridge.checked(self.bridge.c.board_execute(self._job, *self._arrays, stages))
         return list(stages)

@@ -21,12 +21,23 @@ def candidates(problem: Problem, threads: int) -> list[Callable[[], Side]]:
     if problem.machine.on_gpu:
         options = [{"gpu_method": m, "upsampfac": factor} for m in (1, 2, 3) for factor in (2.0, 1.25)]
         return [functools.partial(CuFinufft, problem, option) for option in [{}, *options]]
+    if problem.kind == 3:
+        return [functools.partial(Finufft, problem, threads, factor) for factor in (0, 2.0, 1.25)]
     return [functools.partial(side, problem, threads) for side in (Finufft, Ducc, DuccInOneCall)]
 
 
 def plan_arguments(problem: Problem) -> dict[str, Any]:
     """FINUFFT's default signs and order are ours."""
     return {"n_trans": problem.case.batch, "eps": problem.case.tolerance, "dtype": np.dtype(problem.complex).name}
+
+
+def plan_shape(problem: Problem) -> tuple[int, tuple[int, ...] | int]:
+    """The type, and the modes or type 3's dimension."""
+    return problem.kind, len(problem.case.modes) if problem.kind == 3 else problem.case.modes
+
+
+def target_arguments(problem: Problem) -> dict[str, Any]:
+    return dict(zip("stu", problem.targets, strict=False))
 
 
 class CuFinufft(Side):
@@ -39,14 +50,17 @@ class CuFinufft(Side):
             self.setting = f"m{options['gpu_method']}, σ {options['upsampfac']:g}"
         self._plan = plan = cufinufft.Plan.__new__(cufinufft.Plan)
         try:
-            plan.__init__(problem.kind, problem.case.modes, **plan_arguments(problem), **options)
+            plan.__init__(*plan_shape(problem), **plan_arguments(problem), **options)
         except RuntimeError:
             plan._plan = None  # Its destructor would free the plan that was never made.
             raise
-        plan.setpts(*problem.coordinates)
+        plan.setpts(*problem.coordinates, **target_arguments(problem))
         # Timed calls go straight to C, as ours do: its Python checks would count on the smallest case.
-        axes = [axis.data.ptr for axis in problem.coordinates[::-1]]
-        self._points = (problem.case.points, *[*axes, None, None][:3], 0, None, None, None)
+        self._points = [
+            argument
+            for axes in (problem.coordinates, problem.targets)
+            for argument in (len(axes) and problem.case.points, *[*(a.data.ptr for a in axes[::-1]), *[None] * 3][:3])
+        ]
         arrays = (problem.input.data.ptr, problem.output.data.ptr)
         self._arrays = arrays[::-1] if problem.kind == 2 else arrays
 
@@ -81,12 +95,18 @@ class PlannedOnCpu(Side):
 class Finufft(PlannedOnCpu):
     library = "FINUFFT"
 
+    def __init__(self, problem: Problem, threads: int, upsampling: float = 0) -> None:
+        self.options = {"nthreads": threads, "upsampfac": upsampling, **plan_arguments(problem)}
+        if upsampling:
+            self.setting = f"σ {upsampling:g}"
+        super().__init__(problem, threads)
+
     def plan(self) -> Callable[[], object]:
         import finufft
 
         problem = self.problem
-        plan = finufft.Plan(problem.kind, problem.case.modes, nthreads=self.threads, **plan_arguments(problem))
-        plan.setpts(*problem.coordinates)
+        plan = finufft.Plan(*plan_shape(problem), **self.options)
+        plan.setpts(*problem.coordinates, **target_arguments(problem))
         return functools.partial(plan.execute, problem.input, problem.output)
 
 

@@ -12,20 +12,21 @@ import exact
 from cases import Case
 from machine import Array, Machine
 
-SAMPLES = {1: 128, 2: 256}
+SAMPLES = {1: 128, 2: 256, 3: 128}
 SPOKE = 500
 
 
 class Problem:
-    """One case as one type. `coordinates` is (d, M); `input` and `output` lead with the batch."""
+    """One case as one type. `coordinates` and type 3's `targets` are (d, M); `input` and `output` lead with the batch."""
 
     def __init__(self, machine: Machine, case: Case, kind: int) -> None:
         self.machine, self.case, self.kind = machine, case, kind
         self.real, self.complex = ("f4", "c8") if case.precision == "f32" else ("f8", "c16")
         self._random = machine.xp.random.RandomState(1)
         self.coordinates = self._layout().astype(self.real)
+        self.targets = self._targets().astype(self.real) if kind == 3 else self.coordinates[:0]
         values, modes = (case.batch, case.points), (case.batch, *case.modes)
-        source, target = {1: (values, modes), 2: (modes, values)}[kind]
+        source, target = {1: (values, modes), 2: (modes, values), 3: (values, values)}[kind]
         noise = self._random.standard_normal(2 * math.prod(source))
         self.input = noise.astype(self.real).view(self.complex).reshape(source)
         self.output = machine.xp.zeros(target, self.complex)
@@ -47,6 +48,10 @@ class Problem:
                 radii = xp.asarray(np.linspace(-math.pi, math.pi, SPOKE))
                 return (directions * radii).reshape(shape[0], -1)[:, : case.points].copy()
         raise ValueError(f"unknown layout {case.layout}")
+
+    def _targets(self) -> Array:
+        unit = self._random.random_sample(self.coordinates.shape) - 0.5
+        return unit * self.machine.xp.asarray([[n] for n in self.case.modes])
 
     def spoil_output(self) -> None:
         """So that a side which writes nothing does not inherit the last one's answer."""
@@ -86,4 +91,7 @@ class Problem:
         if self.kind == 1:
             frequencies = (indices - np.array(self.case.modes) // 2).astype("f8")
             return exact.type1(xp, self.coordinates, self._ends(self.input), xp.asarray(frequencies))
+        if self.kind == 3:
+            frequencies = self.targets.take(flat, axis=1).T.astype("f8")
+            return exact.type1(xp, self.coordinates, self._ends(self.input), frequencies)
         return exact.type2(xp, self.coordinates.take(flat, axis=1), self._ends(self.input))

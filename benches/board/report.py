@@ -126,12 +126,13 @@ def section(results: Record, picture: str) -> str:
         f"![Each row's speed over the peer's best setting]({picture})",
         "### Cases",
         case_table(results["rows"]),
+        "A type 3 case has as many targets as points, uniform over the range of its modes. It is in no mean.",
     ]
     for threads, rows in groups.items():
         parts += [f"### Milliseconds{f', {figures.thread_count(threads)}' if threads else ''}", comparison(rows)]
     most = max(groups)
     parts += [f"### Stages and floors{f', {figures.thread_count(most)}' if most else ''}"]
-    parts += [anatomy(groups[most], results["rates"][str(most)])]
+    parts += [anatomy(figures.uniform_rows(groups[most]), results["rates"][str(most)])]
     if results["studies"]:
         parts += ["### Scaling", study_table(results["studies"])]
     return "\n\n".join(parts)

@@ -2,7 +2,9 @@
 
 use std::slice;
 
-use rustnufft::{Coordinate, Device, Element, Plan, PlanInfo, Points, Real, Result, View, ViewMut};
+use rustnufft::{
+    Coordinate, Device, Element, Plan, PlanInfo, Points, Real, Result, Type3Plan, View, ViewMut,
+};
 
 #[repr(C)]
 pub struct Settings {
@@ -61,9 +63,23 @@ pub trait Job {
 }
 
 pub unsafe fn plan(device: &Device, settings: &Settings, axes: &[Array]) -> Result<Box<dyn Job>> {
-    let plan = if settings.double { Uniform::<f64>::boxed } else { Uniform::<f32>::boxed };
+    let plan = match (settings.kind, settings.double) {
+        (3, true) => Type3::<f64>::boxed,
+        (3, false) => Type3::<f32>::boxed,
+        (_, true) => Uniform::<f64>::boxed,
+        (_, false) => Uniform::<f32>::boxed,
+    };
     // SAFETY: the caller's promise.
     unsafe { plan(device, settings, axes) }
+}
+
+macro_rules! configured {
+    ($builder:expr, $device:ident, $settings:ident) => {{
+        let Settings { tolerance, batch, deterministic, upsampling, .. } = *$settings;
+        let builder =
+            $builder.tolerance(tolerance).device($device).max_batch(batch).deterministic(deterministic);
+        if upsampling == 0.0 { builder } else { builder.upsampling(upsampling) }
+    }};
 }
 
 /// Type 1 or type 2.
@@ -74,14 +90,8 @@ struct Uniform<T> {
 
 impl<T: Real + Coordinate> Uniform<T> {
     unsafe fn boxed(device: &Device, settings: &Settings, axes: &[Array]) -> Result<Box<dyn Job>> {
-        let mut builder = Plan::<T>::builder(&settings.modes[..settings.dimensions])
-            .tolerance(settings.tolerance)
-            .device(device)
-            .max_batch(settings.batch)
-            .deterministic(settings.deterministic);
-        if settings.upsampling != 0.0 {
-            builder = builder.upsampling(settings.upsampling);
-        }
+        let builder =
+            configured!(Plan::<T>::builder(&settings.modes[..settings.dimensions]), device, settings);
         // SAFETY: the caller's promise.
         let plan = builder.build(unsafe { points::<T>(axes) })?;
         Ok(Box::new(Self { plan, is_type1: settings.kind == 1 }))
@@ -108,5 +118,37 @@ impl<T: Real + Coordinate> Job for Uniform<T> {
 
     fn info(&self) -> PlanInfo {
         self.plan.info()
+    }
+}
+
+/// Its axes are the sources' and then the targets'.
+struct Type3<T>(Type3Plan<T>);
+
+impl<T: Real + Coordinate> Type3<T> {
+    unsafe fn boxed(device: &Device, settings: &Settings, axes: &[Array]) -> Result<Box<dyn Job>> {
+        let builder = configured!(Type3Plan::<T>::builder(settings.dimensions), device, settings);
+        let (sources, targets) = axes.split_at(settings.dimensions);
+        // SAFETY: the caller's promise.
+        Ok(Box::new(Self(unsafe { builder.build(points::<T>(sources), points::<T>(targets)) }?)))
+    }
+}
+
+impl<T: Real + Coordinate> Job for Type3<T> {
+    unsafe fn set_points(&mut self, axes: &[Array]) -> Result<()> {
+        let (sources, targets) = axes.split_at(axes.len() / 2);
+        // SAFETY: the caller's promise.
+        unsafe { self.0.set_points(points::<T>(sources), points::<T>(targets)) }
+    }
+
+    unsafe fn execute(&mut self, input: &Array, output: &Array, stages: Option<&mut [f64; 2]>) -> Result<()> {
+        if let Some(stages) = stages {
+            *stages = [f64::NAN; 2];
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.0.forward(input.view(), output.view_mut()) }
+    }
+
+    fn info(&self) -> PlanInfo {
+        self.0.info()
     }
 }

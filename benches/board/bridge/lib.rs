@@ -40,16 +40,16 @@ pub extern "C" fn board_device(threads: usize) -> Option<Box<Device>> {
     Some(Box::new(device))
 }
 
-/// `axes` holds one array for each dimension.
+/// `axes` holds one array for each dimension, and for type 3 then the targets'.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn board_plan(
     device: &Device,
     settings: &Settings,
     axes: *const Array,
 ) -> Option<Box<Box<dyn Job>>> {
+    let count = settings.dimensions * if settings.kind == 3 { 2 } else { 1 };
     // SAFETY: the caller's promise.
-    reported(unsafe { job::plan(device, settings, slice::from_raw_parts(axes, settings.dimensions)) })
-        .map(Box::new)
+    reported(unsafe { job::plan(device, settings, slice::from_raw_parts(axes, count)) }).map(Box::new)
 }
 
 #[unsafe(no_mangle)]
