@@ -1,0 +1,81 @@
+//! Multi-coil MRI from few radial spokes: plain gridding, and least squares with coil maps (CG-SENSE).
+//!
+//! `cargo run --release --example mri [FOLDER]`. The folder holds `points.npy`, (M, 2) `float32` in
+//! radians, and `values.npy`, (coils, M) `complex64`. With no folder, a phantom is scanned.
+
+mod support;
+
+use std::f32::consts::{PI, TAU};
+
+use rustnufft::{Complex32, DensityCompensation, LeastSquares, Plan, PlanBuilder, Points, Weights};
+use support::Result;
+
+const SIDE: usize = 256;
+const PIXELS: usize = SIDE * SIDE;
+
+fn main() -> Result<()> {
+    let settings = Plan::<f32>::builder(&[SIDE, SIDE]).tolerance(1e-4).max_batch(16);
+    let (k_space, samples) = match support::data_path("cardiac") {
+        Some(folder) => {
+            (support::read_npy(&folder.join("points.npy"))?, support::read_npy(&folder.join("values.npy"))?)
+        }
+        None => scan_a_phantom(&settings)?,
+    };
+    let (points, count) = (Points::interleaved(&k_space, 2), k_space.len() / 2);
+    let mut plan = settings.build(&points)?;
+    let mut coil_images = |weights: &[f32]| -> Result<Vec<Complex32>> {
+        let mut images = vec![Complex32::ZERO; samples.len() / count.max(1) * PIXELS];
+        plan.set_point_weights(Weights::real(weights))?;
+        plan.type1(&samples, &mut images)?;
+        Ok(images)
+    };
+
+    // Plain gridding: each sample counts for the area that it stands for, which grows with its radius.
+    let radii: Vec<f32> = k_space.chunks(2).map(|k| k[0].hypot(k[1])).collect();
+    let gridded = root_sum_of_squares(&coil_images(&radii)?);
+
+    // The spokes overlap near the centre, so that part alone gives blurred images with no streaks.
+    // Each coil's share of them is its map.
+    let mut density = vec![0.0; count];
+    DensityCompensation::new(&[SIDE, SIDE]).compute(&points, &mut density)?;
+    let centre: Vec<f32> = density.iter().zip(&radii).map(|(w, r)| w * (-(r / 0.3).powi(2)).exp()).collect();
+    let blurred = coil_images(&centre)?;
+    let total = root_sum_of_squares(&blurred);
+    let maps: Vec<_> = blurred.iter().zip(total.iter().cycle()).map(|(coil, total)| coil / total).collect();
+
+    let solver =
+        LeastSquares::builder(&settings).weights(&density).maps(Weights::complex(&maps)).damping(0.01);
+    let mut image = vec![Complex32::ZERO; PIXELS];
+    let report = solver.build(&points)?.solve(&samples, &mut image)?;
+    println!("{} coils on {}: {report:?}", maps.len() / PIXELS, plan.device());
+    support::draw("mri.png", SIDE, &[gridded, root_sum_of_squares(&image)])
+}
+
+fn root_sum_of_squares(images: &[Complex32]) -> Vec<f32> {
+    let squares = |pixel: usize| images[pixel..].iter().step_by(PIXELS).map(Complex32::norm_sqr).sum::<f32>();
+    (0..PIXELS).map(|pixel| squares(pixel).sqrt()).collect()
+}
+
+/// Three discs, seen by eight coils along 40 spokes.
+fn scan_a_phantom(settings: &PlanBuilder<f32>) -> Result<(Vec<f32>, Vec<Complex32>)> {
+    let place = |pixel: usize| {
+        Complex32::new((pixel / SIDE) as f32, (pixel % SIDE) as f32) / 128.0 - Complex32::new(1.0, 1.0)
+    };
+    let discs = [(Complex32::ZERO, 0.6), (Complex32::new(0.2, 0.2), 0.2), (Complex32::new(-0.3, -0.1), 0.08)];
+    let brightness =
+        |pixel| discs.iter().filter(|(centre, radius)| (place(pixel) - centre).norm() < *radius).count();
+    let phantom: Vec<Complex32> = (0..PIXELS).map(|pixel| (brightness(pixel) as f32).into()).collect();
+    let coil = |index: usize| {
+        (place(index % PIXELS) - Complex32::cis(TAU * (index / PIXELS) as f32 / 8.0) * 1.5).inv().powi(2)
+    };
+    let sample = |j: usize| {
+        Complex32::from_polar(TAU * (j % SIDE) as f32 / SIDE as f32 - PI, PI * (j / SIDE) as f32 / 40.0)
+    };
+    let k_space: Vec<f32> = (0..40 * SIDE).map(sample).flat_map(|k| [k.re, k.im]).collect();
+
+    let mut plan = settings.build(Points::interleaved(&k_space, 2))?;
+    plan.set_mode_weights(Weights::complex(&(0..8 * PIXELS).map(coil).collect::<Vec<_>>()))?;
+    let mut samples = vec![Complex32::ZERO; 8 * 40 * SIDE];
+    plan.type2(&phantom, &mut samples)?;
+    Ok((k_space, samples))
+}
