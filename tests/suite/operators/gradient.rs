@@ -108,5 +108,5 @@ fn nothing_to_differentiate<T: Float>() {
         Error::LengthMismatch { found: 4, .. }
     );
     plan.set_points(&[&[0.0; 0], &[0.0; 0]]).unwrap();
-    plan.point_gradient(&modes, &values[..0], &mut [T::default(); 0]).unwrap();
+    plan.point_gradient(&modes, &values[..0], &mut Vec::<T>::new()).unwrap();
 }

@@ -9,6 +9,8 @@ use super::*;
 in_both_precisions!(
     meets_the_tolerance_wherever_the_points_lie,
     grids_far_from_the_origin,
+    single_precision_sources_near_a_million,
+    sparse_points_on_large_grids,
     long_phases,
     few_distant_points_are_summed_directly,
     coincident_points,
@@ -122,6 +124,37 @@ fn grids_far_from_the_origin<T: Float>() {
             let mut plan = build(&if on_gpu() { builder.upsampling(2.5) } else { builder }, &ends);
             assert!(plan.info().width > 0, "{}", plan.info());
             check(&mut plan, &ends, 1, tolerance, &format!("centres {centres:?}"));
+        }
+    }
+}
+
+fn single_precision_sources_near_a_million<T: Float>() {
+    let narrowed = |axes: Axes| axes.iter().map(|axis| axis.iter().map(|&x| x as f32).collect()).collect();
+    let given: [Vec<Vec<f32>>; 2] = [(1e6, 1), (3.0, 2)]
+        .map(|(centre, seed)| narrowed(cloud(2, 200, centre, 4.0, Spread::Uniform, seed)));
+    let ends = given
+        .each_ref()
+        .map(|axes| axes.iter().map(|axis| axis.iter().map(|&x| x.into()).collect()).collect());
+    for builder in [builder::<T>(2, 1e-6), builder(2, 1e-6).upsampling(2.5)] {
+        let mut plan = builder.build(Points::from_axes(&given[0]), Points::from_axes(&given[1])).unwrap();
+        check(&mut plan, &ends, 1, 1e-6, "f32 coordinates");
+    }
+}
+
+/// Here the planner wants the least upsampling, whose corrections amplify rounding the most.
+fn sparse_points_on_large_grids<T: Float>() {
+    for (dimensions, reach) in [(1, 300.0), (2, 16.0), (3, 5.0)].into_iter().take(scaled(3, 1)) {
+        for spread in [Spread::Uniform, Spread::Corners] {
+            let ends = [1, 2].map(|seed| cloud(dimensions, scaled(2500, 60), 0.5, reach, spread, seed));
+            for tolerance in T::tolerances().into_iter().rev().step_by(scaled(2, 13)) {
+                check(
+                    &mut build(&builder::<T>(dimensions, tolerance), &ends),
+                    &ends,
+                    1,
+                    tolerance,
+                    &format!("{spread:?}"),
+                );
+            }
         }
     }
 }
