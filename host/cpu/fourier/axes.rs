@@ -43,7 +43,11 @@ impl Panels {
 impl<T: Scalar> Job<'_, T> {
     fn panels(&self, axis: usize) -> Panels {
         let last = self.fourier.axes[self.fourier.axes.len() - 1];
-        Panels { halves: occupied(last), width: self.fourier.transforms[axis].panel_width() }
+        let lines = self.count * self.fourier.modes / self.fourier.axes[0].modes as usize;
+        Panels {
+            halves: occupied(last),
+            width: self.fourier.transforms[axis].panel_width(lines, self.workers),
+        }
     }
 
     pub(super) fn first_axis(&self) {

@@ -91,10 +91,10 @@ impl<T: Scalar> Job<'_, T> {
 
     pub(super) fn long_line_columns(&self) {
         let (transform, columns) = (&self.fourier.transforms[0], self.fourier.transforms[1].len);
-        let panels = columns.div_ceil(transform.panel_width());
+        let width = transform.panel_width(self.count * columns, self.workers);
+        let panels = columns.div_ceil(width);
         self.workers.for_each(self.count * panels, &|task| {
-            let (grid, part) =
-                (self.grid(task / panels), chunk(task % panels, transform.panel_width(), columns));
+            let (grid, part) = (self.grid(task / panels), chunk(task % panels, width, columns));
             // SAFETY: each task has its own columns, and uses one matrix at a time.
             let matrix = || unsafe { Matrix::within(grid, 0..transform.len, part.clone(), columns) };
             let mut panel = Panel::new(self.fourier.isa, transform, self.way, part.len());
@@ -108,8 +108,9 @@ impl<T: Scalar> Job<'_, T> {
         let (isa, rows, transform) =
             (self.fourier.isa, self.fourier.transforms[0].len, &self.fourier.transforms[1]);
         let (Some(roots), columns) = (&self.fourier.roots, transform.len) else { return };
-        self.for_each_part(rows.div_ceil(transform.panel_width()), &|grid, part| {
-            let (part, modes) = (chunk(part, transform.panel_width(), rows), self.exchange.of_grid(grid));
+        let width = transform.panel_width(self.count * rows, self.workers);
+        self.for_each_part(rows.div_ceil(width), &|grid, part| {
+            let (part, modes) = (chunk(part, width, rows), self.exchange.of_grid(grid));
             let height = part.len();
             // SAFETY: each part has its own rows.
             let cells = unsafe { self.grid(grid).part(part.start * columns, height * columns) };

@@ -12,6 +12,7 @@ use rustnufft_fft::Fft;
 use super::Way;
 use crate::cpu::memory::{CACHE_LINE, Disjoint, Scratch, prefetch_run};
 use crate::cpu::simd::{Isa, Scalar, vectorized};
+use crate::cpu::threads::Workers;
 
 /// A panel is this wide, in bytes, unless that would make it larger than [`PANEL_BYTES`].
 const PANEL_WIDTH: usize = 256;
@@ -34,10 +35,11 @@ impl<T: Scalar> Transform<T> {
         Self { len: to_modes.len(), to_modes, to_grids }
     }
 
-    /// How many lines of this length go in one panel.
-    pub fn panel_width(&self) -> usize {
+    /// How many of `lines` lines go in one panel: fewer if that gives more threads a panel.
+    pub fn panel_width(&self, lines: usize, workers: Workers) -> usize {
         let cell = size_of::<Complex<T>>();
-        (PANEL_BYTES / cell / self.len / SQUARE * SQUARE).clamp(SQUARE, PANEL_WIDTH / cell)
+        let share = lines.div_ceil(2 * workers.count()).next_multiple_of(CACHE_LINE / cell);
+        (PANEL_BYTES / cell / self.len / SQUARE * SQUARE).min(share).clamp(SQUARE, PANEL_WIDTH / cell)
     }
 
     pub fn lines(&self, way: Way) -> Lines<'_, T> {
