@@ -20,15 +20,13 @@ def step(x, c):
     return modes, values, x + values.real[:, None]
 
 
-def folded(x):
-    return np.angle(np.exp(1j * np.asarray(x, np.float64)))
-
-
 def check(x, c):
     modes, values, moved = map(np.asarray, step(x, c))
     for index in range(2):
-        exact.assert_within(modes[index], exact.type1(folded(x[index]), c[index], SHAPE), TOL)
-        exact.assert_within(values[index], exact.type2(folded(x[index]), modes[index]), TOL)
+        folded = np.angle(np.exp(1j * x[index].astype(np.float64)))
+        rows, columns = np.exp(1j * folded.T[..., None] * np.arange(-32, 32))
+        exact.assert_within(modes[index], (c[index] * rows.T) @ columns, TOL)
+        exact.assert_within(values[index], (rows.conj() @ modes[index] * columns.conj()).sum(1), TOL)
     return moved, values / np.abs(values).max()
 
 
