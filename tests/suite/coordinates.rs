@@ -65,7 +65,8 @@ fn nodes_and_half_nodes_of_the_fine_grid<T: Float>() {
     for shape in scaled(&[&[100][..], &[16, 20], &[8, 9, 10]][..], &[&[30]]) {
         let any = Case::new(shape, 300, Layout::Uniform);
         for tolerance in T::tolerances().into_iter().flat_map(|tolerance| [3.0 * tolerance, tolerance]) {
-            let grid = any.builder::<T>(tolerance).estimate(any.points()).unwrap().grid;
+            // Forced, since a GPU would sum so small a problem directly and have no grid.
+            let grid = any.builder::<T>(tolerance).upsampling(2.0).estimate(any.points()).unwrap().grid;
             for offset in [0.0, 0.5] {
                 let snap = |(axis, &cells): (&Vec<f64>, &usize)| {
                     let cell = TAU / cells as f64;
@@ -76,7 +77,8 @@ fn nodes_and_half_nodes_of_the_fine_grid<T: Float>() {
                     shape,
                     any.axes.iter().zip(&grid).map(snap).collect(),
                 );
-                Problem::<T>::with_batch(case, scaled(8, 2)).check(tolerance);
+                Problem::<T>::with_batch(case, scaled(8, 2))
+                    .check_with(tolerance, |builder| builder.upsampling(2.0));
             }
         }
     }
