@@ -3,7 +3,6 @@
 use rustnufft_shared::device::tile::{FORM_NAMES, NARROW, TENSOR_NARROW, TENSOR_WIDE, Tile, WIDE};
 
 use super::layout::Layout;
-use super::tune::tune;
 use super::{direct, fft, fourier};
 use crate::cuda::{Properties, Stream};
 use crate::spec::{CostModel, Footprint, Request};
@@ -41,7 +40,6 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
     };
     let mut best = (Method { form: NARROW, gather: true }, f64::INFINITY);
     for &form in forms {
-        let form = tune("form").unwrap_or(form);
         let tile = Tile::new(real_bytes, grid.len(), width, form);
         if tile.shared_bytes(true).max(tile.shared_bytes(false)) > gpu.shared_bytes {
             continue;
@@ -56,8 +54,7 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
             (if can_walk { load.walk(tile, false) } else { f64::INFINITY }, load.gather(tile));
         let cycles = 0.5 * (load.walk(tile, true) + walk.min(gather));
         if cycles < best.1 {
-            best =
-                (Method { form, gather: tune("gather").map_or(gather < walk, |gather| gather == 1) }, cycles);
+            best = (Method { form, gather: gather < walk }, cycles);
         }
     }
     best
@@ -176,11 +173,7 @@ impl CostModel for Stream {
                 .saturating_add(fourier::bytes(gpu, request, grid, vectors))
         };
         let blocks_allow = i32::MAX as usize / (layout.max_jobs() * layout.tile.slices).max(1);
-        let mut vectors = request
-            .max_batch
-            .min(tune("flight").unwrap_or(USEFUL_GRID_BYTES / grid_bytes))
-            .min(blocks_allow)
-            .max(1);
+        let mut vectors = request.max_batch.min(USEFUL_GRID_BYTES / grid_bytes).min(blocks_allow).max(1);
         while vectors > 1 && bytes(vectors) > request.memory_limit {
             vectors = vectors * 7 / 8;
         }

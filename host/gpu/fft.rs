@@ -5,7 +5,6 @@ use std::f64::consts::TAU;
 use rustnufft_shared::device::fourier::{RADICES, fft_block};
 use rustnufft_shared::device::tile::WARP;
 
-use super::tune::tune;
 use crate::cuda::Properties;
 
 /// A block's lines should span a cache line across, and must span a sector.
@@ -16,8 +15,8 @@ const BANK_BYTES: usize = 128;
 /// The kernel's argument has a byte for each stage.
 const MAX_STAGES: usize = 8;
 
-/// The fewest radices whose product is `len`; empty if there are none. The first is as large as may
-/// be, to keep many loads in flight, and the rest are as even as may be.
+/// The fewest radices whose product is `len`, as even as may be; empty if there are none. A power of
+/// two starts with the largest, which keeps more loads in flight and leaves no thread idle later.
 pub fn radices(len: usize) -> Vec<usize> {
     fn search(len: usize, stages: usize, largest: usize) -> Option<Vec<usize>> {
         if stages == 0 {
@@ -34,7 +33,7 @@ pub fn radices(len: usize) -> Vec<usize> {
     }
     let from =
         |first: usize, stages: usize| Some([vec![first], search(len / first, stages - 1, first)?].concat());
-    if tune("even") == Some(1) {
+    if !len.is_power_of_two() {
         return (1..=MAX_STAGES).find_map(|stages| search(len, stages, RADICES[0])).unwrap_or_default();
     }
     let firsts = RADICES.into_iter().filter(|&first| len.is_multiple_of(first));
@@ -104,11 +103,9 @@ impl Stages {
         {
             lines /= 2;
         }
-        lines = tune(if self.contiguous { "xlines" } else { "lines" }).unwrap_or(lines);
         let shared_bytes = self.shared_bytes(lines);
         let resident = (gpu.shared_bytes / shared_bytes).clamp(1, 6);
-        let most = tune(if self.contiguous { "xthreads" } else { "threads" })
-            .unwrap_or((fft_block(self.real_bytes) / resident).max(128));
+        let most = (fft_block(self.real_bytes) / resident).max(128);
         let unit = WARP.max(lines);
         let rounds = (lines * butterflies).div_ceil((most / unit).max(1) * unit);
         let threads =
@@ -183,7 +180,7 @@ mod tests {
         assert_eq!(radices(16), [16]);
         assert_eq!(radices(256), [16, 16]);
         assert_eq!(radices(512), [16, 8, 4]);
-        assert_eq!(radices(640), [16, 8, 5]);
+        assert_eq!(radices(640), [10, 8, 8]);
         assert_eq!(radices(14), [0; 0]);
     }
 }

@@ -8,7 +8,6 @@ use super::as_xyz;
 use super::deconvolve::WholeGrids;
 use super::fft::Stages;
 use super::launch::{Real, clear, global, kernel_of, launch, upload};
-use super::tune::tune;
 use super::weights::Weights;
 use crate::cuda::{Kernel, Memory, Properties, Stream};
 use crate::engine::Multipliers;
@@ -55,9 +54,6 @@ pub struct Chunk<T> {
 
 /// The passes of the pruned FFT, from x on, if every axis fits shared memory.
 fn pruned_stages(gpu: &Properties, grid: &[usize], real_bytes: usize) -> Option<Vec<(usize, Stages)>> {
-    if tune("cufft") == Some(1) {
-        return None;
-    }
     let present = as_xyz(grid, 1).into_iter().enumerate().filter(|&(_, len)| len > 1);
     present.map(|(axis, len)| Some((axis, Stages::new(gpu, len, real_bytes, axis == 0)?))).collect()
 }

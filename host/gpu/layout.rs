@@ -2,18 +2,21 @@
 
 use rustnufft_shared::device::BLOCK;
 use rustnufft_shared::device::gridding::NORM_WARPS;
-use rustnufft_shared::device::sort::{Binning, DIGITS, Job, MAX_DEPTH_LOG2, Totals, point_bytes};
+use rustnufft_shared::device::sort::{
+    Binning, DIGITS, HEAVY_COPIES, Job, MAX_DEPTH_LOG2, Totals, point_bytes,
+};
 use rustnufft_shared::device::tile::{BATCH, Tile, WARP};
 
 use super::as_xyz;
 use super::cost::{self, Method};
-use super::tune::tune;
 use crate::cuda::Properties;
 use crate::spec::{Precision, Request};
 
 /// Jobs for each block that the GPU can hold at once. Fewer would leave a long tail.
 const WAVES: usize = 8;
 const LONGEST_JOB: usize = 4096;
+/// More jobs than this in one group queue up at the same cells.
+const CROWDED_JOBS: f64 = 256.0;
 /// The most runs that the stable sort cuts the points into.
 const RADIX_RUNS: usize = 4096;
 
@@ -27,7 +30,7 @@ pub struct Layout {
     pub points: usize,
     pub groups: usize,
     pub job_len: usize,
-    /// A group of more points than this sums in an `f64` tile.
+    /// A group of more points than this sums in `f64` tiles.
     pub heavy_from: usize,
     /// The 64-bit words in each number of the fixed-point grid; zero unless deterministic.
     pub fixed_words: usize,
@@ -57,16 +60,16 @@ impl Layout {
                 .vectors(),
         );
         let per_block = points * walks / (gpu.multiprocessors * tile.resident_blocks());
-        let even_share =
-            (per_block / tune("waves").unwrap_or(WAVES)).max(per_block.min(2 * tile.threads())).max(4);
-        let job_len = tune("job").unwrap_or(
-            even_share.next_multiple_of(tile.threads()).min(LONGEST_JOB).min(longest_sum / WARP * WARP),
-        );
+        // Short jobs spread a small problem over the GPU, but a batch of them wastes its time in starting.
+        let shortest =
+            if request.deterministic { 2 * tile.threads() } else { per_block.clamp(4, 2 * tile.threads()) };
+        let even_share = (per_block / WAVES).max(shortest);
+        let job_len =
+            even_share.next_multiple_of(tile.threads()).min(LONGEST_JOB).min(longest_sum / WARP * WARP);
         // A group of average density should fit one job.
         let planes_per_group =
             (0.9 * even_share.min(job_len) as f64 / points_per_bin).min(planes.next_power_of_two() as f64);
-        let depth_log2 = tune("depth")
-            .map_or((planes_per_group as usize).max(4).ilog2().min(MAX_DEPTH_LOG2), |depth| depth as u32);
+        let depth_log2 = (planes_per_group as usize).max(4).ilog2().min(MAX_DEPTH_LOG2);
 
         let chunks = planes.div_ceil(1 << depth_log2);
         let binning = Binning {
@@ -97,8 +100,8 @@ impl Layout {
                 / groups_over_a_cell
                 / if request.sets > 1 { 1.0 } else { segments as f64 };
             // The second bound keeps the tiles within four bytes for each point.
-            layout.heavy_from =
-                ((jobs_per_group * job_len as f64) as usize).max(layout.heavy_tile_bytes() / 4);
+            layout.heavy_from = ((jobs_per_group.min(CROWDED_JOBS) * job_len as f64) as usize)
+                .max(layout.heavy_tile_bytes() / 4);
         }
         layout
     }
@@ -125,7 +128,7 @@ impl Layout {
     }
 
     pub fn max_heavy_tiles(&self) -> usize {
-        (self.points / self.heavy_from).min(self.groups)
+        (self.points / self.heavy_from).min(self.groups.saturating_mul(HEAVY_COPIES as usize))
     }
 
     pub fn max_jobs(&self) -> usize {
@@ -187,7 +190,7 @@ impl Layout {
 fn cache_segments(gpu: &Properties, request: &Request, tile: Tile, points_per_bin: f64) -> usize {
     let wanted = (request.points * 2 * tile.real_bytes).div_ceil(gpu.l2_bytes.max(1 << 20) / 3);
     let affordable = (points_per_bin / if tile.dim == 3 { 48.0 } else { 8.0 }) as usize;
-    tune("segments").unwrap_or(wanted.min(affordable).max(1))
+    wanted.min(affordable).max(1)
 }
 
 /// Whether one word is precise enough, whatever the strengths.

@@ -19,7 +19,6 @@ mod spread;
 pub mod stages;
 pub mod staging;
 mod transform;
-mod tune;
 mod weights;
 
 pub use snapshot::Snapshot;

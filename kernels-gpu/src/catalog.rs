@@ -27,7 +27,9 @@ macro_rules! gathers {
 
 /// As many as leave registers for a point's weights and a few rows of loads in flight.
 const fn gather_blocks(real_bytes: usize, dim: usize, width: usize) -> usize {
-    4 * (512 / (56 + (2 * dim + 1) * width * real_bytes / 4).next_multiple_of(8))
+    let per_cell = if width < 8 { 2 * dim + 2 } else { 2 * dim + 5 };
+    let registers = (64 + per_cell * width * real_bytes / 4).next_multiple_of(8);
+    if registers > 256 { 8 } else { 4 * (512 / registers) }
 }
 
 walks! {

@@ -12,7 +12,7 @@ use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
 
 use crate::complex::scale_add;
 use crate::interpolate::dot;
-use crate::intrinsics::{global, opaque};
+use crate::intrinsics::{global, opaque, opaque_address};
 use crate::lanes::lane;
 use crate::pencil::Pencil;
 use crate::point::Point;
@@ -62,30 +62,45 @@ fn gather_vectors<T: Float, const D: usize, const W: usize>(
     sum_row: impl Fn(Global<[T; 2]>) -> [T; 2],
 ) {
     let (args, size) = (pencil.args, &pencil.args.grids.size);
-    let along_y = args.polynomials.weights::<W>(point.offset[1]);
+    let mut along_y = args.polynomials.weights::<W>(point.offset[1]);
     let mut along_z = args.polynomials.weights::<W>(point.offset[2]);
     let first_vector = pencil.pass * MAX_VECTORS as u32;
     for vector in first_vector..args.grids.vectors.min(first_vector + MAX_VECTORS as u32) {
         let grid = args.grids.cells.at(pencil.grid_start(vector));
         let plane = |z: u32| grid.at(pencil.plane_start(point.cell[2] + z));
-        let mut sum = [T::ZERO; 2];
-        if D == 1 {
-            sum = sum_row(grid);
+        let sum = if D == 1 {
+            sum_row(grid)
+        } else if D == 2 && W * size_of::<T>() <= 40 {
+            dot(&along_z, |z| sum_row(plane(z as u32)))
         } else if D == 2 {
-            sum = dot(&along_z, |z| sum_row(plane(z as u32)));
+            rolled_dot(&mut along_z, |z| sum_row(plane(z)))
         } else {
-            // The weights rotate past a rolled loop, to keep the code small.
-            for z in 0..opaque(W as u32) {
-                let row =
-                    |y: usize| wrap_once(pencil.job.corner[1] + point.cell[1] + y as u32, size[1]) * size[0];
-                let first = along_z[0];
-                sum = scale_add(dot(&along_y, |y| sum_row(plane(z).at(row(y) as usize))), first, sum);
-                for index in 1..W {
-                    along_z[index - 1] = along_z[index];
+            rolled_dot(&mut along_z, |z| {
+                let row = |y: u32| wrap_once(pencil.job.corner[1] + point.cell[1] + y, size[1]) * size[0];
+                let sum_row = |y: u32| sum_row(opaque_address(plane(z).at(row(y) as usize)));
+                if W * size_of::<T>() <= 20 {
+                    dot(&along_y, |y| sum_row(y as u32))
+                } else {
+                    rolled_dot(&mut along_y, sum_row)
                 }
-                along_z[W - 1] = first;
-            }
-        }
+            })
+        };
         pencil.store_value(vector, point.index, sum, weight);
     }
+}
+
+/// [`dot`] as a loop that stays rolled, to spare code and registers. The weights rotate past it, and
+/// end up as they were.
+#[inline(always)]
+fn rolled_dot<T: Float, const W: usize>(weights: &mut [T; W], mut term: impl FnMut(u32) -> [T; 2]) -> [T; 2] {
+    let mut sum = [T::ZERO; 2];
+    for index in 0..opaque(W as u32) {
+        let first = weights[0];
+        sum = scale_add(term(index), first, sum);
+        for later in 1..W {
+            weights[later - 1] = weights[later];
+        }
+        weights[W - 1] = first;
+    }
+    sum
 }

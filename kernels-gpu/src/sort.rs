@@ -4,7 +4,9 @@
 
 use core::mem::offset_of;
 
-use rustnufft_shared::device::sort::{COUNT_BLOCK, COUNT_SLOTS, Job, SCAN_BLOCK, SortArgs, Totals};
+use rustnufft_shared::device::sort::{
+    COUNT_BLOCK, COUNT_SLOTS, HEAVY_COPIES, Job, SCAN_BLOCK, SortArgs, Totals,
+};
 use rustnufft_shared::device::{BLOCK, Global};
 use rustnufft_shared::float::Float;
 
@@ -180,12 +182,15 @@ fn make_jobs(args: &SortArgs) {
     }
 
     let mut job = job_of_group(args, group as u32);
-    if len > args.heavy_from {
-        job.heavy_tile = atomic::fetch_add(total(args, offset_of!(Totals, heavy_tiles)), 1);
-        global::store(args.heavy_jobs.at(job.heavy_tile as usize), job);
+    let copies = ((len - 1) / args.heavy_from).min(HEAVY_COPIES);
+    let first_copy =
+        if copies > 0 { atomic::fetch_add(total(args, offset_of!(Totals, heavy_tiles)), copies) } else { 0 };
+    for copy in 0..copies {
+        global::store(args.heavy_jobs.at((first_copy + copy) as usize), job);
     }
     let job_len = len.div_ceil(job_count).next_multiple_of(32).min(args.job_len);
     for index in 0..job_count {
+        job.heavy_tile = if copies > 0 { first_copy + index % copies } else { Job::LIGHT };
         job.start = start + index * job_len;
         job.end = start + len.min((index + 1) * job_len);
         global::store(args.jobs.at((first_job + index) as usize), job);

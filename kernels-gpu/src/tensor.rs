@@ -174,13 +174,11 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
     let own = thread::thread_idx_x();
     let mut window = Window::<f64, W>::new(&pencil, 2, |half| [high + 8 * half, 4 * own_warp + low]);
 
-    let mut next = pencil.point(pencil.job.start + own);
+    // The window leaves no registers to load points ahead; other blocks cover the wait.
     for first in (pencil.job.start..pencil.job.end).step_by(points as usize) {
-        let (point, weight) = (next.unpack::<f64>(), pencil.weight(first + own));
-        next = pencil.point(first + points + own);
         let count = (pencil.job.end - first).min(points);
         if own < count {
-            Round::<W, FORM, false>::write(args, &point);
+            Round::<W, FORM, false>::write(args, &pencil.point(first + own).unpack());
         }
         thread::sync_threads();
 
@@ -229,7 +227,7 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
             for warp in 0..tile.slices as u32 {
                 sum = add(sum, shared::load(Round::<W, FORM, false>::partial_sum(warp, own)));
             }
-            pencil.store_value(pencil.pass, point.index, sum, weight);
+            pencil.store_value(pencil.pass, pencil.index(first + own), sum, pencil.weight(first + own));
         }
     }
 }

@@ -14,6 +14,8 @@ pub const COUNT_SLOTS: usize = 4 * COUNT_BLOCK;
 pub const SCAN_BLOCK: usize = 1024;
 /// A point stores its plane in eight bits.
 pub const MAX_DEPTH_LOG2: u32 = 8;
+/// The most heavy tiles that one group's jobs take turns at, so that fewer add to one address.
+pub const HEAVY_COPIES: u32 = 8;
 /// Digits in one pass of the stable sort.
 pub const DIGITS: usize = 256;
 
@@ -86,7 +88,7 @@ pub struct SortArgs {
     pub groups: u32,
     /// The most points in a job.
     pub job_len: u32,
-    /// Groups of more points than this get a heavy tile.
+    /// Groups of more points than this get heavy tiles.
     pub heavy_from: u32,
     /// Makes counting write each point's bin to `ranks`, for the stable sort to turn into a rank.
     pub stable: u32,

@@ -48,7 +48,8 @@ impl Tile {
             (3, TENSOR_NARROW) => (16, 4, 1, 4),
             (3, TENSOR_WIDE) => (16, 4, 1, 6),
             (3, NARROW) if width <= 5 => (8, 4, 2, 1),
-            (3, _) if double => (span, WARP / span, 2, (width + 3).div_ceil(2 * WARP / span)),
+            (3, _) if double && width <= 12 => (16, 2, 2, (width + 3).div_ceil(4)),
+            (3, _) if double => (32, 1, 1, width + 3),
             (3, NARROW) if width <= 7 => (10, 3, 3, 1),
             (3, NARROW) if width == 8 => (10, 3, 4, 1),
             (3, _) if width <= 5 => (16, 2, 4, 1),
@@ -107,8 +108,14 @@ impl Tile {
     pub const fn resident_blocks(self) -> usize {
         let cells = if self.tensor { 2 } else { self.rows } * self.depth();
         let prefetched = 2 * (self.vectors() - 1);
-        let registers =
-            (cells + prefetched) * self.real_bytes / 2 + if self.real_bytes == 8 { 80 } else { 64 };
+        let others = match (self.real_bytes, self.width) {
+            (4, ..=7) => 64,
+            (4, _) => 80,
+            (_, ..=12) if !self.tensor => 80,
+            (_, ..=12) => 88,
+            _ => 120,
+        };
+        let registers = (cells + prefetched) * self.real_bytes / 2 + others;
         let warps = 4 * (512 / registers.next_multiple_of(8));
         let blocks = warps * WARP / self.threads();
         if blocks == 0 { 1 } else { blocks }
