@@ -42,6 +42,18 @@ impl Stream {
         })
     }
 
+    /// Two kernels, compiled side by side if the driver has yet to compile them.
+    pub fn kernel_pair(&self, first: &str, second: &str) -> Result<[Kernel; 2]> {
+        if !self.gpu.enter(|| Ok(lock(&self.gpu.kernels).contains_key(second)))? {
+            // Failures, of the thread or of either kernel, show again below.
+            std::thread::scope(|scope| {
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || self.kernel(second));
+                let _ = self.kernel(first);
+            });
+        }
+        Ok([self.kernel(first)?, self.kernel(second)?])
+    }
+
     /// Queues a kernel. No blocks is no work.
     ///
     /// # Safety

@@ -2,7 +2,7 @@
 
 use rustnufft_shared::device::tile::{FORM_NAMES, NARROW, TENSOR_NARROW, TENSOR_WIDE, Tile, WIDE};
 
-use super::layout::Layout;
+use super::layout::{Layout, cache_segments};
 use super::{direct, fft, fourier};
 use crate::cuda::{Properties, Stream};
 use crate::spec::{CostModel, Footprint, Request};
@@ -33,17 +33,17 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
         (3, 8, 6..=15) if gpu.hopper && gpu.fast_f64 => &[NARROW, TENSOR_NARROW, TENSOR_WIDE],
         _ => &[NARROW],
     };
-    let load = Load {
-        points: request.points as f64,
-        cells: request.sets as f64 * product(grid),
-        slow_f64: real_bytes == 8 && !gpu.fast_f64,
-    };
+    let (points, cells) = (request.points as f64, request.sets as f64 * product(grid));
     let mut best = (Method { form: NARROW, gather: true }, f64::INFINITY);
     for &form in forms {
         let tile = Tile::new(real_bytes, grid.len(), width, form);
         if tile.shared_bytes(true).max(tile.shared_bytes(false)) > gpu.shared_bytes {
             continue;
         }
+        let segments =
+            cache_segments(gpu, request, tile, points / cells * (tile.bin()[0] * tile.bin()[1]) as f64);
+        let load =
+            Load { points, cells: cells * segments as f64, slow_f64: real_bytes == 8 && !gpu.fast_f64 };
         let can_walk = match (tile.dim, real_bytes) {
             (3, 4) => true,
             (3, _) => tile.tensor || width <= 5,
@@ -52,7 +52,8 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
         };
         let (walk, gather) =
             (if can_walk { load.walk(tile, false) } else { f64::INFINITY }, load.gather(tile));
-        let cycles = 0.5 * (load.walk(tile, true) + walk.min(gather));
+        let clearing = cells * 2.0 * real_bytes as f64 / MEMORY_BYTES_PER_CYCLE;
+        let cycles = 0.5 * (clearing + load.walk(tile, true) + walk.min(gather));
         if cycles < best.1 {
             best = (Method { form, gather: gather < walk }, cycles);
         }
@@ -62,6 +63,7 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
 
 struct Load {
     points: f64,
+    /// Counted once for each segment of the points, since each walks the whole grid.
     cells: f64,
     slow_f64: bool,
 }
@@ -99,8 +101,7 @@ impl Load {
         };
         let cache =
             touched * complex_bytes / if spread { ATOMIC_BYTES_PER_CYCLE } else { CACHE_BYTES_PER_CYCLE };
-        let clearing = if spread { self.cells * complex_bytes / MEMORY_BYTES_PER_CYCLE } else { 0.0 };
-        clearing + overlapped([arithmetic, cache, self.memory(tile, spread)])
+        overlapped([arithmetic, cache, self.memory(tile, spread)])
     }
 
     fn gather(&self, tile: Tile) -> f64 {

@@ -7,7 +7,7 @@ use rustnufft_shared::index::ModeAxis;
 use super::as_xyz;
 use super::deconvolve::WholeGrids;
 use super::fft::Stages;
-use super::launch::{Real, clear, global, kernel_of, launch, upload};
+use super::launch::{Real, clear, global, launch, upload};
 use super::weights::Weights;
 use crate::cuda::{Kernel, Memory, Properties, Stream};
 use crate::engine::Multipliers;
@@ -30,7 +30,7 @@ pub struct Fourier<T> {
 }
 
 enum Algorithm<T> {
-    Pruned { to_modes: Kernel, to_grid: Kernel, passes: Vec<Pass<T>> },
+    Pruned { kernels: [Kernel; 2], passes: Vec<Pass<T>> },
     Whole(WholeGrids),
 }
 
@@ -126,8 +126,8 @@ impl<T: Real> Fourier<T> {
         let table = |offset: usize| global::<u8>(&tables).at(offset);
         let algorithm = match passes {
             Some(passes) => Algorithm::Pruned {
-                to_modes: kernel_of::<T>(stream, "fft_to_modes")?,
-                to_grid: kernel_of::<T>(stream, "fft_to_grid")?,
+                kernels: stream
+                    .kernel_pair(&format!("fft_to_modes_{}", T::NAME), &format!("fft_to_grid_{}", T::NAME))?,
                 passes: passes
                     .into_iter()
                     .map(|(axis, twiddles, positions, stages)| Pass {
@@ -181,7 +181,7 @@ impl<T: Real> Fourier<T> {
         }
         let positive = self.sign == Sign::Positive;
         self.in_steps(chunk, maps > 1, |step| match &self.algorithm {
-            Algorithm::Pruned { to_modes, passes, .. } => {
+            Algorithm::Pruned { kernels: [to_modes, _], passes } => {
                 passes.iter().try_for_each(|pass| self.run_pass(to_modes, pass, step, positive))
             }
             Algorithm::Whole(whole) => whole.to_modes(&self.stream, &self.whole_arguments(step), positive),
@@ -192,7 +192,7 @@ impl<T: Real> Fourier<T> {
     pub fn to_grids(&self, chunk: Chunk<T>) -> Result<()> {
         let positive = self.sign == Sign::Negative;
         self.in_steps(chunk, false, |step| match &self.algorithm {
-            Algorithm::Pruned { to_grid, passes, .. } => {
+            Algorithm::Pruned { kernels: [_, to_grid], passes } => {
                 passes.iter().rev().try_for_each(|pass| self.run_pass(to_grid, pass, step, positive))
             }
             Algorithm::Whole(whole) => whole.to_grids(&self.stream, &self.whole_arguments(step), positive),

@@ -46,11 +46,7 @@ impl Layout {
         let along = [grid[0].div_ceil(bin[0]), grid[1].div_ceil(bin[1])];
         let (pencils, planes) = if tile.dim == 1 { ([1, 1], along[0]) } else { (along, grid[2]) };
         let bins_per_set = pencils[0] as f64 * pencils[1] as f64 * planes as f64;
-        let segments = if request.sets > 1 {
-            request.sets
-        } else {
-            cache_segments(gpu, request, tile, points as f64 / bins_per_set)
-        };
+        let segments = request.sets * cache_segments(gpu, request, tile, points as f64 / bins_per_set);
         let points_per_bin = points as f64 / bins_per_set / segments as f64;
 
         // A deterministic plan's sums must not depend on the batch.
@@ -187,7 +183,10 @@ impl Layout {
 
 /// Values are reached through a permutation, which is slow once they overflow the cache. Sorting
 /// runs of the points apart cures that, at the price of walking the grid once for each.
-fn cache_segments(gpu: &Properties, request: &Request, tile: Tile, points_per_bin: f64) -> usize {
+pub fn cache_segments(gpu: &Properties, request: &Request, tile: Tile, points_per_bin: f64) -> usize {
+    if request.sets > 1 {
+        return 1;
+    }
     let wanted = (request.points * 2 * tile.real_bytes).div_ceil(gpu.l2_bytes.max(1 << 20) / 3);
     let affordable = (points_per_bin / if tile.dim == 3 { 48.0 } else { 8.0 }) as usize;
     wanted.min(affordable).max(1)

@@ -25,7 +25,7 @@ pub fn goes_to_grid<T: Float, const D: usize>(pencil: &Pencil<T, D>) -> bool {
     pencil.args.fixed.high.is_null() && (T::IS_DOUBLE || pencil.job.heavy_tile == Job::LIGHT)
 }
 
-/// Adds to the fixed-point grid or the heavy tile, at the tile's cell (`x`, `y`, `z`), which is
+/// Adds a real or an imaginary part to the fixed-point grid or the heavy tile, at the tile's cell (`x`, `y`, `z`), which is
 /// `cell` of `vector`'s grid.
 #[inline(always)]
 pub fn set_aside<T: Float, const D: usize>(
@@ -33,18 +33,18 @@ pub fn set_aside<T: Float, const D: usize>(
     vector: u32,
     cell: usize,
     [x, y, z]: [u32; 3],
-    sum: [T; 2],
+    part: u32,
+    sum: T,
 ) {
     let args = pencil.args;
     if T::IS_DOUBLE || !args.fixed.high.is_null() {
         let cell = pencil.grid_start(vector) + cell;
-        fixed_point::add(&args.fixed, vector, cell, 0, sum[0]);
-        fixed_point::add(&args.fixed, vector, cell, 1, sum[1]);
+        fixed_point::add(&args.fixed, vector, cell, part as usize, sum);
     } else {
         let size = &args.heavy.size;
         let tile = pencil.job.heavy_tile as usize * args.grids.vectors as usize + vector as usize;
         let cell = tile * (size[0] * size[1] * size[2]) as usize + ((z * size[1] + y) * size[0] + x) as usize;
-        atomic::add_pair(args.heavy.sums.at(cell), [sum[0].widen(), sum[1].widen()]);
+        atomic::add(args.heavy.sums.at(cell).cast().at(part as usize), sum.widen());
     }
 }
 

@@ -188,13 +188,13 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         let mut sums =
             ring::exchange(&mut self.window, tile.depth(), z % tile.depth() as u32, [[T::ZERO; 2]; MAX_ROWS]);
         let mut columns = self.columns;
-        if goes_to_grid(pencil) && tile.points_at_once() == 2 {
+        if tile.points_at_once() == 2 {
             // The two halves of the warp hold the same cells: one adds the real parts, one the imaginary.
-            let sum = trade(sums[0], 16);
-            let at =
-                opaque_address(self.grid.at(plane + columns[0] as usize).cast().at(lane() as usize / 16));
-            if sum != T::ZERO {
-                atomic::add(at, sum);
+            let (sum, part, cell) = (trade(sums[0], 16), lane() / 16, plane + columns[0] as usize);
+            if sum != T::ZERO && goes_to_grid(pencil) {
+                atomic::add(self.grid.at(cell).cast().at(part as usize), sum);
+            } else if sum != T::ZERO {
+                set_aside(pencil, opaque(self.first_vector), cell, [self.lane_x, 0, z], opaque(part), sum);
             }
         } else if goes_to_grid(pencil) {
             let mut start = opaque_address(self.grid.at(plane));
@@ -216,13 +216,9 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
                     (self.first_vector + row, 0)
                 };
                 if holds_cells & !is_zero(sums[0]) {
-                    set_aside(
-                        pencil,
-                        opaque(vector),
-                        plane + columns[0] as usize,
-                        [self.lane_x, y, z],
-                        sums[0],
-                    );
+                    let (vector, cell) = (opaque(vector), plane + columns[0] as usize);
+                    set_aside(pencil, vector, cell, [self.lane_x, y, z], 0, sums[0][0]);
+                    set_aside(pencil, vector, cell, [self.lane_x, y, z], 1, sums[0][1]);
                 }
                 for later in 1..tile.rows {
                     (sums[later - 1], columns[later - 1]) = (sums[later], columns[later]);

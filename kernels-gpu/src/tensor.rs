@@ -178,7 +178,7 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
     for first in (pencil.job.start..pencil.job.end).step_by(points as usize) {
         let count = (pencil.job.end - first).min(points);
         if own < count {
-            Round::<W, FORM, false>::write(args, &pencil.point(first + own).unpack());
+            Round::<W, FORM, false>::write(args, &pencil.point(first + opaque(own)).unpack());
         }
         thread::sync_threads();
 
@@ -225,9 +225,10 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
         if own < count {
             let mut sum = [0.0; 2];
             for warp in 0..tile.slices as u32 {
-                sum = add(sum, shared::load(Round::<W, FORM, false>::partial_sum(warp, own)));
+                sum = add(sum, shared::load(Round::<W, FORM, false>::partial_sum(warp, opaque(own))));
             }
-            pencil.store_value(pencil.pass, pencil.index(first + own), sum, pencil.weight(first + own));
+            let place = first + opaque(own);
+            pencil.store_value(opaque(pencil.pass), pencil.index(place), sum, pencil.weight(place));
         }
     }
 }
