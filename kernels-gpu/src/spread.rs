@@ -101,7 +101,6 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
             lane_row,
             grid,
             columns,
-            /// A [`ring`].
             window: [[[T::ZERO; 2]; MAX_ROWS]; W],
         }
     }

@@ -35,7 +35,7 @@ pub struct Tile {
     pub lanes_y: usize,
     /// Rows that each lane holds.
     pub rows: usize,
-    /// Warps along y. Those of the tensor forms make up one block; the others are independent.
+    /// Warps that share the tile. Those of the tensor forms make up one block; the others are independent.
     pub slices: usize,
     pub tensor: bool,
 }
