@@ -6,11 +6,13 @@ Run it with the original in place. It switches a temporary copy of the package.
 import argparse
 import importlib
 import importlib.metadata
+import importlib.util
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -82,12 +84,13 @@ def answers(package, ours):
     if hasattr(library, f"{package}_last_error") != ours:
         sys.exit(f"{library} should be {'ours' if ours else 'the original'}")
     for application, run in APPLICATIONS.items():
+        print(f"running {application} on {'ours' if ours else 'the original'}", flush=True)
         for name, answer, bound in run(np.random.default_rng(1), package == "cufinufft"):
             yield f"{application} {importlib.metadata.version(application)}, {name}", answer, bound
 
 
 def our_answers(package, libraries):
-    original = Path(importlib.import_module(package).__file__).parent
+    original = Path(importlib.util.find_spec(package).origin).parent
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(original, Path(folder, package), ignore=shutil.ignore_patterns("*.so"))
         environment = os.environ | {"PYTHONPATH": os.pathsep.join([folder, *sys.path])}
@@ -105,8 +108,11 @@ def main():
     arguments = parser.parse_args()
     if arguments.save:
         return np.savez(arguments.save, **{name: answer for name, answer, _ in answers(arguments.package, ours=True)})
-    ours, failures = our_answers(arguments.package, arguments.libraries), 0
-    for name, original, bound in answers(arguments.package, ours=False):
+    with ThreadPoolExecutor() as pool:
+        pending = pool.submit(our_answers, arguments.package, arguments.libraries)
+        originals = list(answers(arguments.package, ours=False))
+    ours, failures = pending.result(), 0
+    for name, original, bound in originals:
         difference = np.linalg.norm(ours[name] - original) / np.linalg.norm(original)
         failures += not difference <= bound
         print(f"{name:50}{difference:.1e}{'' if difference <= bound else f'  OVER {bound}'}")
