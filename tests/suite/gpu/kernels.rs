@@ -57,7 +57,7 @@ fn settings<T: Float, K: Ord>(choice: impl Fn(&PlanInfo) -> K) -> Vec<Setting<T>
     for (shape, upsampling) in
         shapes.into_iter().flat_map(|shape| [1.25, 1.5, 2.0].map(|factor| (shape, factor)))
     {
-        for tolerance in (1..30).map(|step| 10f64.powf(-0.5 * f64::from(step))) {
+        for tolerance in (2..60).map(|step| 10f64.powf(-0.25 * f64::from(step))) {
             for (points, batch) in [(200, 1), (200, 5), (700, 1), (2000, 1), (6000, 1), (20_000, 1)] {
                 let builder =
                     Plan::builder(shape).device(&device).upsampling(upsampling).tolerance(tolerance);

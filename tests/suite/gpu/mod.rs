@@ -40,6 +40,7 @@ fn check_on<T: Float>(device: &Device, problem: &Problem<T>) {
 }
 
 /// Each dimension, a long axis, weights, stacked sets and the deterministic option, all in chunks.
+/// The last is left to the planner, which on a large GPU sums it directly.
 fn varied_plans<T: Float>(device: &Device) -> impl Iterator<Item = (Problem<T>, Plan<T>)> + use<T> {
     let uniform = |shape: &[usize]| Case::new(shape, 300, Layout::Uniform);
     let weighted = Case {
@@ -50,11 +51,13 @@ fn varied_plans<T: Float>(device: &Device) -> impl Iterator<Item = (Problem<T>, 
         ..uniform(&[16, 15])
     };
     let clump = Case::new(&[16, 15], scaled(100_000, 3000), Layout::Clump);
-    let cases = [uniform(&[20_000]), uniform(&[7, 6, 8]), clump, uniform(&[16, 15]), weighted];
+    let cases =
+        [uniform(&[20_000]), uniform(&[7, 6, 8]), clump, uniform(&[16, 15]), weighted.clone(), weighted];
     let device = device.clone();
-    cases.into_iter().zip([false, false, false, true, false]).map(move |(case, deterministic)| {
+    cases.into_iter().enumerate().map(move |(index, case)| {
         let builder = Plan::builder(&case.shape).tolerance(TOLERANCE).device(&device);
-        let plan = case.plan(builder.max_batch(2).deterministic(deterministic));
+        let builder = if index < 5 { builder.upsampling(2.0) } else { builder };
+        let plan = case.plan(builder.max_batch(2).deterministic(index == 3));
         (Problem::with_batch(case, 3), plan)
     })
 }
