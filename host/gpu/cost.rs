@@ -157,6 +157,11 @@ impl CostModel for Stream {
         cycles / gpu.multiprocessors as f64 / CYCLES_PER_SECOND
     }
 
+    /// On a grid of 28,800 cells in `f32`, cuFFT left twice the error that the model predicts without this.
+    fn fft_rounding(&self, request: &Request, grid: &[usize]) -> f64 {
+        if fourier::is_pruned(self.properties(), grid, request.precision.bytes()) { 1.0 } else { 2.0 }
+    }
+
     fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint {
         let gpu = self.properties();
         if let Some(direct) =

@@ -100,7 +100,8 @@ pub fn continuous_band(width: usize, top: f64) -> impl Iterator<Item = (f64, f64
 pub struct Prediction {
     aliasing: f64,
     worst_aliasing: f64,
-    rounding: f64,
+    plain_rounding: f64,
+    amplified_rounding: f64,
     error_per_addition: f64,
 }
 
@@ -118,21 +119,31 @@ impl Prediction {
         Self {
             aliasing: square.sqrt(),
             worst_aliasing: worst_square.sqrt(),
-            rounding: unit * plain.hypot(AMPLIFIED_ROUNDING * amplification),
+            plain_rounding: unit * plain,
+            amplified_rounding: unit * AMPLIFIED_ROUNDING * amplification,
             error_per_addition: unit * SUMMATION_ROUNDING * amplification.max(1.0),
         }
     }
 
+    /// The same for an FFT that rounds `factor` times as much.
+    pub fn with_fft_rounding(self, factor: f64) -> Self {
+        Self { amplified_rounding: factor * self.amplified_rounding, ..self }
+    }
+
+    fn rounding(&self) -> f64 {
+        self.plain_rounding.hypot(self.amplified_rounding)
+    }
+
     pub fn expected(&self) -> f64 {
-        self.aliasing.hypot(self.rounding)
+        self.aliasing.hypot(self.rounding())
     }
 
     /// The smallest tolerance that this prediction honours, when the error averages over
     /// `independent_errors` random terms: with few of them it scatters, and the margin grows.
     pub fn tolerance(&self, independent_errors: f64) -> f64 {
         let scatter = MARGIN.max(1.0 + 4.0 / independent_errors.max(1.0).sqrt());
-        let typical = (scatter * self.aliasing).hypot(MARGIN * self.rounding);
-        typical.max((WORST_OFFSET_MARGIN * self.worst_aliasing).hypot(MARGIN * self.rounding))
+        let typical = (scatter * self.aliasing).hypot(MARGIN * self.rounding());
+        typical.max((WORST_OFFSET_MARGIN * self.worst_aliasing).hypot(MARGIN * self.rounding()))
     }
 
     /// How many terms each of two nested sums into one cell may have within `tolerance`.

@@ -20,6 +20,11 @@ pub trait CostModel {
 
     fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint;
 
+    /// How much more the FFT of this grid rounds than one with exact twiddle factors does.
+    fn fft_rounding(&self, _request: &Request, _grid: &[usize]) -> f64 {
+        1.0
+    }
+
     /// The shortest even length from `at_least` up that the device's FFT is good at.
     fn fft_length(&self, at_least: usize) -> usize {
         smooth_length(at_least)
@@ -71,7 +76,7 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
             candidates.iter().filter(hopeful).map(|candidate| (seconds(candidate), candidate)).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         for (_, candidate) in ranked {
-            let prediction = predict(request, candidate);
+            let prediction = predict(request, candidate, device);
             if prediction.tolerance(independent_errors) > request.tolerance {
                 continue;
             }
@@ -96,7 +101,8 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     if let Some(needed) = fewest_bytes {
         return Err(Error::MemoryLimit { needed, limit: request.memory_limit });
     }
-    let reachable = candidates.iter().map(|candidate| predict(request, candidate).tolerance(f64::INFINITY));
+    let reachable =
+        candidates.iter().map(|candidate| predict(request, candidate, device).tolerance(f64::INFINITY));
     Err(Error::UnreachableTolerance {
         requested: request.tolerance,
         best: round_up(reachable.fold(f64::INFINITY, f64::min)),
@@ -121,7 +127,7 @@ fn candidates(request: &Request, device: &dyn CostModel) -> Vec<Candidate> {
     grids.iter().flat_map(with_each_width).collect()
 }
 
-fn predict(request: &Request, candidate: &Candidate) -> Prediction {
+fn predict(request: &Request, candidate: &Candidate, device: &dyn CostModel) -> Prediction {
     let kernel = candidate.design.kernel();
     let mut previous = None;
     let axes = request.modes.iter().zip(&candidate.grid).map(|axis @ (&modes, &grid)| {
@@ -132,7 +138,7 @@ fn predict(request: &Request, candidate: &Candidate) -> Prediction {
         previous = Some((axis, error));
         error
     });
-    Prediction::new(axes, request.precision)
+    Prediction::new(axes, request.precision).with_fft_rounding(device.fft_rounding(request, &candidate.grid))
 }
 
 /// To two significant digits, so that the printed value can be asked for.
