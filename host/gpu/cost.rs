@@ -2,7 +2,7 @@
 
 use rustnufft_shared::device::tile::{FORM_NAMES, NARROW, TENSOR_NARROW, TENSOR_WIDE, Tile, WIDE};
 
-use super::layout::{Layout, cache_segments};
+use super::layout::Layout;
 use super::{direct, fft, fourier};
 use crate::cuda::{Properties, Stream};
 use crate::spec::{CostModel, Footprint, Request};
@@ -34,16 +34,13 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
         _ => &[NARROW],
     };
     let (points, cells) = (request.points as f64, request.sets as f64 * product(grid));
+    let load = Load { points, cells, slow_f64: real_bytes == 8 && !gpu.fast_f64 };
     let mut best = (Method { form: NARROW, gather: true }, f64::INFINITY);
     for &form in forms {
         let tile = Tile::new(real_bytes, grid.len(), width, form);
         if tile.shared_bytes(true).max(tile.shared_bytes(false)) > gpu.shared_bytes {
             continue;
         }
-        let segments =
-            cache_segments(gpu, request, tile, points / cells * (tile.bin()[0] * tile.bin()[1]) as f64);
-        let load =
-            Load { points, cells: cells * segments as f64, slow_f64: real_bytes == 8 && !gpu.fast_f64 };
         let can_walk = match (tile.dim, real_bytes) {
             (3, 4) => true,
             (3, _) => tile.tensor || width <= 5,
@@ -63,7 +60,6 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
 
 struct Load {
     points: f64,
-    /// Counted once for each segment of the points, since each walks the whole grid.
     cells: f64,
     slow_f64: bool,
 }

@@ -183,7 +183,7 @@ impl Layout {
 
 /// Values are reached through a permutation, which is slow once they overflow the cache. Sorting
 /// runs of the points apart cures that, at the price of walking the grid once for each.
-pub fn cache_segments(gpu: &Properties, request: &Request, tile: Tile, points_per_bin: f64) -> usize {
+fn cache_segments(gpu: &Properties, request: &Request, tile: Tile, points_per_bin: f64) -> usize {
     if request.sets > 1 {
         return 1;
     }
