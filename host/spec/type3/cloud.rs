@@ -52,6 +52,13 @@ impl Extent {
 }
 
 impl Cloud {
+    /// Roughly how many independent terms the error averages over. Points in a few tight clusters
+    /// share their errors, however many they are, and those add up in phase across the axes.
+    pub fn independent_errors(&self) -> f64 {
+        let places = |axis: &Extent| 2.0 / axis.histogram.iter().map(|(_, share)| share * share).sum::<f64>();
+        (self.axes.iter().map(places).product::<f64>() / 8.0).min(self.points as f64 / 2.0).max(1.0)
+    }
+
     /// A kernel's error on each axis, where the points are its frequencies at these scales.
     pub fn errors(&self, kernel: &Kernel, radians_per_unit: &[f64]) -> Vec<AxisError> {
         let axes = || self.axes.iter().zip(radians_per_unit);

@@ -94,7 +94,7 @@ impl Problem<'_> {
     pub fn plan(&self, seconds: f64) -> Result<Option<Type3Spec>> {
         let mut refusal = None;
         // As in the planner, the margin for few outputs never makes a tolerance unreachable.
-        let few = (self.sources.points.min(self.targets.points) as f64 / 2.0).max(1.0);
+        let few = self.sources.independent_errors().min(self.targets.independent_errors());
         for independent_errors in [few, f64::INFINITY] {
             match self.search(self.request.tolerance, independent_errors, seconds) {
                 Err(error) => refusal = error,

@@ -143,7 +143,9 @@ fn single_precision_sources_near_a_million<T: Float>() {
 
 /// Here the planner wants the least upsampling, whose corrections amplify rounding the most.
 fn sparse_points_on_large_grids<T: Float>() {
-    for (dimensions, reach) in [(1, 300.0), (2, 16.0), (3, 5.0)].into_iter().take(scaled(3, 1)) {
+    for (dimensions, reach) in
+        [(1, 300.0), (2, 16.0), (3, 5.0), (1, 211.0), (2, 13.3), (2, 19.1)].into_iter().take(scaled(6, 1))
+    {
         for spread in [Spread::Uniform, Spread::Corners] {
             let ends = [1, 2].map(|seed| cloud(dimensions, scaled(2500, 60), 0.5, reach, spread, seed));
             for tolerance in T::tolerances().into_iter().rev().step_by(scaled(2, 13)) {
