@@ -1,6 +1,6 @@
 //! What the operators cost, each against plain transforms on the best device, with arrays already there.
 //!
-//! `cargo bench --bench operators [--features cuda] [-- stacked gradient weights normal direct]`
+//! `cargo bench --bench operators [--features cuda] [-- stacked gradient weights deterministic normal direct]`
 
 use std::f64::consts::{PI, TAU};
 use std::time::Instant;
@@ -9,7 +9,7 @@ use rustnufft::{
     Buffer, Complex32, Device, NormalOperator, Plan, PlanBuilder, Points, Result, Type3Plan, Weights,
 };
 
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 25;
 
 struct Bench {
     device: Device,
@@ -60,18 +60,23 @@ impl Bench {
         ])
     }
 
-    /// The two take turns, and each keeps its least time.
+    /// The two take turns. The ratio is the median of the rounds' own, so a machine that drifts affects both alike.
     fn compare(&self, name: &str, mut sides: [Work; 2]) -> Result<()> {
-        let mut least = [f64::INFINITY; 2];
-        for _ in 0..ROUNDS {
-            for (work, least) in sides.iter_mut().zip(&mut least) {
+        let mut rounds = [[0.0; 2]; ROUNDS];
+        for round in &mut rounds {
+            for (work, time) in sides.iter_mut().zip(round) {
                 self.device.synchronize()?;
                 let start = Instant::now();
                 work().and_then(|()| self.device.synchronize())?;
-                *least = least.min(1e3 * start.elapsed().as_secs_f64());
+                *time = 1e3 * start.elapsed().as_secs_f64();
             }
         }
-        println!("| {name} | {:.3} | {:.3} | {:.2} |", least[0], least[1], least[0] / least[1]);
+        let median = |figure: fn([f64; 2]) -> f64| {
+            let mut figures = rounds.map(figure);
+            *figures.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1
+        };
+        let (first, second) = (median(|times| times[0]), median(|times| times[1]));
+        println!("| {name} | {first:.3} | {second:.3} | {:.2} |", median(|times| times[0] / times[1]));
         Ok(())
     }
 
@@ -110,16 +115,78 @@ impl Bench {
     }
 
     fn weights(&self) -> Result<()> {
-        heading("Complex weights on points and modes, types 2 and 1", "With", "Without");
+        heading("Complex weights on points and modes", "With", "Without");
         for problem in self.problems()? {
             let mut weighted = problem.plan()?;
-            weighted.set_point_weights(Weights::complex(&self.noise(problem.axes[0].len())?))?;
-            weighted
-                .set_mode_weights(Weights::complex(&self.noise(weighted.info().modes.iter().product())?))?;
-            let mut plain = self.there_and_back(&problem, problem.plan()?)?;
-            self.compare(&problem.name, [&mut self.there_and_back(&problem, weighted)?, &mut plain])?;
+            self.weigh(&mut weighted, 1)?;
+            self.compare_each_type(&problem.name, &problem, [&mut weighted, &mut problem.plan()?])?;
         }
         Ok(())
+    }
+
+    /// The CPU's bits always repeat.
+    fn deterministic(&self) -> Result<()> {
+        if self.device.cuda_ordinal().is_none() {
+            return Ok(());
+        }
+        heading("The deterministic option", "With", "Without");
+        let plans = |problem: &Problem| -> Result<_> {
+            let settings = problem.settings.clone().deterministic(true);
+            Ok([settings.build(Points::from_axes(&problem.axes))?, problem.plan()?])
+        };
+        let awkward = [
+            self.problem(&[64, 64], 1000, 1)?,
+            self.problem(&[64, 64], 1000, 1000)?,
+            self.problem(&[30_000], 30_000, 1)?,
+            self.problem(&[30_000], 30_000, 500)?,
+            self.problem(&[1000], 1000, 10_000)?,
+            self.problem(&[256; 3], 100_000, 1)?,
+        ];
+        for problem in self.problems()?.into_iter().chain(awkward) {
+            let mut plans = plans(&problem)?;
+            self.compare_each_type(&problem.name, &problem, plans.each_mut())?;
+            let [mut with, mut without] = plans.map(|mut plan| {
+                let axes = &problem.axes;
+                move || plan.set_points(Points::from_axes(axes))
+            });
+            self.compare(&format!("{}, new points", problem.name), [&mut with, &mut without])?;
+        }
+        for mut problem in self.problems()? {
+            let (mut plans, maps) = (plans(&problem)?, problem.values.len() / problem.axes[0].len());
+            plans.iter_mut().try_for_each(|plan| self.weigh(plan, maps))?;
+            problem.modes = self.noise(problem.modes.len() / maps)?;
+            self.compare_each_type(
+                &format!("{}, weights and maps", problem.name),
+                &problem,
+                plans.each_mut(),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn weigh(&self, plan: &mut Plan<f32>, maps: usize) -> Result<()> {
+        let info = plan.info();
+        plan.set_point_weights(Weights::complex(&self.noise(info.points)?))?;
+        plan.set_mode_weights(Weights::complex(&self.noise(maps * info.modes.iter().product::<usize>())?))
+    }
+
+    fn compare_each_type(
+        &self,
+        name: &str,
+        problem: &Problem,
+        [one, other]: [&mut Plan<f32>; 2],
+    ) -> Result<()> {
+        let Problem { values, modes, .. } = problem;
+        let (mut first, mut second) = (self.device.zeros(modes.len())?, self.device.zeros(modes.len())?);
+        self.compare(
+            &format!("{name}, type 1"),
+            [&mut || one.type1(values, &mut first), &mut || other.type1(values, &mut second)],
+        )?;
+        (first, second) = (self.device.zeros(values.len())?, self.device.zeros(values.len())?);
+        self.compare(
+            &format!("{name}, type 2"),
+            [&mut || one.type2(modes, &mut first), &mut || other.type2(modes, &mut second)],
+        )
     }
 
     fn normal(&self) -> Result<()> {
@@ -180,6 +247,7 @@ fn main() -> Result<()> {
         ("stacked", Bench::stacked as fn(&Bench) -> Result<()>),
         ("gradient", Bench::gradient),
         ("weights", Bench::weights),
+        ("deterministic", Bench::deterministic),
         ("normal", Bench::normal),
         ("direct", Bench::direct),
     ];

@@ -1,6 +1,6 @@
 //! What a transform costs on a GPU, and so which kernels run it.
 
-use rustnufft_shared::device::tile::{FORM_NAMES, NARROW, TENSOR_NARROW, TENSOR_WIDE, Tile, WIDE};
+use rustnufft_shared::device::tile::{FORM_NAMES, NARROW, TENSOR_NARROW, TENSOR_WIDE, Tile, WIDE, has_walk};
 
 use super::layout::Layout;
 use super::{direct, fft, fourier};
@@ -27,28 +27,18 @@ pub struct Method {
 /// The fastest method, and the mean of its cycles for spreading and for interpolating.
 pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: usize) -> (Method, f64) {
     let real_bytes = request.precision.bytes();
-    let forms: &[usize] = match (grid.len(), real_bytes, width) {
-        (3, 4, ..=8) => &[NARROW, WIDE],
-        (3, 4, _) => &[WIDE],
-        (3, 8, 6..=15) if gpu.hopper && gpu.fast_f64 => &[NARROW, TENSOR_NARROW, TENSOR_WIDE],
-        _ => &[NARROW],
-    };
+    let has_walk = |form: usize, spread: bool| has_walk(real_bytes, grid.len(), width, form, spread);
     let (points, cells) = (request.points as f64, request.sets as f64 * product(grid));
     let load = Load { points, cells, slow_f64: real_bytes == 8 && !gpu.fast_f64 };
     let mut best = (Method { form: NARROW, gather: true }, f64::INFINITY);
-    for &form in forms {
+    for form in [NARROW, WIDE, TENSOR_NARROW, TENSOR_WIDE].into_iter().filter(|&form| has_walk(form, true)) {
         let tile = Tile::new(real_bytes, grid.len(), width, form);
-        if tile.shared_bytes(true).max(tile.shared_bytes(false)) > gpu.shared_bytes {
+        let fits = tile.shared_bytes(true).max(tile.shared_bytes(false)) <= gpu.shared_bytes;
+        if !fits || tile.tensor && !(gpu.hopper && gpu.fast_f64) {
             continue;
         }
-        let can_walk = match (tile.dim, real_bytes) {
-            (3, 4) => true,
-            (3, _) => tile.tensor || width <= 5,
-            (2, 8) => (6..=12).contains(&width),
-            _ => false,
-        };
         let (walk, gather) =
-            (if can_walk { load.walk(tile, false) } else { f64::INFINITY }, load.gather(tile));
+            (if has_walk(form, false) { load.walk(tile, false) } else { f64::INFINITY }, load.gather(tile));
         let clearing = cells * 2.0 * real_bytes as f64 / MEMORY_BYTES_PER_CYCLE;
         let cycles = 0.5 * (clearing + load.walk(tile, true) + walk.min(gather));
         if cycles < best.1 {

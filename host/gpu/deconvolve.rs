@@ -1,30 +1,70 @@
 //! cuFFT on whole grids, with a pass that pads or crops and deconvolves, for axes too long to prune.
 
+use rustnufft_shared::device::Global;
 use rustnufft_shared::device::fourier::DeconvolveArgs;
 
-use super::launch::{Real, kernel_of, launch_each, run_fft};
-use crate::cuda::{Fft, Kernel, Stream};
+use super::launch::{Real, clear, copy, global, kernel_of, launch_each, run_fft};
+use crate::cuda::{Fft, Kernel, Memory, Properties, Stream};
 use crate::error::Result;
-use crate::spec::Spec;
+use crate::spec::{Request, Spec};
 
 pub struct WholeGrids {
     pad: Kernel,
     crop: Kernel,
-    /// A plan's batch is fixed, so there is one for all the vectors in flight and one for a single vector.
+    /// Each with the number of grids that it transforms, the largest first.
     plans: Vec<(usize, Fft)>,
+    /// Where grids too few for any plan are transformed, beside stale ones.
+    spare: Memory,
     cells_per_grid: usize,
+}
+
+/// The vectors in each of cuFFT's plans, whose batch is fixed.
+///
+/// Its bits may depend on that batch, so a deterministic plan has just one, which the user's does not
+/// affect: enough vectors to fill the GPU, and so few that a single one is hardly slower among them.
+fn batches(gpu: &Properties, request: &Request, grid: &[usize], vectors_in_flight: usize) -> Vec<usize> {
+    match vectors_in_flight {
+        _ if request.deterministic => vec![(gpu.l2_bytes / 8 / vector_bytes(request, grid)).max(1)],
+        1 => vec![1],
+        _ => vec![vectors_in_flight, 1],
+    }
+}
+
+fn vector_bytes(request: &Request, grid: &[usize]) -> usize {
+    grid.iter().fold(2 * request.precision.bytes() * request.sets, |bytes, &len| bytes.saturating_mul(len))
+}
+
+fn spare_vectors(batches: &[usize]) -> usize {
+    batches.last().copied().filter(|&least| least > 1).unwrap_or(0)
+}
+
+/// Each plan's work area is as large as its grids, which is what cuFFT's smooth lengths take.
+pub fn bytes(gpu: &Properties, request: &Request, grid: &[usize], vectors_in_flight: usize) -> usize {
+    let batches = batches(gpu, request, grid, vectors_in_flight);
+    vector_bytes(request, grid).saturating_mul(batches.iter().sum::<usize>() + spare_vectors(&batches))
+}
+
+/// Launches a thread for each mode that the grids add to.
+pub fn crop<T>(stream: &Stream, kernel: &Kernel, args: &DeconvolveArgs<T>) -> Result<()> {
+    let array = &args.array;
+    let sums =
+        (u64::from(array.first_map) + args.grid_count / u64::from(array.sets)).div_ceil(array.maps.into());
+    launch_each(stream, kernel, (sums * u64::from(array.sets) * array.modes_per_set) as usize, args)
 }
 
 impl WholeGrids {
     pub fn new<T: Real>(stream: &Stream, spec: &Spec) -> Result<Self> {
-        let mut batches = vec![spec.footprint.vectors_in_flight * spec.request.sets, spec.request.sets];
-        batches.dedup();
-        let plan = |grids: usize| Ok((grids, Fft::new(stream, &spec.grid, grids, T::IS_DOUBLE)?));
+        let (request, grid) = (&spec.request, &spec.grid);
+        let batches = batches(stream.properties(), request, grid, spec.footprint.vectors_in_flight);
+        let spare = stream.alloc(spare_vectors(&batches) * vector_bytes(request, grid))?;
+        clear(stream, global::<u8>(&spare), spare.bytes())?;
+        let plan = |grids: usize| Ok((grids, Fft::new(stream, grid, grids, T::IS_DOUBLE)?));
         Ok(Self {
-            plans: batches.into_iter().map(plan).collect::<Result<_>>()?,
+            plans: batches.iter().map(|vectors| plan(vectors * request.sets)).collect::<Result<_>>()?,
             pad: kernel_of::<T>(stream, "deconvolve_pad")?,
             crop: kernel_of::<T>(stream, "deconvolve_crop")?,
-            cells_per_grid: spec.grid.iter().product(),
+            spare,
+            cells_per_grid: grid.iter().product(),
         })
     }
 
@@ -35,7 +75,7 @@ impl WholeGrids {
         positive_exponent: bool,
     ) -> Result<()> {
         self.transform(stream, args, positive_exponent)?;
-        launch_each(stream, &self.crop, (args.grid_count * args.array.modes_per_set) as usize, args)
+        crop(stream, &self.crop, args)
     }
 
     pub fn to_grids<T>(
@@ -49,13 +89,17 @@ impl WholeGrids {
     }
 
     fn transform<T>(&self, stream: &Stream, args: &DeconvolveArgs<T>, positive_exponent: bool) -> Result<()> {
-        let mut done = 0;
-        for (batch, plan) in &self.plans {
-            while done + batch <= args.grid_count as usize {
-                run_fft(stream, plan, args.grids.at(done * self.cells_per_grid), positive_exponent)?;
-                done += batch;
+        let (mut rest, mut left) = (args.grids, args.grid_count as usize);
+        for &(batch, ref plan) in &self.plans {
+            while left >= batch {
+                run_fft(stream, plan, rest, positive_exponent)?;
+                (rest, left) = (rest.at(batch * self.cells_per_grid), left - batch);
             }
         }
-        Ok(())
+        let Some((_, plan)) = self.plans.last().filter(|_| left > 0) else { return Ok(()) };
+        let (spare, cells): (Global<[T; 2]>, _) = (global(&self.spare), left * self.cells_per_grid);
+        copy(stream, spare, rest, cells)?;
+        run_fft(stream, plan, spare, positive_exponent)?;
+        copy(stream, rest, spare, cells)
     }
 }

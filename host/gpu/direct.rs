@@ -34,8 +34,7 @@ pub fn footprint(gpu: &Properties, request: &Request) -> Option<Footprint> {
         LazyLock::new(|| std::env::var_os("RUSTNUFFT_GRID_ONLY").is_some_and(|value| value == "1"));
     let [x, y, z] = as_xyz(&request.modes, 1);
     let runs = x.div_ceil(RUN).saturating_mul(y).saturating_mul(z);
-    // A deterministic plan's method must not depend on the batch.
-    let vectors = if request.deterministic { 1 } else { request.max_batch };
+    let vectors = request.max_batch;
     // A block costs as much when some of its threads have nothing to do.
     let pairs = runs.max(DIRECT_BLOCK) as f64
         * request.points.max(DIRECT_BLOCK * request.sets) as f64
@@ -44,14 +43,14 @@ pub fn footprint(gpu: &Properties, request: &Request) -> Option<Footprint> {
         pairs <= PAIRS_PER_MULTIPROCESSOR * gpu.multiprocessors as f64 / if gpu.fast_f64 { 1.0 } else { 8.0 };
     let is_accurate = runs.max(request.points) <= LONGEST_SUM * DIRECT_BLOCK
         && request.tolerance >= 2.0 * request.direct_error();
-    (is_faster && is_accurate && request.points > 0 && request.upsampling.is_none() && !*GRID_ONLY).then(
-        || Footprint {
-            method: "direct sum".into(),
-            is_direct: true,
-            vectors_in_flight: vectors,
-            bytes: point_bytes(request.points) + 4 * (request.sets + 1),
-        },
-    )
+    // A deterministic plan's method must not depend on the batch, and a large batch needs the grid.
+    let needs_grid = request.deterministic || request.upsampling.is_some() || *GRID_ONLY;
+    (is_faster && is_accurate && request.points > 0 && !needs_grid).then(|| Footprint {
+        method: "direct sum".into(),
+        is_direct: true,
+        vectors_in_flight: vectors,
+        bytes: point_bytes(request.points) + 4 * (request.sets + 1),
+    })
 }
 
 /// Two arrays of points, so that refused ones leave the old ones whole, and a word for the refusal.

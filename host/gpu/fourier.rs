@@ -2,12 +2,13 @@
 
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs, LineStrides, ModeArray};
+use rustnufft_shared::device::gridding::FixedPoint;
 use rustnufft_shared::index::ModeAxis;
 
 use super::as_xyz;
-use super::deconvolve::WholeGrids;
+use super::deconvolve::{self, WholeGrids};
 use super::fft::Stages;
-use super::launch::{Real, clear, global, launch, upload};
+use super::launch::{Real, clear, global, kernel_of, launch, upload};
 use super::weights::Weights;
 use crate::cuda::{Kernel, Memory, Properties, Stream};
 use crate::engine::Multipliers;
@@ -23,14 +24,20 @@ pub struct Fourier<T> {
     /// The corrections, and the passes' twiddles and positions.
     _tables: Memory,
     algorithm: Algorithm<T>,
+    /// A first pass that converts a deterministic spreading's sums as it reads them.
+    from_fixed: Option<Kernel>,
     weights: Weights<T>,
     sets: usize,
     sign: Sign,
-    deterministic: bool,
 }
 
 enum Algorithm<T> {
-    Pruned { kernels: [Kernel; 2], passes: Vec<Pass<T>> },
+    /// The last pass adds up maps in no fixed order, so a deterministic plan leaves that to `ordered_sum`.
+    Pruned {
+        kernels: [Kernel; 2],
+        passes: Vec<Pass<T>>,
+        ordered_sum: Option<Kernel>,
+    },
     Whole(WholeGrids),
 }
 
@@ -48,6 +55,8 @@ pub struct Chunk<T> {
     pub modes: Global<[T; 2]>,
     /// The chunk's grids.
     pub grids: Global<[T; 2]>,
+    /// What type 1 reads in place of the grids, if [`Fourier::reads_fixed_point`].
+    pub fixed: FixedPoint<T>,
     pub first_vector: usize,
     pub vectors: usize,
 }
@@ -62,18 +71,14 @@ pub fn is_pruned(gpu: &Properties, grid: &[usize], real_bytes: usize) -> bool {
     pruned_stages(gpu, grid, real_bytes).is_some()
 }
 
-/// The tables, and for cuFFT a work area as large as the grids, which is what its smooth lengths take.
+/// The tables, and what cuFFT needs.
 pub fn bytes(gpu: &Properties, request: &Request, grid: &[usize], vectors: usize) -> usize {
     let real_bytes = request.precision.bytes();
     let corrections = request.modes.iter().map(|modes| modes * real_bytes + 16).sum::<usize>() + 32;
     if is_pruned(gpu, grid, real_bytes) {
         return corrections + grid.iter().map(|len| 8 * len * (2 * real_bytes + 2)).sum::<usize>();
     }
-    let planned_vectors = vectors + usize::from(vectors > 1);
-    grid.iter()
-        .fold(2 * real_bytes * request.sets, |bytes, &len| bytes.saturating_mul(len))
-        .saturating_mul(planned_vectors)
-        .saturating_add(corrections)
+    deconvolve::bytes(gpu, request, grid, vectors).saturating_add(corrections)
 }
 
 impl<T: Real> Fourier<T> {
@@ -83,11 +88,12 @@ impl<T: Real> Fourier<T> {
             spec.write_corrections(axis, 0, &mut factors);
             Ok(factors)
         };
-        Self::with_corrections(
-            stream,
-            spec,
-            &(0..spec.grid.len()).map(corrections).collect::<Result<Vec<_>>>()?,
-        )
+        let corrections = (0..spec.grid.len()).map(corrections).collect::<Result<Vec<_>>>()?;
+        let mut fourier = Self::with_corrections(stream, spec, &corrections)?;
+        if spec.request.deterministic && matches!(fourier.algorithm, Algorithm::Pruned { .. }) {
+            fourier.from_fixed = Some(kernel_of::<T>(stream, "fft_from_fixed")?);
+        }
+        Ok(fourier)
     }
 
     /// `corrections[axis][|frequency|]` takes the place of the kernel's.
@@ -137,6 +143,11 @@ impl<T: Real> Fourier<T> {
                         positions: table(positions).cast(),
                     })
                     .collect(),
+                ordered_sum: spec
+                    .request
+                    .deterministic
+                    .then(|| kernel_of::<T>(stream, "deconvolve_crop"))
+                    .transpose()?,
             },
             None => Algorithm::Whole(WholeGrids::new::<T>(stream, spec)?),
         };
@@ -146,10 +157,10 @@ impl<T: Real> Fourier<T> {
             corrections: corrections.map(|offset| table(offset).cast()),
             _tables: tables,
             algorithm,
+            from_fixed: None,
             weights: Weights::default(),
             sets: spec.request.sets,
             sign: spec.request.sign,
-            deterministic: spec.request.deterministic,
         })
     }
 
@@ -162,6 +173,10 @@ impl<T: Real> Fourier<T> {
         self.weights.as_multipliers()
     }
 
+    pub fn reads_fixed_point(&self) -> bool {
+        self.from_fixed.is_some()
+    }
+
     fn modes_per_set(&self) -> usize {
         self.axes.iter().map(|axis| axis.modes as usize).product()
     }
@@ -172,52 +187,44 @@ impl<T: Real> Fourier<T> {
 
     /// Type 1's second half, which uses the grids up. A batch's chunks must come in order.
     pub fn to_modes(&self, chunk: Chunk<T>) -> Result<()> {
-        let maps = self.maps();
+        let (maps, positive) = (self.maps(), self.sign == Sign::Positive);
+        let (to_modes, passes, ordered_sum) = match &self.algorithm {
+            Algorithm::Pruned { kernels: [to_modes, _], passes, ordered_sum } => {
+                (to_modes, passes, ordered_sum)
+            }
+            Algorithm::Whole(whole) => {
+                return whole.to_modes(&self.stream, &self.whole_arguments(chunk), positive);
+            }
+        };
+        let run_passes = |array| {
+            passes.iter().try_for_each(|pass| {
+                let from_fixed = self.from_fixed.as_ref().filter(|_| pass.axis == 0);
+                self.run_pass(from_fixed.unwrap_or(to_modes), pass, chunk, array, positive)
+            })
+        };
         if maps > 1 {
+            if let Some(crop) = ordered_sum {
+                let args = DeconvolveArgs { corrections: [Global::NULL; 3], ..self.whole_arguments(chunk) };
+                return run_passes(None).and_then(|()| deconvolve::crop(&self.stream, crop, &args));
+            }
             let per_vector = self.sets * self.modes_per_set();
             let (first, end) =
                 (chunk.first_vector.div_ceil(maps), (chunk.first_vector + chunk.vectors).div_ceil(maps));
             clear(&self.stream, chunk.modes.at(first * per_vector), (end - first) * per_vector)?;
         }
-        let positive = self.sign == Sign::Positive;
-        self.in_steps(chunk, maps > 1, |step| match &self.algorithm {
-            Algorithm::Pruned { kernels: [to_modes, _], passes } => {
-                passes.iter().try_for_each(|pass| self.run_pass(to_modes, pass, step, positive))
-            }
-            Algorithm::Whole(whole) => whole.to_modes(&self.stream, &self.whole_arguments(step), positive),
-        })
+        run_passes(Some(self.mode_array(chunk)))
     }
 
     /// Type 2's first half, which overwrites the grids.
     pub fn to_grids(&self, chunk: Chunk<T>) -> Result<()> {
         let positive = self.sign == Sign::Negative;
-        self.in_steps(chunk, false, |step| match &self.algorithm {
-            Algorithm::Pruned { kernels: [_, to_grid], passes } => {
-                passes.iter().rev().try_for_each(|pass| self.run_pass(to_grid, pass, step, positive))
+        match &self.algorithm {
+            Algorithm::Pruned { kernels: [_, to_grid], passes, .. } => {
+                let array = Some(self.mode_array(chunk));
+                passes.iter().rev().try_for_each(|pass| self.run_pass(to_grid, pass, chunk, array, positive))
             }
-            Algorithm::Whole(whole) => whole.to_grids(&self.stream, &self.whole_arguments(step), positive),
-        })
-    }
-
-    /// A deterministic plan goes vector by vector where their order, or their number, would change the bits.
-    fn in_steps(
-        &self,
-        chunk: Chunk<T>,
-        sums_vectors: bool,
-        run: impl Fn(Chunk<T>) -> Result<()>,
-    ) -> Result<()> {
-        if !self.deterministic || !sums_vectors && matches!(self.algorithm, Algorithm::Pruned { .. }) {
-            return run(chunk);
+            Algorithm::Whole(whole) => whole.to_grids(&self.stream, &self.whole_arguments(chunk), positive),
         }
-        let cells = self.sets * self.axes.iter().map(|axis| axis.grid as usize).product::<usize>();
-        (0..chunk.vectors).try_for_each(|vector| {
-            run(Chunk {
-                grids: chunk.grids.at(vector * cells),
-                first_vector: chunk.first_vector + vector,
-                vectors: 1,
-                ..chunk
-            })
-        })
     }
 
     fn mode_array(&self, chunk: Chunk<T>) -> ModeArray<T> {
@@ -243,12 +250,14 @@ impl<T: Real> Fourier<T> {
         }
     }
 
-    /// Faster axes are at their modes' length while a slower one is transformed.
+    /// Faster axes are at their modes' length while a slower one is transformed. The slowest one's modes
+    /// are in `array`, or without it stay in the grids as the others' do.
     fn run_pass(
         &self,
         kernel: &Kernel,
         pass: &Pass<T>,
         chunk: Chunk<T>,
+        array: Option<ModeArray<T>>,
         positive_exponent: bool,
     ) -> Result<()> {
         let others = [usize::from(pass.axis == 0), if pass.axis == 2 { 1 } else { 2 }];
@@ -264,14 +273,14 @@ impl<T: Real> Fourier<T> {
         let line_count = chunk.vectors * self.sets * across[0] as usize * across[1] as usize;
         limits::check("the number of lines in one pass of the FFT", line_count, i32::MAX as usize)?;
         let blocks = pass.stages.blocks(self.stream.properties(), line_count);
-        let is_slowest = grid[pass.axis + 1..].iter().all(|&len| len == 1);
-        let array = self.mode_array(chunk);
+        let array = array.filter(|_| grid[pass.axis + 1..].iter().all(|&len| len == 1));
         let args = FftArgs {
             grids: chunk.grids,
+            fixed: chunk.fixed,
             cells_per_grid: grid.iter().map(|&len| u64::from(len)).product(),
             grid_strides: strides(grid),
-            array: if is_slowest { array } else { ModeArray { modes: Global::NULL, ..array } },
-            mode_strides: strides(if is_slowest { self.axes.map(|axis| axis.modes) } else { grid }),
+            array: array.unwrap_or(ModeArray { modes: Global::NULL, ..self.mode_array(chunk) }),
+            mode_strides: strides(if array.is_some() { self.axes.map(|axis| axis.modes) } else { grid }),
             axis: self.axes[pass.axis],
             corrections: self.corrections[pass.axis],
             positions: pass.positions,

@@ -100,6 +100,18 @@ impl<T: Real> Gridder<T> {
 
     /// Overwrites `grids`.
     pub fn spread(&mut self, values: Global<[T; 2]>, grids: Global<[T; 2]>, vectors: usize) -> Result<()> {
+        let fixed = self.spread_unconverted(values, grids, vectors)?;
+        self.spreading
+            .convert(&self.stream, &GriddingArgs { fixed, ..self.arguments(values, grids, vectors) })
+    }
+
+    /// As [`Self::spread`], but a deterministic plan's sums stay in the fixed-point grids that it returns.
+    pub fn spread_unconverted(
+        &mut self,
+        values: Global<[T; 2]>,
+        grids: Global<[T; 2]>,
+        vectors: usize,
+    ) -> Result<FixedPoint<T>> {
         self.spreading.run(
             &self.stream,
             &self.layout,
@@ -135,13 +147,7 @@ impl<T: Real> Gridder<T> {
                 count: self.sorted.heavy_tiles as u32,
                 step_x: if layout.tile.dim == 1 { layout.binning.bin[0] } else { 0 },
             },
-            fixed: FixedPoint {
-                high: Global::NULL,
-                low: Global::NULL,
-                cell_stride: 0,
-                part_stride: 0,
-                root_scales: Global::NULL,
-            },
+            fixed: FixedPoint::UNUSED,
             polynomials: self.polynomials,
         }
     }

@@ -44,18 +44,18 @@ pub fn launch_each<A>(stream: &Stream, kernel: &Kernel, elements: usize, args: &
 }
 
 /// Queues a stage, and if its time is wanted waits for the stream on either side of it.
-pub fn timed(
+pub fn timed<R>(
     stream: &Stream,
     total: Option<&mut Duration>,
-    stage: impl FnOnce() -> Result<()>,
-) -> Result<()> {
+    stage: impl FnOnce() -> Result<R>,
+) -> Result<R> {
     let Some(total) = total else { return stage() };
     stream.synchronize()?;
     let start = Instant::now();
-    stage()?;
+    let outcome = stage()?;
     stream.synchronize()?;
     *total += start.elapsed();
-    Ok(())
+    Ok(outcome)
 }
 
 pub fn run_fft<E>(stream: &Stream, plan: &Fft, grids: Global<E>, positive_exponent: bool) -> Result<()> {

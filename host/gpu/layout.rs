@@ -1,9 +1,9 @@
 //! How a problem's points are binned and cut into jobs, and the memory that this takes.
 
 use rustnufft_shared::device::BLOCK;
-use rustnufft_shared::device::gridding::NORM_WARPS;
+use rustnufft_shared::device::gridding::PART_RUN;
 use rustnufft_shared::device::sort::{
-    Binning, DIGITS, HEAVY_COPIES, Job, MAX_DEPTH_LOG2, Totals, point_bytes,
+    Binning, DIGITS, HEAVY_COPIES, Job, MAX_DEPTH_LOG2, RADIX_RUN, Totals, point_bytes,
 };
 use rustnufft_shared::device::tile::{BATCH, Tile, WARP};
 
@@ -17,8 +17,6 @@ const WAVES: usize = 8;
 const LONGEST_JOB: usize = 4096;
 /// More jobs than this in one group queue up at the same cells.
 const CROWDED_JOBS: f64 = 256.0;
-/// The most runs that the stable sort cuts the points into.
-const RADIX_RUNS: usize = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -57,9 +55,10 @@ impl Layout {
         );
         let per_block = points * walks / (gpu.multiprocessors * tile.resident_blocks());
         // Short jobs spread a small problem over the GPU, but a batch of them wastes its time in starting.
+        // A deterministic plan has to suit both.
         let shortest =
-            if request.deterministic { 2 * tile.threads() } else { per_block.clamp(4, 2 * tile.threads()) };
-        let even_share = (per_block / WAVES).max(shortest);
+            if request.deterministic { (points / gpu.multiprocessors).max(16) } else { per_block.max(4) };
+        let even_share = (per_block / WAVES).max(shortest.min(2 * tile.threads()));
         let job_len =
             even_share.next_multiple_of(tile.threads()).min(LONGEST_JOB).min(longest_sum / WARP * WARP);
         // A group of average density should fit one job.
@@ -141,11 +140,12 @@ impl Layout {
     }
 
     pub fn radix_runs(&self) -> usize {
-        self.points.div_ceil(8 * WARP).min(RADIX_RUNS)
+        self.points.div_ceil(RADIX_RUN)
     }
 
-    pub fn norm_warps(&self) -> usize {
-        self.points.div_ceil(4 * WARP).clamp(1, NORM_WARPS)
+    /// The blocks that sum one vector's magnitudes. Like the order of that sum, it ignores the batch.
+    pub fn norm_blocks(&self) -> usize {
+        self.points.div_ceil(16 * BLOCK).clamp(1, 4 * BLOCK)
     }
 
     /// The sort's totals and the sums of its warps of groups, which come before the bins.
@@ -161,8 +161,9 @@ impl Layout {
             .bins()
             .saturating_mul(4)
             .saturating_add(self.sort_header_bytes() + 4 * self.points.next_multiple_of(2) + stable_sort);
-        let fixed_point = self.cells_per_vector().saturating_mul(16 * self.separate_fixed_words());
-        let scales = if self.fixed_words > 0 { 8 * (self.norm_warps() + 1) } else { 0 };
+        let fixed_point =
+            self.cells_per_vector().saturating_add(PART_RUN).saturating_mul(16 * self.separate_fixed_words());
+        let scales = if self.fixed_words > 0 { 8 * (self.norm_blocks() + 2) } else { 0 };
         sort.max(
             fixed_point
                 .saturating_add(scales + self.max_heavy_tiles() * self.heavy_tile_bytes())

@@ -2,7 +2,7 @@
 
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::sort::{
-    COUNT_BLOCK, COUNT_SLOTS, DIGITS, Job, RadixArgs, SCAN_BLOCK, SortArgs, Totals,
+    COUNT_BLOCK, COUNT_SLOTS, DIGITS, Job, RADIX_SHARED_BYTES, RadixArgs, SCAN_BLOCK, SortArgs, Totals,
 };
 use rustnufft_shared::device::tile::WARP;
 
@@ -38,13 +38,14 @@ pub fn sort<T: Real>(
     if layout.points == 0 {
         return Ok(Sorted::default());
     }
-    let (count, make_jobs, scatter) =
-        (stream.kernel("sort_count")?, stream.kernel("sort_jobs")?, kernel_of::<T>(stream, "sort_scatter")?);
+    let is_stable = spec.request.deterministic;
+    let place = kernel_of::<T>(stream, if is_stable { "sort_collect" } else { "sort_scatter" })?;
+    let make_jobs = stream.kernel("sort_jobs")?;
     let (measure, scan) = (stream.kernel("sort_measure")?, stream.kernel("sort_scan")?);
     let set_bounds = upload_set_bounds(stream, points)?;
     let (axes, doubles_per_coordinate) = describe(points, |axis| spec.fold(axis))?;
     let bins = workspace.scratch.at(layout.sort_header_bytes()).cast::<u32>();
-    let args = SortArgs {
+    let mut args = SortArgs {
         axes,
         doubles_per_coordinate,
         point_count: layout.points as u32,
@@ -52,10 +53,10 @@ pub fn sort<T: Real>(
         groups: layout.groups as u32,
         job_len: layout.job_len as u32,
         heavy_from: u32::try_from(layout.heavy_from).unwrap_or(u32::MAX),
-        stable: spec.request.deterministic.into(),
         set_bounds: Global::new(set_bounds.address()),
         bins,
         ranks: bins.at(layout.bins()),
+        sorted_pairs: Global::NULL,
         warp_sums: workspace.scratch.at(size_of::<Totals>()).cast(),
         totals: workspace.scratch.cast(),
         jobs: workspace.jobs,
@@ -63,14 +64,17 @@ pub fn sort<T: Real>(
         points: workspace.points,
     };
     clear(stream, workspace.scratch, layout.sort_header_bytes() + 4 * layout.bins())?;
-    launch(stream, &count, layout.points.div_ceil(COUNT_BLOCK), COUNT_BLOCK, 8 * COUNT_SLOTS, &args)?;
-    if spec.request.deterministic {
-        rank_stably(stream, layout, args.ranks)?;
+    if is_stable {
+        launch_each(stream, &stream.kernel("sort_keys")?, layout.points, &args)?;
+        args.sorted_pairs = sort_stably(stream, layout, args.ranks, bins)?;
+    } else {
+        let blocks = layout.points.div_ceil(COUNT_BLOCK);
+        launch(stream, &stream.kernel("sort_count")?, blocks, COUNT_BLOCK, 8 * COUNT_SLOTS, &args)?;
     }
     launch_each(stream, &measure, layout.groups, &args)?;
     launch(stream, &scan, 1, SCAN_BLOCK, 8 * WARP, &args)?;
     launch_each(stream, &make_jobs, layout.groups, &args)?;
-    launch_each(stream, &scatter, layout.points, &args)?;
+    launch_each(stream, &place, layout.points, &args)?;
 
     const { assert!(size_of::<Totals>() == size_of::<[u32; 4]>()) };
     let [bad_low, bad_high, jobs, heavy_tiles] = read_back::<[u32; 4]>(stream, args.totals.cast())?;
@@ -78,31 +82,35 @@ pub fn sort<T: Real>(
     Ok(Sorted { jobs: jobs as usize, heavy_tiles: heavy_tiles as usize })
 }
 
-/// Replaces each point's bin by its rank among that bin's points, in the user's order.
-fn rank_stably(stream: &Stream, layout: &Layout, bins: Global<u32>) -> Result<()> {
+/// Sorts the points by their `keys`, which the rest of the scratch follows, and counts those of each bin.
+fn sort_stably(
+    stream: &Stream,
+    layout: &Layout,
+    keys: Global<u32>,
+    bins: Global<u32>,
+) -> Result<Global<[u32; 2]>> {
     let (count, scan, move_pairs) =
         (stream.kernel("radix_count")?, stream.kernel("radix_scan")?, stream.kernel("radix_move")?);
-    let len = layout.points;
-    let run_len = len.div_ceil(layout.radix_runs()).next_multiple_of(WARP);
-    let runs = len.div_ceil(run_len);
-    let pairs = bins.at(len.next_multiple_of(2)).cast::<[u32; 2]>();
-    let histogram = pairs.at(2 * len).cast();
+    let (len, runs) = (layout.points, layout.radix_runs());
+    let pairs = keys.at(len.next_multiple_of(2)).cast::<[u32; 2]>();
     let mut args = RadixArgs {
         source: Global::NULL,
         target: pairs,
+        keys,
         bins,
-        histogram,
+        histogram: pairs.at(2 * len).cast(),
         len: len as u32,
         runs: runs as u32,
-        run_len: run_len as u32,
         shift: 0,
     };
     for pass in 0..=(layout.bins() - 1).ilog2() / DIGITS.ilog2() {
         (args.shift, args.target) = (pass * DIGITS.ilog2(), pairs.at(pass as usize % 2 * len));
-        launch(stream, &count, runs, WARP, 4 * DIGITS, &args)?;
-        launch(stream, &scan, DIGITS, WARP, 0, &args)?;
-        launch(stream, &move_pairs, runs, WARP, 4 * DIGITS, &args)?;
+        if runs > 1 {
+            launch(stream, &count, runs, DIGITS, 4 * DIGITS, &args)?;
+            launch(stream, &scan, DIGITS, DIGITS, 4 * DIGITS / WARP, &args)?;
+        }
+        launch(stream, &move_pairs, runs, DIGITS, RADIX_SHARED_BYTES, &args)?;
         args.source = args.target;
     }
-    launch_each(stream, &stream.kernel("radix_rank")?, len, &args)
+    launch_each(stream, &stream.kernel("radix_tally")?, len, &args).map(|()| args.source)
 }

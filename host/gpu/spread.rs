@@ -1,8 +1,8 @@
 //! Spreads sorted points onto cleared grids.
 
-use rustnufft_shared::device::Global;
-use rustnufft_shared::device::gridding::{FixedPoint, GriddingArgs, ScaleArgs};
+use rustnufft_shared::device::gridding::{CELLS_PER_BLOCK, FixedPoint, GriddingArgs, PART_RUN, ScaleArgs};
 use rustnufft_shared::device::tile::{BATCH, FORM_NAMES, Tile, WARP};
+use rustnufft_shared::device::{BLOCK, Global};
 
 use super::launch::{Real, clear, kernel_of, launch, launch_each};
 use super::layout::Layout;
@@ -47,19 +47,18 @@ pub struct Spreading {
 }
 
 struct FixedPointKernels {
-    norms: Kernel,
+    prepare: Kernel,
     scales: Kernel,
     to_grid: Kernel,
 }
 
 impl Spreading {
     pub fn load<T: Real>(stream: &Stream, layout: &Layout, vectors_in_flight: usize) -> Result<Self> {
-        // The batched form sums in another order, so a deterministic plan does without it.
-        let batched = vectors_in_flight > 1 && layout.tile.dim < 3 && layout.fixed_words == 0;
+        let batched = vectors_in_flight > 1 && layout.tile.dim < 3;
         let load = |stem: &str| kernel_of::<T>(stream, stem);
         let fixed_point = || -> Result<_> {
             Ok(FixedPointKernels {
-                norms: load("fixed_norms")?,
+                prepare: load("fixed_prepare")?,
                 scales: load("fixed_scales")?,
                 to_grid: load("fixed_to_grid")?,
             })
@@ -74,13 +73,14 @@ impl Spreading {
         })
     }
 
+    /// A deterministic plan leaves its sums in the fixed-point grids that this returns.
     pub fn run<T: Real>(
         &self,
         stream: &Stream,
         layout: &Layout,
         mut args: GriddingArgs<T>,
         scratch: Global<u8>,
-    ) -> Result<()> {
+    ) -> Result<FixedPoint<T>> {
         let vectors = args.grids.vectors as usize;
         if let Some(kernels) = &self.fixed_point {
             return self.run_in_fixed_point(stream, layout, kernels, args, scratch.cast());
@@ -91,8 +91,19 @@ impl Spreading {
             clear(stream, args.heavy.sums, heavy_cells)?;
         }
         clear(stream, args.grids.cells, vectors * layout.cells_per_vector())?;
-        self.batch.as_ref().filter(|_| vectors > 1).unwrap_or(&self.single).run(stream, &args)?;
-        self.merge_heavy_tiles.as_ref().map_or(Ok(()), |merge| launch_each(stream, merge, heavy_cells, &args))
+        self.walk(stream, &args)?;
+        if let Some(merge) = &self.merge_heavy_tiles {
+            launch_each(stream, merge, heavy_cells, &args)?;
+        }
+        Ok(FixedPoint::UNUSED)
+    }
+
+    /// Moves the sums to the grids, if they are in fixed point.
+    pub fn convert<T>(&self, stream: &Stream, args: &GriddingArgs<T>) -> Result<()> {
+        let Some(kernels) = &self.fixed_point else { return Ok(()) };
+        let blocks =
+            args.grids.vectors as usize * (args.grids.cells_per_vector as usize).div_ceil(CELLS_PER_BLOCK);
+        launch(stream, &kernels.to_grid, blocks, BLOCK, 0, args)
     }
 
     fn run_in_fixed_point<T: Real>(
@@ -102,39 +113,40 @@ impl Spreading {
         kernels: &FixedPointKernels,
         mut args: GriddingArgs<T>,
         scratch: Global<u64>,
-    ) -> Result<()> {
-        let (vectors, warps) = (args.grids.vectors as usize, layout.norm_warps());
-        let cells = vectors * layout.cells_per_vector();
-        let separate_words = 2 * cells * layout.separate_fixed_words();
-        let root_scales = scratch.at(separate_words).cast::<f64>();
+    ) -> Result<FixedPoint<T>> {
+        let (vectors, norm_blocks) = (args.grids.vectors as usize, layout.norm_blocks());
+        let cells =
+            (vectors * layout.cells_per_vector()).next_multiple_of(if T::IS_DOUBLE { 1 } else { PART_RUN });
+        let root_scales = scratch.at(2 * cells * layout.separate_fixed_words());
         let (high, low) =
             if T::IS_DOUBLE { (args.grids.cells.cast(), scratch) } else { (scratch, scratch.at(2 * cells)) };
-        // Planes of real and of imaginary parts coalesce best, but in `f64` the grid's own layout rules.
-        let (cell_stride, part_stride) = if T::IS_DOUBLE { (2, 1) } else { (1, cells as u64) };
         args.fixed = FixedPoint {
             high,
             low: if layout.fixed_words > 1 { low } else { Global::NULL },
-            cell_stride,
-            part_stride,
-            root_scales,
+            cells: cells as u64,
+            root_scales: root_scales.cast(),
         };
         let scale = ScaleArgs {
             values: args.values,
-            partial_norms: root_scales.at(vectors),
-            root_scales,
+            partial_norms: root_scales.at(2 * vectors).cast(),
+            fixed: args.fixed,
             weights: args.weights,
             points: args.points,
             point_count: args.point_count,
             dim: layout.binning.dim,
-            warps: warps as u32,
+            vectors: args.grids.vectors,
+            blocks_per_vector: norm_blocks as u32,
         };
-        launch(stream, &kernels.norms, vectors * warps, WARP, 0, &scale)?;
-        launch(stream, &kernels.scales, vectors, WARP, 0, &scale)?;
-        clear(stream, scratch, separate_words)?;
-        if T::IS_DOUBLE {
-            clear(stream, args.grids.cells, cells)?;
+        let shared_bytes = BLOCK / WARP * size_of::<f64>();
+        let blocks = vectors * norm_blocks + cells.div_ceil(CELLS_PER_BLOCK);
+        launch(stream, &kernels.prepare, blocks, BLOCK, shared_bytes, &scale)?;
+        if norm_blocks > 1 {
+            launch(stream, &kernels.scales, vectors, BLOCK, shared_bytes, &scale)?;
         }
-        self.single.run(stream, &args)?;
-        launch_each(stream, &kernels.to_grid, cells, &args)
+        self.walk(stream, &args).map(|()| args.fixed)
+    }
+
+    fn walk<T>(&self, stream: &Stream, args: &GriddingArgs<T>) -> Result<()> {
+        self.batch.as_ref().filter(|_| args.grids.vectors > 1).unwrap_or(&self.single).run(stream, args)
     }
 }

@@ -1,6 +1,7 @@
 //! The gridder and the FFT on their own.
 
 use num_complex::Complex;
+use rustnufft_shared::device::gridding::FixedPoint;
 
 use super::fourier::{self, Fourier};
 use super::gridder::Gridder;
@@ -65,5 +66,11 @@ fn in_flight<T>(
     chunk: Chunk,
 ) -> Result<fourier::Chunk<T>> {
     let (modes, grids) = (source(modes)?.0, sink(grids)?.0);
-    Ok(fourier::Chunk { modes, grids, first_vector: chunk.start, vectors: chunk.len() })
+    Ok(fourier::Chunk {
+        modes,
+        grids,
+        fixed: FixedPoint::UNUSED,
+        first_vector: chunk.start,
+        vectors: chunk.len(),
+    })
 }

@@ -2,6 +2,7 @@
 
 use num_complex::Complex;
 use rustnufft_shared::device::Global;
+use rustnufft_shared::device::gridding::FixedPoint;
 
 use super::direct::Direct;
 use super::fourier::{Chunk, Fourier};
@@ -42,6 +43,7 @@ impl<T: Real> Transform<T> {
         (0..vectors).step_by(in_flight).map(move |first_vector| Chunk {
             modes,
             grids,
+            fixed: FixedPoint::UNUSED,
             first_vector,
             vectors: in_flight.min(vectors - first_vector),
         })
@@ -75,11 +77,15 @@ impl<T: Real> Engine<T> for Transform<T> {
         let values = source(values)?.0;
         for chunk in self.chunks(sink(modes)?.0, vectors) {
             let values = values.at(chunk.first_vector * self.gridder.point_count());
-            timed(&self.stream, times.as_mut().map(|times| &mut times.gridding), || {
-                self.gridder.spread(values, chunk.grids, chunk.vectors)
+            let fixed = timed(&self.stream, times.as_mut().map(|times| &mut times.gridding), || {
+                if self.fourier.reads_fixed_point() {
+                    self.gridder.spread_unconverted(values, chunk.grids, chunk.vectors)
+                } else {
+                    self.gridder.spread(values, chunk.grids, chunk.vectors).map(|()| FixedPoint::UNUSED)
+                }
             })?;
             timed(&self.stream, times.as_mut().map(|times| &mut times.fourier), || {
-                self.fourier.to_modes(chunk)
+                self.fourier.to_modes(Chunk { fixed, ..chunk })
             })?;
         }
         Ok(())

@@ -1,20 +1,22 @@
 //! The gridding kernels, one for each precision, dimension, form and width that the planner may pick.
 
 use rustnufft_shared::device::gridding::GriddingArgs;
-use rustnufft_shared::device::tile::{BATCH, NARROW, Tile, WARP, WIDE};
+use rustnufft_shared::device::tile::{BATCH, NARROW, Tile, WARP, WIDE, has_walk};
+use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH, MIN_WIDTH};
 
 use crate::gather::gather;
 use crate::interpolate::interpolate;
 use crate::spread::spread;
 
 macro_rules! walks {
-    ($($name:literal => $walk:ident::<$real:ty, $dim:literal, $form:ident> for [$($width:literal)*];)*) => {$($(
-        kernels! {
+    ($($name:literal => $walk:ident::<$real:ty, $dim:literal, $form:ident> for [$($width:literal)*];)*) => {$(
+        const _: () = check_widths(size_of::<$real>(), $dim, $form, stringify!($walk), &[$($width),*]);
+        $(kernels! {
             $name[$width](GriddingArgs<$real>) => $walk::<$real, $dim, $width, $form>,
             Tile::new(size_of::<$real>(), $dim, $width, $form).threads(),
             Tile::new(size_of::<$real>(), $dim, $width, $form).resident_blocks();
-        }
-    )*)*};
+        })*
+    )*};
 }
 
 macro_rules! gathers {
@@ -23,6 +25,19 @@ macro_rules! gathers {
             $name[$width](GriddingArgs<$real>) => gather::<$real, $dim, $width>, WARP, gather_blocks(size_of::<$real>(), $dim, $width);
         }
     )*)*};
+}
+
+/// A kernel's name needs its width as a literal, so the lists below are held against the planner's table.
+const fn check_widths(real_bytes: usize, dim: usize, form: usize, walk: &str, listed: &[usize]) {
+    let (spread, mut width, mut count) = (matches!(walk.as_bytes(), b"spread"), MIN_WIDTH, 0);
+    while width <= if real_bytes == 8 { MAX_WIDTH } else { MAX_SINGLE_WIDTH } {
+        if has_walk(real_bytes, dim, width, form, spread) {
+            assert!(listed[count] == width);
+            count += 1;
+        }
+        width += 1;
+    }
+    assert!(count == listed.len());
 }
 
 /// As many as leave registers for a point's weights and a few rows of loads in flight.

@@ -1,6 +1,6 @@
 //! Complex numbers as pairs, and the optional weights that multiply them.
 
-use rustnufft_shared::device::Multipliers;
+use rustnufft_shared::device::{Global, Multipliers};
 use rustnufft_shared::float::Float;
 
 use crate::intrinsics::global;
@@ -39,12 +39,28 @@ pub fn conjugate<T: Float>(a: [T; 2]) -> [T; 2] {
 /// Weight `index`, or one if there are no weights.
 #[inline(always)]
 pub fn load_weight<T: Float>(weights: &Multipliers<T>, index: usize) -> [T; 2] {
+    weight_by(global::load_constant, global::load_constant, weights, index)
+}
+
+/// [`load_weight`] for a long run of weights, which should not push the values out of the cache.
+#[inline(always)]
+pub fn load_weight_once<T: Float>(weights: &Multipliers<T>, index: usize) -> [T; 2] {
+    weight_by(global::load_once, global::load_once, weights, index)
+}
+
+#[inline(always)]
+fn weight_by<T: Float>(
+    load_real: impl Fn(Global<T>) -> T,
+    load_complex: impl Fn(Global<[T; 2]>) -> [T; 2],
+    weights: &Multipliers<T>,
+    index: usize,
+) -> [T; 2] {
     if weights.data.is_null() {
         [T::ONE, T::ZERO]
     } else if weights.parts == 1 {
-        [global::load_constant(weights.data.at(index)), T::ZERO]
+        [load_real(weights.data.at(index)), T::ZERO]
     } else {
-        global::load_constant(weights.data.cast().at(index))
+        load_complex(weights.data.cast().at(index))
     }
 }
 

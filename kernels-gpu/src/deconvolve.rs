@@ -4,7 +4,7 @@ use rustnufft_shared::device::BLOCK;
 use rustnufft_shared::device::fourier::DeconvolveArgs;
 use rustnufft_shared::float::Float;
 
-use crate::complex::{multiply, scale};
+use crate::complex::{add, conjugate, multiply, scale, weigh};
 use crate::intrinsics::global;
 use crate::lanes::thread_in_launch;
 use crate::modes::Modes;
@@ -67,20 +67,34 @@ fn pad<T: Float>(args: &DeconvolveArgs<T>) {
     global::store(args.grids.at(thread_in_launch()), value);
 }
 
+/// A thread has one mode of the output, and adds up its maps in order, so any chunking gives the same bits.
 #[inline(always)]
 fn crop<T: Float>(args: &DeconvolveArgs<T>) {
-    let (mode_shape, grid_shape) = shapes(args);
-    let (place, grid) = unravel(mode_shape);
-    if grid as u64 >= args.grid_count {
+    let ((mode_shape, grid_shape), array) = (shapes(args), &args.array);
+    let (place, output) = unravel(mode_shape);
+    let (sum_index, set) = (output as u32 / array.sets, output as u32 % array.sets);
+    // Counted from the first map of the first sum.
+    let first = (sum_index * array.maps).max(array.first_map);
+    let end = ((sum_index + 1) * array.maps).min(array.first_map + args.grid_count as u32 / array.sets);
+    if first >= end {
         return;
     }
-    let bin = [args.axes[0].bin(place[0]), args.axes[1].bin(place[1]), args.axes[2].bin(place[2])];
-    let value =
-        scale(global::load_constant(args.grids.at(ravel(bin, grid_shape, grid))), correction(args, place));
-    let mode = Modes::of_grid(&args.array, grid as u32, ravel(place, mode_shape, 0));
-    if mode.is_weighted() {
-        mode.store_weighted(0, value, mode.weight(0))
+    let (bin, correction) = if args.corrections[0].is_null() {
+        (place, T::ONE)
     } else {
-        global::store(mode.modes, value)
+        (core::array::from_fn(|axis| args.axes[axis].bin(place[axis])), correction(args, place))
+    };
+    let grid = |vector: u32| (vector - array.first_map) * array.sets + set;
+    let modes = |vector: u32| Modes::of_grid(array, grid(vector), ravel(place, mode_shape, 0));
+    let term = |vector: u32| {
+        let cell = global::load_constant(args.grids.at(ravel(bin, grid_shape, grid(vector) as usize)));
+        let modes = modes(vector);
+        weigh(&modes.weights, scale(cell, correction), conjugate(modes.weight(0)))
+    };
+    let at = modes(first).modes;
+    let mut sum = if first % array.maps == 0 { term(first) } else { add(global::load(at), term(first)) };
+    for vector in first + 1..end {
+        sum = add(sum, term(vector));
     }
+    global::store(at, sum);
 }

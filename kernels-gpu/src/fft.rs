@@ -10,18 +10,21 @@ use rustnufft_shared::float::Float;
 
 use crate::butterfly::butterfly;
 use crate::complex::{conjugate, multiply, scale};
+use crate::fixed_point;
 use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, thread};
 use crate::modes::Modes;
 
 kernels! {
-    "fft_to_modes_f32"(FftArgs<f32>) => pass::<f32, true>, fft_block(4), 1;
-    "fft_to_modes_f64"(FftArgs<f64>) => pass::<f64, true>, fft_block(8), 1;
-    "fft_to_grid_f32"(FftArgs<f32>) => pass::<f32, false>, fft_block(4), 1;
-    "fft_to_grid_f64"(FftArgs<f64>) => pass::<f64, false>, fft_block(8), 1;
+    "fft_to_modes_f32"(FftArgs<f32>) => pass::<f32, true, false>, fft_block(4), 1;
+    "fft_to_modes_f64"(FftArgs<f64>) => pass::<f64, true, false>, fft_block(8), 1;
+    "fft_to_grid_f32"(FftArgs<f32>) => pass::<f32, false, false>, fft_block(4), 1;
+    "fft_to_grid_f64"(FftArgs<f64>) => pass::<f64, false, false>, fft_block(8), 1;
+    "fft_from_fixed_f32"(FftArgs<f32>) => pass::<f32, true, true>, fft_block(4), 1;
+    "fft_from_fixed_f64"(FftArgs<f64>) => pass::<f64, true, true>, fft_block(8), 1;
 }
 
 struct Stage<T> {
-    is_first: bool,
+    reads_global: bool,
     is_last: bool,
     butterflies: u32,
     /// Between a butterfly's elements in shared memory.
@@ -39,7 +42,7 @@ struct Line<T> {
 }
 
 #[inline(always)]
-fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
+fn pass<T: Float, const TO_MODES: bool, const FROM_FIXED: bool>(args: &FftArgs<T>) {
     let (own, lines_log2) = (thread::thread_idx_x(), args.lines_per_block_log2);
     let threads_per_line = thread::block_dim_x() >> lines_log2;
     // A thread's line in the block, and its first butterfly there. Neighbouring lanes take
@@ -48,6 +51,10 @@ fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
     let contiguous = args.grid_strides.along_bytes as usize == size_of::<[T; 2]>();
     let in_memory = if contiguous { (own / threads_per_line, own % threads_per_line) } else { in_scratch };
     let first_line = thread::block_idx_x() << lines_log2;
+    if FROM_FIXED && first_line + in_memory.0 < args.line_count {
+        let scratch = shared::base().at(in_memory.0 * args.line_pitch);
+        preload(args, first_line + in_memory.0, scratch, in_memory.1, threads_per_line);
+    }
     let line = Line::new(args, first_line + in_memory.0);
 
     let (mut radices, mut span) = (args.radices, args.axis.grid);
@@ -62,7 +69,7 @@ fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
                         span /= $radix;
                         let (butterflies, pitch) = (args.axis.grid / $radix, if is_first { args.first_pitch } else { span });
                         let scratch = shared::base().at(in_block * args.line_pitch);
-                        let stage = Stage { is_first, is_last, butterflies, pitch, positions, twiddles, scratch };
+                        let stage = Stage { reads_global: is_first && !FROM_FIXED, is_last, butterflies, pitch, positions, twiddles, scratch };
                         if first_line + in_block < args.line_count {
                             run_stage::<T, TO_MODES, $radix>(args, &stage, &line, first, threads_per_line);
                         }
@@ -80,6 +87,29 @@ fn pass<T: Float, const TO_MODES: bool>(args: &FftArgs<T>) {
         (positions, twiddles) =
             (positions.at(butterflies as usize), twiddles.at((args.axis.grid - butterflies) as usize));
         thread::sync_threads();
+    }
+}
+
+/// Converts a thread's inputs to the first stage along x from fixed point, and leaves them where its
+/// results will go. The stage itself has no registers to spare for that.
+#[inline(always)]
+fn preload<T: Float>(args: &FftArgs<T>, line: u32, scratch: Shared<[T; 2]>, first: u32, step: u32) {
+    const IN_FLIGHT: usize = 8;
+    let (radix, start) = ((args.radices & 0xff) as u32, line as usize * args.axis.grid as usize);
+    let butterflies = args.axis.grid / radix;
+    let root_unit =
+        fixed_point::root_unit(&args.fixed, line / (args.across[0] * args.across[1]) / args.array.sets);
+    for index in (first..butterflies).step_by(step as usize) {
+        for lowest in (0..radix).step_by(IN_FLIGHT) {
+            let element = |turn: usize| (lowest + turn as u32).min(radix - 1);
+            let bin = |turn: usize| index + element(turn) * butterflies;
+            for (turn, &sum) in
+                fixed_point::load::<T, IN_FLIGHT>(&args.fixed, root_unit, start, bin).iter().enumerate()
+            {
+                let sum = if args.positive_exponent != 0 { conjugate(sum) } else { sum };
+                shared::store(scratch.at(index + element(turn) * args.first_pitch), sum);
+            }
+        }
     }
 }
 
@@ -133,7 +163,7 @@ fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
         let cell = |element: usize| along(line.cells, bin(element), args.grid_strides.along_bytes);
 
         let mut values = [[T::ZERO; 2]; R];
-        if !stage.is_first {
+        if !stage.reads_global {
             for (element, value) in values.iter_mut().enumerate() {
                 *value = shared::load(stage.scratch.at(next_position).at(element as u32 * pitch));
             }

@@ -3,6 +3,8 @@
 //! In 1D and 2D a point has too little arithmetic for a window of registers to pay. Several vectors
 //! share one evaluation of the kernel.
 
+use core::mem::replace;
+
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::{MAX_VECTORS, NARROW, Tile, WARP};
@@ -23,8 +25,12 @@ pub fn gather<T: Float, const D: usize, const W: usize>(args: &GriddingArgs<T>) 
     let size = &args.grids.size;
     let in_pairs = !T::IS_DOUBLE && size[0].is_multiple_of(2) && args.grids.cells.address.is_multiple_of(16);
     let mut next = pencil.point(pencil.job.start + lane());
+    // In 1D a point has too little work to hide the load of its own weight behind.
+    let mut next_weight = if D == 1 { pencil.weight(pencil.job.start + lane()) } else { [T::ZERO; 2] };
     for place in (pencil.job.start + lane()..pencil.job.end).step_by(WARP) {
-        let (point, weight) = (next.unpack::<T>(), pencil.weight(place));
+        let point = next.unpack::<T>();
+        let weight =
+            if D == 1 { replace(&mut next_weight, pencil.weight(place + 32)) } else { pencil.weight(place) };
         next = pencil.point(place + 32);
         let step = if D == 1 { const { Tile::new(size_of::<T>(), 1, W, NARROW).bin()[0] as u32 } } else { 0 };
         let x = pencil.job.corner[0] + point.cell[0] + step * point.cell[2];

@@ -24,11 +24,11 @@ mod lanes;
 mod modes;
 mod pencil;
 mod point;
+mod radix;
 mod ring;
 mod row;
 mod sort;
 mod spread;
-mod stable_rank;
 #[cfg(any(hopper, not(target_arch = "nvptx64")))]
 mod tensor;
 mod weights;

@@ -4,8 +4,7 @@ use rustnufft_shared::device::fourier::ModeArray;
 use rustnufft_shared::device::{Global, Multipliers};
 use rustnufft_shared::float::Float;
 
-use crate::complex::{conjugate, load_weight, multiply};
-use crate::intrinsics::{atomic, global};
+use crate::complex::load_weight;
 
 /// The modes and weights that go with one grid, from some mode on.
 #[derive(Clone, Copy)]
@@ -40,16 +39,5 @@ impl<T: Float> Modes<T> {
     #[inline(always)]
     pub fn weight(&self, mode: usize) -> [T; 2] {
         load_weight(&self.weights, mode)
-    }
-
-    /// Type 1's last step, for weighted modes.
-    #[inline(always)]
-    pub fn store_weighted(&self, mode: usize, value: [T; 2], weight: [T; 2]) {
-        let value = multiply(value, conjugate(weight));
-        if self.summed {
-            atomic::add_pair(self.modes.at(mode), value)
-        } else {
-            global::store(self.modes.at(mode), value)
-        }
     }
 }

@@ -6,7 +6,7 @@ use rustnufft_shared::device::sort::Job;
 use rustnufft_shared::float::Float;
 use rustnufft_shared::index::wrap_once;
 
-use crate::complex::{load_weight, weigh};
+use crate::complex::{load_weight_once, weigh};
 use crate::intrinsics::{global, thread};
 use crate::point::{Packed, load_index};
 
@@ -40,7 +40,7 @@ impl<'a, T: Float, const D: usize> Pencil<'a, T, D> {
 
     #[inline(always)]
     pub fn weight(&self, place: u32) -> [T; 2] {
-        load_weight(&self.args.weights, place.min(self.job.end - 1) as usize)
+        load_weight_once(&self.args.weights, place.min(self.job.end - 1) as usize)
     }
 
     #[inline(always)]

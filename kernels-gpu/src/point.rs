@@ -33,9 +33,8 @@ impl Packed {
     #[inline(always)]
     pub fn load<T: Float>(points: Global<u8>, dim: usize, place: u32) -> Self {
         let at = address::<T>(points, dim, place);
-        let far_offsets =
-            if T::IS_DOUBLE && dim > 1 { global::load_constant(at.at(1).cast()) } else { [0.0; 2] };
-        Self { words: global::load_constant(at), far_offsets }
+        let far_offsets = if T::IS_DOUBLE && dim > 1 { global::load_once(at.at(1).cast()) } else { [0.0; 2] };
+        Self { words: global::load_once(at), far_offsets }
     }
 
     #[inline(always)]

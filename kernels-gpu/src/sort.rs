@@ -1,4 +1,5 @@
 //! Folds the points, sorts them by bin with a counting sort, and cuts the bins into jobs.
+//! A deterministic plan takes its order from [`crate::radix`] instead.
 //!
 //! The later kernels do nothing if counting met a bad coordinate, so the old points survive it.
 
@@ -22,6 +23,9 @@ kernels! {
     "sort_jobs"(SortArgs) => make_jobs, BLOCK, 1;
     "sort_scatter_f32"(SortArgs) => scatter::<f32>, BLOCK, 1;
     "sort_scatter_f64"(SortArgs) => scatter::<f64>, BLOCK, 1;
+    "sort_keys"(SortArgs) => write_keys, BLOCK, 1;
+    "sort_collect_f32"(SortArgs) => collect::<f32>, BLOCK, 1;
+    "sort_collect_f64"(SortArgs) => collect::<f64>, BLOCK, 1;
 }
 
 const NO_BIN: u32 = u32::MAX;
@@ -102,10 +106,16 @@ fn count(args: &SortArgs) {
     thread::sync_threads();
 
     if is_point {
-        global::store(
-            args.ranks.at(index),
-            if args.stable != 0 { bin } else { shared::load(counts.at(slot)) + rank },
-        );
+        global::store(args.ranks.at(index), shared::load(counts.at(slot)) + rank);
+    }
+}
+
+/// Takes the place of [`count`] before the stable sort.
+#[inline(always)]
+fn write_keys(args: &SortArgs) {
+    let index = thread_in_launch();
+    if index < args.point_count as usize {
+        global::store(args.ranks.at(index), locate(args, index as u32).0);
     }
 }
 
@@ -221,5 +231,15 @@ fn scatter<T: Float>(args: &SortArgs) {
         let (bin, point) = locate(args, index as u32);
         let place = global::load_constant(args.bins.at(bin as usize)) + rank;
         point.store::<T>(args.points, args.binning.dim as usize, place);
+    }
+}
+
+/// Takes the place of [`scatter`] after the stable sort.
+#[inline(always)]
+fn collect<T: Float>(args: &SortArgs) {
+    let place = thread_in_launch();
+    if place < args.point_count as usize && !refused(args) {
+        let [_, index] = global::load_constant(args.sorted_pairs.at(place));
+        locate(args, index).1.store::<T>(args.points, args.binning.dim as usize, place as u32);
     }
 }

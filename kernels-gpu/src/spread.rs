@@ -11,12 +11,12 @@ use rustnufft_shared::device::tile::{MAX_ROWS, MAX_VECTORS, Tile};
 use rustnufft_shared::float::Float;
 
 use crate::complex::{conjugate, scale, scale_add, weigh};
-use crate::deposit::{goes_to_grid, is_zero, set_aside};
+use crate::deposit::{goes_to_grid, is_zero, scales_values, set_aside};
 use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, warp};
 use crate::lanes::{for_each_slot, lane, trade};
 use crate::pencil::{NO_PLANE, Pencil};
 use crate::point::{Packed, Point};
-use crate::{ring, row};
+use crate::{fixed_point, ring, row};
 
 struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize> {
     pencil: Pencil<'a, T, D>,
@@ -43,6 +43,19 @@ struct Loaded<T> {
 
 #[inline(always)]
 pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<T>) {
+    // Two points at once are summed in another order than a batch sums them. Where the bits must agree,
+    // the halves of the warp share one point instead: one takes its real part, and one the imaginary.
+    if const { Walk::<T, D, W, FORM>::TILE.points_at_once() == 2 } && args.fixed.is_used() {
+        walk::<T, D, W, FORM, true>(args);
+    } else {
+        walk::<T, D, W, FORM, false>(args);
+    }
+}
+
+#[inline(always)]
+fn walk<T: Float, const D: usize, const W: usize, const FORM: usize, const BY_PARTS: bool>(
+    args: &GriddingArgs<T>,
+) {
     let tile = Walk::<T, D, W, FORM>::TILE;
     let mut walk = Walk::<T, D, W, FORM>::new(args);
     let (mut first, end) = (walk.pencil.job.start, walk.pencil.job.end);
@@ -66,14 +79,20 @@ pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args:
         }
         let plane = if done == count { NO_PLANE } else { warp::shuffle(own_plane, done) };
         for step in 0..opaque((plane - z).min(tile.depth() as u32)) {
-            walk.retire(z + step);
+            walk.retire::<BY_PARTS>(z + step);
         }
         if plane == NO_PLANE {
             return;
         }
         z = plane;
         let run_end = warp::ballot(own_plane <= plane).count_ones();
-        for_each_slot(tile, done, run_end, |slot| walk.add_point(slot));
+        if BY_PARTS {
+            for slot in done..run_end {
+                walk.add_part(slot);
+            }
+        } else {
+            for_each_slot(tile, done, run_end, |slot| walk.add_point(slot));
+        }
         done = run_end;
     }
 }
@@ -131,7 +150,18 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
     fn write_record(&self, point: &Point<T>, values: &[[T; 2]; MAX_VECTORS], weight: [T; 2]) {
         let (tile, layout, args) = (Self::TILE, Self::TILE.record(true), self.pencil.args);
         let record = Self::record(lane());
-        let value = |vector: usize| weigh(&args.weights, values[vector], conjugate(weight));
+        let mut values = *values;
+        for value in &mut values[..tile.vectors()] {
+            *value = weigh(&args.weights, *value, conjugate(weight));
+        }
+        if scales_values(D) && args.fixed.is_used() {
+            for (member, value) in values[..tile.vectors()].iter_mut().enumerate() {
+                let vector = opaque(self.first_vector) + member as u32;
+                if member == 0 || vector < args.grids.vectors {
+                    *value = value.map(fixed_point::scaling(&args.fixed, vector));
+                }
+            }
+        }
         row::store(record, if D == 3 { layout.z } else { layout.y }, |_| T::ZERO);
         row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));
         if D == 3 {
@@ -139,11 +169,11 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
             for (index, &along_y) in args.polynomials.weights::<W>(point.offset[1]).iter().enumerate() {
                 let row = (point.cell[1] + index as u32).wrapping_sub(self.first_row);
                 if tile.slices == 1 || row < tile.warp_rows() as u32 {
-                    shared::store(rows.at(row), scale(value(0), along_y));
+                    shared::store(rows.at(row), scale(values[0], along_y));
                 }
             }
         } else {
-            row::store(record.at(layout.y as u32), 2 * tile.vectors(), |index| value(index / 2)[index % 2]);
+            row::store(record.at(layout.y as u32), 2 * tile.vectors(), |index| values[index / 2][index % 2]);
         }
         if D > 1 {
             ring::store_weights(
@@ -174,9 +204,24 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         }
     }
 
+    #[inline(always)]
+    fn add_part(&mut self, slot: u32) {
+        let (tile, layout, record) = (Self::TILE, Self::TILE.record(true), Self::record(slot));
+        let along_x = shared::load(record.at(self.lane_x));
+        let part = shared::load(record.at(layout.y as u32 + lane() / 16));
+        let (part, along_z) = if D == 1 {
+            (part, [along_x; W])
+        } else {
+            (part * along_x, row::load_padded::<T, W>(record.at(layout.z as u32)))
+        };
+        for (plane, &weight) in self.window.iter_mut().zip(&along_z[..tile.depth()]) {
+            plane[0][0] = part.fma(weight, plane[0][0]);
+        }
+    }
+
     /// Sends the group's plane `z` to memory, and clears its slot.
     #[inline(always)]
-    fn retire(&mut self, z: u32) {
+    fn retire<const BY_PARTS: bool>(&mut self, z: u32) {
         let (tile, pencil) = (Self::TILE, &self.pencil);
         let plane = if D == 1 {
             pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize
@@ -189,8 +234,9 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         let mut columns = self.columns;
         if tile.points_at_once() == 2 {
             // The two halves of the warp hold the same cells: one adds the real parts, one the imaginary.
-            let (sum, part, cell) = (trade(sums[0], 16), lane() / 16, plane + columns[0] as usize);
-            if sum != T::ZERO && goes_to_grid(pencil) {
+            let sum = if BY_PARTS { sums[0][0] } else { trade(sums[0], 16) };
+            let (part, cell) = (lane() / 16, plane + columns[0] as usize);
+            if sum != T::ZERO && !BY_PARTS && goes_to_grid(pencil) {
                 atomic::add(self.grid.at(cell).cast().at(part as usize), sum);
             } else if sum != T::ZERO {
                 set_aside(pencil, opaque(self.first_vector), cell, [self.lane_x, 0, z], opaque(part), sum);
@@ -206,7 +252,17 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
                     start = start.at(pencil.args.grids.cells_per_vector as usize);
                 }
             }
-        } else {
+        } else if D < 3 && pencil.args.fixed.is_used() {
+            let mut cell =
+                pencil.grid_start(opaque(self.first_vector) + self.lane_row) + plane + columns[0] as usize;
+            for &sum in &sums[..tile.rows] {
+                if !is_zero(sum) {
+                    fixed_point::add(&pencil.args.fixed, cell, 0, sum[0]);
+                    fixed_point::add(&pencil.args.fixed, cell, 1, sum[1]);
+                }
+                cell += pencil.args.grids.cells_per_vector as usize;
+            }
+        } else if D == 3 || !T::IS_DOUBLE {
             // The rarer path rotates the rows past a rolled loop, to spare code and registers.
             for row in self.lane_row..self.lane_row + opaque(tile.rows as u32) {
                 let (vector, y) = if D == 3 {

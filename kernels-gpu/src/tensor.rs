@@ -122,7 +122,7 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
             let start = pencil.grid_start(pencil.pass) + pencil.plane_start(z + step);
             let [near, far] = ring::exchange(&mut window, W, (z + step) % W as u32, [[0.0; 2]; 2]);
             let mut sums = [near[0], near[1], far[0], far[1]];
-            if args.fixed.high.is_null() {
+            if !args.fixed.is_used() {
                 let start = opaque_address(args.grids.cells.at(start).cast::<f64>().at(part as usize))
                     .cast::<[f64; 2]>();
                 for (&sum, &column) in sums.iter().zip(&columns) {
@@ -135,13 +135,8 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
                 for element in 0..opaque(4) {
                     if sums[0] != 0.0 {
                         let cell = start + column(element) as usize;
-                        fixed_point::add(
-                            &args.fixed,
-                            opaque(pencil.pass),
-                            cell,
-                            opaque(part) as usize,
-                            sums[0],
-                        );
+                        let sum = fixed_point::scaling(&args.fixed, opaque(pencil.pass))(sums[0]);
+                        fixed_point::add(&args.fixed, cell, opaque(part) as usize, sum);
                     }
                     sums = [sums[1], sums[2], sums[3], 0.0];
                 }

@@ -7,7 +7,12 @@ use rustnufft::{Complex, Device, Plan, PlanBuilder};
 
 use crate::support::*;
 
-in_both_precisions!(any_run_and_thread_count, a_batch_against_single_calls, whatever_the_plan_did_before);
+in_both_precisions!(
+    any_run_and_thread_count,
+    a_batch_against_single_calls,
+    maps_in_any_chunks,
+    whatever_the_plan_did_before
+);
 
 fn builder<T: Float>(case: &Case) -> PlanBuilder<T> {
     case.builder(1e-5).deterministic(on_gpu())
@@ -43,11 +48,15 @@ fn any_run_and_thread_count<T: Float>() {
     }
 }
 
+/// A GPU has other kernels for a batch, and for each width. Eleven vectors fill one walk and start another.
 fn a_batch_against_single_calls<T: Float>() {
-    let batch = scaled(5, 3);
-    for case in cases() {
-        let [values, modes] = inputs::<T>(&case, batch);
-        let mut single = case.plan(builder(&case));
+    let tiny = [&[40][..], &[12, 9]].map(|shape| Case::new(shape, 150, Layout::Radial));
+    let tolerances = [1e-2, 1e-5, 1e-9, 1e-13].into_iter().filter(|&tolerance| tolerance >= T::TIGHTEST);
+    let small = tolerances.flat_map(|tolerance| tiny.clone().map(|case| (case, tolerance, 11)));
+    let large = cases().map(|case| (case, 1e-5, scaled(25, 3)));
+    for (case, tolerance, batch) in small.chain(large) {
+        let (builder, [values, modes]) = (builder(&case).tolerance(tolerance), inputs::<T>(&case, batch));
+        let mut single = case.plan(builder.clone());
         let mut one_by_one = Vec::new();
         one_by_one
             .extend(values.chunks(case.points()).flat_map(|vector| type1(&mut single, vector, case.modes())));
@@ -55,8 +64,30 @@ fn a_batch_against_single_calls<T: Float>() {
             .extend(modes.chunks(case.modes()).flat_map(|vector| type2(&mut single, vector, case.points())));
         let inputs = [values, modes];
         for max_batch in [2, batch] {
-            let together = outputs(&mut case.plan(builder(&case).max_batch(max_batch)), &inputs);
-            assert_same_bits(&together, &one_by_one, &format!("{case}, chunks of {max_batch}"));
+            let together = outputs(&mut case.plan(builder.clone().max_batch(max_batch)), &inputs);
+            assert_same_bits(
+                &together,
+                &one_by_one,
+                &format!("{case} at {tolerance}, chunks of {max_batch}"),
+            );
+        }
+    }
+}
+
+/// The longest shape is too long for a GPU's pruned FFT.
+fn maps_in_any_chunks<T: Float>() {
+    const MAPS: usize = 3;
+    for shape in [&[50][..], &[14, 9], &[5, 6, 4], &[30_000]] {
+        let case = Case::new(shape, 200, Layout::Uniform);
+        let mode_weights = Multipliers::random(MAPS * case.modes(), true, 1);
+        let case = Case { sets: vec![70, 130], mode_weights, ..case };
+        let values = noise::<T>(2 * MAPS * case.points(), 1);
+        let sum = |builder: PlanBuilder<T>| type1(&mut case.plan(builder), &values, 4 * case.modes());
+        let one_by_one = sum(builder(&case));
+        assert_close(&one_by_one, &widen(&sum(case.builder(1e-5))), 2e-5, &format!("{case}"));
+        for max_batch in scaled(&[2, 4, 6][..], &[4]) {
+            let chunked = sum(builder(&case).max_batch(*max_batch));
+            assert_same_bits(&chunked, &one_by_one, &format!("{case}, chunks of {max_batch}"));
         }
     }
 }

@@ -8,6 +8,11 @@ in_both_precisions!(huge_and_tiny_data, zeros_give_zeros, a_nan_shows_and_stays_
 
 const SHAPES: [&[usize]; 3] = [&[300], &[20, 15], &[7, 6, 8]];
 
+/// Each shape, without the deterministic option and with it.
+fn either_way() -> impl Iterator<Item = (&'static [usize], bool)> {
+    SHAPES.into_iter().flat_map(|shape| [(shape, false), (shape, true)])
+}
+
 fn times<T: Float>(array: &[Complex<T>], factor: f64) -> Vec<Complex<T>> {
     narrow(&widen(array).iter().map(|z| z * factor).collect::<Vec<_>>())
 }
@@ -31,9 +36,9 @@ fn huge_and_tiny_data<T: Float>() {
 }
 
 fn zeros_give_zeros<T: Float>() {
-    for shape in SHAPES {
+    for (shape, deterministic) in either_way() {
         let problem = Problem::<T>::new(Case::new(shape, 200, Layout::Uniform));
-        let mut plan = problem.case.plan(problem.case.builder(1e-4));
+        let mut plan = problem.case.plan(problem.case.builder(1e-4).deterministic(deterministic));
         problem.check_plan(&mut plan, 1e-4);
         let modes = type1(&mut plan, &times(&problem.values, 0.0), problem.modes.len());
         let values = type2(&mut plan, &modes, problem.values.len());
@@ -42,9 +47,10 @@ fn zeros_give_zeros<T: Float>() {
 }
 
 fn a_nan_shows_and_stays_in_its_vector<T: Float>() {
-    for shape in SHAPES {
+    for (shape, deterministic) in either_way() {
         let problem = Problem::<T>::with_batch(Case::new(shape, 200, Layout::Uniform), 3);
-        let mut plan = problem.case.plan(problem.case.builder(1e-4).max_batch(3));
+        let mut plan =
+            problem.case.plan(problem.case.builder(1e-4).max_batch(3).deterministic(deterministic));
         let clean = problem.run(&mut plan);
         for flaw in [f64::NAN, f64::INFINITY] {
             let [values, modes] = [&problem.values, &problem.modes].map(|input| {

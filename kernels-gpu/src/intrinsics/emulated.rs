@@ -57,8 +57,8 @@ pub fn copy<T: Float>(value: T) -> T {
     value
 }
 
-pub fn round_to_word(value: f64) -> u64 {
-    value.round_ties_even() as i64 as u64
+pub fn round_to_word<T: Float>(value: T) -> u64 {
+    value.widen().round_ties_even() as i64 as u64
 }
 
 pub mod thread {
@@ -84,20 +84,10 @@ pub mod warp {
     }
 
     #[track_caller]
-    fn lanes_offering(offer: u32, wanted: u32) -> u32 {
-        exchange([offer.into(), 0, 0], |lanes, _| {
-            lanes.iter().rev().fold(0, |mask, lane| mask << 1 | u32::from(lane.get()[0] == wanted.into()))
-        })
-    }
-
-    #[track_caller]
     pub fn ballot(vote: bool) -> u32 {
-        lanes_offering(vote.into(), 1)
-    }
-
-    #[track_caller]
-    pub fn match_any(value: u32) -> u32 {
-        lanes_offering(value, value)
+        exchange([vote.into(), 0, 0], |lanes, _| {
+            lanes.iter().rev().fold(0, |mask, lane| mask << 1 | lane.get()[0] as u32)
+        })
     }
 
     #[inline(never)]
@@ -120,7 +110,7 @@ pub mod warp {
 }
 
 pub mod global {
-    pub use self::load as load_constant;
+    pub use self::{load as load_constant, load as load_once};
     use super::*;
 
     #[track_caller]

@@ -80,10 +80,16 @@ pub fn copy<T: Float>(value: T) -> T {
 
 /// The nearest integer, in two's complement. Unlike a cast, it is one instruction.
 #[inline(always)]
-pub fn round_to_word(value: f64) -> u64 {
+pub fn round_to_word<T: Float>(value: T) -> u64 {
     let word;
-    // SAFETY: touches registers only.
-    unsafe { asm!("cvt.rni.s64.f64 {}, {};", out(reg64) word, in(reg64) value, options(pure, nomem)) };
+    // SAFETY: touches registers only; the value is read as its own type.
+    unsafe {
+        if T::IS_DOUBLE {
+            asm!("cvt.rni.s64.f64 {}, {};", out(reg64) word, in(reg64) transmute_copy::<T, f64>(&value), options(pure, nomem));
+        } else {
+            asm!("cvt.rni.s64.f32 {}, {};", out(reg64) word, in(reg32) transmute_copy::<T, f32>(&value), options(pure, nomem));
+        }
+    }
     word
 }
 
@@ -165,15 +171,6 @@ pub mod warp {
         unsafe {
             asm!("{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, -1; }}", out(reg32) lanes, in(reg32) u32::from(vote));
         }
-        lanes
-    }
-
-    /// A bit for each lane whose `value` equals this lane's.
-    #[inline(always)]
-    pub fn match_any(value: u32) -> u32 {
-        let lanes;
-        // SAFETY: touches registers only.
-        unsafe { asm!("match.any.sync.b32 {}, {}, -1;", out(reg32) lanes, in(reg32) value) };
         lanes
     }
 
@@ -265,6 +262,12 @@ pub mod global {
     #[inline(always)]
     pub fn load_constant<V: Copy>(at: Global<V>) -> V {
         load!("global.nc", reg64, at.address, V)
+    }
+
+    /// [`load_constant`] for memory that is read once, which the caches then give up first.
+    #[inline(always)]
+    pub fn load_once<V: Copy>(at: Global<V>) -> V {
+        load!("global.cs.nc", reg64, at.address, V)
     }
 
     /// Loads a complex number, or gives zero. Unlike a branch, this lets later loads start meanwhile.

@@ -1,5 +1,6 @@
 //! Arguments of the kernels that go between the modes and the fine grid.
 
+use super::gridding::FixedPoint;
 use super::{Global, Multipliers};
 use crate::index::ModeAxis;
 
@@ -39,6 +40,8 @@ pub struct LineStrides {
 #[repr(C)]
 pub struct FftArgs<T> {
     pub grids: Global<[T; 2]>,
+    /// For the kernel that reads a deterministic spreading's sums in place of the grids, along x.
+    pub fixed: FixedPoint<T>,
     pub cells_per_grid: u64,
     pub grid_strides: LineStrides,
     /// Null unless the modes' side is the user's array. Otherwise it is the start of each line of the grid.
@@ -63,7 +66,7 @@ pub struct FftArgs<T> {
     pub positive_exponent: u32,
 }
 
-/// Pads or crops around an FFT that is not pruned.
+/// Pads the modes into whole grids, or crops them out.
 #[repr(C)]
 pub struct DeconvolveArgs<T> {
     pub grids: Global<[T; 2]>,
@@ -71,5 +74,6 @@ pub struct DeconvolveArgs<T> {
     pub array: ModeArray<T>,
     /// Along x, y and z.
     pub axes: [ModeAxis; 3],
+    /// Null if a pruned FFT has corrected the modes, and left them at the start of each axis.
     pub corrections: [Global<T>; 3],
 }

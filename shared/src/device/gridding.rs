@@ -1,11 +1,14 @@
 //! Arguments of the kernels that spread and interpolate.
 
 use super::sort::Job;
-use super::{Global, Multipliers};
+use super::{BLOCK, Global, Multipliers};
 use crate::kernel::Polynomials;
 
-/// Warps that sum one vector's magnitudes. It is fixed, so that the order of the sum is too.
-pub const NORM_WARPS: usize = 4096;
+/// The cells of a fixed-point grid that one block clears or converts.
+pub const CELLS_PER_BLOCK: usize = 4 * BLOCK;
+/// In `f32`, the real parts of this many cells come together, and then their imaginary parts. One atomic
+/// instruction then fills whole sectors, and both parts share a page of the memory.
+pub const PART_RUN: usize = 16;
 /// Binary places that the low word of a fixed-point number adds. The rest is room for carries.
 pub const LOW_BITS: u32 = 30;
 
@@ -24,16 +27,25 @@ pub struct Grids<T> {
 /// Grids of 64-bit integers, in which a sum does not depend on its order.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct FixedPoint {
+pub struct FixedPoint<T> {
     /// Null unless spreading is deterministic.
     pub high: Global<u64>,
     /// Null unless the tolerance needs more places than one word has.
     pub low: Global<u64>,
-    pub cell_stride: u64,
-    /// From a real part to its imaginary part.
-    pub part_stride: u64,
-    /// For each vector, the square root of the scale, since the scale itself may overflow.
-    pub root_scales: Global<f64>,
+    /// In all the grids, with two words for each. In `f32` they are rounded up to a [`PART_RUN`].
+    pub cells: u64,
+    /// For each vector, the square root of the scale, since the scale itself may overflow, and then its inverse.
+    pub root_scales: Global<T>,
+}
+
+impl<T> FixedPoint<T> {
+    pub const UNUSED: Self =
+        Self { high: Global::NULL, low: Global::NULL, cells: 0, root_scales: Global::NULL };
+
+    #[inline(always)]
+    pub const fn is_used(&self) -> bool {
+        !self.high.is_null()
+    }
 }
 
 /// Tiles of `f64` sums for crowded groups, laid out `[tile][vector][z][y][x]`.
@@ -58,26 +70,28 @@ pub struct GriddingArgs<T> {
     pub weights: Multipliers<T>,
     /// `[vector][point]`, in the user's order.
     pub values: Global<[T; 2]>,
-    pub point_count: u32,
-    pub job_count: u32,
     pub grids: Grids<T>,
     pub heavy: HeavyTiles,
-    pub fixed: FixedPoint,
+    pub fixed: FixedPoint<T>,
+    /// At a multiple of 16 bytes, ptxas would load these in larger pieces for sm_100 and up, and then spill.
     pub polynomials: Polynomials<T>,
+    pub point_count: u32,
+    pub job_count: u32,
 }
 
-/// Finds the scale of each vector's fixed-point grid.
+/// Clears the fixed-point grids, and finds the scale of each.
 #[repr(C)]
 pub struct ScaleArgs<T> {
     pub values: Global<[T; 2]>,
-    /// `[vector][warp]`.
+    /// `[vector][block]`.
     pub partial_norms: Global<f64>,
-    pub root_scales: Global<f64>,
+    pub fixed: FixedPoint<T>,
     /// With weights, the values are read through the sorted points.
     pub weights: Multipliers<T>,
     pub points: Global<u8>,
     pub point_count: u32,
     pub dim: u32,
-    /// Per vector; at most [`NORM_WARPS`].
-    pub warps: u32,
+    pub vectors: u32,
+    /// Those that sum a vector's magnitudes. If there is just one, it finds the scale too.
+    pub blocks_per_vector: u32,
 }

@@ -3,6 +3,7 @@
 //! A bin is one plane of one pencil. A group is `1 << depth_log2` consecutive bins of a pencil, and
 //! a job is a run of sorted points inside one group.
 
+use super::tile::WARP;
 use super::{Global, Multipliers};
 use crate::fold::Fold;
 
@@ -18,6 +19,10 @@ pub const MAX_DEPTH_LOG2: u32 = 8;
 pub const HEAVY_COPIES: u32 = 8;
 /// Digits in one pass of the stable sort.
 pub const DIGITS: usize = 256;
+/// The pairs that one of its blocks moves.
+pub const RADIX_RUN: usize = 16 * DIGITS;
+/// Those pairs, a word for each digit and warp, another for each digit, and one for each warp.
+pub const RADIX_SHARED_BYTES: usize = 8 * RADIX_RUN + 4 * (DIGITS * (DIGITS / WARP + 1) + DIGITS / WARP);
 
 /// The size of a sorted point.
 pub const fn point_bytes(real_bytes: usize, dim: usize) -> usize {
@@ -90,13 +95,13 @@ pub struct SortArgs {
     pub job_len: u32,
     /// Groups of more points than this get heavy tiles.
     pub heavy_from: u32,
-    /// Makes counting write each point's bin to `ranks`, for the stable sort to turn into a rank.
-    pub stable: u32,
     pub set_bounds: Global<u32>,
     /// Each bin's count, and then its start among the sorted points.
     pub bins: Global<u32>,
-    /// Each point's place in its bin.
+    /// Each point's place in its bin, or for the stable sort its bin.
     pub ranks: Global<u32>,
+    /// The (bin, point) pairs after the stable sort.
+    pub sorted_pairs: Global<[u32; 2]>,
     /// The points and jobs of each 32 groups, and then of all groups before them.
     pub warp_sums: Global<[u32; 2]>,
     pub totals: Global<Totals>,
@@ -106,19 +111,20 @@ pub struct SortArgs {
     pub points: Global<u8>,
 }
 
-/// One pass of the stable sort of (bin, point) pairs, in which each warp owns a run of them.
+/// One pass of the stable sort of (bin, point) pairs, in which each block owns a run of them.
 #[repr(C)]
 pub struct RadixArgs {
-    /// Null in the first pass, which reads `bins`.
+    /// Null in the first pass, which reads `keys`.
     pub source: Global<[u32; 2]>,
     pub target: Global<[u32; 2]>,
-    /// Each point's bin before the sort, and its rank after.
+    /// Each point's bin.
+    pub keys: Global<u32>,
+    /// Each bin's count, once the sorted pairs are tallied.
     pub bins: Global<u32>,
-    /// `[digit][run]`, and then a total for each digit.
+    /// `[digit][run]`, and then a total for each digit. A single run needs none.
     pub histogram: Global<u32>,
     pub len: u32,
     pub runs: u32,
-    pub run_len: u32,
     pub shift: u32,
 }
 

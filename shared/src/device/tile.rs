@@ -22,6 +22,19 @@ pub const MAX_VECTORS: usize = 8;
 /// The unit of the widest load.
 const QUAD: usize = 16;
 
+/// Whether there is a kernel that spreads, or interpolates, by a walk of this form.
+pub const fn has_walk(real_bytes: usize, dim: usize, width: usize, form: usize, spread: bool) -> bool {
+    match (real_bytes, dim, form) {
+        (4, 3, NARROW) => width <= 8,
+        (4, 3, WIDE) => true,
+        (8, 3, NARROW) => spread || width <= 5,
+        (8, 3, TENSOR_NARROW | TENSOR_WIDE) => matches!(width, 6..=15),
+        (8, 2, NARROW) => spread || matches!(width, 6..=12),
+        (_, 1 | 2, NARROW | BATCH) => spread,
+        _ => false,
+    }
+}
+
 /// The cross-section of a pencil that a block keeps in registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tile {

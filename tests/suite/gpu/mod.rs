@@ -51,13 +51,18 @@ fn varied_plans<T: Float>(device: &Device) -> impl Iterator<Item = (Problem<T>, 
         ..uniform(&[16, 15])
     };
     let clump = Case::new(&[16, 15], scaled(100_000, 3000), Layout::Clump);
+    let plain = [uniform(&[20_000]), uniform(&[7, 6, 8]), clump, weighted.clone()];
+    let deterministic = [uniform(&[20_000]), Case::new(&[7, 6, 8], 5000, Layout::Uniform), weighted.clone()];
     let cases =
-        [uniform(&[20_000]), uniform(&[7, 6, 8]), clump, uniform(&[16, 15]), weighted.clone(), weighted];
+        plain.map(|case| (case, Some(false))).into_iter().chain(deterministic.map(|case| (case, Some(true))));
     let device = device.clone();
-    cases.into_iter().enumerate().map(move |(index, case)| {
+    cases.chain([(weighted, None)]).map(move |(case, deterministic)| {
         let builder = Plan::builder(&case.shape).tolerance(TOLERANCE).device(&device);
-        let builder = if index < 5 { builder.upsampling(2.0) } else { builder };
-        let plan = case.plan(builder.max_batch(2).deterministic(index == 3));
+        let builder = match deterministic {
+            Some(deterministic) => builder.upsampling(2.0).deterministic(deterministic),
+            None => builder,
+        };
+        let plan = case.plan(builder.max_batch(2));
         (Problem::with_batch(case, 3), plan)
     })
 }
