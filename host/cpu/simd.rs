@@ -4,7 +4,7 @@
 use fearless_simd::Neon;
 #[cfg(target_arch = "x86_64")]
 use fearless_simd::{Avx2, Avx512};
-use fearless_simd::{Fallback, Simd, SimdBase, SimdFloatElement};
+use fearless_simd::{Bytes, Fallback, Simd, SimdBase, SimdFloatElement};
 use rustnufft_shared::float::Float;
 
 /// `f32` or `f64`.
@@ -107,4 +107,16 @@ pub fn store<T: Scalar, S: Simd>(vector: Vector<T, S>, reals: &mut [T]) {
 #[inline(always)]
 pub fn splat<T: Scalar, S: Simd>(simd: S, value: T) -> Vector<T, S> {
     Vector::<T, S>::splat(simd, value)
+}
+
+/// Makes each complex number of `vector` from two of its own parts: 0 is the real one, 1 the imaginary.
+#[inline(always)]
+pub fn pick_parts<T: Scalar, S: Simd>(simd: S, vector: Vector<T, S>, parts: [usize; 2]) -> Vector<T, S> {
+    let size = size_of::<T>();
+    let source = |byte: usize| (byte % 16 / (2 * size) * 2 + parts[byte / size % 2]) * size + byte % size;
+    vector.swizzle_dyn_within_blocks(<Vector<T, S> as Bytes>::Bytes::from_fn(
+        simd,
+        #[inline(always)]
+        |byte| source(byte) as u8,
+    ))
 }

@@ -4,10 +4,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytemuck::Pod;
+use fearless_simd::{Simd, SimdBase, SimdFloat};
 use num_complex::Complex;
 
-use super::memory::{Array, Disjoint};
-use super::simd::Scalar;
+use super::memory::{Array, Disjoint, prefetch_run};
+use super::simd::{Scalar, Vector, cells_per_vector, load, pick_parts, store};
 use super::threads::chunk;
 use super::{Threads, readable};
 use crate::engine::{Multipliers, Source};
@@ -50,9 +51,18 @@ impl<T: Scalar> Weights<T> {
         }
     }
 
+    /// Starts fetching the weights of a later [`apply`](Self::apply), whether or not there are so many.
+    #[inline(always)]
+    pub fn prefetch(&self, first: usize, len: usize) {
+        match self {
+            Self::Real(weights) => prefetch_run(weights.as_ptr().wrapping_add(first), len),
+            Self::Complex(weights) => prefetch_run(weights.as_ptr().wrapping_add(first), len),
+        }
+    }
+
     /// Multiplies `values` by the weights from `first` on, or by their conjugates.
     #[inline(always)]
-    pub fn apply(&self, first: usize, conjugate: bool, values: &mut [Complex<T>]) {
+    pub fn apply<S: Simd>(&self, simd: S, first: usize, conjugate: bool, values: &mut [Complex<T>]) {
         match self {
             Self::Real(weights) => {
                 for (value, &weight) in values.iter_mut().zip(&weights[first..]) {
@@ -60,12 +70,33 @@ impl<T: Scalar> Weights<T> {
                 }
             }
             Self::Complex(weights) => {
-                let sign = if conjugate { -T::ONE } else { T::ONE };
-                for (value, weight) in values.iter_mut().zip(&weights[first..]) {
-                    *value *= Complex::new(weight.re, weight.im * sign);
-                }
+                multiply(
+                    simd,
+                    values,
+                    &weights[first..][..values.len()],
+                    if conjugate { -T::ONE } else { T::ONE },
+                );
             }
         }
+    }
+}
+
+/// Multiplies by weights whose imaginary parts are first multiplied by `sign`. Each product is rounded, so a
+/// value's bits do not depend on whether it falls in a whole vector.
+#[inline(always)]
+fn multiply<T: Scalar, S: Simd>(simd: S, values: &mut [Complex<T>], weights: &[Complex<T>], sign: T) {
+    let cells = cells_per_vector::<T, S>(simd);
+    let signs = Vector::<T, S>::from_fn(simd, |lane| if lane % 2 == 0 { -sign } else { sign });
+    let (mut values, mut weights) = (values.chunks_exact_mut(cells), weights.chunks_exact(cells));
+    for (values, weights) in values.by_ref().zip(weights.by_ref()) {
+        let values: &mut [T] = bytemuck::cast_slice_mut(values);
+        let (value, weight) = (load(simd, values), load::<T, S>(simd, bytemuck::cast_slice(weights)));
+        let straight = value * pick_parts::<T, S>(simd, weight, [0, 0]);
+        let crossed = pick_parts::<T, S>(simd, value, [1, 0]) * pick_parts::<T, S>(simd, weight, [1, 1]);
+        store::<T, S>(crossed.mul_add(signs, straight), values);
+    }
+    for (value, weight) in values.into_remainder().iter_mut().zip(weights.remainder()) {
+        *value *= Complex::new(weight.re, weight.im * sign);
     }
 }
 

@@ -66,11 +66,11 @@ impl<T: Scalar> Job<'_, T> {
             let exchange = |first_bin: usize, staged: &mut [Complex<T>]| {
                 let first = axis.place(first_bin as u32).unwrap_or(0) as usize;
                 let row = |index: usize| (first + index) * middle.modes as usize + place as usize;
-                vectorized!(fourier.isa, _ => for (index, cells) in staged.chunks_exact_mut(width).enumerate() {
+                vectorized!(fourier.isa, simd => for (index, cells) in staged.chunks_exact_mut(width).enumerate() {
                     let factor = factor * factors[(first_bin + index).min(len - first_bin - index)];
                     modes.prefetch(row(index + ROWS_AHEAD), bins.start, width);
                     // SAFETY: each part has its own modes.
-                    unsafe { modes.exchange(row(index), bins.start, factor, cells) };
+                    unsafe { modes.exchange(simd, row(index), bins.start, factor, cells) };
                 });
             };
             let mut panel = Panel::new(fourier.isa, &fourier.transforms[0], self.way, width);

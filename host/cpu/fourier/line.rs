@@ -151,7 +151,7 @@ impl<T: Scalar> Job<'_, T> {
         cells: &mut [Complex<T>],
     ) {
         let (halves, zeros) = (occupied(self.fourier.axes[0]), padding(self.fourier.axes[0]));
-        vectorized!(self.fourier.isa, _ => for (index, cells) in cells.chunks_exact_mut(len).enumerate() {
+        vectorized!(self.fourier.isa, simd => for (index, cells) in cells.chunks_exact_mut(len).enumerate() {
             let start = first + index * step;
             let within = |bins: &std::ops::Range<usize>| {
                 bins.start.saturating_sub(start).min(len)..bins.end.saturating_sub(start).min(len)
@@ -161,7 +161,7 @@ impl<T: Scalar> Job<'_, T> {
                 let run = within(half);
                 if !run.is_empty() {
                     // SAFETY: the caller vouches for the exclusive use.
-                    unsafe { modes.exchange(0, start + run.start, T::ONE, &mut cells[run]) };
+                    unsafe { modes.exchange(simd, 0, start + run.start, T::ONE, &mut cells[run]) };
                 }
             }
             if self.way == Way::ToGrids && !within(&zeros).is_empty() {

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use fearless_simd::Simd;
 use num_complex::Complex;
 use rustnufft_shared::index::ModeAxis;
 
@@ -107,7 +108,14 @@ impl<T: Scalar> GridModes<'_, T> {
     /// # Safety
     /// No other task may be writing these modes.
     #[inline(always)]
-    pub unsafe fn exchange(&self, row: usize, first_bin: usize, factor: T, bins: &mut [Complex<T>]) {
+    pub unsafe fn exchange(
+        &self,
+        simd: impl Simd,
+        row: usize,
+        first_bin: usize,
+        factor: T,
+        bins: &mut [Complex<T>],
+    ) {
         let Some(start) = self.index(row, first_bin) else { return };
         let (len, negative) = (bins.len(), first_bin >= self.axis.non_negative() as usize);
         let lowest = if negative { self.axis.grid as usize + 1 - first_bin - len } else { first_bin };
@@ -116,12 +124,12 @@ impl<T: Scalar> GridModes<'_, T> {
             Modes::Read(modes) => {
                 scale(&modes[start..][..len], factor, factors, negative, bins, |_, scaled| scaled);
                 if let Some(weights) = self.weights {
-                    weights.apply(self.first_weight + start, false, bins);
+                    weights.apply(simd, self.first_weight + start, false, bins);
                 }
             }
             Modes::Write(modes) => {
                 if let Some(weights) = self.weights {
-                    weights.apply(self.first_weight + start, true, bins);
+                    weights.apply(simd, self.first_weight + start, true, bins);
                 }
                 // SAFETY: the caller vouches for the exclusive use.
                 let modes = unsafe { modes.part(start, len) };
@@ -143,6 +151,9 @@ impl<T: Scalar> GridModes<'_, T> {
         };
         if let Some(start) = self.index(row, first_bin) {
             prefetch_run(modes.wrapping_add(start), len);
+            if let Some(weights) = self.weights {
+                weights.prefetch(self.first_weight + start, len);
+            }
             // Only a single axis has more factors than the cache holds.
             if row == 0 {
                 let lowest = first_bin.min((self.axis.grid as usize + 1).saturating_sub(first_bin + len));

@@ -57,6 +57,9 @@ impl<T: Scalar> Gridder<T> {
         for first in points.clone().step_by(BLOCK) {
             let end = points.end.min(first + BLOCK);
             let offsets = &offsets[first * axes..end * axes];
+            if let Some(weights) = &self.weights {
+                weights.prefetch(end, BLOCK);
+            }
             vectorized!(self.isa, simd => {
                 match axes {
                     1 => deinterleave::<T, 1>(offsets, &mut by_axis),

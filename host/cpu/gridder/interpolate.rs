@@ -25,7 +25,7 @@ impl<T: Scalar> Gridder<T> {
                     self.for_each_block(piece, values.as_ptr(), &mut |first, block| {
                         self.window.interpolate(block, buffer, &mut sums);
                         if let Some(weights) = &self.weights {
-                            vectorized!(self.isa, _ => weights.apply(first, false, &mut sums[..block.places.len()]));
+                            vectorized!(self.isa, simd => weights.apply(simd, first, false, &mut sums[..block.places.len()]));
                         }
                         for (&sum, place) in sums.iter().zip(block.places) {
                             // SAFETY: each point is in one piece alone.

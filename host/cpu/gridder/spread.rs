@@ -157,7 +157,7 @@ impl<T: Scalar> Spreading<'_, T> {
                 *value = self.values[place.index as usize];
             }
             if let Some(weights) = &gridder.weights {
-                vectorized!(gridder.isa, _ => weights.apply(first, true, &mut values[..block.places.len()]));
+                vectorized!(gridder.isa, simd => weights.apply(simd, first, true, &mut values[..block.places.len()]));
             }
             gridder.window.spread(block, &values, buffer);
         });
