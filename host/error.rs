@@ -5,7 +5,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Everything that can go wrong. Each message names the cause, the offending value and the remedy.
 ///
-/// A call that is refused changes nothing: its plan and its outputs are as they were.
+/// A call that is refused changes nothing: its plan and its outputs are as they were. Fields that
+/// hold words are meant for people and may be reworded, unless their values are listed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -89,6 +89,12 @@
 //! |---|---|
 //! | `cuda` | The GPU. Building needs a CUDA toolkit, and running needs the driver and cuFFT |
 //! | `dlopen` | The same, with the driver loaded on first use, so that the program also starts without one |
+//!
+//! # Compatibility
+//!
+//! A program written against one release works with every later one. That covers what is documented
+//! here, with `num-complex` 0.4 and `cust` 0.3. It does not cover hidden items, the supertraits that seal
+//! [`Real`], [`Element`] and [`Coordinate`], the words of a message, or what the planner chooses.
 #![warn(missing_docs)]
 
 mod api;
@@ -107,8 +113,8 @@ mod spec;
 mod stages;
 
 pub use api::{
-    Buffer, Coordinate, Device, Element, Plan, PlanBuilder, PlanInfo, Points, Real, Snapshot, View, ViewMut,
-    Weights, type1, type2,
+    Buffer, Coordinate, Device, Element, Plan, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, Weights,
+    type1, type2,
 };
 #[cfg(feature = "cuda")]
 pub use cust;
@@ -116,7 +122,13 @@ pub use engine::StageTimes;
 pub use error::{Error, Result};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use solve::{
-    DensityCompensation, LeastSquares, LeastSquaresBuilder, NormalBuilder, NormalOperator, SolveReport,
-    Spreader, SpreaderBuilder, SpreadingKernel, Type3Builder, Type3Plan, type3,
+    DensityCompensation, LeastSquares, LeastSquaresBuilder, NormalOperator, NormalOperatorBuilder,
+    SolveReport, Spreader, SpreaderBuilder, SpreadingKernel, Type3Plan, Type3PlanBuilder, type3,
 };
 pub use spec::{ModeOrder, Sign};
+
+/// For rustnufft's own bindings, which pin its exact version. It is no part of the API.
+#[doc(hidden)]
+pub mod __bindings {
+    pub use crate::api::{Snapshot, device_of_stream};
+}

@@ -55,7 +55,7 @@ pub enum Kind {
 /// Where to run.
 #[derive(Args, Clone, Copy, Debug)]
 pub struct Hardware {
-    /// Where to run; auto is the first usable GPU, or else the CPU
+    /// Where to run; auto is the first usable GPU, but the CPU if there is none or --threads is given
     #[arg(long, value_name = "auto|cpu|cuda|cuda:N", default_value = "auto")]
     pub device: DeviceName,
 
@@ -72,10 +72,8 @@ impl Hardware {
     pub fn open(self) -> Result<Device> {
         match self.device {
             DeviceName::Cpu => self.cpu(),
-            DeviceName::Auto => match Device::best() {
-                gpu if gpu.cuda_ordinal().is_some() => Ok(gpu),
-                _ => self.cpu(),
-            },
+            DeviceName::Auto if self.threads.is_some() => self.cpu(),
+            DeviceName::Auto => Ok(Device::best()),
             DeviceName::Cuda(ordinal) => {
                 ensure!(self.threads.is_none(), "--threads is for the CPU, but --device is cuda:{ordinal}");
                 Ok(Device::cuda(ordinal)?)

@@ -33,3 +33,8 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
+
+/// The kernel's width, which a direct sum lacks.
+pub fn width(info: &rustnufft::PlanInfo) -> String {
+    if info.width == 0 { "direct".into() } else { info.width.to_string() }
+}

@@ -48,8 +48,22 @@ impl Device {
         work(source, output.sink).and(self.release(input.owner)).and(self.release(output.owner))
     }
 
+    /// Checks that `other` differs from this device in its stream at most.
+    pub(crate) fn ensure_can_move_to(&self, other: &Device) -> Result<()> {
+        match (&self.backend, &other.backend) {
+            (Backend::Cpu(own), Backend::Cpu(other)) if own.fixed_count() != other.fixed_count() => {
+                Err(Error::invalid(
+                    "thread count",
+                    other.count(),
+                    "a plan keeps the threads that it was built with; build another",
+                ))
+            }
+            _ => self.ensure_same_place("the stream", other),
+        }
+    }
+
     /// Checks that both devices are the CPU, or both the same GPU.
-    pub(crate) fn ensure_same_place(&self, name: &'static str, other: &Device) -> Result<()> {
+    fn ensure_same_place(&self, name: &'static str, other: &Device) -> Result<()> {
         if self.cuda_ordinal() == other.cuda_ordinal() {
             return Ok(());
         }

@@ -84,14 +84,15 @@ impl<T: Real> PlanBuilder<T> {
         self
     }
 
-    /// Makes a GPU give the same bits on every run, at some cost in time and memory. The CPU always does.
+    /// Makes a GPU give the same bits on every run and at any batch size, for up to twice the time and
+    /// more memory. The CPU always does.
     pub fn deterministic(mut self, deterministic: bool) -> Self {
         self.request.deterministic = deterministic;
         self
     }
 
-    /// Checks the settings, and tells what a plan for this many points would choose and keep in
-    /// memory, without allocating it.
+    /// Checks the settings, and tells what a plan for one set of this many points would choose and
+    /// keep in memory, without allocating it.
     pub fn estimate(&self, points: usize) -> Result<PlanInfo> {
         self.check()?;
         limits::check("the number of points", points, limits::MAX_POINTS)?;

@@ -3,6 +3,9 @@
 
 use std::ffi::c_void;
 
+#[cfg(feature = "cuda")]
+use cust::memory::{DeviceBuffer, DeviceCopy};
+
 use super::device::with_cuda;
 use super::{Device, Element, View, ViewMut};
 use crate::engine::{DeviceSpan, Sink, Source};
@@ -22,16 +25,6 @@ impl Device {
     pub unsafe fn from_raw_stream(ordinal: usize, stream: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
         with_cuda!(ordinal, stream => unsafe { crate::cuda::Stream::foreign(Some(ordinal), stream) }.map(Self::on_stream))
-    }
-
-    /// As [`Device::from_raw_stream`], on whichever GPU the stream belongs to. A default stream belongs
-    /// to the GPU of the thread's current context.
-    ///
-    /// # Safety
-    /// As for [`Device::from_raw_stream`].
-    pub unsafe fn of_raw_stream(stream: *mut c_void) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        with_cuda!(stream => unsafe { crate::cuda::Stream::foreign(None, stream) }.map(Self::on_stream))
     }
 
     /// The GPU of a `cust` stream, on that stream.
@@ -57,6 +50,16 @@ impl Device {
     pub fn from_cust_stream(stream: std::sync::Arc<cust::stream::Stream>) -> Result<Self> {
         crate::cuda::Stream::from_cust(stream).map(Self::on_stream)
     }
+}
+
+/// As [`Device::from_raw_stream`], on whichever GPU the stream belongs to. A default stream belongs
+/// to the GPU of the thread's current context.
+///
+/// # Safety
+/// As for [`Device::from_raw_stream`].
+pub unsafe fn device_of_stream(stream: *mut c_void) -> Result<Device> {
+    // SAFETY: the caller's promise.
+    with_cuda!(stream => unsafe { crate::cuda::Stream::foreign(None, stream) }.map(Device::on_stream))
 }
 
 impl<E: Element> View<'_, E> {
@@ -85,24 +88,21 @@ impl<E: Element> ViewMut<'_, E> {
     }
 }
 
+/// The buffer's other uses must be ordered with the plan's stream, and `drop_async` must be given that
+/// stream. A `DeviceSlice` can outlive its buffer, so one needs [`View::from_device_address`].
 #[cfg(feature = "cuda")]
-macro_rules! view_cust_arrays {
-    ($($array:ident),*) => {$(
-        impl<'a, E: Element + cust::memory::DeviceCopy> From<&'a cust::memory::$array<E>> for View<'a, E> {
-            fn from(array: &'a cust::memory::$array<E>) -> Self {
-                // SAFETY: cust frees memory with a call that waits for the GPU.
-                unsafe { Self::from_device_address(array.as_device_ptr().as_raw(), array.len()) }
-            }
-        }
-
-        impl<'a, E: Element + cust::memory::DeviceCopy> From<&'a mut cust::memory::$array<E>> for ViewMut<'a, E> {
-            fn from(array: &'a mut cust::memory::$array<E>) -> Self {
-                // SAFETY: as above.
-                unsafe { Self::from_device_address(array.as_device_ptr().as_raw(), array.len()) }
-            }
-        }
-    )*};
+impl<'a, E: Element + DeviceCopy> From<&'a DeviceBuffer<E>> for View<'a, E> {
+    fn from(buffer: &'a DeviceBuffer<E>) -> Self {
+        // SAFETY: dropping the buffer frees it with a call that waits for the GPU.
+        unsafe { Self::from_device_address(buffer.as_device_ptr().as_raw(), buffer.len()) }
+    }
 }
 
+/// As for a [`View`].
 #[cfg(feature = "cuda")]
-view_cust_arrays!(DeviceBuffer, DeviceSlice);
+impl<'a, E: Element + DeviceCopy> From<&'a mut DeviceBuffer<E>> for ViewMut<'a, E> {
+    fn from(buffer: &'a mut DeviceBuffer<E>) -> Self {
+        // SAFETY: as above.
+        unsafe { Self::from_device_address(buffer.as_device_ptr().as_raw(), buffer.len()) }
+    }
+}

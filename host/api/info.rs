@@ -13,15 +13,17 @@ pub struct PlanInfo {
     pub device: String,
     /// The modes along each axis.
     pub modes: Vec<usize>,
-    /// The number of points, over all sets.
+    /// The number of points, over all sets. In type 3 these are the sources.
     pub points: usize,
+    /// The number of type 3's targets, or zero.
+    pub targets: usize,
     /// The number of stacked point sets.
     pub sets: usize,
-    /// The cells of the fine grid along each axis.
+    /// The cells of the fine grid along each axis. A direct sum has no axes here.
     pub grid: Vec<usize>,
-    /// The smallest ratio of cells to modes.
+    /// The smallest ratio of cells to modes, or zero in a direct sum.
     pub upsampling: f64,
-    /// The cells that a point touches along each axis.
+    /// The cells that a point touches along each axis, or zero in a direct sum.
     pub width: usize,
     /// The algorithms, in words meant for people.
     pub method: String,
@@ -40,6 +42,7 @@ impl PlanInfo {
             device: device.to_string(),
             modes: spec.request.modes.clone(),
             points: spec.request.points,
+            targets: 0,
             sets: spec.request.sets,
             grid: if gridded { spec.grid.clone() } else { Vec::new() },
             upsampling: if gridded { spec.upsampling() } else { 0.0 },
@@ -55,14 +58,15 @@ impl PlanInfo {
 impl fmt::Display for PlanInfo {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let shape = |axes: &[usize]| axes.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
-        let Self { device, points, upsampling, width, method, expected_error, .. } = self;
-        write!(
-            formatter,
-            "{} modes, {points} points on {device}: width {width}, grid {} (upsampling {upsampling:.2}), {method}, \
-             expected error {expected_error:.1e}, {:.1} MB",
-            shape(&self.modes),
-            shape(&self.grid),
-            self.bytes as f64 / 1e6,
-        )
+        let Self { device, points, targets, upsampling, width, method, expected_error, .. } = self;
+        if *targets > 0 || self.modes.is_empty() {
+            write!(formatter, "{points} sources, {targets} targets on {device}: ")?;
+        } else {
+            write!(formatter, "{} modes, {points} points on {device}: ", shape(&self.modes))?;
+        }
+        if *width > 0 {
+            write!(formatter, "width {width}, grid {} (upsampling {upsampling:.2}), ", shape(&self.grid))?;
+        }
+        write!(formatter, "{method}, expected error {expected_error:.1e}, {:.1} MB", self.bytes as f64 / 1e6)
     }
 }

@@ -17,6 +17,7 @@ pub(crate) mod workbench;
 pub use buffer::Buffer;
 pub use builder::PlanBuilder;
 pub use device::Device;
+pub use foreign::device_of_stream;
 pub use info::PlanInfo;
 pub use once::{type1, type2};
 pub use plan::Plan;

@@ -80,10 +80,11 @@ impl<T: Real> Plan<T> {
         Ok(())
     }
 
-    /// Sets one multiplier `p[j]` for each point, such as a density weight.
+    /// Sets one multiplier `p[j]` for each point, such as a phase.
     ///
     /// Type 2 multiplies its outputs by `p`. Type 1 stays its adjoint, and multiplies its inputs by
-    /// the conjugate. The plan keeps a copy.
+    /// the conjugate. Type 2 and then type 1 thus weigh by `|p|²`: for `Aᴴ W A`, set the square roots
+    /// of `W`. The plan keeps a copy.
     pub fn set_point_weights(&mut self, weights: Weights<T>) -> Result<()> {
         weights.check_one_per_point(self.spec.request.points)?;
         self.engine.set_point_weights(weights.admit(&self.device)?)?;
@@ -154,9 +155,9 @@ impl<T: Real> Plan<T> {
 
     /// Moves the plan to the stream of `device`, which must be on the same GPU. Its later work waits
     /// for its earlier work; the host does not. Naming the stream that it is on costs next to
-    /// nothing. A plan on the CPU has no stream, and stays as it is.
+    /// nothing. A plan on the CPU has no stream, and accepts only a device with the threads that it has.
     pub fn set_stream(&mut self, device: &Device) -> Result<()> {
-        self.device.ensure_same_place("the stream", device)?;
+        self.device.ensure_can_move_to(device)?;
         #[cfg(feature = "cuda")]
         if let super::device::Backend::Cuda(stream) = &device.backend {
             self.engine.set_stream(stream)?;

@@ -171,5 +171,4 @@ points_from_axes! {
 #[cfg(feature = "cuda")]
 points_from_axes! {
     [] cust::memory::DeviceBuffer<C> where cust::memory::DeviceCopy;
-    [] cust::memory::DeviceSlice<C> where cust::memory::DeviceCopy;
 }

@@ -30,14 +30,18 @@ pub(crate) mod sealed {
 
     /// The functions here are not generic, so the engines are compiled once, in this crate.
     pub trait Real: Sized {
+        #[doc(hidden)]
         const PRECISION: Precision;
 
+        #[doc(hidden)]
         fn engine(device: &Device, spec: &Spec) -> Result<Box<dyn Engine<Self>>>;
 
+        #[doc(hidden)]
         fn toolkit(device: &Device) -> Box<dyn Toolkit<Self>>;
     }
 
     pub trait Coordinate: Sized {
+        #[doc(hidden)]
         fn axis_views(views: Vec<View<'_, Self>>) -> AxisViews<'_>;
     }
 }

@@ -18,7 +18,7 @@ const NAME: &str = "the array of a snapshot";
 /// snapshot matches nothing.
 ///
 /// ```
-/// use rustnufft::{Device, Snapshot};
+/// use rustnufft::{Device, __bindings::Snapshot};
 ///
 /// let (device, mut x) = (Device::cpu(), vec![0.1, 0.2]);
 /// let mut snapshot = Snapshot::default();

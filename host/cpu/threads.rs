@@ -39,6 +39,13 @@ impl Threads {
         Ok(Self(Choice::Exactly(threads, Arc::new(LazyPool::new()))))
     }
 
+    pub fn fixed_count(&self) -> Option<usize> {
+        match self.0 {
+            Choice::All => None,
+            Choice::Exactly(threads, _) => Some(threads),
+        }
+    }
+
     pub fn count(&self) -> usize {
         match self.0 {
             Choice::All if rayon::current_thread_index().is_some() => rayon::current_num_threads(),

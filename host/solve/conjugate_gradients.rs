@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 const RESIDUAL_FLOOR: f64 = 2.0;
 
 /// How far a solve has come.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SolveReport {
     /// The iterations done.
@@ -95,6 +95,11 @@ struct State<'a, T> {
     iterations: usize,
 }
 
+/// The power of two that brings a magnitude to between one and two, within reason.
+pub fn scale_to_one(magnitude: f64) -> f64 {
+    (-magnitude.log2().floor().clamp(-1000.0, 1000.0)).exp2()
+}
+
 /// Solves `(operator + damping) solution = right` for each row of `len` elements.
 pub fn solve<T: Real>(
     bench: &Workbench<T>,
@@ -110,8 +115,7 @@ pub fn solve<T: Real>(
 
     // Scaling by a power of two is exact, and keeps squared norms from overflowing or vanishing.
     let peaks = rows.peaks("values", &right)?;
-    let scales: Vec<_> =
-        peaks.iter().map(|peak| (-peak.log2().floor().clamp(-1000.0, 1000.0)).exp2()).collect();
+    let scales: Vec<_> = peaks.iter().copied().map(scale_to_one).collect();
     rows.combine(&mut right, &image, |row| [scales[row], 0.0])?;
     if options.warm_start {
         bench.copy(output.as_source(), solution.sink())?;

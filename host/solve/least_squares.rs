@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use num_complex::Complex;
-use rustnufft_shared::formula::vector::Weigh;
+use rustnufft_shared::formula::vector::{Pick, Weigh};
 
 use super::conjugate_gradients::{self, Options, SolveReport};
 use super::device_methods;
@@ -116,13 +116,15 @@ struct Transforms<T> {
 impl<T: Real> LeastSquares<T> {
     /// Starts a solver for the type 2 that these settings describe. Their memory limit covers the
     /// transforms; a solve also needs one chunk of values, and five arrays as long as its output.
+    /// Building may need as much more as a [`NormalOperator`](crate::NormalOperator)'s does.
     pub fn builder<'a>(settings: &PlanBuilder<T>) -> LeastSquaresBuilder<'a, T> {
         let residual = (RESIDUAL_PER_TOLERANCE * settings.request.tolerance).min(0.01);
         let options = Options { damping: 0.0, max_iterations: 100, residual, warm_start: false };
         LeastSquaresBuilder { weighting: Weighting::new(settings), options }
     }
 
-    fn new(model: Model<T>, options: Options) -> Result<Self> {
+    fn new(mut model: Model<T>, mut options: Options) -> Result<Self> {
+        options.damping *= normalise_weights(&mut model, options.damping)?;
         let (request, device) = (&model.request, &model.bench.device);
         let spec = spec::plan(request, device.cost_model())?;
         let mut engine = T::engine(device, &spec)?;
@@ -204,6 +206,18 @@ impl<T: Real> LeastSquares<T> {
     }
 
     device_methods!(solver => Some(&mut solver.transforms.engine));
+}
+
+/// Scales the weights by a power of two that brings the largest of them, or the damping, near one, and
+/// returns it. The solution is the same, but their products with the values can no longer vanish.
+fn normalise_weights<T: Real>(model: &mut Model<T>, damping: f64) -> Result<f64> {
+    let (bench, Some(weights)) = (&model.bench, &model.weights) else { return Ok(1.0) };
+    let largest = bench.bounds::<T, _>(weights.source(), [1, weights.len()], 0.0)?[0].greatest;
+    let scale = conjugate_gradients::scale_to_one(largest.max(damping));
+    let mut scaled = bench.array(weights.len())?;
+    bench.map(scaled.sink(), Pick::<T, T>::new(0, 1, scale), weights.source())?;
+    model.weights = Some(scaled);
+    Ok(scale)
 }
 
 fn toeplitz_if_faster<T: Real>(

@@ -12,9 +12,9 @@ mod weighting;
 pub use conjugate_gradients::SolveReport;
 pub use density::DensityCompensation;
 pub use least_squares::{LeastSquares, LeastSquaresBuilder};
-pub use normal::{NormalBuilder, NormalOperator};
+pub use normal::{NormalOperator, NormalOperatorBuilder};
 pub use spreader::{Spreader, SpreaderBuilder, SpreadingKernel};
-pub use type3::{Type3Builder, Type3Plan, type3};
+pub use type3::{Type3Plan, Type3PlanBuilder, type3};
 
 /// Gives a builder that keeps its settings in a `PlanBuilder` named `settings` some of that one's setters.
 macro_rules! forward_settings {

@@ -14,11 +14,11 @@ use crate::error::Result;
 /// The settings of a [`NormalOperator`], from [`NormalOperator::builder`].
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct NormalBuilder<'a, T> {
+pub struct NormalOperatorBuilder<'a, T> {
     weighting: Weighting<'a, T>,
 }
 
-impl<'a, T: Real> NormalBuilder<'a, T> {
+impl<'a, T: Real> NormalOperatorBuilder<'a, T> {
     weighting_setters!();
 
     /// Makes the operator, at the cost of one type 1 with twice the modes on each axis. It keeps no points.
@@ -59,9 +59,10 @@ pub struct NormalOperator<T> {
 
 impl<T: Real> NormalOperator<T> {
     /// Starts an operator for the type 2 that these settings describe. A forced upsampling applies to
-    /// the type 1 that builds it.
-    pub fn builder<'a>(settings: &PlanBuilder<T>) -> NormalBuilder<'a, T> {
-        NormalBuilder { weighting: Weighting::new(settings) }
+    /// the type 1 that builds it. The memory limit applies to what is kept, and separately to that
+    /// type 1, whose input and output come on top.
+    pub fn builder<'a>(settings: &PlanBuilder<T>) -> NormalOperatorBuilder<'a, T> {
+        NormalOperatorBuilder { weighting: Weighting::new(settings) }
     }
 
     /// Applies it to a batch of modes, `[vector][set][mode]`. Arrays are as for a [`Plan`](crate::Plan).

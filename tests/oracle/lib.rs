@@ -2,6 +2,8 @@
 //!
 //! Phases are exact for any finite coordinate and any frequency, so each term is right to a few
 //! units of rounding. Arrays of the wrong length panic.
+//!
+//! This is an implementation detail of `rustnufft-cli`, which pins its exact version.
 #![warn(missing_docs)]
 
 mod angle;

@@ -138,6 +138,16 @@ fn an_unbounded_batch_limit() {
 }
 
 #[test]
+fn other_threads_are_no_stream_to_move_to() {
+    let threads = |count| Device::cpu_with_threads(count).unwrap();
+    let mut plan = builder(&[8]).device(&threads(2)).build(&[&X]).unwrap();
+    plan.set_stream(&threads(2)).unwrap();
+    for other in [threads(1), Device::cpu()] {
+        assert_refused!(plan.set_stream(&other), InvalidArgument, "thread count");
+    }
+}
+
+#[test]
 fn a_gpu_that_does_not_exist() {
     assert_refused!(Device::cuda(999), GpuUnavailable, "");
     assert_refused!(Device::cuda(usize::MAX), GpuUnavailable, "");

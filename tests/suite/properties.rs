@@ -78,10 +78,18 @@ fn any_problem_is_within_tolerance<T: Float>() {
     );
 }
 
+/// Small, or now and then absurd.
+pub fn size() -> impl Strategy<Value = usize> {
+    prop_oneof![8 => 0..12usize, 1 => select(&[1 << 29, 1 << 32, 1 << 63, usize::MAX][..])]
+}
+
+/// In the usual range, or now and then any bits at all.
+pub fn number(usual: std::ops::Range<f64>) -> impl Strategy<Value = f64> {
+    prop_oneof![8 => usual, 1 => proptest::num::f64::ANY]
+}
+
 /// Whatever is accepted must also run and give finite numbers.
 fn no_input_panics<T: Float>() {
-    let size = || prop_oneof![8 => 0..12usize, 1 => select(&[1 << 29, 1 << 32, 1 << 63, usize::MAX][..])];
-    let number = |usual| prop_oneof![8 => usual, 1 => proptest::num::f64::ANY];
     let settings = (number(1e-7..1.0), number(1.2..3.1), size(), 0..1usize << 26);
     let inputs = (vec(size(), 0..5), settings, vec(number(-9.0..9.0), 0..7), 0..3usize);
     for_all(scaled(2000, 60), inputs, |(shape, (tolerance, upsampling, max_batch, memory), x, batch)| {

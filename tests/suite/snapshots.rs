@@ -1,6 +1,7 @@
 //! A snapshot tells whether an array has changed.
 
-use rustnufft::{Result, Snapshot};
+use rustnufft::__bindings::Snapshot;
+use rustnufft::Result;
 
 #[test]
 fn every_change_is_seen() -> Result<()> {

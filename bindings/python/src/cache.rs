@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
-use rustnufft::{Device, Snapshot};
+use rustnufft::__bindings::Snapshot;
+use rustnufft::Device;
 
 use crate::array::{Array, Dtype, Output};
 use crate::error::{Error, Result};

@@ -141,6 +141,7 @@ impl Handle {
             device,
             modes,
             points,
+            targets,
             sets,
             grid,
             upsampling,

@@ -66,7 +66,7 @@ impl Queue {
     /// The stream is never destroyed.
     pub unsafe fn of_lasting_stream(handle: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
-        let device = unsafe { Device::of_raw_stream(handle) }?;
+        let device = unsafe { rustnufft::__bindings::device_of_stream(handle) }?;
         Ok(Self { device, stream: Stream { handle: Some(handle.expose_provenance()), _owner: None } })
     }
 

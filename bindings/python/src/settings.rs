@@ -1,7 +1,7 @@
 //! What a plan is asked for.
 
 use pyo3::prelude::*;
-use rustnufft::{Device, ModeOrder, Plan, PlanBuilder, Real, Sign, Type3Builder, Type3Plan};
+use rustnufft::{Device, ModeOrder, Plan, PlanBuilder, Real, Sign, Type3Plan, Type3PlanBuilder};
 
 /// The fields of the Python half's `Settings`.
 #[derive(Clone, Debug, PartialEq, FromPyObject)]
@@ -48,7 +48,7 @@ impl Settings {
         configure!(Plan::builder(self.modes()).order(order), self, device)
     }
 
-    pub fn type3<T: Real>(&self, dimensions: usize, device: &Device) -> Type3Builder<T> {
+    pub fn type3<T: Real>(&self, dimensions: usize, device: &Device) -> Type3PlanBuilder<T> {
         configure!(Type3Plan::builder(dimensions), self, device)
     }
 }

@@ -48,7 +48,7 @@ def test_the_limit_holds():
         assert 0 < rustnufft.cache_info().bytes <= limit
     rustnufft.set_cache_limit(0)
     assert_within(rustnufft.type1(X, C, SHAPE), exact.type1(X, C, SHAPE), 1e-6)
-    assert rustnufft.cache_info()[:2] == (0, 0)
+    assert (rustnufft.cache_info().plans, rustnufft.cache_info().bytes) == (0, 0)
 
 
 def test_threads_share_the_cache_and_a_plan(device):

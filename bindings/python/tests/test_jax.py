@@ -100,3 +100,20 @@ def test_points_sharded_over_devices(device):
 def test_a_plan_under_jit_points_to_the_functions():
     with pytest.raises(TypeError, match="use the functions"):
         jax.jit(rustnufft.Plan(X, SHAPE).type2)(F)
+
+
+def test_coordinates_are_never_rounded_silently():
+    with jax.enable_x64(False):
+        values = jnp.asarray(C)
+        for call in (
+            lambda: type1(X, C, SHAPE),
+            lambda: type1(X.tolist(), values, SHAPE),
+            lambda: type3(X.astype(np.float32), values, S),
+            lambda: type1(np.full((6, 2), 2**24 + 1), values, SHAPE),
+        ):
+            with pytest.raises(TypeError, match="JAX would round coordinates"):
+                call()
+        exactly_held = X.astype(np.float32).astype(np.float64)
+        assert_within(type1(exactly_held, values, SHAPE, 1e-4), exact.type1(exactly_held, C, SHAPE), 1e-4)
+    with pytest.raises(TypeError, match="masked"):
+        type1(jnp.asarray(X), np.ma.masked_greater(C.real, 0), SHAPE)

@@ -82,6 +82,12 @@ def test_a_callback_stops_the_inverse_or_raises():
         rustnufft.inverse(X, C, SHAPE, callback=lambda _: 1 / 0)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_inverse_takes_the_sign_of_its_type2(sign):
+    values = rustnufft.type2(X, F, TOL, sign=sign)
+    assert_within(rustnufft.inverse(X, values, SHAPE, TOL, sign=sign)[0], F, 1e-6)
+
+
 def test_density_weights_make_type1_nearly_invert_type2(place):
     x = np.random.default_rng(0).normal(0, 1.5, (3000, 2))
     weights = rustnufft.density_weights(place.put(x), SHAPE, **place.options)
@@ -94,6 +100,8 @@ def test_misuse_is_explained():
     assert plan.type1(C).dtype == np.complex64
     with pytest.raises(ValueError, match=r"must end in \(6, 7\)"):
         plan.type2(F.swapaxes(1, 2))
+    with pytest.raises(TypeError, match="single precision: make it with dtype"):
+        rustnufft.Plan(X.astype(np.float32), SHAPE).type1(C)
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(plan)
     with pytest.raises(ValueError, match="weight 0 is invalid"):

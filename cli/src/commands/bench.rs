@@ -16,7 +16,7 @@ use crate::options::{self, Hardware, Kind, Shape};
 use crate::precision::{Float, Precision, in_precision};
 use crate::problem::Timing;
 use crate::synthetic::Recipe;
-use crate::text::{error_against, milliseconds, significant, table};
+use crate::text::{error_against, milliseconds, significant, table, width};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -197,7 +197,7 @@ impl Row<'_> {
             (self.case.kind as u8).to_string(),
             format!("{:e}", self.tolerance),
             self.precision.name().into(),
-            self.info.width.to_string(),
+            width(&self.info),
             milliseconds(self.set_points),
             milliseconds(self.stages.gridding),
             milliseconds(self.stages.fourier),

@@ -13,7 +13,7 @@ use crate::options::{self, Conventions, DeviceName, Hardware, Kind, Shape};
 use crate::precision::{Float, in_precision, widen_all};
 use crate::problem::{Problem, Timing};
 use crate::synthetic::Recipe;
-use crate::text::{error_against, milliseconds, significant, table};
+use crate::text::{error_against, milliseconds, significant, table, width};
 
 const REPEATS: usize = 5;
 
@@ -105,7 +105,7 @@ fn compare<T: Float>(arguments: &Arguments, problem: &Problem<T>) -> Result<()> 
     let row = |timing: &Timing<T>| {
         [
             timing.info.device.clone(),
-            timing.info.width.to_string(),
+            width(&timing.info),
             Shape(timing.info.grid.clone()).to_string(),
             milliseconds(timing.set_points),
             milliseconds(timing.execute),

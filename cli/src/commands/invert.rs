@@ -51,7 +51,7 @@ pub struct Arguments {
 
     /// The most iterations
     #[arg(long, value_name = "N", default_value = "100", value_parser = options::count)]
-    iterations: usize,
+    max_iterations: usize,
 
     /// The relative residual at which to stop [default: ten times --tol]
     #[arg(long, allow_negative_numbers = true)]
@@ -102,7 +102,7 @@ fn invert<T: Float>(arguments: &Arguments, values: &Array) -> Result<()> {
         None => arguments.density.then(|| density(cloud, modes, &device)).transpose()?,
     };
     let mut builder =
-        LeastSquares::builder(&settings).damping(arguments.damping).max_iterations(arguments.iterations);
+        LeastSquares::builder(&settings).damping(arguments.damping).max_iterations(arguments.max_iterations);
     builder = weights.iter().fold(builder, |builder, weights| builder.weights(weights));
     builder = maps.iter().fold(builder, |builder, maps| builder.maps(Weights::complex(maps)));
     builder = arguments.residual.into_iter().fold(builder, |builder, residual| builder.residual(residual));
@@ -113,7 +113,7 @@ fn invert<T: Float>(arguments: &Arguments, values: &Array) -> Result<()> {
         _ => cloud.blame(error),
     })?;
     let mut result = zeros(&shape)?;
-    let progress = (!arguments.delivery.quiet).then_some(arguments.iterations);
+    let progress = (!arguments.delivery.quiet).then_some(arguments.max_iterations);
     let report = solve(&mut solver, &problem.input, &mut result, progress)
         .with_context(|| values.path.display().to_string())?;
 
@@ -123,7 +123,7 @@ fn invert<T: Float>(arguments: &Arguments, values: &Array) -> Result<()> {
     if !converged {
         eprintln!(
             "warning: not converged: the residual is {residual:.1e} after {iterations} iterations; \
-             try --density, --damping or more --iterations"
+             try --density, --damping or more --max-iterations"
         );
     } else if !arguments.delivery.quiet {
         eprintln!("converged: the residual is {residual:.1e} after {iterations} iterations");

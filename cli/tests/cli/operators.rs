@@ -69,7 +69,9 @@ fn invert_recovers_the_modes() {
         assert!(shape == [2, 5, 4] && relative_error(&found, &modes) < 1e-7, "{options}: {text}");
         assert!(text.contains("\nconverged"), "{text}");
     }
-    assert!(folder.succeeds(&format!("{INVERT} --iterations 1 --quiet")).contains("warning: not converged"));
+    assert!(
+        folder.succeeds(&format!("{INVERT} --max-iterations 1 --quiet")).contains("warning: not converged")
+    );
 
     folder.fails(&format!("{INVERT} --density --weights w.npy"), &["--density", "--weights"]);
     folder.fails(&format!("{INVERT} --damping -1"), &["damping"]);

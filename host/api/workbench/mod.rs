@@ -51,7 +51,7 @@ impl<T: Real> Workbench<T> {
     /// See [`Plan::set_stream`](crate::Plan::set_stream). An engine has a stream of its own to move.
     #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
     pub fn set_stream(&mut self, device: &Device, engine: Option<&mut Box<dyn Engine<T>>>) -> Result<()> {
-        self.device.ensure_same_place("the stream", device)?;
+        self.device.ensure_can_move_to(device)?;
         #[cfg(feature = "cuda")]
         if let (Backend::Cuda(own), Backend::Cuda(stream)) = (&self.own.backend, &device.backend) {
             own.redirect(stream)?;

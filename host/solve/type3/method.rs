@@ -81,15 +81,16 @@ impl<T: Real> Method<T> {
         }
     }
 
-    pub fn info(&self, bench: &Workbench<T>, points: usize) -> PlanInfo {
+    pub fn info(&self, bench: &Workbench<T>, [points, targets]: [usize; 2]) -> PlanInfo {
         match self {
             Self::Direct(direct) => PlanInfo {
                 device: bench.device.to_string(),
                 modes: Vec::new(),
                 points,
+                targets,
                 sets: 1,
                 grid: Vec::new(),
-                upsampling: 1.0,
+                upsampling: 0.0,
                 width: 0,
                 method: "direct sum".into(),
                 expected_error: T::PRECISION.unit_roundoff().max(1e-15),
@@ -100,6 +101,7 @@ impl<T: Real> Method<T> {
                 let (spec, inner) = (&gridded.spec, PlanInfo::new(&gridded.spec.inner, &bench.device));
                 PlanInfo {
                     points,
+                    targets,
                     method: format!("spreading at width {}, then {}", spec.outer.kernel.width, inner.method),
                     expected_error: spec.expected_error,
                     vectors_in_flight: spec.outer.footprint.vectors_in_flight,

@@ -46,12 +46,12 @@ pub fn type3<'a, 'b, T: Real>(
 /// The settings of a [`Type3Plan`], from [`Type3Plan::builder`]. They are checked when it is used.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Type3Builder<T> {
+pub struct Type3PlanBuilder<T> {
     settings: PlanBuilder<T>,
     dimensions: usize,
 }
 
-impl<T: Real> Type3Builder<T> {
+impl<T: Real> Type3PlanBuilder<T> {
     forward_settings! {
         /// The bound on the relative l2 error, from 1e-6 in `f32` and 2e-14 in `f64`. The default is 1e-6.
         tolerance(tolerance: f64);
@@ -138,8 +138,8 @@ impl Way {
 
 impl<T: Real> Type3Plan<T> {
     /// Starts a plan in one to three dimensions.
-    pub fn builder(dimensions: usize) -> Type3Builder<T> {
-        Type3Builder { settings: PlanBuilder::new(&[1; 3][..dimensions.min(3)]), dimensions }
+    pub fn builder(dimensions: usize) -> Type3PlanBuilder<T> {
+        Type3PlanBuilder { settings: PlanBuilder::new(&[1; 3][..dimensions.min(3)]), dimensions }
     }
 
     /// Replaces the sources and the targets. After an error the plan still has its old ones.
@@ -171,10 +171,10 @@ impl<T: Real> Type3Plan<T> {
         self.run(Way::Adjoint, values.into(), output.into())
     }
 
-    /// The plan's choices. `points` counts both sources and targets; `modes`, `grid`, `upsampling` and
-    /// `width` are those of the inner type 2. A direct sum has no modes, no grid and a width of zero.
+    /// The plan's choices. `modes`, `grid`, `upsampling` and `width` are those of the inner type 2, so a
+    /// direct sum has no modes either.
     pub fn info(&self) -> PlanInfo {
-        self.method.info(&self.bench, self.counts[0] + self.counts[1])
+        self.method.info(&self.bench, self.counts)
     }
 
     device_methods!(plan => plan.method.engine());
@@ -204,7 +204,7 @@ fn prepare<T: Real>(
     }
     let method = Method::new(bench, request, ends)?;
     sources.release(&bench.device).and(targets.release(&bench.device))?;
-    let porter = bench.porter(request.memory_limit.saturating_sub(method.info(bench, 0).bytes));
+    let porter = bench.porter(request.memory_limit.saturating_sub(method.info(bench, [0; 2]).bytes));
     Ok((method, ends.map(|end| end.count()), porter))
 }
 

@@ -9,6 +9,7 @@ use super::*;
 in_both_precisions!(
     solves_the_dense_normal_equations,
     recovers_modes_of_any_size,
+    the_weights_may_be_of_any_size,
     an_unreachable_residual_is_reported
 );
 
@@ -71,6 +72,19 @@ fn recovers_modes_of_any_size<T: Float>() {
     let mut alone = poison(42);
     solver.solve(&narrow::<T>(&exact), &mut alone).unwrap();
     assert_same_bits(&alone, &found[..42], "alone and in a batch");
+}
+
+/// Their products with the values would vanish, or overflow.
+fn the_weights_may_be_of_any_size<T: Float>() {
+    let (case, truth) = (Case::new(&[7, 6], 400, Layout::Uniform), noise::<f64>(42, 1));
+    for size in [T::MAX.powf(-0.8), T::MAX.powf(0.8)] {
+        let values: Vec<_> = dense_type2(&case, &truth).iter().map(|value| value * size).collect();
+        let (weights, mut modes) = (vec![T::narrow(size); 400], poison(42));
+        let builder = LeastSquares::builder(&case.builder::<T>(1e-6)).weights(&weights).damping(1e-6 * size);
+        assert!(build(&case, builder).solve(&narrow::<T>(&values), &mut modes).unwrap().converged);
+        let unscaled: Vec<_> = widen(&modes).iter().map(|mode| mode / size).collect();
+        assert_close(&unscaled, &truth, 1e-4, &format!("at {size:e}"));
+    }
 }
 
 fn an_unreachable_residual_is_reported<T: Float>() {

@@ -1,7 +1,7 @@
 //! Type 3 and its adjoint.
 
 use fastrand::Rng;
-use rustnufft::{Device, Error, Points, Type3Builder, Type3Plan};
+use rustnufft::{Device, Error, Points, Type3Plan, Type3PlanBuilder};
 use rustnufft_oracle::{distance, norm, sample_indices, type3_at};
 
 use super::*;
@@ -39,11 +39,11 @@ fn cloud(dimensions: usize, count: usize, centre: f64, reach: f64, spread: Sprea
     (0..dimensions).map(|_| (0..count).map(|point| centre + reach * draw(point)).collect()).collect()
 }
 
-fn builder<T: Float>(dimensions: usize, tolerance: f64) -> Type3Builder<T> {
+fn builder<T: Float>(dimensions: usize, tolerance: f64) -> Type3PlanBuilder<T> {
     Type3Plan::builder(dimensions).device(&device()).tolerance(tolerance)
 }
 
-fn build<T: Float>(builder: &Type3Builder<T>, [sources, targets]: &[Axes; 2]) -> Type3Plan<T> {
+fn build<T: Float>(builder: &Type3PlanBuilder<T>, [sources, targets]: &[Axes; 2]) -> Type3Plan<T> {
     builder.build(Points::from_axes(sources), Points::from_axes(targets)).unwrap()
 }
 
@@ -209,7 +209,7 @@ fn batches_buffers_and_streams<T: Float>() {
         let interleaved: Vec<_> = (0..400).map(|index| ends[0][index % 2][index / 2]).collect();
         let targets: Vec<_> = ends[1].iter().map(|axis| device().upload(axis).unwrap()).collect();
         plan.set_points(Points::interleaved(&interleaved, 2), Points::from_axes(&targets)).unwrap();
-        plan.set_stream(&device()).unwrap();
+        plan.set_stream(&if on_gpu() { device() } else { plan.device().clone() }).unwrap();
         let again = through_buffers(&input, 5 * 150, |input, output| plan.forward(input, output));
         assert_same_bits(&again, &first, "in chunks, from buffers");
     }

@@ -1,7 +1,7 @@
 //! The three rustnufft operators that a C plan can stand for.
 
 use rustnufft::{
-    Complex, Plan, PlanBuilder, Points, Real, Result, Spreader, SpreaderBuilder, Type3Builder, Type3Plan,
+    Complex, Plan, PlanBuilder, Points, Real, Result, Spreader, SpreaderBuilder, Type3Plan, Type3PlanBuilder,
     View, ViewMut,
 };
 
@@ -95,7 +95,7 @@ impl<T: Real> Transform<T> {
         configure!(Spreader::builder(&settings.modes), settings).centered(true)
     }
 
-    fn type3(settings: &Settings) -> Type3Builder<T> {
+    fn type3(settings: &Settings) -> Type3PlanBuilder<T> {
         configure!(Type3Plan::builder(settings.dimensions), settings).sign(settings.sign)
     }
 }

@@ -23,7 +23,7 @@ def bind(module: str, kind: Kind, function: Callable[_P, Any]) -> Callable[_P, A
         if kinds != {NUMPY} or "points" not in arguments:
             return function(*args, **kwargs)
         # The other arrays follow the points.
-        points = kind.adopt(arguments["points"], None)
+        points = kind.adopt_coordinates(arguments["points"], None)
         call: Callable[..., Any] = function
         return call(points, *args[1:], **kwargs) if args else call(**kwargs | {"points": points})
 

@@ -1,7 +1,7 @@
 """The Python side of the plan cache."""
 
 import os
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from rustnufft import _native
 
@@ -9,7 +9,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_native.forget_cache)
 
 
-class CacheInfo(NamedTuple):
+@dataclass(frozen=True)
+class CacheInfo:
     """The plans that the cache holds, their bytes and its limit, and the calls that found a plan or did not."""
 
     plans: int

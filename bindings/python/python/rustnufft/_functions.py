@@ -33,7 +33,7 @@ def type1(
     Returns:
         The modes, of shape (..., *shape), complex, of the arguments' kind and on their device.
     """
-    kind, (values, points) = gather(values, points)
+    kind, (values, points) = gather(values, coordinates=[points])
     points = as_coordinates(kind, "points", points)
     batch_of("values", values, (points.shape[0],))
     settings = _settle(kind, values, as_shape(shape, points.shape[1]), tol, sign, order, options)
@@ -59,7 +59,7 @@ def type2(
     Returns:
         The values, of shape (..., M).
     """
-    kind, (modes, points) = gather(modes, points)
+    kind, (modes, points) = gather(modes, coordinates=[points])
     points = as_coordinates(kind, "points", points)
     shape = as_shape(modes.shape[-points.shape[1] :], points.shape[1])
     settings = _settle(kind, modes, shape, tol, -as_sign(sign), order, options)
@@ -79,7 +79,7 @@ def type3(
     Returns:
         An array of shape (..., K).
     """
-    kind, (values, points, targets) = gather(values, points, targets)
+    kind, (values, points, targets) = gather(values, coordinates=[points, targets])
     points = as_coordinates(kind, "points", points)
     batch_of("values", values, (points.shape[0],))
     settings = _settle(kind, values, None, tol, sign, "centered", options)

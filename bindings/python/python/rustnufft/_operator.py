@@ -17,14 +17,27 @@ class Operator:
     _sides: tuple[tuple[str, Shape], tuple[str, Shape]]
     """The name and the shape of one input of the forward direction, and of the adjoint."""
     _changes = 0
+    _may_round_data = False
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"a {type(self).__name__} cannot be pickled or copied: make one in each process")
 
+    def _choose_precision(self, dtype: Any, kind: Kind, points: Array) -> bool:
+        self._may_round_data = dtype is not None
+        return is_double(dtype, kind, points)
+
+    def _converted(self, kind: Kind, data: Array) -> Array:
+        if kind.is_double(data) and not (self._settings.double or self._may_round_data):
+            raise TypeError(
+                f"the data is {data.dtype}, but the plan has its points' single precision: "
+                "make it with dtype=complex128, or with dtype=complex64 to round the data"
+            )
+        return kind.cast(data, kind.complex[self._settings.double])
+
     def _apply(self, data: Array, adjoint: bool) -> Array:
         kind, data = own(data)
         batch_of(self._sides[adjoint][0], data, self._sides[adjoint][1])
-        data = kind.cast(data, kind.complex[self._settings.double])
+        data = self._converted(kind, data)
         if not kind.is_traced(data):
             return self._run(kind, data, adjoint)
         changes = self._changes

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from rustnufft import _native
 from rustnufft._arrays import as_coordinates, as_targets, batch_of
 from rustnufft._kinds import Array, gather
-from rustnufft._operator import Operator, as_lengths, is_double, maps_axis, multipliers, own, stacked_shape
+from rustnufft._operator import Operator, as_lengths, maps_axis, multipliers, own, stacked_shape
 from rustnufft._settings import Options, Order, Shape, as_shape, settle
 
 
@@ -18,6 +18,7 @@ class PlanInfo:
     device: str
     modes: Shape
     points: int
+    targets: int
     sets: int
     grid: Shape
     upsampling: float
@@ -48,8 +49,7 @@ class Plan(_Described):
     """Types 1 and 2 between one set of points and one shape of modes.
 
     A plan keeps its own copy of the points. On a GPU its transforms are queued on the framework's
-    current stream, and do not wait. Data is converted to the plan's precision. PyTorch can take
-    derivatives through it, in the data alone.
+    current stream, and do not wait. PyTorch can take derivatives through it, in the data alone.
 
     Args:
         points: Shape (M, d) or (M,). The plan is on their device.
@@ -57,7 +57,8 @@ class Plan(_Described):
         tol: The bound on the relative l2 error.
         sign: Of type 1's exponent. Type 2 has the other, and is the adjoint.
         order: "centered" or "fft".
-        dtype: complex64 or complex128. The default is the precision of the points.
+        dtype: complex64 or complex128, which data is converted to. The default is the precision of the
+            points, and then data of a higher precision is an error.
         max_batch: How many vectors are transformed at once. A larger batch runs in chunks.
         lengths: Splits the points into consecutive sets of these lengths, each with modes of its own.
             The modes then have shape (..., sets, *shape).
@@ -81,7 +82,7 @@ class Plan(_Described):
         points = as_coordinates(kind, "points", points)
         self._shape, self._count, self._lengths = as_shape(shape, points.shape[1]), points.shape[0], as_lengths(lengths)
         self._maps: Shape = ()
-        double = is_double(dtype, kind, points)
+        double = self._choose_precision(dtype, kind, points)
         self._settings = settle(self._shape, double, kind.gpu(points), tol, sign, order, options, max_batch)
         geometry = (kind.constant("points", points, points.dtype), None, self._lengths)
         self._handle = kind.with_room(lambda: _native.Handle.transform(self._settings, kind.stream(points), geometry))
@@ -131,7 +132,9 @@ class Plan(_Described):
         if batch_of("values", values, self._sides[0][1]) != batch_of("modes", modes, self._sides[1][1]):
             raise ValueError(f"modes of shape {tuple(modes.shape)} and values of {tuple(values.shape)} differ in batch")
         double = self._settings.double
-        inputs = [kind.constant("the data", array, kind.complex[double]) for array in (modes, values)]
+        inputs = [
+            kind.constant("the data", self._converted(kind, array), kind.complex[double]) for array in (modes, values)
+        ]
         gradient = kind.empty((self._count, len(self._shape)), kind.real[double], values)
         self._handle.point_gradient(kind.stream(values), inputs[0], inputs[1], kind.capsule(gradient))
         return gradient
@@ -165,8 +168,8 @@ class Type3Plan(_Described):
         max_batch: int = 1,
         **options: Unpack[Options],
     ) -> None:
-        kind, (points, targets) = gather(points, targets)
-        double = is_double(dtype, kind, points)
+        kind, (points, targets) = gather(coordinates=[points, targets])
+        double = self._choose_precision(dtype, kind, points)
         self._settings = settle(None, double, kind.gpu(points), tol, sign, "centered", options, max_batch)
         stream, geometry = self._geometry(points, targets)
         self._handle = kind.with_room(lambda: _native.Handle.transform(self._settings, stream, geometry))
@@ -187,7 +190,7 @@ class Type3Plan(_Described):
 
     @staticmethod
     def _geometry(points: Array, targets: Array) -> tuple[Any, Any]:
-        kind, (points, targets) = gather(points, targets)
+        kind, (points, targets) = gather(coordinates=[points, targets])
         points = as_coordinates(kind, "points", points)
         targets = as_targets(kind, targets, points)
         capsules = kind.constant("points", points, points.dtype), kind.constant("targets", targets, targets.dtype)

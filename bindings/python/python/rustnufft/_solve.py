@@ -4,16 +4,18 @@ Below, A is type 2, W the weights and Q a map.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Unpack
+from dataclasses import dataclass
+from typing import Any, Unpack
 
 from rustnufft import _native
 from rustnufft._arrays import as_coordinates, batch_of
 from rustnufft._kinds import Array, Kind, gather
 from rustnufft._operator import Operator, as_lengths, is_double, maps_axis, multipliers, own, stacked_shape
-from rustnufft._settings import Options, Order, as_count, as_shape, settle
+from rustnufft._settings import Options, Order, as_count, as_shape, as_sign, settle
 
 
-class Report(NamedTuple):
+@dataclass(frozen=True)
+class Report:
     """The state of `inverse`. The residual is the relative one of the normal equations, the worst of the batch."""
 
     iterations: int
@@ -46,9 +48,9 @@ class NormalOperator(Operator):
         lengths: Sequence[int] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        kind, (points, weights, maps) = gather(points, weights, maps)
+        kind, (weights, maps, points) = gather(weights, maps, coordinates=[points])
         points, lengths = as_coordinates(kind, "points", points), as_lengths(lengths)
-        shape, double = as_shape(shape, points.shape[1]), is_double(dtype, kind, points)
+        shape, double = as_shape(shape, points.shape[1]), self._choose_precision(dtype, kind, points)
         if maps is not None:
             maps_axis("maps", maps, shape)
         self._settings = settle(shape, double, kind.gpu(points), tol, sign, order, options, max_batch)
@@ -100,7 +102,7 @@ def inverse(
     residual: float | None = None,
     start: Array | None = None,
     callback: Callable[[Report], object] | None = None,
-    sign: int = 1,
+    sign: int = -1,
     order: Order = "centered",
     max_batch: int = 1,
     lengths: Sequence[int] | None = None,
@@ -116,18 +118,19 @@ def inverse(
         residual: The relative residual at which to stop. The default is 10 * tol, and at most 1e-2.
         start: The first guess, which is not changed. The default is zeros.
         callback: Gets a `Report` after each iteration, and stops the solver by returning true.
+        sign: Of the exponent in the type 2 that is inverted, as in `type2`.
 
     Returns:
         The modes, of shape (..., *shape), and a `Report` that tells whether they converged.
     """
-    kind, (values, points, weights, maps, start) = gather(values, points, weights, maps, start)
+    kind, (values, weights, maps, start, points) = gather(values, weights, maps, start, coordinates=[points])
     points, lengths = as_coordinates(kind, "points", points), as_lengths(lengths)
     shape, double = as_shape(shape, points.shape[1]), kind.is_double(values)
     per_vector = (*(() if maps is None else maps_axis("maps", maps, shape)), points.shape[0])
     modes_shape = (*batch_of("values", values, per_vector), *stacked_shape(shape, lengths))
     if start is not None and tuple(start.shape) != modes_shape:
         raise ValueError(f"start has shape {tuple(start.shape)}, but needs {modes_shape}")
-    settings = settle(shape, double, kind.gpu(values), tol, sign, order, options, max_batch)
+    settings = settle(shape, double, kind.gpu(values), tol, -as_sign(sign), order, options, max_batch)
     dtype = kind.complex[double]
     modes = kind.empty(modes_shape, dtype, values) if start is None else kind.copy(kind.cast(start, dtype))
     iteration: dict[str, object] = {

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from rustnufft._kinds.base import Array, Kind
@@ -25,14 +26,16 @@ def kind_of(array: object) -> Kind:
     return kind
 
 
-def gather(*arrays: Any) -> tuple[Kind, list[Any]]:
+def gather(*data: Any, coordinates: Sequence[Any] = ()) -> tuple[Kind, list[Any]]:
     """Brings NumPy arrays and lists to the framework and the device of the others. `None` stays."""
+    arrays = [*data, *coordinates]
     kinds = [kind_of(array) for array in arrays]
     kind, like = next(((k, array) for k, array in zip(kinds, arrays, strict=True) if k is not NUMPY), (NUMPY, None))
     gathered = []
-    for its_kind, array in zip(kinds, arrays, strict=True):
+    for index, (its_kind, array) in enumerate(zip(kinds, arrays, strict=True)):
         if its_kind is NUMPY:
-            gathered.append(None if array is None else kind.adopt(array, like))
+            adopt = kind.adopt if index < len(data) else kind.adopt_coordinates
+            gathered.append(None if array is None else adopt(array, like))
         elif its_kind is not kind:
             raise TypeError(f"one array is {kind.name}'s and another {its_kind.name}'s: convert one of them")
         elif not kind.places_work and kind.gpu(array) != kind.gpu(like):

@@ -32,6 +32,10 @@ class Kind(ABC):
     def adopt(self, array: object, like: Array | None) -> Array:
         """Converts an array of NumPy, or a list, and puts it where `like` is."""
 
+    def adopt_coordinates(self, array: object, like: Array | None) -> Array:
+        """As `adopt`, for numbers that must not be rounded: a high frequency magnifies their error."""
+        return self.adopt(array, like)
+
     @abstractmethod
     def gpu(self, array: Array) -> int | None: ...
 

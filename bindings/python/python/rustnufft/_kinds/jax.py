@@ -28,9 +28,23 @@ class Jax(Kind):
     complex = NUMPY.complex
 
     def adopt(self, array: object, like: Array | None) -> Array:
+        if isinstance(array, np.ndarray):
+            array = NUMPY.adopt(array, None)
         if like is None or self.is_traced(like) or len(like.devices()) != 1 or not like.committed:
             return jnp.asarray(array)
         return jnp.asarray(array, device=self._device(like))
+
+    def adopt_coordinates(self, array: object, like: Array | None) -> Array:
+        if not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(array)):
+            given = NUMPY.adopt(array, None)
+            held = given.astype(jax.dtypes.canonicalize_dtype(given.dtype))
+            held = held if self.is_complex(held) else held.astype(self.real[self.is_double(held)])
+            if not np.array_equal(held, given, equal_nan=True):
+                raise TypeError(
+                    f"JAX would round coordinates of {given.dtype} to single precision, which can cost far more "
+                    "than the tolerance: set jax_enable_x64, or convert them to float32 yourself"
+                )
+        return self.adopt(array, like)
 
     def gpu(self, array: Array) -> int | None:
         device = self._device(array)

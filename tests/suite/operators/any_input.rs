@@ -1,0 +1,108 @@
+//! Seeded nonsense: whatever an operator accepts must also run, and give finite numbers or an error.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use rustnufft::{
+    DensityCompensation, LeastSquares, NormalOperator, Plan, Points, Result, Spreader, Type3Plan,
+};
+
+use super::*;
+use crate::properties::{for_all, number, size};
+
+in_both_precisions!(no_input_panics);
+
+const MEMORY_LIMIT: usize = 1 << 24;
+
+#[derive(Clone, Debug)]
+struct Input {
+    shape: Vec<usize>,
+    tolerance: f64,
+    max_batch: usize,
+    coordinates: Vec<f64>,
+    /// Weights, and type 3's targets.
+    others: Vec<f64>,
+    damping: f64,
+    batch: usize,
+}
+
+impl Input {
+    fn any() -> impl Strategy<Value = Self> {
+        let shape = prop_oneof![8 => vec(size(), 1..4), 1 => vec(size(), 0..5)];
+        let points = vec((number(-9.0..9.0), number(0.0..9.0)), 0..5);
+        (shape, number(1e-4..1.0), size(), points, number(0.0..1.0), 0..3usize).prop_map(
+            |(shape, tolerance, max_batch, points, damping, batch)| {
+                let (coordinates, others) = points.into_iter().unzip();
+                Self { shape, tolerance, max_batch, coordinates, others, damping, batch }
+            },
+        )
+    }
+
+    fn points<'a>(&self, axis: &'a Vec<f64>) -> Points<'a> {
+        Points::from_axes(vec![axis; self.shape.len()])
+    }
+
+    fn values<T: Float>(&self) -> Vec<Complex<T>> {
+        noise(self.batch * self.coordinates.len(), 1)
+    }
+
+    /// Only for a shape that an operator has accepted.
+    fn modes<T: Float>(&self) -> Vec<Complex<T>> {
+        noise(self.batch * self.shape.iter().product::<usize>(), 2)
+    }
+
+    fn type3<T: Float>(&self) -> Result<Vec<Complex<T>>> {
+        let builder = Type3Plan::builder(self.shape.len()).device(&device()).tolerance(self.tolerance);
+        let builder = builder.max_batch(self.max_batch).memory_limit(MEMORY_LIMIT);
+        let mut plan = builder.build(self.points(&self.coordinates), self.points(&self.others))?;
+        let mut output = poison(self.batch * self.others.len());
+        plan.forward(&self.values(), &mut output).map(|()| output)
+    }
+
+    fn spread<T: Float>(&self) -> Result<Vec<Complex<T>>> {
+        let builder = Spreader::builder(&self.shape).device(&device()).tolerance(self.tolerance);
+        let mut spreader =
+            builder.max_batch(self.max_batch).centered(true).build(self.points(&self.coordinates))?;
+        let mut grid = poison(self.modes::<T>().len());
+        spreader.spread(&self.values(), &mut grid).map(|()| grid)
+    }
+
+    fn density<T: Float>(&self) -> Result<Vec<Complex<T>>> {
+        let mut weights = vec![T::narrow(f64::NAN); self.coordinates.len()];
+        let settings = DensityCompensation::new(&self.shape).device(&device()).iterations(self.batch);
+        settings.compute(self.points(&self.coordinates), &mut weights)?;
+        Ok(weights.into_iter().map(|weight| Complex::new(weight, weight)).collect())
+    }
+
+    fn settings<T: Float>(&self) -> rustnufft::PlanBuilder<T> {
+        let settings = Plan::builder(&self.shape).device(&device()).tolerance(self.tolerance);
+        settings.max_batch(self.max_batch).memory_limit(MEMORY_LIMIT)
+    }
+
+    fn normal<T: Float>(&self) -> Result<Vec<Complex<T>>> {
+        let mut normal = NormalOperator::builder(&self.settings()).build(self.points(&self.coordinates))?;
+        let mut output = poison(self.modes::<T>().len());
+        normal.apply(&self.modes(), &mut output).map(|()| output)
+    }
+
+    fn invert<T: Float>(&self) -> Result<Vec<Complex<T>>> {
+        let weights: Vec<_> = self.others.iter().map(|&weight| T::narrow(weight)).collect();
+        let builder = LeastSquares::builder(&self.settings()).weights(&weights).damping(self.damping);
+        let mut solver = builder.max_iterations(2).build(self.points(&self.coordinates))?;
+        let mut modes = poison(self.modes::<T>().len());
+        solver.solve(&self.values(), &mut modes).map(|_| modes)
+    }
+}
+
+fn no_input_panics<T: Float>() {
+    let operators = [Input::type3::<T>, Input::spread, Input::density, Input::normal, Input::invert];
+    let accepted = operators.map(|_| std::cell::Cell::new(0));
+    for_all(scaled(500, 25), Input::any(), |input| {
+        for (index, operator) in operators.iter().enumerate() {
+            if let Ok(output) = operator(&input) {
+                assert!(widen(&output).iter().all(|z| z.is_finite()), "operator {index} gave {output:?}");
+                accepted[index].set(accepted[index].get() + 1);
+            }
+        }
+    });
+    assert!(accepted.iter().all(|count| count.get() > 0), "{accepted:?}");
+}
