@@ -1,6 +1,7 @@
 //! Plans type 3 as spreading onto an outer grid, whose cells are then the modes of an inner type 2.
 
 mod cloud;
+mod coupling;
 
 use std::f64::consts::PI;
 
@@ -9,6 +10,7 @@ use rustnufft_shared::kernel::MIN_WIDTH;
 use rustnufft_shared::phase::{TURN, exact_product};
 
 pub use cloud::{Cloud, Extent, SAMPLES};
+use coupling::Coupling;
 
 use super::accuracy::{AxisError, Prediction};
 use super::catalog::Design;
@@ -93,17 +95,19 @@ impl Problem<'_> {
     /// The cheapest grids that meet the tolerance, or `None` if they would take over `seconds`.
     pub fn plan(&self, seconds: f64) -> Result<Option<Type3Spec>> {
         let mut refusal = None;
-        // As in the planner, the margin for few outputs never makes a tolerance unreachable.
         let few = self.sources.independent_errors().min(self.targets.independent_errors());
-        for independent_errors in [few, f64::INFINITY] {
+        // As in the planner, the margin for few outputs gives way to reach a tolerance. But at a low
+        // upsampling the prediction for clustered points is too rough to do without it.
+        let at_least =
+            if self.request.upsampling.is_some_and(|factor| factor < 2.0) { few } else { f64::INFINITY };
+        for independent_errors in [few, at_least] {
             match self.search(self.request.tolerance, independent_errors, seconds) {
                 Err(error) => refusal = error,
                 Ok(found) => return Ok(found),
             }
         }
         let looser = |tolerance: &f64| Some(round_up(1.5 * tolerance)).filter(|&next| next < 1.0);
-        let is_met =
-            |&tolerance: &f64| !matches!(self.search(tolerance, f64::INFINITY, f64::INFINITY), Err(None));
+        let is_met = |&tolerance: &f64| !matches!(self.search(tolerance, at_least, f64::INFINITY), Err(None));
         Err(refusal.unwrap_or_else(|| Error::UnreachableTolerance {
             requested: self.request.tolerance,
             best: std::iter::successors(looser(&self.request.tolerance), looser).find(is_met).unwrap_or(1.0),
@@ -256,29 +260,29 @@ impl Problem<'_> {
             .zip(&inner.grid)
             .map(|(step, &cells)| 2.0 * PI / cells as f64 / step)
             .collect();
-        let (errors, kernel) = (self.sources.errors(&inner.design.kernel(), &scales), outer.design.kernel());
-        let with_leak = |(axis, error): (usize, AxisError)| {
-            // A target's error comes from the inner cells under it, and on a small grid some of
-            // those hold far more of the outer kernel's transform than its own place does.
-            let reach = PI * inner.design.width as f64 / inner.grid[axis] as f64;
-            let gain = |&(frequency, share): &(f64, f64)| {
-                share
-                    * (kernel.correction(frequency) / kernel.correction((frequency - reach).max(0.0))).powi(2)
-            };
-            let leak = self.targets.axes[axis].band(outer.steps[axis]).iter().map(gain).sum::<f64>().sqrt();
-            at_least_tabulated(error, inner.design, leak)
+        let kernels = [outer.design.kernel(), inner.design.kernel()];
+        let with_coupling = |(axis, error): (usize, AxisError)| {
+            let bands =
+                [self.sources.axes[axis].band(scales[axis]), self.targets.axes[axis].band(outer.steps[axis])];
+            let Coupling { ripple, leak } = Coupling::new(&kernels[0], &kernels[1], inner.grid[axis], &bands);
+            let error = at_least_tabulated(error, inner.design, ripple);
+            AxisError {
+                typical: leak * error.typical,
+                worst_offset: leak * error.worst_offset,
+                bias: leak * error.bias,
+                ..error
+            }
         };
-        errors.into_iter().enumerate().map(with_leak).collect()
+        self.sources.errors(&kernels[1], &scales).into_iter().enumerate().map(with_coupling).collect()
     }
 }
 
-/// Raises the aliasing to the least that is trusted, and multiplies it by `gain`.
-fn at_least_tabulated(error: AxisError, design: Design, gain: f64) -> AxisError {
-    let table = design.tabulated_error();
+/// Raises the aliasing to the least that is trusted, where it ripples `ripple` times as high as on average.
+fn at_least_tabulated(error: AxisError, design: Design, ripple: f64) -> AxisError {
+    let (table, share) = (design.tabulated_error(), TABLE_OPTIMISM * ripple);
     AxisError {
-        typical: gain * error.typical.max(TABLE_OPTIMISM * table.typical),
-        worst_offset: gain * error.worst_offset.max(TABLE_OPTIMISM * table.worst_offset),
-        bias: gain * error.bias,
+        typical: error.typical.max(share * table.typical),
+        worst_offset: error.worst_offset.max(share * table.worst_offset),
         ..error
     }
 }

@@ -113,6 +113,29 @@ fn meets_the_tolerance_wherever_the_points_lie<T: Float>() {
     }
 }
 
+/// Wide kernels with little upsampling magnify what the inner one does at the edge of its band.
+#[test]
+fn clusters_at_the_ends_of_a_tight_grid() {
+    for phase in (60..400).step_by(scaled(7, 70)) {
+        let ends = [(1.0, 1), (f64::from(phase), 2)]
+            .map(|(reach, seed)| cloud(1, 40, 0.0, reach, Spread::Corners, seed));
+        for tolerance in [3e-7, 2e-8, 4e-9] {
+            let builder = builder::<f64>(1, tolerance).upsampling(1.25);
+            let tolerance = match builder.build(Points::from_axes(&ends[0]), Points::from_axes(&ends[1])) {
+                Err(Error::UnreachableTolerance { best, .. }) => best,
+                _ => tolerance,
+            };
+            check(
+                &mut build(&builder.tolerance(tolerance), &ends),
+                &ends,
+                1,
+                tolerance,
+                &format!("phases of {phase}"),
+            );
+        }
+    }
+}
+
 fn grids_far_from_the_origin<T: Float>() {
     let count = scaled(4000, 400);
     for (dimensions, centres) in [(1, [1e6, -3e4]), (2, [-1e12, 1e9]), (3, [1e6, 0.0]), (2, [0.0, 0.0])] {
