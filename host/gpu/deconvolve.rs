@@ -1,7 +1,7 @@
 //! cuFFT on whole grids, with a pass that pads or crops and deconvolves, for axes too long to prune.
 
 use rustnufft_shared::device::Global;
-use rustnufft_shared::device::fourier::DeconvolveArgs;
+use rustnufft_shared::device::fourier::{DeconvolveArgs, ModeArray};
 
 use super::launch::{Real, clear, copy, global, kernel_of, launch_each, run_fft};
 use crate::cuda::{Fft, Kernel, Memory, Properties, Stream};
@@ -44,12 +44,15 @@ pub fn bytes(gpu: &Properties, request: &Request, grid: &[usize], vectors_in_fli
     vector_bytes(request, grid).saturating_mul(batches.iter().sum::<usize>() + spare_vectors(&batches))
 }
 
-/// Launches a thread for each mode that the grids add to.
+/// The number of modes that the grids add to.
+pub fn outputs<T>(args: &DeconvolveArgs<T>) -> usize {
+    let ModeArray { sets, maps, first_map, modes_per_set, .. } = args.array;
+    let sums = (u64::from(first_map) + args.grid_count / u64::from(sets)).div_ceil(maps.into());
+    (sums * u64::from(sets) * modes_per_set) as usize
+}
+
 pub fn crop<T>(stream: &Stream, kernel: &Kernel, args: &DeconvolveArgs<T>) -> Result<()> {
-    let array = &args.array;
-    let sums =
-        (u64::from(array.first_map) + args.grid_count / u64::from(array.sets)).div_ceil(array.maps.into());
-    launch_each(stream, kernel, (sums * u64::from(array.sets) * array.modes_per_set) as usize, args)
+    launch_each(stream, kernel, outputs(args), args)
 }
 
 impl WholeGrids {

@@ -1,20 +1,21 @@
 //! The way between the user's modes and the fine grids: FFT, padding or cropping, and deconvolution.
 
 use rustnufft_shared::device::Global;
-use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs, LineStrides, ModeArray};
+use rustnufft_shared::device::fourier::{DeconvolveArgs, ModeArray};
 use rustnufft_shared::device::gridding::FixedPoint;
 use rustnufft_shared::index::ModeAxis;
 
 use super::as_xyz;
 use super::deconvolve::{self, WholeGrids};
 use super::fft::Stages;
-use super::launch::{Real, clear, global, kernel_of, launch, upload};
+use super::launch::{Real, global, upload};
+use super::pruned::{Pass, Pruned};
 use super::weights::Weights;
-use crate::cuda::{Kernel, Memory, Properties, Stream};
+use crate::cuda::{Memory, Properties, Stream};
 use crate::engine::Multipliers;
 use crate::error::Result;
+use crate::host_memory;
 use crate::spec::{Request, Sign, Spec};
-use crate::{host_memory, limits};
 
 pub struct Fourier<T> {
     stream: Stream,
@@ -24,28 +25,14 @@ pub struct Fourier<T> {
     /// The corrections, and the passes' twiddles and positions.
     _tables: Memory,
     algorithm: Algorithm<T>,
-    /// A first pass that converts a deterministic spreading's sums as it reads them.
-    from_fixed: Option<Kernel>,
     weights: Weights<T>,
     sets: usize,
     sign: Sign,
 }
 
 enum Algorithm<T> {
-    /// The last pass adds up maps in no fixed order, so a deterministic plan leaves that to `ordered_sum`.
-    Pruned {
-        kernels: [Kernel; 2],
-        passes: Vec<Pass<T>>,
-        ordered_sum: Option<Kernel>,
-    },
+    Pruned(Pruned<T>),
     Whole(WholeGrids),
-}
-
-struct Pass<T> {
-    axis: usize,
-    stages: Stages,
-    twiddles: Global<[T; 2]>,
-    positions: Global<u32>,
 }
 
 /// Some consecutive vectors of a batch, which are in flight together.
@@ -90,8 +77,8 @@ impl<T: Real> Fourier<T> {
         };
         let corrections = (0..spec.grid.len()).map(corrections).collect::<Result<Vec<_>>>()?;
         let mut fourier = Self::with_corrections(stream, spec, &corrections)?;
-        if spec.request.deterministic && matches!(fourier.algorithm, Algorithm::Pruned { .. }) {
-            fourier.from_fixed = Some(kernel_of::<T>(stream, "fft_from_fixed")?);
+        if let (true, Algorithm::Pruned(pruned)) = (spec.request.deterministic, &mut fourier.algorithm) {
+            pruned.read_fixed_point(stream)?;
         }
         Ok(fourier)
     }
@@ -131,24 +118,19 @@ impl<T: Real> Fourier<T> {
         let tables = upload(stream, &tables)?;
         let table = |offset: usize| global::<u8>(&tables).at(offset);
         let algorithm = match passes {
-            Some(passes) => Algorithm::Pruned {
-                kernels: stream
-                    .kernel_pair(&format!("fft_to_modes_{}", T::NAME), &format!("fft_to_grid_{}", T::NAME))?,
-                passes: passes
-                    .into_iter()
-                    .map(|(axis, twiddles, positions, stages)| Pass {
-                        axis,
-                        stages,
-                        twiddles: table(twiddles).cast(),
-                        positions: table(positions).cast(),
-                    })
-                    .collect(),
-                ordered_sum: spec
-                    .request
-                    .deterministic
-                    .then(|| kernel_of::<T>(stream, "deconvolve_crop"))
-                    .transpose()?,
-            },
+            Some(passes) => {
+                let pass = |(axis, twiddles, positions, stages)| Pass {
+                    axis,
+                    stages,
+                    twiddles: table(twiddles).cast(),
+                    positions: table(positions).cast(),
+                };
+                Algorithm::Pruned(Pruned::new(
+                    stream,
+                    passes.into_iter().map(pass).collect(),
+                    spec.request.deterministic,
+                )?)
+            }
             None => Algorithm::Whole(WholeGrids::new::<T>(stream, spec)?),
         };
         Ok(Self {
@@ -157,7 +139,6 @@ impl<T: Real> Fourier<T> {
             corrections: corrections.map(|offset| table(offset).cast()),
             _tables: tables,
             algorithm,
-            from_fixed: None,
             weights: Weights::default(),
             sets: spec.request.sets,
             sign: spec.request.sign,
@@ -174,7 +155,7 @@ impl<T: Real> Fourier<T> {
     }
 
     pub fn reads_fixed_point(&self) -> bool {
-        self.from_fixed.is_some()
+        matches!(&self.algorithm, Algorithm::Pruned(pruned) if pruned.reads_fixed_point())
     }
 
     fn modes_per_set(&self) -> usize {
@@ -187,43 +168,19 @@ impl<T: Real> Fourier<T> {
 
     /// Type 1's second half, which uses the grids up. A batch's chunks must come in order.
     pub fn to_modes(&self, chunk: Chunk<T>) -> Result<()> {
-        let (maps, positive) = (self.maps(), self.sign == Sign::Positive);
-        let (to_modes, passes, ordered_sum) = match &self.algorithm {
-            Algorithm::Pruned { kernels: [to_modes, _], passes, ordered_sum } => {
-                (to_modes, passes, ordered_sum)
-            }
-            Algorithm::Whole(whole) => {
-                return whole.to_modes(&self.stream, &self.whole_arguments(chunk), positive);
-            }
-        };
-        let run_passes = |array| {
-            passes.iter().try_for_each(|pass| {
-                let from_fixed = self.from_fixed.as_ref().filter(|_| pass.axis == 0);
-                self.run_pass(from_fixed.unwrap_or(to_modes), pass, chunk, array, positive)
-            })
-        };
-        if maps > 1 {
-            if let Some(crop) = ordered_sum {
-                let args = DeconvolveArgs { corrections: [Global::NULL; 3], ..self.whole_arguments(chunk) };
-                return run_passes(None).and_then(|()| deconvolve::crop(&self.stream, crop, &args));
-            }
-            let per_vector = self.sets * self.modes_per_set();
-            let (first, end) =
-                (chunk.first_vector.div_ceil(maps), (chunk.first_vector + chunk.vectors).div_ceil(maps));
-            clear(&self.stream, chunk.modes.at(first * per_vector), (end - first) * per_vector)?;
+        let (args, positive) = (self.arguments(chunk), self.sign == Sign::Positive);
+        match &self.algorithm {
+            Algorithm::Pruned(pruned) => pruned.to_modes(&self.stream, &args, chunk.fixed, positive),
+            Algorithm::Whole(whole) => whole.to_modes(&self.stream, &args, positive),
         }
-        run_passes(Some(self.mode_array(chunk)))
     }
 
     /// Type 2's first half, which overwrites the grids.
     pub fn to_grids(&self, chunk: Chunk<T>) -> Result<()> {
-        let positive = self.sign == Sign::Negative;
+        let (args, positive) = (self.arguments(chunk), self.sign == Sign::Negative);
         match &self.algorithm {
-            Algorithm::Pruned { kernels: [_, to_grid], passes, .. } => {
-                let array = Some(self.mode_array(chunk));
-                passes.iter().rev().try_for_each(|pass| self.run_pass(to_grid, pass, chunk, array, positive))
-            }
-            Algorithm::Whole(whole) => whole.to_grids(&self.stream, &self.whole_arguments(chunk), positive),
+            Algorithm::Pruned(pruned) => pruned.to_grids(&self.stream, &args, positive),
+            Algorithm::Whole(whole) => whole.to_grids(&self.stream, &args, positive),
         }
     }
 
@@ -239,7 +196,7 @@ impl<T: Real> Fourier<T> {
         }
     }
 
-    fn whole_arguments(&self, chunk: Chunk<T>) -> DeconvolveArgs<T> {
+    fn arguments(&self, chunk: Chunk<T>) -> DeconvolveArgs<T> {
         let grid_count = (chunk.vectors * self.sets) as u64;
         DeconvolveArgs {
             grids: chunk.grids,
@@ -248,58 +205,5 @@ impl<T: Real> Fourier<T> {
             axes: self.axes,
             corrections: self.corrections,
         }
-    }
-
-    /// Faster axes are at their modes' length while a slower one is transformed. The slowest one's modes
-    /// are in `array`, or without it stay in the grids as the others' do.
-    fn run_pass(
-        &self,
-        kernel: &Kernel,
-        pass: &Pass<T>,
-        chunk: Chunk<T>,
-        array: Option<ModeArray<T>>,
-        positive_exponent: bool,
-    ) -> Result<()> {
-        let others = [usize::from(pass.axis == 0), if pass.axis == 2 { 1 } else { 2 }];
-        let strides = |lengths: [u32; 3]| {
-            let strides = [1, u64::from(lengths[0]), u64::from(lengths[0]) * u64::from(lengths[1])];
-            LineStrides {
-                across: others.map(|axis| strides[axis]),
-                along_bytes: (strides[pass.axis] * size_of::<[T; 2]>() as u64) as u32,
-            }
-        };
-        let grid = self.axes.map(|axis| axis.grid);
-        let across = others.map(|axis| if axis < pass.axis { self.axes[axis].modes } else { grid[axis] });
-        let line_count = chunk.vectors * self.sets * across[0] as usize * across[1] as usize;
-        limits::check("the number of lines in one pass of the FFT", line_count, i32::MAX as usize)?;
-        let blocks = pass.stages.blocks(self.stream.properties(), line_count);
-        let array = array.filter(|_| grid[pass.axis + 1..].iter().all(|&len| len == 1));
-        let args = FftArgs {
-            grids: chunk.grids,
-            fixed: chunk.fixed,
-            cells_per_grid: grid.iter().map(|&len| u64::from(len)).product(),
-            grid_strides: strides(grid),
-            array: array.unwrap_or(ModeArray { modes: Global::NULL, ..self.mode_array(chunk) }),
-            mode_strides: strides(if array.is_some() { self.axes.map(|axis| axis.modes) } else { grid }),
-            axis: self.axes[pass.axis],
-            corrections: self.corrections[pass.axis],
-            positions: pass.positions,
-            twiddles: pass.twiddles,
-            radices: pass.stages.packed_radices(),
-            first_pitch: pass.stages.first_pitch() as u32,
-            line_pitch: blocks.line_pitch as u32,
-            across,
-            line_count: line_count as u32,
-            lines_per_block_log2: blocks.lines.ilog2(),
-            positive_exponent: positive_exponent.into(),
-        };
-        launch(
-            &self.stream,
-            kernel,
-            line_count.div_ceil(blocks.lines),
-            blocks.threads,
-            blocks.shared_bytes,
-            &args,
-        )
     }
 }

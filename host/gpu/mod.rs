@@ -13,6 +13,7 @@ mod gridder;
 mod interpolate;
 mod launch;
 mod layout;
+mod pruned;
 mod snapshot;
 mod sort;
 mod spread;

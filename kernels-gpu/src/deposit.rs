@@ -19,12 +19,6 @@ pub fn is_zero<T: Float>(sum: [T; 2]) -> bool {
     (sum[0] == T::ZERO) & (sum[1] == T::ZERO)
 }
 
-/// Whether the values are scaled to fixed point before they are summed, which spares a batch's many sums.
-/// In 3D the sums are scaled, since the window leaves no registers for the other way.
-pub const fn scales_values(dim: usize) -> bool {
-    dim < 3
-}
-
 /// Whether this job's sums are added straight to the grid. If not, they go through [`set_aside`].
 #[inline(always)]
 pub fn goes_to_grid<T: Float, const D: usize>(pencil: &Pencil<T, D>) -> bool {
@@ -44,7 +38,6 @@ pub fn set_aside<T: Float, const D: usize>(
 ) {
     let args = pencil.args;
     if T::IS_DOUBLE || args.fixed.is_used() {
-        let sum = if scales_values(D) { sum } else { fixed_point::scaling(&args.fixed, vector)(sum) };
         fixed_point::add(&args.fixed, pencil.grid_start(vector) + cell, part as usize, sum);
     } else {
         let size = &args.heavy.size;

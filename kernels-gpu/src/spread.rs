@@ -11,7 +11,7 @@ use rustnufft_shared::device::tile::{MAX_ROWS, MAX_VECTORS, Tile};
 use rustnufft_shared::float::Float;
 
 use crate::complex::{conjugate, scale, scale_add, weigh};
-use crate::deposit::{goes_to_grid, is_zero, scales_values, set_aside};
+use crate::deposit::{goes_to_grid, is_zero, set_aside};
 use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, warp};
 use crate::lanes::{for_each_slot, lane, trade};
 use crate::pencil::{NO_PLANE, Pencil};
@@ -150,11 +150,13 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
     fn write_record(&self, point: &Point<T>, values: &[[T; 2]; MAX_VECTORS], weight: [T; 2]) {
         let (tile, layout, args) = (Self::TILE, Self::TILE.record(true), self.pencil.args);
         let record = Self::record(lane());
+        row::store(record, if D == 3 { layout.z } else { layout.y }, |_| T::ZERO);
+        row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));
         let mut values = *values;
         for value in &mut values[..tile.vectors()] {
             *value = weigh(&args.weights, *value, conjugate(weight));
         }
-        if scales_values(D) && args.fixed.is_used() {
+        if args.fixed.is_used() {
             for (member, value) in values[..tile.vectors()].iter_mut().enumerate() {
                 let vector = opaque(self.first_vector) + member as u32;
                 if member == 0 || vector < args.grids.vectors {
@@ -162,8 +164,6 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
                 }
             }
         }
-        row::store(record, if D == 3 { layout.z } else { layout.y }, |_| T::ZERO);
-        row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));
         if D == 3 {
             let rows = record.at(layout.y as u32).cast::<[T; 2]>();
             for (index, &along_y) in args.polynomials.weights::<W>(point.offset[1]).iter().enumerate() {

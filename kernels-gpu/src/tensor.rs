@@ -135,6 +135,7 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
                 for element in 0..opaque(4) {
                     if sums[0] != 0.0 {
                         let cell = start + column(element) as usize;
+                        // Scaling the values instead would take registers that the window needs.
                         let sum = fixed_point::scaling(&args.fixed, opaque(pencil.pass))(sums[0]);
                         fixed_point::add(&args.fixed, cell, opaque(part) as usize, sum);
                     }

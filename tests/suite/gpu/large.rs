@@ -1,4 +1,4 @@
-//! Arrays whose offsets pass 32 bits. They need a real GPU with 48 GB, and are checked in places.
+//! Arrays whose offsets pass 32 bits. They need a real GPU with 64 GB, and are checked in places.
 
 use std::ops::Range;
 
@@ -67,14 +67,17 @@ fn type1_from(plan: &mut Plan<f32>, values: &Buffer<Complex32>, len: usize) -> V
 #[test]
 #[ignore = "needs a real GPU"]
 fn grids_of_more_than_two_billion_cells_and_the_longest_axis() {
-    for shape in [&[650, 650, 650][..], &[24_000, 24_000], &[limits::MAX_MODES_PER_AXIS]] {
+    let (cube, line) = (&[650, 650, 650][..], &[limits::MAX_MODES_PER_AXIS][..]);
+    for (shape, deterministic) in
+        [(cube, false), (cube, true), (&[24_000, 24_000], false), (line, false), (line, true)]
+    {
         let (mut case, device) = (Case::new(shape, 2000, Layout::Uniform), gpu());
         // Wherever the grid starts, one of these lies in its last cell.
         case.axes
             .iter_mut()
             .for_each(|axis| axis[..2].copy_from_slice(&[-1e-12, std::f64::consts::PI - 1e-12]));
-        let mut plan =
-            case.plan::<f32>(Plan::builder(shape).tolerance(TOLERANCE).upsampling(2.0).device(&device));
+        let builder = Plan::builder(shape).tolerance(TOLERANCE).upsampling(2.0).device(&device);
+        let mut plan = case.plan::<f32>(builder.deterministic(deterministic));
         let mut indices = sample_indices(case.modes(), 300);
         indices.extend([0, case.modes() - 1]);
         indices.sort_unstable();
