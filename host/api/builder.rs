@@ -84,8 +84,8 @@ impl<T: Real> PlanBuilder<T> {
         self
     }
 
-    /// Makes a GPU give the same bits on every run and at any batch size, for up to twice the time and
-    /// more memory. The CPU always does.
+    /// Makes a GPU give the same bits on every run and at any batch size. The CPU always does. It takes
+    /// more memory, and up to twice the time or, for a tiny problem, some tens of microseconds more.
     pub fn deterministic(mut self, deterministic: bool) -> Self {
         self.request.deterministic = deterministic;
         self

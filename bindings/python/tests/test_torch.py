@@ -104,6 +104,16 @@ def test_it_runs_inside_a_compiled_function(device):
     assert_within(found, 2 * exact.type2(X, F + 1), 10 * TOL)
 
 
+def test_plans_and_solvers_run_inside_a_compiled_function(device):
+    def there_and_back(x, f):
+        values = rustnufft.Plan(x, SHAPE, TOL).type2(f + 1)
+        return 2 * rustnufft.inverse(x, values, SHAPE, TOL, damping=1)[0]
+
+    x, f = (torch.tensor(array, device=device) for array in (X, F))
+    found = torch.compile(there_and_back, backend="eager")(x, f)
+    assert_within(found, exact.to_numpy(there_and_back(x, f)), 1e-6)
+
+
 def test_numpy_arguments_give_a_tensor():
     assert isinstance(type2(X, F), torch.Tensor) and isinstance(type2(modes=F, points=X), torch.Tensor)
 

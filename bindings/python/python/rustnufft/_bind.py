@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
+from rustnufft._eager import eager
 from rustnufft._kinds import NUMPY, Kind, kind_of
 
 _P = ParamSpec("_P")
@@ -14,6 +15,7 @@ def bind(module: str, kind: Kind, function: Callable[_P, Any]) -> Callable[_P, A
     names = list(inspect.signature(function).parameters)
     array_names = {"points", "values", "modes", "targets"}
 
+    @eager
     @functools.wraps(function)
     def bound(*args: _P.args, **kwargs: _P.kwargs) -> Any:
         arguments = dict(zip(names, args, strict=False)) | kwargs

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from rustnufft._arrays import as_coordinates, as_targets, batch_of
+from rustnufft._eager import eager
 from rustnufft._kinds import Array, Kind, gather
 from rustnufft._settings import Options, Order, Settings, Shape, as_shape, as_sign, settle
 from rustnufft._transform import Transform
 
 
+@eager
 def type1(
     points: Array,
     values: Array,
@@ -40,6 +42,7 @@ def type1(
     return _run(kind, Transform(settings, adjoint=False), values, points)
 
 
+@eager
 def type2(
     points: Array,
     modes: Array,
@@ -66,6 +69,7 @@ def type2(
     return _run(kind, Transform(settings, adjoint=True), modes, points)
 
 
+@eager
 def type3(
     points: Array, values: Array, targets: Array, tol: float = 1e-6, *, sign: int = 1, **options: Unpack[Options]
 ) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rustnufft import _native
 from rustnufft._arrays import batch_of
+from rustnufft._eager import eager
 from rustnufft._kinds import NUMPY, Array, Kind, kind_of
 from rustnufft._settings import Settings, Shape, as_count
 
@@ -34,6 +35,7 @@ class Operator:
             )
         return kind.cast(data, kind.complex[self._settings.double])
 
+    @eager
     def _apply(self, data: Array, adjoint: bool) -> Array:
         kind, data = own(data)
         batch_of(self._sides[adjoint][0], data, self._sides[adjoint][1])

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from rustnufft import _native
 from rustnufft._arrays import as_coordinates, as_targets, batch_of
+from rustnufft._eager import eager
 from rustnufft._kinds import Array, gather
 from rustnufft._operator import Operator, as_lengths, maps_axis, multipliers, own, stacked_shape
 from rustnufft._settings import Options, Order, Shape, as_shape, settle
@@ -65,6 +66,7 @@ class Plan(_Described):
         **options: See `rustnufft.Options`.
     """
 
+    @eager
     def __init__(
         self,
         points: Array,
@@ -96,6 +98,7 @@ class Plan(_Described):
         """From modes of shape (..., *shape) to values of shape (..., M)."""
         return self._apply(modes, True)
 
+    @eager
     def set_points(self, points: Array, *, lengths: Sequence[int] | None = None) -> None:
         """Replace the points, and drop their weights. After an error the old points stay."""
         kind, points = own(points)
@@ -104,6 +107,7 @@ class Plan(_Described):
         self._count, self._lengths = points.shape[0], lengths
         self._note_change()
 
+    @eager
     def set_point_weights(self, weights: Array | None) -> None:
         """Set real or complex multipliers of shape (M,), for type 2's output. Type 1 stays its adjoint."""
         if weights is not None and batch_of("point weights", own(weights)[1], (self._count,)):
@@ -111,6 +115,7 @@ class Plan(_Described):
         self._set_weights(False, weights)
         self._note_change()
 
+    @eager
     def set_mode_weights(self, weights: Array | None) -> None:
         """Set real or complex multipliers for type 2's input. Type 1 stays its adjoint.
 
@@ -122,6 +127,7 @@ class Plan(_Described):
         self._maps = maps
         self._note_change()
 
+    @eager
     def point_gradient(self, modes: Array, values: Array) -> Array:
         """The gradient of ``vdot(values, type2(modes)).real`` in the points, of shape (M, d).
 
@@ -157,6 +163,7 @@ class Type3Plan(_Described):
     The targets have shape (K, d) or (K,). `Plan` describes the rest.
     """
 
+    @eager
     def __init__(
         self,
         points: Array,
@@ -183,6 +190,7 @@ class Type3Plan(_Described):
         """From values of shape (..., K) to shape (..., M), with the other sign."""
         return self._apply(values, True)
 
+    @eager
     def set_points(self, points: Array, targets: Array) -> None:
         """Replace the points and the targets. After an error the old ones stay."""
         self._handle.set_points(*self._geometry(points, targets))

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 from rustnufft import _native
 from rustnufft._arrays import as_coordinates, batch_of
+from rustnufft._eager import eager
 from rustnufft._kinds import Array, Kind, gather
 from rustnufft._operator import Operator, as_lengths, is_double, maps_axis, multipliers, own, stacked_shape
 from rustnufft._settings import Options, Order, as_count, as_shape, as_sign, settle
@@ -33,6 +34,7 @@ class NormalOperator(Operator):
         maps: Q, of shape (K, *shape) or `shape`, such as coil sensitivities.
     """
 
+    @eager
     def __init__(
         self,
         points: Array,
@@ -62,6 +64,7 @@ class NormalOperator(Operator):
         return self._apply(modes, False)
 
 
+@eager
 def density_weights(
     points: Array,
     shape: int | Sequence[int],
@@ -89,6 +92,7 @@ def density_weights(
     return weights
 
 
+@eager
 def inverse(
     points: Array,
     values: Array,
