@@ -137,6 +137,7 @@ impl Bench {
         let awkward = [
             self.problem(&[64, 64], 1000, 1)?,
             self.problem(&[64, 64], 1000, 1000)?,
+            self.problem(&[12; 3], 500, 1)?,
             self.problem(&[30_000], 30_000, 1)?,
             self.problem(&[30_000], 30_000, 500)?,
             self.problem(&[1000], 1000, 10_000)?,
