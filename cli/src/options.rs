@@ -7,6 +7,14 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use rustnufft::{Device, ModeOrder, Sign};
 
+/// How exact a result must be.
+#[derive(Args, Clone, Copy, Debug)]
+pub struct Accuracy {
+    /// The bound on a transform's relative l2 error
+    #[arg(long, default_value = "1e-6", value_parser = tolerance, allow_negative_numbers = true)]
+    pub tol: f64,
+}
+
 /// What defines a transform besides its arrays.
 #[derive(Args, Clone, Copy, Debug)]
 pub struct Conventions {

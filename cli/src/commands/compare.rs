@@ -9,7 +9,7 @@ use rustnufft::Device;
 use rustnufft_oracle::relative_error;
 
 use crate::files::Array;
-use crate::options::{self, Conventions, DeviceName, Hardware, Kind, Shape};
+use crate::options::{self, Accuracy, Conventions, DeviceName, Hardware, Kind, Shape};
 use crate::precision::{Float, in_precision, widen_all};
 use crate::problem::{Problem, Timing};
 use crate::synthetic::Recipe;
@@ -35,9 +35,8 @@ pub struct Arguments {
     #[arg(long, value_name = "N1xN2")]
     modes: Option<Shape>,
 
-    /// The bound on the relative l2 error
-    #[arg(long, default_value = "1e-6", value_parser = options::tolerance, allow_negative_numbers = true)]
-    tol: f64,
+    #[command(flatten)]
+    accuracy: Accuracy,
 
     #[command(flatten)]
     conventions: Conventions,
@@ -52,7 +51,10 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     match (options::count(&arguments.points.to_string_lossy()), &arguments.values) {
         (Ok(count), None) => {
-            in_precision!(arguments.recipe.precision(arguments.tol), of_random_data(arguments, count))
+            in_precision!(
+                arguments.recipe.precision(arguments.accuracy.tol),
+                of_random_data(arguments, count)
+            )
         }
         (Ok(_), Some(_)) => bail!("--values needs a file of points: add --points P.npy"),
         (Err(_), values) => {
@@ -92,12 +94,12 @@ fn compare<T: Float>(arguments: &Arguments, problem: &Problem<T>) -> Result<()> 
         DeviceName::Cpu => Err("--device is cpu".into()),
     };
     let devices: Vec<_> = [arguments.hardware.cpu()?].into_iter().chain(gpu.clone()).collect();
-    let time = |device| problem.time(device, arguments.tol, REPEATS);
+    let time = |device| problem.time(device, arguments.accuracy.tol, REPEATS);
     let timings = devices.iter().map(time).collect::<Result<Vec<_>>>()?;
     let reference = problem.reference();
 
     let (kind, points, vectors) = (problem.kind as u8, problem.cloud.count(), problem.vectors());
-    let (modes, precision, tolerance) = (&problem.modes, T::KIND.name(), arguments.tol);
+    let (modes, precision, tolerance) = (&problem.modes, T::KIND.name(), arguments.accuracy.tol);
     println!(
         "type {kind}, {modes} modes, {points} points, batch {vectors}, {precision}, tolerance {tolerance:e}"
     );

@@ -13,7 +13,7 @@ use rustnufft::{Complex, DensityCompensation, Device, Error, LeastSquares, Plan,
 use crate::delivery::Delivery;
 use crate::draw;
 use crate::files::{Array, Cloud};
-use crate::options::{self, Conventions, Hardware, Kind, Shape};
+use crate::options::{self, Accuracy, Conventions, Hardware, Kind, Shape};
 use crate::precision::{Float, in_precision, widen, zeros};
 use crate::problem::{Problem, VECTORS_AT_ONCE};
 use crate::text::tuple;
@@ -57,9 +57,8 @@ pub struct Arguments {
     #[arg(long, allow_negative_numbers = true)]
     residual: Option<f64>,
 
-    /// The bound on each transform's relative l2 error
-    #[arg(long, default_value = "1e-6", value_parser = options::tolerance, allow_negative_numbers = true)]
-    tol: f64,
+    #[command(flatten)]
+    accuracy: Accuracy,
 
     #[command(flatten)]
     conventions: Conventions,
@@ -94,7 +93,8 @@ fn invert<T: Float>(arguments: &Arguments, values: &Array) -> Result<()> {
     let (cloud, shape, device) = (&problem.cloud, problem.output_shape(), arguments.hardware.open()?);
 
     let start = Instant::now();
-    let settings = Plan::builder(&modes.0).tolerance(arguments.tol).device(&device).max_batch(at_once);
+    let settings =
+        Plan::builder(&modes.0).tolerance(arguments.accuracy.tol).device(&device).max_batch(at_once);
     let settings = settings.sign(conventions.plan_sign(Kind::Type2)).order(conventions.mode_order());
     let info = settings.estimate(cloud.count())?;
     let weights = match &arguments.weights {

@@ -11,7 +11,7 @@ use rustnufft::{Complex, Plan, Weights};
 use crate::delivery::Delivery;
 use crate::draw;
 use crate::files::{Array, Cloud};
-use crate::options::{self, Conventions, Hardware, Kind, Shape};
+use crate::options::{Accuracy, Conventions, Hardware, Kind, Shape};
 use crate::precision::{Float, in_precision, narrow, widen};
 use crate::problem::Problem;
 use crate::text::error_against;
@@ -59,9 +59,8 @@ struct Inputs {
 
 #[derive(Args)]
 struct Settings {
-    /// The bound on the relative l2 error
-    #[arg(long, default_value = "1e-6", value_parser = options::tolerance, allow_negative_numbers = true)]
-    tol: f64,
+    #[command(flatten)]
+    accuracy: Accuracy,
 
     #[command(flatten)]
     conventions: Conventions,
@@ -108,7 +107,7 @@ fn transform<T: Float>(
     let device = settings.hardware.open()?;
 
     let start = Instant::now();
-    let mut plan = problem.plan(&device, settings.tol)?;
+    let mut plan = problem.plan(&device, settings.accuracy.tol)?;
     let weights = inputs
         .weights
         .as_deref()
@@ -134,7 +133,7 @@ fn transform<T: Float>(
             problem.input.iter_mut().zip(weights.iter().cycle()).for_each(weigh);
         }
         let reference = problem.reference().weighted(if kind == Kind::Type2 { &weights } else { &[] });
-        let error = error_against(reference.error(&result), settings.tol);
+        let error = error_against(reference.error(&result), settings.accuracy.tol);
         eprintln!("error against a direct sum of {} outputs: {error}", reference.outputs());
     }
     Ok(())

@@ -12,7 +12,7 @@ use rustnufft_oracle::{relative_error, sample_indices, type3_at};
 use crate::delivery::Delivery;
 use crate::draw;
 use crate::files::{Array, Cloud};
-use crate::options::{self, Hardware};
+use crate::options::{self, Accuracy, Hardware};
 use crate::precision::{Float, in_precision, widen, widen_all, zeros};
 use crate::problem::{VECTORS_AT_ONCE, samples_to_check};
 use crate::text::error_against;
@@ -31,9 +31,8 @@ pub struct Arguments {
     #[arg(long, value_name = "S.npy")]
     targets: PathBuf,
 
-    /// The bound on the relative l2 error
-    #[arg(long, default_value = "1e-6", value_parser = options::tolerance, allow_negative_numbers = true)]
-    tol: f64,
+    #[command(flatten)]
+    accuracy: Accuracy,
 
     /// The sign of the exponent
     #[arg(long, value_name = "+1|-1", default_value = "+1", allow_hyphen_values = true, value_parser = options::sign)]
@@ -70,7 +69,7 @@ fn transform<T: Float>(arguments: &Arguments, values: &Array) -> Result<()> {
     let start = Instant::now();
     let at_once = (input.len() / count.max(1)).clamp(1, VECTORS_AT_ONCE);
     let builder =
-        Type3Plan::builder(dimensions).tolerance(arguments.tol).sign(arguments.sign).device(&device);
+        Type3Plan::builder(dimensions).tolerance(arguments.accuracy.tol).sign(arguments.sign).device(&device);
     let mut plan =
         builder.max_batch(at_once).build(sources.points(), targets.points()).map_err(
             |error| match error {
@@ -105,6 +104,6 @@ fn check<T: Float>(
     };
     let indices = sample_indices(targets.count(), samples_to_check(input.len()));
     let (found, exact): (Vec<_>, Vec<_>) = indices.into_iter().map(pair).unzip();
-    let error = error_against(relative_error(&found, &exact), arguments.tol);
+    let error = error_against(relative_error(&found, &exact), arguments.accuracy.tol);
     eprintln!("error against a direct sum of {} outputs: {error}", found.len());
 }
