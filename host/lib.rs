@@ -100,7 +100,6 @@
 mod api;
 mod cpu;
 #[cfg(feature = "cuda")]
-#[allow(dead_code, unused_imports)]
 mod cuda;
 mod engine;
 mod error;

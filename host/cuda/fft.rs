@@ -102,10 +102,6 @@ impl Fft {
         })
     }
 
-    pub fn work_bytes(&self) -> usize {
-        self.work.bytes()
-    }
-
     /// Queues the transform.
     ///
     /// # Safety
