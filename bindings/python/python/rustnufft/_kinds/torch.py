@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
+from rustnufft._eager import eager
 from rustnufft._kinds.base import Array, Kind, Linear, Stream
 from rustnufft._kinds.numpy import KIND as NUMPY
 from rustnufft._settings import Shape
@@ -80,9 +81,8 @@ class PyTorch(Kind):
     def linear(self, operator: Linear, data: Array, adjoint: bool) -> Array:
         return _Linear.apply(data, operator, adjoint)
 
+    @eager
     def transform(self, transform: Transform, data: Array, points: Array, targets: Array | None) -> Array:
-        if torch.compiler.is_compiling():
-            return torch.compiler.disable(self.transform)(transform, data, points, targets)
         if any(self.is_traced(array) for array in (data, points, targets) if array is not None):
             return _Nufft.apply(transform, data, points, targets)
         return super().transform(transform, data, points, targets)
