@@ -55,9 +55,11 @@ pub enum Error {
     },
 
     /// A weight is NaN or infinite, or negative where that is not allowed.
-    #[error("weight {index} is invalid: every weight must be {requirement}")]
+    #[error("weight {index} of {name} is invalid: every weight must be {requirement}")]
     #[non_exhaustive]
     InvalidWeight {
+        /// Which array.
+        name: &'static str,
         /// The first such weight.
         index: usize,
         /// What is asked of it.
@@ -67,7 +69,8 @@ pub enum Error {
     /// No kernel meets the tolerance in this precision, or at the forced upsampling.
     #[error(
         "a tolerance of {requested:e} cannot be met; the best for this precision and upsampling is \
-         {best:e}: ask for that, or use f64 and leave the upsampling to the planner"
+         {best:e}: ask for that{}",
+        other_remedy(*best)
     )]
     #[non_exhaustive]
     UnreachableTolerance {
@@ -100,18 +103,17 @@ pub enum Error {
     },
 
     /// The host or the GPU has too little memory.
-    #[error(
-        "{needed} bytes of {place} memory are needed, but {available} are available: free some, \
-         or use fewer modes, a smaller batch or a memory limit"
-    )]
+    #[error("{} bytes of {place} memory are needed, but {available} are available: {remedy}", bytes(*needed))]
     #[non_exhaustive]
     OutOfMemory {
         /// `"host"` or `"GPU"`.
         place: &'static str,
-        /// Bytes asked for.
+        /// Bytes asked for, saturated.
         needed: usize,
         /// Bytes free.
         available: usize,
+        /// What would need fewer.
+        remedy: &'static str,
     },
 
     /// An array or a stream belongs to one device and the plan to another.
@@ -141,6 +143,11 @@ pub enum Error {
     )]
     Forked,
 
+    /// Only a binding can ask for this.
+    #[doc(hidden)]
+    #[error("the call was interrupted")]
+    Interrupted,
+
     /// The CUDA driver or cuFFT reported a failure.
     #[error("{call} failed with {name} ({code}){}", if *.poisoned { ": the GPU's context is lost, and only a new process can use it again" } else { "" })]
     #[non_exhaustive]
@@ -156,7 +163,25 @@ pub enum Error {
     },
 }
 
+fn bytes(count: usize) -> String {
+    if count == usize::MAX { format!("over {:.1e}", count as f64) } else { count.to_string() }
+}
+
+/// No upsampling reaches below the first bound, and `f32` reaches below neither.
+fn other_remedy(best: f64) -> &'static str {
+    match best {
+        ..3e-14 => "",
+        ..1e-7 => ", or leave the upsampling to the planner",
+        _ => ", or use f64 and leave the upsampling to the planner",
+    }
+}
+
 impl Error {
+    pub(crate) fn out_of_memory(place: &'static str, needed: usize, available: usize) -> Self {
+        let remedy = "free some, or use fewer modes, a smaller batch or a memory limit";
+        Self::OutOfMemory { place, needed, available, remedy }
+    }
+
     pub(crate) fn invalid(
         name: &'static str,
         value: impl std::fmt::Debug,

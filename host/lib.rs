@@ -61,6 +61,8 @@
 //! | Derivatives with respect to the points | [`Plan::point_gradient`] |
 //! | Reconstruction | [`LeastSquares`], [`DensityCompensation`], [`NormalOperator`] |
 //! | Spreading or interpolating alone | [`Spreader`] |
+//! | One set of points on many threads or streams | [`Plan::share`] |
+//! | Solvers and operators of your own | [`LinearOperator`], [`LeastSquares::over`], [`Device::dot`], [`Device::axpy`] |
 //!
 //! # Conventions
 //!
@@ -93,41 +95,32 @@
 //! # Compatibility
 //!
 //! A program written against one release works with every later one. That covers what is documented
-//! here, with `num-complex` 0.4 and `cust` 0.3. It does not cover hidden items, the supertraits that seal
+//! here, with `num-complex` 0.4, `rayon` 1 and `cust` 0.3. It does not cover hidden items, the supertraits that seal
 //! [`Real`], [`Element`] and [`Coordinate`], the words of a message, or what the planner chooses.
 #![warn(missing_docs)]
 
 mod api;
-mod cpu;
-#[cfg(feature = "cuda")]
-mod cuda;
-mod engine;
+mod backend;
 mod error;
-#[cfg(feature = "cuda")]
-mod gpu;
+mod fork_safe;
 mod host_memory;
+mod interrupt;
 pub mod limits;
-mod solve;
+mod ops;
 mod spec;
-mod stages;
 
+#[doc(hidden)]
+pub use api::bindings as __bindings;
 pub use api::{
-    Buffer, Coordinate, Device, Element, Plan, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, Weights,
-    type1, type2,
+    Buffer, Coordinate, DensityCompensation, Device, Element, LeastSquares, LeastSquaresBuilder,
+    LinearOperator, NormalOperator, NormalOperatorBuilder, OperatorLeastSquares, Plan, PlanBuilder, PlanInfo,
+    Points, Real, Spreader, SpreaderBuilder, SpreadingKernel, Type3Plan, Type3PlanBuilder, View, ViewMut,
+    Weights, type1, type2, type3,
 };
+pub use backend::{StageTimes, release_memory};
 #[cfg(feature = "cuda")]
 pub use cust;
-pub use engine::StageTimes;
 pub use error::{Error, Result};
 pub use num_complex::{Complex, Complex32, Complex64};
-pub use solve::{
-    DensityCompensation, LeastSquares, LeastSquaresBuilder, NormalOperator, NormalOperatorBuilder,
-    SolveReport, Spreader, SpreaderBuilder, SpreadingKernel, Type3Plan, Type3PlanBuilder, type3,
-};
+pub use ops::solve::SolveReport;
 pub use spec::{ModeOrder, Sign};
-
-/// For rustnufft's own bindings, which pin its exact version. It is no part of the API.
-#[doc(hidden)]
-pub mod __bindings {
-    pub use crate::api::{Snapshot, device_of_stream};
-}

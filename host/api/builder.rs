@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::{Device, Plan, PlanInfo, Points, Real};
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::ops::squeeze;
 use crate::spec::{self, ModeOrder, Request, Sign};
 
 const UPSAMPLING_RANGE: std::ops::RangeInclusive<f64> = 1.25..=3.0;
@@ -29,7 +30,7 @@ impl<T: Real> PlanBuilder<T> {
             sign: Sign::default(),
             order: ModeOrder::default(),
             upsampling: None,
-            max_batch: 1,
+            max_batch: None,
             memory_limit: usize::MAX,
             deterministic: false,
         };
@@ -63,9 +64,10 @@ impl<T: Real> PlanBuilder<T> {
     }
 
     /// Sizes the workspace for up to this many vectors at once, which is faster than one by one.
-    /// A larger batch runs in chunks. The default is 1.
+    /// A larger batch runs in chunks. By default there is room for up to 16 vectors while their grids are
+    /// small, or for one under a memory limit.
     pub fn max_batch(mut self, vectors: usize) -> Self {
-        self.request.max_batch = vectors;
+        self.request.max_batch = Some(vectors);
         self
     }
 
@@ -97,8 +99,9 @@ impl<T: Real> PlanBuilder<T> {
         self.check()?;
         limits::check("the number of points", points, limits::MAX_POINTS)?;
         let device = self.chosen_device();
-        let spec = spec::plan(&Request { points, ..self.request.clone() }, device.cost_model())?;
-        Ok(PlanInfo::new(&spec, &device))
+        let spec =
+            spec::plan(&Request { points, ..squeeze::request(&self.request) }, device.queue.cost_model())?;
+        Ok(PlanInfo::new(&spec, &self.request.modes, &device))
     }
 
     /// Makes the plan, which keeps its own folded and sorted copy of the points.
@@ -144,7 +147,7 @@ fn check(request: &Request) -> Result<()> {
             "use a factor from 1.25 to 3, or leave it to the planner",
         ));
     }
-    if request.max_batch == 0 {
+    if request.max_batch == Some(0) {
         return Err(Error::invalid("max_batch", 0, "use at least 1"));
     }
     Ok(())

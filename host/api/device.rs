@@ -2,24 +2,22 @@
 
 use std::ffi::c_void;
 use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
 
+use crate::backend::Queue;
+use crate::backend::cpu::Threads;
 #[cfg(feature = "cuda")]
-use crate::cuda;
+use crate::backend::gpu::cuda;
 use crate::error::{Error, Result};
-use crate::spec::CostModel;
-use crate::{cpu, limits};
+use crate::limits;
 
 /// The CPU, or one stream of one GPU. Cloning is cheap, and clones share the threads or the stream.
+///
+/// Devices are equal if they are the same stream of the same GPU, or the CPU with the same choice of threads.
 #[derive(Clone, Debug)]
 pub struct Device {
-    pub(crate) backend: Backend,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Backend {
-    Cpu(cpu::Threads),
-    #[cfg(feature = "cuda")]
-    Cuda(cuda::Stream),
+    pub(crate) queue: Queue,
 }
 
 /// Evaluates a `Result` that needs the feature `cuda`. Without it, uses up the named arguments and
@@ -45,9 +43,17 @@ impl Device {
         (0..Self::cuda_count()).find_map(|ordinal| Self::cuda(ordinal).ok()).unwrap_or_else(Self::cpu)
     }
 
-    /// The CPU, on all its cores. Inside a rayon pool, work stays in that pool.
+    /// The CPU, on the rayon pool that the caller is in, or else on rayon's global pool.
+    ///
+    /// A waiting transform runs none of the pool's other jobs, so those may lock or borrow a plan. To size
+    /// the global pool yourself, call `build_global` before the first transform.
     pub fn cpu() -> Self {
-        Self { backend: Backend::Cpu(cpu::Threads::all()) }
+        Self { queue: Queue::Cpu(Threads::all()) }
+    }
+
+    /// The CPU, on a rayon pool of your own, wherever the caller is.
+    pub fn cpu_in_pool(pool: Arc<rayon::ThreadPool>) -> Self {
+        Self { queue: Queue::Cpu(Threads::in_pool(pool)) }
     }
 
     /// The CPU, on this many threads. Results have the same bits at any count.
@@ -56,11 +62,11 @@ impl Device {
             return Err(Error::invalid(
                 "thread count",
                 threads,
-                "use at least 1, or `Device::cpu` for all cores",
+                "use at least 1, or give no count for all cores",
             ));
         }
         limits::check("the number of threads", threads, limits::MAX_THREADS)?;
-        Ok(Self { backend: Backend::Cpu(cpu::Threads::exactly(threads)?) })
+        Ok(Self { queue: Queue::Cpu(Threads::exactly(threads)) })
     }
 
     /// The GPU with this CUDA ordinal, on a new stream of its primary context.
@@ -89,60 +95,58 @@ impl Device {
 
     /// The GPU's ordinal, or `None` for the CPU.
     pub fn cuda_ordinal(&self) -> Option<usize> {
-        match &self.backend {
-            Backend::Cpu(_) => None,
-            #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => Some(stream.ordinal()),
-        }
+        self.queue.ordinal()
     }
 
     /// The GPU's `CUstream`, valid while this device or a clone lives, or `None` for the CPU.
     pub fn cuda_stream(&self) -> Option<*mut c_void> {
-        match &self.backend {
-            Backend::Cpu(_) => None,
-            #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => Some(stream.raw()),
-        }
+        self.queue.raw_stream()
     }
 
     #[cfg(feature = "cuda")]
     pub(crate) fn on_stream(stream: cuda::Stream) -> Self {
-        Self { backend: Backend::Cuda(stream) }
+        Self { queue: Queue::Gpu(stream) }
     }
 
     /// The hardware, in words: the SIMD level and threads of the CPU, or the model of the GPU.
     pub fn description(&self) -> String {
-        match &self.backend {
-            Backend::Cpu(threads) => threads.description(),
-            #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => stream.description().into(),
-        }
+        self.queue.description()
     }
 
     /// Waits until all work queued on this device is done.
     pub fn synchronize(&self) -> Result<()> {
-        match &self.backend {
-            Backend::Cpu(_) => Ok(()),
-            #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => stream.synchronize(),
-        }
-    }
-
-    pub(crate) fn cost_model(&self) -> &dyn CostModel {
-        match &self.backend {
-            Backend::Cpu(threads) => threads,
-            #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => stream,
-        }
+        self.queue.synchronize()
     }
 }
 
 /// `cpu`, or `cuda:N`.
 impl fmt::Display for Device {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self.cuda_ordinal() {
-            Some(ordinal) => write!(formatter, "cuda:{ordinal}"),
-            None => formatter.write_str("cpu"),
+        self.queue.fmt(formatter)
+    }
+}
+
+/// From `best`, `cpu`, `cuda` or `cuda:N`.
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match (name, name.strip_prefix("cuda:").map(str::parse)) {
+            ("best", _) => Ok(Self::best()),
+            ("cpu", _) => Ok(Self::cpu()),
+            ("cuda", _) => Self::cuda(0),
+            (_, Some(Ok(ordinal))) => Self::cuda(ordinal),
+            _ => Err(Error::invalid("device", name, "use best, cpu, cuda or cuda:N")),
         }
     }
 }
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        let [own, other] =
+            [self, other].map(|Self { queue }| (queue.ordinal(), queue.raw_stream(), queue.threads()));
+        own == other
+    }
+}
+
+impl Eq for Device {}

@@ -8,7 +8,9 @@ use cust::memory::{DeviceBuffer, DeviceCopy};
 
 use super::device::with_cuda;
 use super::{Device, Element, View, ViewMut};
-use crate::engine::{DeviceSpan, Sink, Source};
+#[cfg(feature = "cuda")]
+use crate::backend::gpu::cuda::Stream;
+use crate::backend::{Sink, Source, Span};
 use crate::error::Result;
 
 impl Device {
@@ -24,7 +26,7 @@ impl Device {
     /// change threads.
     pub unsafe fn from_raw_stream(ordinal: usize, stream: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
-        with_cuda!(ordinal, stream => unsafe { crate::cuda::Stream::foreign(Some(ordinal), stream) }.map(Self::on_stream))
+        with_cuda!(ordinal, stream => unsafe { Stream::foreign(Some(ordinal), stream) }.map(Self::on_stream))
     }
 
     /// The GPU of a `cust` stream, on that stream.
@@ -48,7 +50,7 @@ impl Device {
     #[cfg(feature = "cuda")]
     #[inline]
     pub fn from_cust_stream(stream: std::sync::Arc<cust::stream::Stream>) -> Result<Self> {
-        crate::cuda::Stream::from_cust(stream).map(Self::on_stream)
+        Stream::from_cust(stream).map(Self::on_stream)
     }
 }
 
@@ -59,7 +61,7 @@ impl Device {
 /// As for [`Device::from_raw_stream`].
 pub unsafe fn device_of_stream(stream: *mut c_void) -> Result<Device> {
     // SAFETY: the caller's promise.
-    with_cuda!(stream => unsafe { crate::cuda::Stream::foreign(None, stream) }.map(Device::on_stream))
+    with_cuda!(stream => unsafe { Stream::foreign(None, stream) }.map(Device::on_stream))
 }
 
 impl<E: Element> View<'_, E> {
@@ -72,7 +74,7 @@ impl<E: Element> View<'_, E> {
     /// The memory must stay allocated and unchanged until the work queued on it is done, and whatever
     /// writes it must be ordered before that work, as it is on the plan's stream.
     pub unsafe fn from_device_address(address: u64, len: usize) -> Self {
-        Self { source: Source::Device(DeviceSpan { address, len }), owner: None }
+        Self { source: Source::Gpu(Span { address, len }), owner: None }
     }
 }
 
@@ -84,7 +86,7 @@ impl<E: Element> ViewMut<'_, E> {
     /// The memory must stay allocated until the work queued on it is done, and its other uses must be
     /// ordered before or after that work, as they are on the plan's stream.
     pub unsafe fn from_device_address(address: u64, len: usize) -> Self {
-        Self { sink: Sink::Device(DeviceSpan { address, len }), owner: None }
+        Self { sink: Sink::Gpu(Span { address, len }), owner: None }
     }
 }
 

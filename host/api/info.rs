@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Device;
+use crate::ops::squeeze;
 use crate::spec::Spec;
 
 /// A plan's choices and what they cost. The choices may differ between releases.
@@ -19,7 +20,7 @@ pub struct PlanInfo {
     pub targets: usize,
     /// The number of stacked point sets.
     pub sets: usize,
-    /// The cells of the fine grid along each axis. A direct sum has no axes here.
+    /// The cells of the fine grid along each axis, or 1 where there is one mode. A direct sum has no axes here.
     pub grid: Vec<usize>,
     /// The smallest ratio of cells to modes, or zero in a direct sum.
     pub upsampling: f64,
@@ -36,15 +37,18 @@ pub struct PlanInfo {
 }
 
 impl PlanInfo {
-    pub(crate) fn new(spec: &Spec, device: &Device) -> Self {
-        let gridded = !spec.footprint.is_direct;
+    /// `spec` lacks those of the `modes`' axes that have one mode, unless it has them all.
+    pub(crate) fn new(spec: &Spec, modes: &[usize], device: &Device) -> Self {
+        let (gridded, mut lengths) = (!spec.footprint.is_direct, spec.grid.iter().copied());
+        let is_kept = |axis| spec.grid.len() == modes.len() || squeeze::is_kept(modes, axis);
+        let grid = (0..modes.len()).map(|axis| is_kept(axis).then(|| lengths.next()).flatten().unwrap_or(1));
         Self {
             device: device.to_string(),
-            modes: spec.request.modes.clone(),
+            modes: modes.to_vec(),
             points: spec.request.points,
             targets: 0,
             sets: spec.request.sets,
-            grid: if gridded { spec.grid.clone() } else { Vec::new() },
+            grid: if gridded { grid.collect() } else { Vec::new() },
             upsampling: if gridded { spec.upsampling() } else { 0.0 },
             width: if gridded { spec.kernel.width } else { 0 },
             method: spec.footprint.method.clone(),

@@ -1,27 +1,71 @@
-//! Devices, buffers and plans. Input is checked here, once, and then handed to an engine.
+//! The public items. Input is checked here, once, and then handed to the [`ops`](crate::ops).
 
 mod admit;
+mod algebra;
+pub mod bindings;
 mod buffer;
 mod builder;
+mod density;
 mod device;
 mod foreign;
+mod gradient;
 mod info;
+mod normal;
 mod once;
+mod operator;
 mod plan;
 mod points;
+mod runner;
 mod scalar;
-mod snapshot;
+mod solve;
+mod spreader;
+mod type3;
 mod view;
-pub(crate) mod workbench;
+mod weighting;
 
 pub use buffer::Buffer;
 pub use builder::PlanBuilder;
+pub use density::DensityCompensation;
 pub use device::Device;
-pub use foreign::device_of_stream;
 pub use info::PlanInfo;
-pub use once::{type1, type2};
+pub use normal::{NormalOperator, NormalOperatorBuilder};
+pub use once::{type1, type2, type3};
+pub use operator::LinearOperator;
 pub use plan::Plan;
 pub use points::Points;
 pub use scalar::{Coordinate, Element, Real};
-pub use snapshot::Snapshot;
+pub use solve::{LeastSquares, LeastSquaresBuilder, OperatorLeastSquares};
+pub use spreader::{Spreader, SpreaderBuilder, SpreadingKernel};
+pub use type3::{Type3Plan, Type3PlanBuilder};
 pub use view::{View, ViewMut, Weights};
+
+const VALUES: &str = "the array of values";
+const MODES: &str = "the array of modes";
+
+/// Gives a builder that keeps its settings in a `PlanBuilder` named `settings` some of that one's setters.
+macro_rules! forward_settings {
+    ($($(#[$doc:meta])* $name:ident($argument:ident: $type:ty);)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self, $argument: $type) -> Self {
+            self.settings = self.settings.$name($argument);
+            self
+        }
+    )*};
+}
+use forward_settings;
+
+/// The methods of every operator with a field `runner`.
+macro_rules! device_methods {
+    () => {
+        /// The device that it runs on.
+        pub fn device(&self) -> &$crate::Device {
+            &self.runner.device
+        }
+
+        /// Moves it to another stream of the same GPU, as [`Plan::set_stream`](crate::Plan::set_stream) does.
+        pub fn set_stream(&mut self, device: &$crate::Device) -> $crate::Result<()> {
+            self.runner.set_stream(device)
+        }
+    };
+}
+use device_methods;

@@ -2,7 +2,7 @@
 
 use num_complex::Complex;
 
-use super::{Device, Plan, Points, Real};
+use super::{Plan, Points, Real, Type3Plan};
 use crate::error::{Error, Result};
 use crate::host_memory;
 
@@ -24,14 +24,13 @@ pub fn type1<'a, T: Real>(
     tolerance: f64,
 ) -> Result<Vec<Complex<T>>> {
     let points = points.into();
-    let (device, count, sets) = survey::<T>(&points, shape, tolerance)?;
+    let (count, sets) = survey::<T>(&points, shape, tolerance)?;
     let batch = values.len().checked_div(count).unwrap_or(1);
     if values.len() != batch * count {
         let needed = format!("{count}, one for each point, or a multiple");
         return Err(Error::LengthMismatch { name: "the array of values", found: values.len(), needed });
     }
-    let mut plan =
-        Plan::builder(shape).tolerance(tolerance).device(&device).max_batch(batch.max(1)).build(points)?;
+    let mut plan = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)).build(points)?;
     let mut modes = host_memory::zeroed(batch.saturating_mul(modes_per_vector(shape, sets)))?;
     plan.type1(values, &mut modes)?;
     Ok(modes)
@@ -56,21 +55,45 @@ pub fn type2<'a, T: Real>(
     tolerance: f64,
 ) -> Result<Vec<Complex<T>>> {
     let points = points.into();
-    let (device, count, sets) = survey::<T>(&points, shape, tolerance)?;
+    let (count, sets) = survey::<T>(&points, shape, tolerance)?;
     let batch = modes.len() / modes_per_vector(shape, sets);
-    let mut plan =
-        Plan::builder(shape).tolerance(tolerance).device(&device).max_batch(batch.max(1)).build(points)?;
+    let mut plan = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)).build(points)?;
     let mut values = host_memory::zeroed(batch.saturating_mul(count))?;
     plan.type2(modes, &mut values)?;
     Ok(values)
 }
 
-/// The device, and the numbers of points and sets, once the settings are known to be valid.
-fn survey<T: Real>(points: &Points, shape: &[usize], tolerance: f64) -> Result<(Device, usize, usize)> {
+/// From sources `x` to targets `s` in one call, on the best device: `f[k] = Σⱼ values[j] exp(+i s[k]·x[j])`.
+///
+/// `values` may hold several vectors one after another. To repeat a transform, use a [`Type3Plan`].
+///
+/// ```
+/// use rustnufft::Complex64;
+///
+/// let spectrum = rustnufft::type3(&[&[1e6]], &[Complex64::ONE], &[&[0.25, 7.5]], 1e-12)?;
+/// assert!((spectrum[1] - Complex64::cis(7.5e6)).norm() < 1e-12);
+/// # Ok::<(), rustnufft::Error>(())
+/// ```
+pub fn type3<'a, 'b, T: Real>(
+    sources: impl Into<Points<'a>>,
+    values: &[Complex<T>],
+    targets: impl Into<Points<'b>>,
+    tolerance: f64,
+) -> Result<Vec<Complex<T>>> {
+    let sources = sources.into();
+    let batch = values.len().checked_div(sources.count()).unwrap_or(1);
+    let builder = Type3Plan::builder(sources.dimensions()).tolerance(tolerance).max_batch(batch.max(1));
+    let mut plan = builder.build(sources, targets)?;
+    let mut output = host_memory::zeroed(batch.saturating_mul(plan.info().targets))?;
+    plan.forward(values, &mut output)?;
+    Ok(output)
+}
+
+/// The numbers of points and sets, once the settings are known to be valid.
+fn survey<T: Real>(points: &Points, shape: &[usize], tolerance: f64) -> Result<(usize, usize)> {
     Plan::<T>::builder(shape).tolerance(tolerance).check()?;
-    let device = Device::best();
-    let bounds = points.admit(&device, shape.len())?.set_bounds;
-    Ok((device, bounds[bounds.len() - 1], bounds.len() - 1))
+    let bounds = points.set_bounds(shape.len())?;
+    Ok((bounds[bounds.len() - 1], bounds.len() - 1))
 }
 
 fn modes_per_vector(shape: &[usize], sets: usize) -> usize {

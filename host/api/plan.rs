@@ -1,15 +1,19 @@
 //! Reusable plans for types 1 and 2.
 
-mod gradient;
-
 use std::fmt;
+use std::sync::Mutex;
 
 use num_complex::Complex;
 
-use super::{Device, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, Weights};
-use crate::engine::{Coordinates, Engine, StageTimes};
-use crate::error::{Error, Result};
-use crate::spec::{self, Request, Spec};
+use super::admit::count_vectors;
+use super::runner::Runner;
+use super::{Device, Element, MODES, PlanBuilder, PlanInfo, Points, Real, VALUES, View, ViewMut, Weights};
+use crate::backend::{Numbers, Source, StageTimes};
+use crate::error::Result;
+use crate::fork_safe::lock;
+use crate::ops::weights::as_complex;
+use crate::ops::{Transform, gradient, squeeze};
+use crate::spec::{self, Request};
 
 /// Types 1 and 2 between one set of points and one shape of modes, with the workspace for both.
 ///
@@ -30,12 +34,11 @@ use crate::spec::{self, Request, Spec};
 /// # Ok::<(), rustnufft::Error>(())
 /// ```
 pub struct Plan<T> {
-    device: Device,
-    spec: Spec,
-    engine: Box<dyn Engine<T>>,
-    maps: usize,
-    stage_times: Option<StageTimes>,
-    gradient: Option<gradient::Workspace<T>>,
+    /// The modes as the user gave them, with any axes of one mode.
+    pub(super) shape: Vec<usize>,
+    pub(super) transform: Transform<T>,
+    pub(super) gradient: Option<gradient::Workspace<T>>,
+    pub(super) runner: Runner<T>,
 }
 
 impl<T: Real> Plan<T> {
@@ -45,39 +48,54 @@ impl<T: Real> Plan<T> {
     }
 
     pub(crate) fn new(request: &Request, device: Device, given: &Points) -> Result<Self> {
-        let points = given.admit(&device, request.modes.len())?;
-        let spec = spec::plan(&request.for_points(&points.set_bounds), device.cost_model())?;
-        let mut engine = T::engine(&device, &spec)?;
-        engine.set_points(&spec, &points)?;
-        given.release(&device)?;
-        Ok(Self { device, spec, engine, maps: 1, stage_times: None, gradient: None })
+        let (runner, shape) = (Runner::new(device)?, request.modes.clone());
+        let request = squeeze::request(request).for_points(&given.set_bounds(shape.len())?);
+        let transform = runner.call(|call, exec| {
+            let spec = spec::plan(&request, exec.queue.cost_model())?;
+            squeeze::points(exec, &shape, &given.admit(call, shape.len())?, |points| {
+                Transform::new(exec, spec, points)
+            })
+        })?;
+        Ok(Self { shape, transform, gradient: None, runner })
+    }
+
+    /// A second handle on the same sorted points and weights, for another thread or stream.
+    ///
+    /// It has a workspace of its own, and on a GPU a new stream, so the two run at once. Setting points or
+    /// weights on either leaves the other as it is. A memory limit applies to each.
+    ///
+    /// ```
+    /// use rayon::prelude::*;
+    /// use rustnufft::{Complex64, Plan};
+    ///
+    /// let plan = Plan::<f64>::builder(&[64]).build(&[&[0.1, 0.7, 2.0]])?;
+    /// let mut spectra = vec![[Complex64::ZERO; 64]; 100];
+    /// spectra.par_iter_mut().try_for_each_init(
+    ///     || plan.share(),
+    ///     |own, spectrum| own.as_mut().map_err(|error| error.clone())?.type1(&[Complex64::ONE; 3], spectrum),
+    /// )?;
+    /// assert!((spectra[99][32] - 3.0).norm() < 1e-4);
+    /// # Ok::<(), rustnufft::Error>(())
+    /// ```
+    pub fn share(&self) -> Result<Self> {
+        let (runner, transform) = self.runner.share(|exec| self.transform.share(exec))?;
+        Ok(Self { shape: self.shape.clone(), transform, gradient: None, runner })
     }
 
     /// Replaces the points, reusing the plan's memory where it can. Point weights go with the old
     /// points; mode weights stay. After an error the plan still has its old points.
     pub fn set_points<'a>(&mut self, points: impl Into<Points<'a>>) -> Result<()> {
-        let points = points.into();
-        self.replace_points(&points.admit(&self.device, self.spec.request.modes.len())?)?;
-        points.release(&self.device)
-    }
-
-    fn replace_points(&mut self, points: &Coordinates) -> Result<()> {
-        let request = self.spec.request.for_points(&points.set_bounds);
-        if request == self.spec.request {
-            return self.engine.set_points(&self.spec, points);
-        }
+        let (given, old) = (points.into(), &self.transform.spec);
+        let request = old.request.for_points(&given.set_bounds(self.shape.len())?);
         // Planning afresh keeps results independent of the plan's past.
-        let spec = spec::plan(&request, self.device.cost_model())?;
-        if spec.shares_engine_with(&self.spec) {
-            self.engine.set_points(&spec, points)?;
-        } else {
-            let mut engine = T::engine(&self.device, &spec)?;
-            engine.set_points(&spec, points)?;
-            engine.set_mode_weights(self.engine.mode_weights())?;
-            self.engine = engine;
-        }
-        self.spec = spec;
-        Ok(())
+        let same = (request == old.request).then(|| old.clone());
+        self.runner.call(|call, exec| {
+            let spec = same.map_or_else(|| spec::plan(&request, exec.queue.cost_model()), Ok)?;
+            let points = given.admit(call, self.shape.len())?;
+            squeeze::points(exec, &self.shape, &points, |points| {
+                self.transform.set_points(exec, spec, points)
+            })
+        })
     }
 
     /// Sets one multiplier `p[j]` for each point, such as a phase.
@@ -86,9 +104,9 @@ impl<T: Real> Plan<T> {
     /// the conjugate. Type 2 and then type 1 thus weigh by `|p|²`: for `Aᴴ W A`, set the square roots
     /// of `W`. The plan keeps a copy.
     pub fn set_point_weights(&mut self, weights: Weights<T>) -> Result<()> {
-        weights.check_one_per_point(self.spec.request.points)?;
-        self.engine.set_point_weights(weights.admit(&self.device)?)?;
-        self.device.release(weights.owner())
+        let points = self.transform.spec.request.points;
+        self.runner
+            .call(|call, exec| self.transform.set_point_weights(exec, weights.of_points(call, exec, points)?))
     }
 
     /// Sets one multiplier `q[k]` for each mode, such as a filter, or several such arrays, such as
@@ -98,10 +116,9 @@ impl<T: Real> Plan<T> {
     /// the conjugate. With `K` arrays, each vector of modes goes with `K` consecutive vectors of
     /// values: type 2 makes one for each array, and type 1 sums over them. The plan keeps a copy.
     pub fn set_mode_weights(&mut self, weights: Weights<T>) -> Result<()> {
-        let maps = weights.count_maps(&self.spec.request.modes)?;
-        self.engine.set_mode_weights(weights.admit(&self.device)?)?;
-        self.maps = maps;
-        self.device.release(weights.owner())
+        let map = ("the array of mode weights", self.transform.spec.request.modes_per_set());
+        self.transform.mode_weights = self.runner.call(|call, exec| weights.of_modes(call, exec, map))?;
+        Ok(())
     }
 
     /// From points to modes: `modes[k] = Σⱼ values[j] exp(+i k·x[j])`, with the default sign.
@@ -110,13 +127,7 @@ impl<T: Real> Plan<T> {
         values: impl Into<View<'a, Complex<T>>>,
         modes: impl Into<ViewMut<'a, Complex<T>>>,
     ) -> Result<()> {
-        let (values, modes) = (values.into(), modes.into());
-        let vectors = self.count_vectors(values.len(), modes.len())?;
-        let times = self.stage_times.as_mut();
-        self.device.run((VALUES, values), (MODES, modes), |values, modes| match vectors {
-            0 => Ok(()),
-            _ => self.engine.type1(values, modes, vectors, times),
-        })
+        self.type1_of(values.into(), modes.into())
     }
 
     /// From modes to points: `values[j] = Σₖ modes[k] exp(-i k·x[j])`, with the default sign.
@@ -125,71 +136,67 @@ impl<T: Real> Plan<T> {
         modes: impl Into<View<'a, Complex<T>>>,
         values: impl Into<ViewMut<'a, Complex<T>>>,
     ) -> Result<()> {
-        let (modes, values) = (modes.into(), values.into());
-        let vectors = self.count_vectors(values.len(), modes.len())?;
-        let times = self.stage_times.as_mut();
-        self.device.run((MODES, modes), (VALUES, values), |modes, values| match vectors {
-            0 => Ok(()),
-            _ => self.engine.type2(modes, values, vectors, times),
-        })
+        self.type2_of(modes.into(), values.into())
     }
 
     /// Runs `transforms` on this plan, and tells how long each stage took over all of them.
     /// Meanwhile a GPU waits after each stage.
     pub fn time_stages(&mut self, transforms: impl FnOnce(&mut Self) -> Result<()>) -> Result<StageTimes> {
-        let outer = self.stage_times.replace(StageTimes::default());
+        let outer = self.runner.exec.times.replace(Mutex::default());
         let outcome = transforms(self);
-        let times = std::mem::replace(&mut self.stage_times, outer);
-        outcome.map(|()| times.unwrap_or_default())
+        let times = std::mem::replace(&mut self.runner.exec.times, outer);
+        outcome.map(|()| times.map(|times| *lock(&times)).unwrap_or_default())
     }
 
     /// The plan's choices, expected error and memory.
     pub fn info(&self) -> PlanInfo {
-        PlanInfo::new(&self.spec, &self.device)
+        PlanInfo::new(&self.transform.spec, &self.shape, self.device())
     }
 
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
-        &self.device
+        &self.runner.device
     }
 
     /// Moves the plan to the stream of `device`, which must be on the same GPU. Its later work waits
     /// for its earlier work; the host does not. Naming the stream that it is on costs next to
     /// nothing. A plan on the CPU has no stream, and accepts only a device with the threads that it has.
     pub fn set_stream(&mut self, device: &Device) -> Result<()> {
-        self.device.ensure_can_move_to(device)?;
-        #[cfg(feature = "cuda")]
-        if let super::device::Backend::Cuda(stream) = &device.backend {
-            self.engine.set_stream(stream)?;
-            self.device = device.clone();
-        }
-        Ok(())
+        self.runner.set_stream(device)
     }
 
-    /// The number of vectors of values. It follows from the modes, since there may be no points.
-    fn count_vectors(&self, values: usize, modes: usize) -> Result<usize> {
-        let Request { points, sets, modes: shape, .. } = &self.spec.request;
-        let per_vector = sets * shape.iter().product::<usize>();
-        if !modes.is_multiple_of(per_vector) {
-            return Err(Error::LengthMismatch {
-                name: MODES,
-                found: modes,
-                needed: format!("{per_vector} for each vector of the batch"),
-            });
-        }
-        let vectors = (modes / per_vector).saturating_mul(self.maps);
-        let needed = vectors.saturating_mul(*points);
-        if values != needed {
-            let needed =
-                format!("{needed}: {points} points times a batch of {vectors}, which the modes' length sets");
-            return Err(Error::LengthMismatch { name: VALUES, found: values, needed });
-        }
-        Ok(vectors)
+    pub(super) fn type1_of<I: Element>(&mut self, values: View<I>, modes: ViewMut<Complex<T>>) -> Result<()>
+    where
+        for<'a> Source<'a, I>: Into<Numbers<'a, T>>,
+    {
+        let [modes_each, values_each] = self.transform.lengths();
+        let vectors = count_vectors([(VALUES, values.len(), values_each), (MODES, modes.len(), modes_each)])?;
+        self.runner.batch(
+            ((VALUES, values), (MODES, modes)),
+            (vectors, self.spare_bytes()),
+            |exec, (values, modes), _| self.transform.type1(exec, values.into(), modes),
+        )
+    }
+
+    pub(super) fn type2_of<I: Element>(&mut self, modes: View<I>, values: ViewMut<Complex<T>>) -> Result<()>
+    where
+        for<'a> Source<'a, I>: Into<Numbers<'a, T>>,
+    {
+        let [modes_each, values_each] = self.transform.lengths();
+        let vectors = count_vectors([(MODES, modes.len(), modes_each), (VALUES, values.len(), values_each)])?;
+        self.runner.batch(
+            ((MODES, modes), (VALUES, values)),
+            (vectors, self.spare_bytes()),
+            |exec, (modes, values), _| {
+                as_complex(exec, modes.into(), |modes| self.transform.type2(exec, modes, values))
+            },
+        )
+    }
+
+    fn spare_bytes(&self) -> usize {
+        self.transform.spec.request.memory_left(self.transform.spec.footprint.bytes)
     }
 }
-
-const VALUES: &str = "the array of values";
-const MODES: &str = "the array of modes";
 
 impl<T: Real> fmt::Debug for Plan<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

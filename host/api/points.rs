@@ -1,7 +1,10 @@
 //! The ways to hand over coordinates.
 
-use super::{Buffer, Coordinate, Device, View};
-use crate::engine::{Axes, Axis, Coordinates};
+use std::fmt;
+
+use super::admit::Call;
+use super::{Buffer, Coordinate, View};
+use crate::backend::{Axes, Axis, Coordinates};
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -22,7 +25,7 @@ use crate::limits;
 /// assert_eq!(two_sets.info().sets, 2);
 /// # Ok::<(), rustnufft::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Points<'a> {
     views: AxisViews<'a>,
     interleaved_axes: Option<usize>,
@@ -72,14 +75,11 @@ impl<'a> Points<'a> {
         len.unwrap_or(0) / self.interleaved_axes.unwrap_or(1).max(1)
     }
 
-    pub(crate) fn admit(&self, device: &Device, dimensions: usize) -> Result<Coordinates<'a>> {
-        let (axes, count) = match &self.views {
-            AxisViews::Single(views) => {
-                self.admit_axes(views, device, dimensions).map(|(axes, count)| (Axes::Single(axes), count))
-            }
-            AxisViews::Double(views) => {
-                self.admit_axes(views, device, dimensions).map(|(axes, count)| (Axes::Double(axes), count))
-            }
+    /// The bounds of the sets, once the lengths are known to be valid.
+    pub(crate) fn set_bounds(&self, dimensions: usize) -> Result<Vec<usize>> {
+        let count = match &self.views {
+            AxisViews::Single(views) => self.check_axes(views, dimensions),
+            AxisViews::Double(views) => self.check_axes(views, dimensions),
         }?;
         let whole = [count];
         let lengths = self.set_lengths.unwrap_or(&whole);
@@ -92,7 +92,7 @@ impl<'a> Points<'a> {
             set_bounds.push(set_bounds[set].saturating_add(length));
         }
         match set_bounds[lengths.len()] {
-            total if total == count => Ok(Coordinates { axes, set_bounds }),
+            total if total == count => Ok(set_bounds),
             total => Err(Error::LengthMismatch {
                 name: "the array of points",
                 found: count,
@@ -101,27 +101,12 @@ impl<'a> Points<'a> {
         }
     }
 
-    /// See [`Device::release`].
-    pub(crate) fn release(&self, device: &Device) -> Result<()> {
-        match &self.views {
-            AxisViews::Single(views) => views.iter().try_for_each(|view| device.release(view.owner)),
-            AxisViews::Double(views) => views.iter().try_for_each(|view| device.release(view.owner)),
-        }
-    }
-
-    fn admit_axes<C: Coordinate>(
-        &self,
-        views: &[View<'a, C>],
-        device: &Device,
-        dimensions: usize,
-    ) -> Result<(Vec<Axis<'a, C>>, usize)> {
-        let given = self.interleaved_axes.unwrap_or(views.len());
-        if given != dimensions {
+    fn check_axes<C>(&self, views: &[View<C>], dimensions: usize) -> Result<usize> {
+        if self.dimensions() != dimensions {
             let remedy = format!("the plan has {dimensions} dimensions, so each point needs {dimensions}");
-            return Err(Error::invalid("number of coordinates per point", given, remedy));
+            return Err(Error::invalid("number of coordinates per point", self.dimensions(), remedy));
         }
-        let stride = self.interleaved_axes.unwrap_or(1);
-        let count = views[0].len() / stride;
+        let (stride, count) = (self.interleaved_axes.unwrap_or(1), self.count());
         if let Some(view) = views.iter().find(|view| view.len() != count * stride) {
             let needed = if stride > 1 {
                 format!("a multiple of {stride}, the number of dimensions")
@@ -130,12 +115,40 @@ impl<'a> Points<'a> {
             };
             return Err(Error::LengthMismatch { name: "an array of coordinates", found: view.len(), needed });
         }
-        limits::check("the number of points", count, limits::MAX_POINTS)?;
-        let admit = |axis: usize| {
-            let data = device.admit("an array of coordinates", views[axis / stride])?;
-            Ok(Axis { data, first: axis % stride, stride })
+        limits::check("the number of points", count, limits::MAX_POINTS).map(|()| count)
+    }
+
+    /// The coordinates on the call's device, until it ends.
+    pub(crate) fn admit(&self, call: &mut Call, dimensions: usize) -> Result<Coordinates<'a>> {
+        let set_bounds = self.set_bounds(dimensions)?;
+        let axes = match &self.views {
+            AxisViews::Single(views) => Axes::Single(self.admit_axes(call, views)?),
+            AxisViews::Double(views) => Axes::Double(self.admit_axes(call, views)?),
         };
-        Ok(((0..dimensions).map(admit).collect::<Result<_>>()?, count))
+        Ok(Coordinates { axes, set_bounds })
+    }
+
+    fn admit_axes<C: Coordinate>(&self, call: &mut Call, views: &[View<'a, C>]) -> Result<Vec<Axis<'a, C>>> {
+        let (stride, mut axes) = (self.interleaved_axes.unwrap_or(1), Vec::new());
+        for &view in views {
+            let admitted = call.admit("an array of coordinates", view)?;
+            let data = call.stage(admitted)?;
+            axes.extend((0..stride).map(|first| Axis { data, first, stride }));
+        }
+        Ok(axes)
+    }
+}
+
+impl fmt::Debug for Points<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let (count, dimensions, sets) =
+            (self.count(), self.dimensions(), self.set_lengths.map_or(1, <[_]>::len));
+        formatter
+            .debug_struct("Points")
+            .field("count", &count)
+            .field("dimensions", &dimensions)
+            .field("sets", &sets)
+            .finish()
     }
 }
 

@@ -4,12 +4,10 @@ use std::fmt::Debug;
 
 use num_complex::Complex;
 
+use super::View;
 use super::points::AxisViews;
-use super::workbench::{Toolkit, Tools};
-use super::{Device, View};
-use crate::engine::Engine;
-use crate::error::Result;
-use crate::spec::{Precision, Spec};
+use crate::backend::{Executor, Queue};
+use crate::spec::Precision;
 
 /// What a [`Buffer`](super::Buffer) or a [`View`] can hold: `f32`, `f64`, or a [`Complex`] of either.
 pub trait Element: Copy + Default + Debug + PartialEq + Send + Sync + 'static + sealed::Element {}
@@ -28,16 +26,16 @@ pub(crate) mod sealed {
 
     pub trait Element: bytemuck::Pod {}
 
-    /// The functions here are not generic, so the engines are compiled once, in this crate.
+    /// The function here is not generic, so the backends are compiled once, in this crate.
     pub trait Real: Sized {
         #[doc(hidden)]
         const PRECISION: Precision;
 
         #[doc(hidden)]
-        fn engine(device: &Device, spec: &Spec) -> Result<Box<dyn Engine<Self>>>;
+        const UNITY: Self;
 
         #[doc(hidden)]
-        fn toolkit(device: &Device) -> Box<dyn Toolkit<Self>>;
+        fn executor(queue: Queue) -> Executor<Self>;
     }
 
     pub trait Coordinate: Sized {
@@ -55,21 +53,11 @@ macro_rules! impl_real {
 
         impl sealed::Real for $float {
             const PRECISION: Precision = Precision::$variant;
+            const UNITY: Self = 1.0;
 
             #[inline(never)]
-            fn toolkit(device: &Device) -> Box<dyn Toolkit<Self>> {
-                Box::new(Tools(device.clone()))
-            }
-
-            #[inline(never)]
-            fn engine(device: &Device, spec: &Spec) -> Result<Box<dyn Engine<Self>>> {
-                match &device.backend {
-                    super::device::Backend::Cpu(threads) => crate::cpu::engine::<Self>(threads, spec),
-                    #[cfg(feature = "cuda")]
-                    super::device::Backend::Cuda(stream) => {
-                        crate::gpu::staging::wrap(stream, spec, crate::gpu::engine::<Self>)
-                    }
-                }
+            fn executor(queue: Queue) -> Executor<Self> {
+                Executor::new(queue)
             }
         }
 

@@ -1,10 +1,14 @@
 //! Borrowed arrays, on the host or on a GPU.
 
+use std::ops::{Bound, Range, RangeBounds};
+
 use num_complex::Complex;
 
+use super::admit::Call;
 use super::{Device, Real};
-use crate::engine::{Multipliers, Sink, Source};
+use crate::backend::{Executor, Numbers, Sink, Source};
 use crate::error::{Error, Result};
+use crate::ops::weights::{self, Kept};
 
 /// An array to read: a slice, a `Vec`, a [`Buffer`](super::Buffer), or GPU memory of your own.
 ///
@@ -23,7 +27,7 @@ pub struct ViewMut<'a, E> {
     pub(crate) owner: Option<&'a Device>,
 }
 
-impl<E> View<'_, E> {
+impl<'a, E> View<'a, E> {
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.source.len()
@@ -33,6 +37,21 @@ impl<E> View<'_, E> {
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
+
+    /// Some of its elements.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        Ok(Self { source: self.source.part(within(range, self.len())?), ..self })
+    }
+
+    /// The elements, if they are on the host.
+    pub fn as_slice(&self) -> Option<&'a [E]> {
+        self.source.part(0..self.len()).host().ok()
+    }
+
+    /// The address of the elements, if they are on a GPU.
+    pub fn device_address(&self) -> Option<u64> {
+        self.source.address()
+    }
 }
 
 impl<E> ViewMut<'_, E> {
@@ -41,13 +60,49 @@ impl<E> ViewMut<'_, E> {
         self.sink.len()
     }
 
-    pub(crate) fn as_view(&self) -> View<'_, E> {
-        View { source: self.sink.as_source(), owner: self.owner }
-    }
-
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// The same array, to read.
+    pub fn as_view(&self) -> View<'_, E> {
+        View { source: self.sink.as_source(), owner: self.owner }
+    }
+
+    /// The same array for one call, after which this view serves again.
+    pub fn reborrow(&mut self) -> ViewMut<'_, E> {
+        ViewMut { sink: self.sink.reborrow(), owner: self.owner }
+    }
+
+    /// Some of its elements.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let range = within(range, self.len())?;
+        Ok(Self { sink: self.sink.into_part(range), ..self })
+    }
+
+    /// The elements, if they are on the host.
+    pub fn as_mut_slice(&mut self) -> Option<&mut [E]> {
+        self.sink.reborrow().host().ok()
+    }
+}
+
+fn within(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start,
+        Bound::Excluded(before) => before.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(last) => last.saturating_add(1),
+        Bound::Excluded(&end) => end,
+        Bound::Unbounded => len,
+    };
+    match start <= end && end <= len {
+        true => Ok(start..end),
+        false => {
+            Err(Error::invalid("range", start..end, format!("it must lie within the array's {len} elements")))
+        }
     }
 }
 
@@ -96,14 +151,6 @@ impl<'a, T> Weights<'a, T> {
         Self::Complex(weights.into())
     }
 
-    pub(crate) fn owner(&self) -> Option<&'a Device> {
-        match self {
-            Self::None => None,
-            Self::Real(view) => view.owner,
-            Self::Complex(view) => view.owner,
-        }
-    }
-
     pub(crate) fn len(&self) -> Option<usize> {
         match self {
             Self::None => None,
@@ -114,19 +161,34 @@ impl<'a, T> Weights<'a, T> {
 }
 
 impl<'a, T: Real> Weights<'a, T> {
-    pub(crate) fn admit(self, device: &Device) -> Result<Option<Multipliers<'a, T>>> {
-        const NAME: &str = "the array of weights";
+    fn admit(self, call: &mut Call, name: &'static str) -> Result<Option<Numbers<'a, T>>> {
         Ok(match self {
             Self::None => None,
-            Self::Real(view) => Some(Multipliers::Real(device.admit(NAME, view)?)),
-            Self::Complex(view) => Some(Multipliers::Complex(device.admit(NAME, view)?)),
+            Self::Real(view) => Some(Numbers::Real(call.admit(name, view)?)),
+            Self::Complex(view) => Some(Numbers::Complex(call.admit(name, view)?)),
         })
+    }
+
+    /// One finite weight for each point, on the device until the call ends.
+    pub(crate) fn of_points(
+        self,
+        call: &mut Call,
+        exec: &Executor<T>,
+        points: usize,
+    ) -> Result<Option<Numbers<'a, T>>> {
+        self.check_one_per_point(points)?;
+        let staged = match self.admit(call, POINT_WEIGHTS)? {
+            None => return Ok(None),
+            Some(Numbers::Real(source)) => Numbers::Real(call.stage(source)?),
+            Some(Numbers::Complex(source)) => Numbers::Complex(call.stage(source)?),
+        };
+        weights::check_finite(exec, POINT_WEIGHTS, staged).map(|()| Some(staged))
     }
 
     pub(crate) fn check_one_per_point(&self, points: usize) -> Result<()> {
         match self.len() {
             Some(found) if found != points => Err(Error::LengthMismatch {
-                name: "the array of point weights",
+                name: POINT_WEIGHTS,
                 found,
                 needed: format!("{points}, one for each point"),
             }),
@@ -134,17 +196,25 @@ impl<'a, T: Real> Weights<'a, T> {
         }
     }
 
-    /// How many arrays of modes of this shape it holds. No weights count as one.
-    pub(crate) fn count_maps(&self, shape: &[usize]) -> Result<usize> {
-        let modes = shape.iter().fold(1usize, |modes, &len| modes.saturating_mul(len));
+    /// A copy of one or more maps of so many finite weights.
+    pub(crate) fn of_modes(
+        self,
+        call: &mut Call,
+        exec: &Executor<T>,
+        (name, modes): (&'static str, usize),
+    ) -> Result<Kept<T>> {
         let found = self.len().unwrap_or(modes);
         if found == 0 || !found.is_multiple_of(modes) {
             return Err(Error::LengthMismatch {
-                name: "the array of mode weights",
+                name,
                 found,
                 needed: format!("{modes}, one for each mode, or a multiple"),
             });
         }
-        Ok(found / modes)
+        let Some(given) = self.admit(call, name)? else { return Ok(None) };
+        let kept = weights::keep(exec, given)?;
+        weights::check_finite(exec, name, kept.numbers()).map(|()| Some(kept.into()))
     }
 }
+
+pub(crate) const POINT_WEIGHTS: &str = "the array of point weights";

@@ -130,7 +130,7 @@ impl Prediction {
         Self { amplified_rounding: factor * self.amplified_rounding, ..self }
     }
 
-    fn rounding(&self) -> f64 {
+    pub fn rounding(&self) -> f64 {
         self.plain_rounding.hypot(self.amplified_rounding)
     }
 

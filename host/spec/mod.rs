@@ -104,12 +104,36 @@ pub struct Request {
     pub sign: Sign,
     pub order: ModeOrder,
     pub upsampling: Option<f64>,
-    pub max_batch: usize,
+    /// `None` unless the user has announced one.
+    pub max_batch: Option<usize>,
     pub memory_limit: usize,
     pub deterministic: bool,
 }
 
+/// How many vectors a plan is ready for when no batch is announced, if their grids are small.
+const SPARE_BATCH: usize = 16;
+
 impl Request {
+    /// The batch that the plan is tuned for.
+    pub fn batch(&self) -> usize {
+        self.max_batch.unwrap_or(1)
+    }
+
+    /// The most vectors that may have grids at once.
+    pub fn most_in_flight(&self) -> usize {
+        self.max_batch.unwrap_or(if self.memory_limit == usize::MAX { SPARE_BATCH } else { 1 })
+    }
+
+    /// What the memory limit leaves after so many bytes. No limit stays none.
+    pub fn memory_left(&self, bytes: usize) -> usize {
+        if self.memory_limit == usize::MAX { usize::MAX } else { self.memory_limit.saturating_sub(bytes) }
+    }
+
+    /// It saturates.
+    pub fn modes_per_set(&self) -> usize {
+        self.modes.iter().fold(1, |modes, &len| modes.saturating_mul(len))
+    }
+
     /// The rounding error of a short direct sum.
     pub fn direct_error(&self) -> f64 {
         (if self.precision == Precision::Single { 4.0 } else { 12.0 }) * self.precision.unit_roundoff()
@@ -198,8 +222,13 @@ impl Spec {
         }
     }
 
-    /// Whether an engine built for `self` computes just what one built for `other` would.
-    pub fn shares_engine_with(&self, other: &Self) -> bool {
+    /// The part of the expected error that comes from rounding.
+    pub fn rounding_error(&self) -> f64 {
+        self.request.tabulated_error(&self.grid, self.kernel.width).rounding()
+    }
+
+    /// Whether the stages built for `self` compute just what those built for `other` would.
+    pub fn shares_stages_with(&self, other: &Self) -> bool {
         (&self.grid, &self.kernel, self.request.sets, self.footprint.vectors_in_flight)
             == (&other.grid, &other.kernel, other.request.sets, other.footprint.vectors_in_flight)
             && self.footprint.is_direct == other.footprint.is_direct

@@ -38,7 +38,7 @@ pub struct Footprint {
     pub method: String,
     /// Whether the device sums the transform directly, and so uses neither the grid nor the kernel.
     pub is_direct: bool,
-    /// From 1 to the request's `max_batch`; more than 1 only within its `memory_limit`.
+    /// From 1 to the most that the request allows; more than 1 only within its `memory_limit`.
     pub vectors_in_flight: usize,
     /// Saturates instead of overflowing.
     pub bytes: usize,

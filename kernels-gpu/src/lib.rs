@@ -7,29 +7,10 @@
 #[macro_use]
 pub mod intrinsics;
 
-mod butterfly;
-mod catalog;
-mod compare;
+mod arrays;
 mod complex;
-mod coordinates;
-mod deconvolve;
-mod deposit;
-mod direct;
-mod fft;
-mod fixed_point;
-mod formula;
-mod gather;
-mod interpolate;
+mod faint;
+mod fourier;
 mod lanes;
-mod modes;
-mod pencil;
-mod point;
-mod radix;
-mod ring;
-mod row;
 mod sort;
-mod spread;
-#[cfg(any(hopper, not(target_arch = "nvptx64")))]
-mod tensor;
-mod weights;
-mod window;
+mod walk;

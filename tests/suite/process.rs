@@ -140,3 +140,50 @@ fn cpu_plans_in_a_rayon_loop_start_no_threads() {
         assert_eq!(pool.install(|| (0..16).into_par_iter().map(after).max()), Some(before));
     });
 }
+
+#[test]
+fn a_limit_on_addresses_gives_an_error_that_adds_up() {
+    alone(|| {
+        let (x, values) = ([0.5f32; 10], noise::<f32>(10, 1));
+        let run = |modes: &mut [_]| {
+            Plan::builder(&[2, 300_000]).device(&Device::cpu()).build(&[&x, &x])?.type1(&values, modes)
+        };
+        let (mut modes, mut refusals) = (poison(600_000), 0);
+        problem().check_with(1e-4, |builder| builder.device(&Device::cpu()));
+        for spare in (0..scaled(12, 3)).map(|step| (step * 16 + 8) << 20) {
+            rustnufft::release_memory().unwrap();
+            let pages: u64 =
+                fs::read_to_string("/proc/self/statm").unwrap().split(' ').next().unwrap().parse().unwrap();
+            // SAFETY: it reads one structure.
+            let limit = |rlim_cur| unsafe {
+                libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur, rlim_max: libc::RLIM_INFINITY })
+            };
+            assert_eq!(limit(pages * 4096 + spare), 0);
+            let outcome = run(&mut modes);
+            limit(libc::RLIM_INFINITY);
+            match outcome {
+                Err(rustnufft::Error::OutOfMemory { needed, available, .. }) if available < needed => {
+                    refusals += 1
+                }
+                outcome => outcome.unwrap(),
+            }
+        }
+        assert!(refusals > 0);
+    });
+}
+
+#[test]
+fn memory_that_is_kept_for_reuse_is_released() {
+    alone(|| {
+        let (problem, device) = (problem(), Device::cpu_with_threads(1).unwrap());
+        let use_plan = || drop(plan_on(&device, &problem, 1e-4));
+        use_plan();
+        rustnufft::release_memory().unwrap();
+        let before = LIVE_BYTES.load(Relaxed);
+        use_plan();
+        drop(device.zeros::<f32>(1 << 20).unwrap());
+        assert!(LIVE_BYTES.load(Relaxed) >= before + (4 << 20));
+        rustnufft::release_memory().unwrap();
+        assert!(LIVE_BYTES.load(Relaxed) < before + 8192);
+    });
+}

@@ -83,20 +83,30 @@ pub fn size() -> impl Strategy<Value = usize> {
     prop_oneof![8 => 0..12usize, 1 => select(&[1 << 29, 1 << 32, 1 << 63, usize::MAX][..])]
 }
 
+pub fn is_plain_shape(shape: &[usize]) -> bool {
+    (1..=3).contains(&shape.len()) && shape.iter().all(|len| (1..12).contains(len))
+}
+
 /// In the usual range, or now and then any bits at all.
 pub fn number(usual: std::ops::Range<f64>) -> impl Strategy<Value = f64> {
     prop_oneof![8 => usual, 1 => proptest::num::f64::ANY]
 }
 
-/// Whatever is accepted must also run and give finite numbers.
+/// Whatever is accepted must also run and give finite numbers, and what is plainly valid must be accepted.
 fn no_input_panics<T: Float>() {
     let settings = (number(1e-7..1.0), number(1.2..3.1), size(), 0..1usize << 26);
     let inputs = (vec(size(), 0..5), settings, vec(number(-9.0..9.0), 0..7), 0..3usize);
-    for_all(scaled(2000, 60), inputs, |(shape, (tolerance, upsampling, max_batch, memory), x, batch)| {
+    let (cases, plain) = (scaled(2000, 60), std::cell::Cell::new(0));
+    for_all(cases, inputs, |(shape, (tolerance, upsampling, max_batch, memory), x, batch)| {
         let builder =
             Plan::<T>::builder(&shape).device(&device()).tolerance(tolerance).upsampling(upsampling);
         let builder = builder.max_batch(max_batch).memory_limit(memory);
         let estimate = builder.estimate(x.len());
+        let is_plain =
+            is_plain_shape(&shape) && (1e-3..1.0).contains(&tolerance) && (1.5..=3.0).contains(&upsampling);
+        let is_plain = is_plain && max_batch > 0 && memory >= 1 << 24;
+        assert!(estimate.is_ok() || !is_plain, "{estimate:?}");
+        plain.set(plain.get() + u32::from(is_plain));
         match builder.build(Points::from_axes(vec![&x; shape.len()])) {
             Ok(mut plan) => {
                 assert_eq!(estimate.unwrap(), plan.info());
@@ -111,4 +121,5 @@ fn no_input_panics<T: Float>() {
             Err(error) => assert!(estimate.is_err() || x.iter().any(|x| !x.is_finite()), "{error}"),
         }
     });
+    assert!(plain.get() >= cases / 10, "only {plain:?} were plainly valid");
 }

@@ -83,3 +83,25 @@ fn nothing_to_do<T: Float>() {
         assert_eq!(rustnufft::type2(&nowhere, &some.modes, shape, 1e-4).unwrap(), none);
     }
 }
+
+#[test]
+fn axes_of_one_mode_cost_nothing_but_are_still_checked() {
+    let builder = |shape: &[usize]| rustnufft::Plan::<f32>::builder(shape).device(&device()).upsampling(2.0);
+    let [flat, padded] =
+        [&[100_000][..], &[1, 100_000, 1]].map(|shape| builder(shape).estimate(1000).unwrap());
+    assert_eq!(
+        (padded.bytes, padded.modes, padded.grid),
+        (flat.bytes, vec![1, 100_000, 1], vec![1, flat.grid[0], 1])
+    );
+    for (bad, first) in [(&[7][..], (2, 1)), (&[8], (2, 2)), (&[4, 6], (1, 1)), (&[3, 7], (1, 0))] {
+        let mut coordinates = [0.5f32; 9];
+        bad.iter().for_each(|&at| coordinates[at] = f32::NAN);
+        match builder(&[1, 20, 1]).build(rustnufft::Points::interleaved(&coordinates, 3)) {
+            Err(rustnufft::Error::NonFinitePoint { index, axis, .. }) => assert_eq!((index, axis), first),
+            other => panic!("{other:?}"),
+        }
+    }
+    for shape in [&[1, 20, 1][..], &[9, 1, 8], &[1, 1], &[12, 1]] {
+        Problem::<f32>::new(Case::new(shape, 200, Layout::Uniform)).check(1e-5);
+    }
+}

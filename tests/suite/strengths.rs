@@ -71,3 +71,19 @@ fn a_nan_shows_and_stays_in_its_vector<T: Float>() {
         }
     }
 }
+
+/// Their products with the kernel's tails are subnormal.
+#[test]
+fn tiny_values_keep_their_digits() {
+    for shape in [&[200][..], &[20, 15], &[7, 6, 8]] {
+        let case = Case::new(shape, scaled(3000, 300), Layout::Uniform);
+        let values: Vec<_> = noise::<f32>(case.points(), 1).iter().map(|value| value * 2e-35).collect();
+        let found = type1(&mut case.plan(case.builder(1e-6).upsampling(2.0)), &values, case.modes());
+        assert_close(
+            &found,
+            &case.exact_type1(&widen(&values), &Vec::from_iter(0..case.modes())),
+            1e-6,
+            &case.to_string(),
+        );
+    }
+}

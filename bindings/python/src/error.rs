@@ -61,6 +61,11 @@ impl fmt::Display for Error {
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
+        if let Error::Library(Library::Interrupted) = error
+            && let Some(raised) = crate::signals::take_raised()
+        {
+            return raised;
+        }
         let message = error.to_string();
         match error.cause() {
             Cause::Argument => PyValueError::new_err(message),

@@ -1,7 +1,7 @@
 //! An operator that a Python object owns.
 
 use std::process;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use pyo3::prelude::*;
@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::operator::{self, Geometry, Operator};
 use crate::queue::{Queue, Stream};
 use crate::settings::Settings;
+use crate::signals::{self, detach};
 use crate::solve::{self, Model};
 
 /// An operator, and the queue that it was last used on.
@@ -29,11 +30,14 @@ impl Placed {
     }
 }
 
-/// Threads that share one take turns.
+/// Threads that apply one at the same time each get a workspace, unless there is a memory limit.
 #[pyclass(frozen, module = "rustnufft._native")]
 pub struct Handle {
     settings: Settings,
     placed: Mutex<Placed>,
+    /// Idle second handles, each with the count of `changes` that it has seen. Nothing waits for this lock.
+    spares: Mutex<Vec<(u64, Placed)>>,
+    changes: AtomicU64,
     /// The last process that found it idle.
     process: AtomicU32,
 }
@@ -41,7 +45,8 @@ pub struct Handle {
 impl Handle {
     fn new(settings: Settings, operator: Box<dyn Operator>, queue: Queue) -> Result<Self> {
         queue.finish()?;
-        Ok(Self { settings, placed: Mutex::new(Placed { operator, queue }), process: process::id().into() })
+        let (placed, (spares, changes)) = (Mutex::new(Placed { operator, queue }), Default::default());
+        Ok(Self { settings, placed, spares, changes, process: process::id().into() })
     }
 
     /// A lock that was held during a fork is never released in the child.
@@ -49,6 +54,9 @@ impl Handle {
         let guard = match self.placed.try_lock() {
             Ok(guard) => guard,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) if signals::is_in_handler() => {
+                return Err(Error::invalid("a signal handler cannot use a plan that is in use"));
+            }
             Err(TryLockError::WouldBlock) if self.process.load(Ordering::SeqCst) == process::id() => {
                 self.placed.lock().unwrap_or_else(PoisonError::into_inner)
             }
@@ -62,18 +70,64 @@ impl Handle {
         Ok(guard)
     }
 
+    /// Runs work that leaves the operator as it is.
     fn run<'a>(
         &self,
         py: Python,
         stream: Stream,
         arrays: impl IntoIterator<Item = Array<'a>> + Send,
-        work: impl FnOnce(&mut dyn Operator) -> Result<()> + Send,
+        mut work: impl FnMut(&mut dyn Operator) -> Result<()> + Send,
     ) -> Result<()> {
-        py.detach(|| {
+        detach(py, || {
+            let queue = Queue::new(&self.settings, stream, arrays)?;
+            let mut run = |placed: &mut Placed| {
+                placed.move_to(&queue)?;
+                with_room(|| work(&mut *placed.operator)).and(queue.finish())
+            };
+            if let Ok(mut placed) = self.placed.try_lock() {
+                self.process.store(process::id(), Ordering::SeqCst);
+                return run(&mut placed);
+            }
+            let mut spare = match self.idle_spare() {
+                Some(spare) => spare,
+                None => {
+                    let mut placed = self.lock()?;
+                    match self.settings.memory_limit.is_none().then(|| placed.operator.share()) {
+                        Some(Ok(operator)) => {
+                            (self.changes.load(Ordering::SeqCst), Placed { operator, queue: queue.clone() })
+                        }
+                        _ => return run(&mut placed),
+                    }
+                }
+            };
+            let outcome = run(&mut spare.1);
+            if let Ok(mut spares) = self.spares.try_lock() {
+                spares.push(spare);
+            }
+            outcome
+        })
+    }
+
+    fn idle_spare(&self) -> Option<(u64, Placed)> {
+        let mut spares = self.spares.try_lock().ok()?;
+        spares.retain(|(seen, _)| *seen == self.changes.load(Ordering::SeqCst));
+        spares.pop()
+    }
+
+    fn change<'a>(
+        &self,
+        py: Python,
+        stream: Stream,
+        arrays: impl IntoIterator<Item = Array<'a>> + Send,
+        mut work: impl FnMut(&mut dyn Operator) -> Result<()> + Send,
+    ) -> Result<()> {
+        detach(py, || {
             let queue = Queue::new(&self.settings, stream, arrays)?;
             let mut placed = self.lock()?;
+            self.changes.fetch_add(1, Ordering::SeqCst);
+            drop(self.idle_spare());
             placed.move_to(&queue)?;
-            work(&mut *placed.operator).and(queue.finish())
+            with_room(|| work(&mut *placed.operator)).and(queue.finish())
         })
     }
 }
@@ -82,7 +136,7 @@ impl Handle {
 impl Handle {
     #[staticmethod]
     fn transform(py: Python, settings: Settings, stream: Stream, geometry: Geometry) -> Result<Self> {
-        py.detach(|| {
+        detach(py, || {
             let queue = Queue::new(&settings, stream, geometry.arrays())?;
             let operator = with_room(|| operator::transform(&settings, &queue.device, &geometry))?;
             Self::new(settings, operator, queue)
@@ -91,7 +145,7 @@ impl Handle {
 
     #[staticmethod]
     fn normal(py: Python, settings: Settings, stream: Stream, model: Model) -> Result<Self> {
-        py.detach(|| {
+        detach(py, || {
             let queue = Queue::new(&settings, stream, model.arrays())?;
             let operator = with_room(|| solve::normal(&settings, &queue.device, &model))?;
             Self::new(settings, operator, queue)
@@ -110,11 +164,11 @@ impl Handle {
     }
 
     fn set_points(&self, py: Python, stream: Stream, geometry: Geometry) -> Result<()> {
-        self.run(py, stream, geometry.arrays(), |operator| with_room(|| operator.set_points(&geometry)))
+        self.change(py, stream, geometry.arrays(), |operator| operator.set_points(&geometry))
     }
 
     fn set_weights(&self, py: Python, stream: Stream, of_modes: bool, weights: Option<Array>) -> Result<()> {
-        self.run(py, stream, weights, |operator| operator.set_weights(of_modes, weights))
+        self.change(py, stream, weights, |operator| operator.set_weights(of_modes, weights))
     }
 
     fn point_gradient(

@@ -8,7 +8,9 @@ mod error;
 mod handle;
 mod operator;
 mod queue;
+mod results;
 mod settings;
+mod signals;
 mod solve;
 mod xla;
 
@@ -25,6 +27,8 @@ mod _native {
     use crate::error::GpuError;
     #[pymodule_export]
     use crate::handle::Handle;
+    #[pymodule_export]
+    use crate::results::recycled;
     #[pymodule_export]
     use crate::solve::{density_weights, inverse};
     #[pymodule_export]

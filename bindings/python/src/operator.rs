@@ -1,6 +1,7 @@
 //! Each of the library's plans, in either precision, behind one trait.
 
 use pyo3::prelude::*;
+use rustnufft::__bindings::{transform_real, type3_real};
 use rustnufft::{Device, NormalOperator, Plan, PlanInfo, Points, Type3Plan};
 
 use crate::array::{Array, Output, Precision};
@@ -46,10 +47,12 @@ impl<'a> Geometry<'a> {
 
 /// The Python half offers each class only the methods that it implements.
 pub trait Operator: Send {
-    /// Forward is from the points.
+    /// Forward is from the points. A transform's input may be real.
     fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()>;
 
     fn set_stream(&mut self, device: &Device) -> Result<()>;
+
+    fn share(&self) -> Result<Box<dyn Operator>>;
 
     fn set_points(&mut self, _geometry: &Geometry) -> Result<()> {
         unsupported()
@@ -90,12 +93,19 @@ pub fn transform(settings: &Settings, device: &Device, geometry: &Geometry) -> R
 
 impl<T: Precision> Operator for Plan<T> {
     fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
+        if input.dtype == T::DTYPE {
+            return Ok(transform_real(self, adjoint, input.view()?, output.view_mut()?)?);
+        }
         let (input, output) = (input.view()?, output.view_mut()?);
         Ok(if adjoint { self.type2(input, output) } else { self.type1(input, output) }?)
     }
 
     fn set_stream(&mut self, device: &Device) -> Result<()> {
         Ok(Plan::set_stream(self, device)?)
+    }
+
+    fn share(&self) -> Result<Box<dyn Operator>> {
+        Ok(Box::new(Plan::share(self)?))
     }
 
     fn set_points(&mut self, geometry: &Geometry) -> Result<()> {
@@ -118,12 +128,19 @@ impl<T: Precision> Operator for Plan<T> {
 
 impl<T: Precision> Operator for Type3Plan<T> {
     fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
+        if input.dtype == T::DTYPE {
+            return Ok(type3_real(self, adjoint, input.view()?, output.view_mut()?)?);
+        }
         let (input, output) = (input.view()?, output.view_mut()?);
         Ok(if adjoint { self.adjoint(input, output) } else { self.forward(input, output) }?)
     }
 
     fn set_stream(&mut self, device: &Device) -> Result<()> {
         Ok(Type3Plan::set_stream(self, device)?)
+    }
+
+    fn share(&self) -> Result<Box<dyn Operator>> {
+        Ok(Box::new(Type3Plan::share(self)?))
     }
 
     fn set_points(&mut self, geometry: &Geometry) -> Result<()> {
@@ -142,5 +159,9 @@ impl<T: Precision> Operator for NormalOperator<T> {
 
     fn set_stream(&mut self, device: &Device) -> Result<()> {
         Ok(NormalOperator::set_stream(self, device)?)
+    }
+
+    fn share(&self) -> Result<Box<dyn Operator>> {
+        Ok(Box::new(NormalOperator::share(self)?))
     }
 }

@@ -15,7 +15,7 @@ pub struct Settings {
     pub fft_order: bool,
     pub upsampling: Option<f64>,
     pub deterministic: bool,
-    pub max_batch: usize,
+    pub max_batch: Option<usize>,
     pub memory_limit: Option<usize>,
     pub gpu: Option<usize>,
     pub threads: Option<usize>,
@@ -28,9 +28,12 @@ macro_rules! configure {
             .tolerance($settings.tol)
             .sign(if $settings.sign > 0 { Sign::Positive } else { Sign::Negative })
             .deterministic($settings.deterministic)
-            .max_batch($settings.max_batch)
             .memory_limit($settings.memory_limit.unwrap_or(usize::MAX))
             .device($device);
+        let builder = match $settings.max_batch {
+            Some(vectors) => builder.max_batch(vectors),
+            None => builder,
+        };
         match $settings.upsampling {
             Some(factor) => builder.upsampling(factor),
             None => builder,

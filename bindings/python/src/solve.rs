@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::operator::{Geometry, Operator};
 use crate::queue::{Queue, Stream};
 use crate::settings::Settings;
+use crate::signals::detach;
 
 /// How modes become weighted samples.
 pub struct Model<'a> {
@@ -62,7 +63,7 @@ pub fn density_weights(
     iterations: usize,
     mut weights: Output,
 ) -> Result<()> {
-    py.detach(|| {
+    detach(py, || {
         let queue = Queue::new(&settings, stream, geometry.arrays())?;
         macro_rules! compute {
             ($real:ty) => {
@@ -135,7 +136,7 @@ pub fn inverse(
     values: Array,
     modes: Output,
 ) -> PyResult<Report> {
-    py.detach(|| {
+    detach(py, || {
         let queue = Queue::new(&settings, stream, model.arrays().chain([values]))?;
         let solve = if settings.double { Iteration::solve::<f64> } else { Iteration::solve::<f32> };
         let report = solve(&iteration, &settings, &queue.device, &model, values, modes)?;

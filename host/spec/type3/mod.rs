@@ -35,6 +35,7 @@ pub fn least_tolerance(precision: Precision) -> f64 {
     }
 }
 
+#[derive(Clone)]
 pub struct Type3Spec {
     pub outer: Spec,
     pub inner: Spec,
@@ -229,7 +230,7 @@ impl Problem<'_> {
         let slack = tolerance / outer_share.hypot(inner_share);
         (slack >= 1.0).then(|| {
             let [spreading, type2] = self.requests(outer, slack * outer_share, slack * inner_share);
-            let assemble = |max_batch: usize| Type3Spec {
+            let assemble = |max_batch: Option<usize>| Type3Spec {
                 outer: Spec::assemble(
                     Request { max_batch, ..spreading.clone() },
                     outer.grid.clone(),
@@ -247,9 +248,9 @@ impl Problem<'_> {
             };
             let mut spec = assemble(self.request.max_batch);
             while spec.outer.footprint.vectors_in_flight > 1 && spec.bytes() > self.request.memory_limit {
-                spec = assemble(spec.outer.footprint.vectors_in_flight / 2);
+                spec = assemble(Some(spec.outer.footprint.vectors_in_flight / 2));
             }
-            if spec.bytes() > self.request.memory_limit { assemble(1) } else { spec }
+            if spec.bytes() > self.request.memory_limit { assemble(Some(1)) } else { spec }
         })
     }
 

@@ -209,6 +209,11 @@ pub mod atomic {
     }
 
     #[track_caller]
+    pub fn compare_exchange(at: Global<u32>, expected: u32, new: u32) -> u32 {
+        update(at, |old| if old == expected { new } else { old })
+    }
+
+    #[track_caller]
     pub fn shared_fetch_add(at: Shared<u32>, value: u32) -> u32 {
         emulator::shared::update(at.address, &|old| old.wrapping_add(value))
     }

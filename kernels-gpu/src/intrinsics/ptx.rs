@@ -371,6 +371,17 @@ pub mod atomic {
         old
     }
 
+    /// Stores `new` if the word is `expected`, and returns what it was.
+    #[inline(always)]
+    pub fn compare_exchange(at: Global<u32>, expected: u32, new: u32) -> u32 {
+        let old;
+        // SAFETY: see the module's comment.
+        unsafe {
+            asm!("atom.global.cas.b32 {}, [{}], {}, {};", out(reg32) old, in(reg64) at.address, in(reg32) expected, in(reg32) new)
+        };
+        old
+    }
+
     #[inline(always)]
     pub fn shared_fetch_add(at: Shared<u32>, value: u32) -> u32 {
         let old;

@@ -60,27 +60,18 @@ pub struct Multipliers<T> {
     pub parts: u32,
 }
 
-/// Finds the first number that is not finite.
+/// Digests an array that is not empty, and has fewer than 2³² words.
 #[repr(C)]
-pub struct CheckFiniteArgs<T> {
-    pub numbers: Global<T>,
+pub struct DigestArgs {
+    pub words: Global<u32>,
     pub len: u64,
-    /// Raised to the complement of the number's index.
-    pub first_bad: Global<u64>,
+    /// [`DIGEST_SUMS`] of them, which the blocks share out so as not to queue at one address.
+    pub sums: Global<[u64; 2]>,
 }
 
-/// Compares two arrays that are not empty.
-#[repr(C)]
-pub struct CompareArgs {
-    pub left: Global<u32>,
-    pub right: Global<u32>,
-    pub len: u64,
-    /// Raised to 1 by any difference.
-    pub differs: Global<u64>,
-}
-
+pub const DIGEST_SUMS: usize = 64;
 /// Enough loads in flight to keep the memory busy.
-pub const COMPARED_PER_THREAD: usize = 16;
+pub const DIGESTED_PER_THREAD: usize = 16;
 
 /// The size of a block in kernels that have one thread for each element.
 pub const BLOCK: usize = 256;

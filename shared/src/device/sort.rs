@@ -17,6 +17,11 @@ pub const SCAN_BLOCK: usize = 1024;
 pub const MAX_DEPTH_LOG2: u32 = 8;
 /// The most heavy tiles that one group's jobs take turns at, so that fewer add to one address.
 pub const HEAVY_COPIES: u32 = 8;
+/// The most piles, and the threads in a block that deals.
+pub const MAX_PILES: usize = 512;
+pub const DEALT_PER_THREAD: usize = 4;
+/// Atomic sums to one cache line would take turns.
+pub const PILE_PITCH: usize = 32;
 /// Digits in one pass of the stable sort.
 pub const DIGITS: usize = 256;
 /// The pairs that one of its blocks moves.
@@ -109,6 +114,19 @@ pub struct SortArgs {
     /// One job of each heavy tile's group.
     pub heavy_jobs: Global<Job>,
     pub points: Global<u8>,
+}
+
+/// Deals the points to piles, and then moves each to its place.
+#[repr(C)]
+pub struct DealArgs {
+    pub sort: SortArgs,
+    /// The points, each pile's in no order, and the sorted place of each.
+    pub piles: Global<u8>,
+    pub places: Global<u32>,
+    /// How many each pile has been dealt, [`PILE_PITCH`] words apart.
+    pub heights: Global<u32>,
+    /// Of the places in one pile.
+    pub pile_log2: u32,
 }
 
 /// One pass of the stable sort of (bin, point) pairs, in which each block owns a run of them.

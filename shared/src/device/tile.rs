@@ -2,18 +2,52 @@
 //!
 //! Axes are named x (fastest), y and z (slowest). 2D grids have x and z; 1D grids have x alone.
 
-/// The least arithmetic for each point. In 1D and 2D, for one vector.
-pub const NARROW: usize = 0;
-/// 3D: fewer visits to each cell, for sparse points.
-pub const WIDE: usize = 1;
-/// 1D and 2D: vectors of a batch take the place of the rows along y.
-pub const BATCH: usize = 2;
-/// 3D in `f64` on sm_90's tensor cores, narrow and wide.
-pub const TENSOR_NARROW: usize = 3;
-pub const TENSOR_WIDE: usize = 4;
+/// How a walk uses its lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// The least arithmetic for each point. In 1D and 2D, for one vector.
+    Narrow,
+    /// 3D: fewer visits to each cell, for sparse points.
+    Wide,
+    /// 1D and 2D: vectors of a batch take the place of the rows along y.
+    Batch,
+    /// 3D in `f64` on sm_90's tensor cores.
+    TensorNarrow,
+    TensorWide,
+}
 
-/// What each form is called in the kernels' names.
-pub const FORM_NAMES: [&str; 5] = ["narrow", "wide", "batch", "tensor_narrow", "tensor_wide"];
+impl Form {
+    pub const ALL: [Self; 5] = [Self::Narrow, Self::Wide, Self::Batch, Self::TensorNarrow, Self::TensorWide];
+
+    /// What it is called in the kernels' names.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Narrow => "narrow",
+            Self::Wide => "wide",
+            Self::Batch => "batch",
+            Self::TensorNarrow => "tensor_narrow",
+            Self::TensorWide => "tensor_wide",
+        }
+    }
+}
+
+/// What a walk does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Spread,
+    Interpolate,
+}
+
+impl Verb {
+    pub const fn spreads(self) -> bool {
+        matches!(self, Self::Spread)
+    }
+
+    /// What it is called in the kernels' names.
+    pub const fn name(self) -> &'static str {
+        if self.spreads() { "spread" } else { "interpolate" }
+    }
+}
 
 pub const WARP: usize = 32;
 pub const MAX_ROWS: usize = 6;
@@ -23,14 +57,15 @@ pub const MAX_VECTORS: usize = 8;
 const QUAD: usize = 16;
 
 /// Whether there is a kernel that spreads, or interpolates, by a walk of this form.
-pub const fn has_walk(real_bytes: usize, dim: usize, width: usize, form: usize, spread: bool) -> bool {
+pub const fn has_walk(real_bytes: usize, dim: usize, width: usize, form: Form, verb: Verb) -> bool {
+    let spread = verb.spreads();
     match (real_bytes, dim, form) {
-        (4, 3, NARROW) => width <= 8,
-        (4, 3, WIDE) => true,
-        (8, 3, NARROW) => spread || width <= 5,
-        (8, 3, TENSOR_NARROW | TENSOR_WIDE) => matches!(width, 6..=15),
-        (8, 2, NARROW) => spread || matches!(width, 6..=12),
-        (_, 1 | 2, NARROW | BATCH) => spread,
+        (4, 3, Form::Narrow) => width <= 8,
+        (4, 3, Form::Wide) => true,
+        (8, 3, Form::Narrow) => spread || width <= 5,
+        (8, 3, Form::TensorNarrow | Form::TensorWide) => matches!(width, 6..=15),
+        (8, 2, Form::Narrow) => spread || matches!(width, 6..=12),
+        (_, 1 | 2, Form::Narrow | Form::Batch) => spread,
         _ => false,
     }
 }
@@ -54,21 +89,21 @@ pub struct Tile {
 }
 
 impl Tile {
-    pub const fn new(real_bytes: usize, dim: usize, width: usize, form: usize) -> Self {
+    pub const fn new(real_bytes: usize, dim: usize, width: usize, form: Form) -> Self {
         let double = real_bytes == 8;
         let span = if width <= 12 { 16 } else { 32 };
         let (x, lanes_y, rows, slices) = match (dim, form) {
-            (3, TENSOR_NARROW) => (16, 4, 1, 4),
-            (3, TENSOR_WIDE) => (16, 4, 1, 6),
-            (3, NARROW) if width <= 5 => (8, 4, 2, 1),
+            (3, Form::TensorNarrow) => (16, 4, 1, 4),
+            (3, Form::TensorWide) => (16, 4, 1, 6),
+            (3, Form::Narrow) if width <= 5 => (8, 4, 2, 1),
             (3, _) if double && width <= 12 => (16, 2, 2, (width + 3).div_ceil(4)),
             (3, _) if double => (32, 1, 1, width + 3),
-            (3, NARROW) if width <= 7 => (10, 3, 3, 1),
-            (3, NARROW) if width == 8 => (10, 3, 4, 1),
+            (3, Form::Narrow) if width <= 7 => (10, 3, 3, 1),
+            (3, Form::Narrow) if width == 8 => (10, 3, 4, 1),
             (3, _) if width <= 5 => (16, 2, 4, 1),
             (3, _) if width <= 7 => (10, 3, 4, 1),
             (3, _) => (16, 2, 6, 1),
-            (_, BATCH) => (span, WARP / span, if double { 2 } else { 4 }, 1),
+            (_, Form::Batch) => (span, WARP / span, if double { 2 } else { 4 }, 1),
             _ => (span, 1, 1, 1),
         };
         Self {
@@ -79,7 +114,7 @@ impl Tile {
             lanes_y,
             rows,
             slices,
-            tensor: form == TENSOR_NARROW || form == TENSOR_WIDE,
+            tensor: matches!(form, Form::TensorNarrow | Form::TensorWide),
         }
     }
 
@@ -135,8 +170,8 @@ impl Tile {
     }
 
     /// How a point's weights are laid out in shared memory for spreading or for interpolating.
-    pub const fn record(self, spread: bool) -> Record {
-        let quad = QUAD / self.real_bytes;
+    pub const fn record(self, verb: Verb) -> Record {
+        let (quad, spread) = (QUAD / self.real_bytes, verb.spreads());
         let x_len = if spread || self.tensor { self.x } else { 0 };
         let y_len = if spread && !self.tensor {
             2 * self.warp_rows()
@@ -158,10 +193,10 @@ impl Tile {
         if self.tensor { self.slices } else { WARP / self.points_at_once() + 1 }
     }
 
-    pub const fn shared_bytes(self, spread: bool) -> usize {
-        let sums = if spread { 0 } else { 2 * self.partial_sums() };
+    pub const fn shared_bytes(self, verb: Verb) -> usize {
+        let sums = if verb.spreads() { 0 } else { 2 * self.partial_sums() };
         let plane = if self.tensor { 4 } else { 0 };
-        self.threads() * ((self.record(spread).pitch + sums) * self.real_bytes + plane)
+        self.threads() * ((self.record(verb).pitch + sums) * self.real_bytes + plane)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Formula, Inputs, Place, Unused, by_precision};
+use super::{Formula, Inputs, Place, Shape, Unused, by_precision};
 use crate::float::Float;
 use crate::index::ModeAxis;
 
@@ -23,6 +23,10 @@ impl<T: Float> Formula for Differentiate<T> {
     type Output = [T; 2];
 
     const KERNEL: &'static str = by_precision::<T>("differentiate_f32", "differentiate_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.len, 0]
+    }
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], Unused, [T; 2]>) -> [T; 2] {
@@ -54,6 +58,12 @@ impl<T: Float> Formula for Contract<T> {
     type Output = f64;
 
     const KERNEL: &'static str = by_precision::<T>("contract_f32", "contract_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        let values = self.vectors * self.points;
+        let beyond = output.rows().saturating_sub(self.points);
+        [values + beyond, output.columns * values + beyond]
+    }
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], [T; 2], f64>) -> f64 {

@@ -3,6 +3,7 @@
 //! An element depends on nothing but the inputs and its own previous value, so the result has the same
 //! bits however the elements are shared out among threads.
 
+pub mod correction;
 pub mod gradient;
 pub mod reduce;
 pub mod type3;
@@ -20,6 +21,19 @@ pub struct Place {
     pub index: usize,
     pub row: usize,
     pub column: usize,
+}
+
+/// An output that is not empty.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub len: usize,
+    pub columns: usize,
+}
+
+impl Shape {
+    pub fn rows(self) -> usize {
+        self.len.div_ceil(self.columns)
+    }
 }
 
 /// The arrays that a formula reads.
@@ -44,6 +58,9 @@ pub trait Formula: Copy + Send + Sync + 'static {
         place: Place,
         inputs: &impl Inputs<Self::First, Self::Second, Self::Output>,
     ) -> Self::Output;
+
+    /// How many elements of each input it reads, for an output of this shape.
+    fn reach(&self, output: Shape) -> [usize; 2];
 
     /// The cost of one element, in units of a few loads and multiplications.
     fn work(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Formula, Inputs, Place, Unused, by_precision};
+use super::{Formula, Inputs, Place, Shape, Unused, by_precision};
 use crate::float::Float;
 
 /// Neighbouring partial results read neighbouring terms, as a GPU's warp likes.
@@ -64,6 +64,13 @@ impl<F: Formula<Output: Total>> Formula for Level<F> {
 
     const KERNEL: &'static str = F::KERNEL;
 
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        match self.terms {
+            0 => [0, 0],
+            columns => self.term.reach(Shape { len: output.rows() * columns, columns }),
+        }
+    }
+
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<F::First, F::Second, F::Output>) -> F::Output {
         let step = if self.terms <= DEPTH { 1 } else { LANES };
@@ -95,6 +102,10 @@ impl<O: Total> Formula for Below<O> {
 
     const KERNEL: &'static str = O::KERNEL;
 
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.len, 0]
+    }
+
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<O, Unused, O>) -> O {
         inputs.first(place.index)
@@ -113,9 +124,36 @@ impl<T: Float> Formula for Product<T> {
 
     const KERNEL: &'static str = by_precision::<T>("dot_f32", "dot_f64");
 
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.len, output.len]
+    }
+
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<T, T, f64>) -> f64 {
         inputs.first(place.index).widen() * inputs.second(place.index).widen()
+    }
+}
+
+/// The terms of the imaginary part of `Σ conj(first) · second`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Cross<T>(PhantomData<T>);
+
+impl<T: Float> Formula for Cross<T> {
+    type First = [T; 2];
+    type Second = [T; 2];
+    type Output = f64;
+
+    const KERNEL: &'static str = by_precision::<T>("cross_f32", "cross_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.len, output.len]
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], [T; 2], f64>) -> f64 {
+        let ([a, b], [c, d]) = (inputs.first(place.index), inputs.second(place.index));
+        a.widen() * d.widen() - b.widen() * c.widen()
     }
 }
 
@@ -133,6 +171,10 @@ impl<T: Float> Formula for Bound<T> {
     type Output = Minima;
 
     const KERNEL: &'static str = by_precision::<T>("bounds_f32", "bounds_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.len, 0]
+    }
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<T, Unused, Minima>) -> Minima {

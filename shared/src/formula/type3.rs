@@ -2,13 +2,10 @@
 
 use core::marker::PhantomData;
 
-use super::{Formula, Inputs, Place, Unused, by_precision};
+use super::correction::Spectrum;
+use super::{Formula, Inputs, Place, Shape, Unused, by_precision};
 use crate::float::Float;
-use crate::kernel::MAX_WIDTH;
 use crate::phase::{TURN, cis, exact_product, exact_sum, turns};
-
-/// Terms in the Chebyshev series of the widest kernel's Fourier transform.
-pub const MAX_SPECTRUM_TERMS: usize = MAX_WIDTH + 6;
 
 /// The coordinates of some points, spread over the whole array without a period. A row is an axis.
 #[derive(Clone, Copy)]
@@ -24,6 +21,11 @@ impl Formula for Sample {
     type Output = f64;
 
     const KERNEL: &'static str = "sample_points";
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        assert!(output.columns == self.samples && self.points > 0);
+        [output.rows() * self.points, 0]
+    }
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, Unused, f64>) -> f64 {
@@ -61,6 +63,10 @@ impl Formula for Rescale {
 
     const KERNEL: &'static str = "rescale_points";
 
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.len, 0]
+    }
+
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, Unused, [f64; 2]>) -> [f64; 2] {
         let x = inputs.first(place.index);
@@ -71,8 +77,8 @@ impl Formula for Rescale {
     }
 }
 
-/// `exp(i (x - centre)·slope)`, over the product along the axes of a Chebyshev series in
-/// `2 ((x - centre) · to_band)² - 1`.
+/// `exp(i (x - centre)·slope)`, over the product along the axes of a kernel's spectrum at
+/// `(x - centre) · to_band`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Twiddle<T> {
@@ -81,7 +87,7 @@ pub struct Twiddle<T> {
     pub centre: [f64; 3],
     pub slope: [f64; 3],
     pub to_band: [f64; 3],
-    pub series: [f64; MAX_SPECTRUM_TERMS],
+    pub spectrum: Spectrum,
     pub element: PhantomData<T>,
 }
 
@@ -92,6 +98,10 @@ impl<T: Float> Formula for Twiddle<T> {
 
     const KERNEL: &'static str = by_precision::<T>("twiddle_f32", "twiddle_f64");
 
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [self.dimensions.saturating_sub(1) * self.points + output.len, 0]
+    }
+
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, Unused, [T; 2]>) -> [T; 2] {
         let (mut phase, mut divisor) = (0.0, 1.0);
@@ -100,8 +110,7 @@ impl<T: Float> Formula for Twiddle<T> {
                 let [high, low] =
                     exact_sum(inputs.first(axis * self.points + place.index), -self.centre[axis]);
                 phase += turns(high, self.slope[axis]) + turns(low, self.slope[axis]);
-                let in_band = high * self.to_band[axis];
-                divisor *= self.series_at((2.0 * in_band).fma(in_band, -1.0));
+                divisor *= self.spectrum.at(high * self.to_band[axis]);
             }
         }
         let ([cos, sin], gain) = (cis::<T>(phase), 1.0 / divisor);
@@ -110,17 +119,6 @@ impl<T: Float> Formula for Twiddle<T> {
 
     fn work(&self) -> usize {
         16 * self.dimensions
-    }
-}
-
-impl<T> Twiddle<T> {
-    #[inline(always)]
-    fn series_at(&self, x: f64) -> f64 {
-        let (mut near, mut far) = (0.0, 0.0);
-        for term in (1..MAX_SPECTRUM_TERMS).rev() {
-            (near, far) = ((2.0 * x).fma(near, self.series[term] - far), near);
-        }
-        x.fma(near, self.series[0] - far)
     }
 }
 
@@ -152,6 +150,12 @@ impl<T: Float> Formula for SumRun<T> {
     type Output = [f64; 2];
 
     const KERNEL: &'static str = by_precision::<T>("sum_run_f32", "sum_run_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        assert!(output.columns == self.to.points);
+        let end = |end: End| end.start + self.dimensions * end.points;
+        [end(self.from).max(end(self.to)), output.rows().div_ceil(self.runs) * self.from.points]
+    }
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, [T; 2], [f64; 2]>) -> [f64; 2] {
@@ -197,6 +201,11 @@ impl<T: Float> Formula for JoinRuns<T> {
     type Output = [T; 2];
 
     const KERNEL: &'static str = by_precision::<T>("join_runs_f32", "join_runs_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        assert!(output.columns == self.points);
+        [output.rows() * self.runs * self.points, 0]
+    }
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<[f64; 2], Unused, [T; 2]>) -> [T; 2] {

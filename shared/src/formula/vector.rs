@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Formula, Inputs, Place, Unused, by_precision};
+use super::{Formula, Inputs, Place, Shape, Unused, by_precision};
 use crate::float::Float;
 
 /// `factor · first[offset + index · stride]`.
@@ -31,6 +31,10 @@ impl<I: Float, O: Float> Formula for Pick<I, O> {
         by_precision::<O>("pick_f64_f32", "pick_f64_f64"),
     );
 
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [self.offset + (output.len - 1) * self.stride + 1, 0]
+    }
+
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<I, Unused, O>) -> O {
         O::narrow(self.factor * inputs.first(self.offset + place.index * self.stride).widen())
@@ -49,10 +53,15 @@ impl<T: Float> Formula for Weigh<T> {
 
     const KERNEL: &'static str = by_precision::<T>("weigh_f32", "weigh_f64");
 
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.columns.min(output.len), 0]
+    }
+
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<T, Unused, [T; 2]>) -> [T; 2] {
         let ([re, im], weight) = (inputs.previous(), inputs.first(place.column));
-        [re * weight, im * weight]
+        // A weight of zero drops its value even if that is NaN.
+        if weight == T::ZERO { [T::ZERO; 2] } else { [re * weight, im * weight] }
     }
 }
 
@@ -68,6 +77,10 @@ impl<T: Float> Formula for Combine<T> {
 
     const KERNEL: &'static str = by_precision::<T>("combine_f32", "combine_f64");
 
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.len, output.rows()]
+    }
+
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], [f64; 2], [T; 2]>) -> [T; 2] {
         let [kept, added] = inputs.second(place.row);
@@ -76,6 +89,57 @@ impl<T: Float> Formula for Combine<T> {
         let new = if added == 0.0 { [T::ZERO; 2] } else { inputs.first(place.index) };
         let part = |i: usize| T::narrow(kept * old[i].widen() + added * new[i].widen());
         [part(0), part(1)]
+    }
+}
+
+/// The real numbers in `first`, as complex ones.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Promote<T>(PhantomData<T>);
+
+impl<T: Float> Formula for Promote<T> {
+    type First = T;
+    type Second = Unused;
+    type Output = [T; 2];
+
+    const KERNEL: &'static str = by_precision::<T>("promote_f32", "promote_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.len, 0]
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<T, Unused, [T; 2]>) -> [T; 2] {
+        [inputs.first(place.index), T::ZERO]
+    }
+}
+
+/// `kept · previous + added · first`, with complex factors. Without `added` it reads no input.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Blend<T> {
+    pub kept: [T; 2],
+    pub added: [T; 2],
+    pub adds: bool,
+}
+
+impl<T: Float> Formula for Blend<T> {
+    type First = [T; 2];
+    type Second = Unused;
+    type Output = [T; 2];
+
+    const KERNEL: &'static str = by_precision::<T>("blend_f32", "blend_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [if self.adds { output.len } else { 0 }, 0]
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], Unused, [T; 2]>) -> [T; 2] {
+        let times = |[a, b]: [T; 2], [c, d]: [T; 2]| [a * c - b * d, a * d + b * c];
+        let old = times(self.kept, inputs.previous());
+        let new = if self.adds { times(self.added, inputs.first(place.index)) } else { [T::ZERO; 2] };
+        [old[0] + new[0], old[1] + new[1]]
     }
 }
 
@@ -90,6 +154,10 @@ impl<T: Float> Formula for One<T> {
     type Output = [T; 2];
 
     const KERNEL: &'static str = by_precision::<T>("one_f32", "one_f64");
+
+    fn reach(&self, _: Shape) -> [usize; 2] {
+        [0, 0]
+    }
 
     #[inline(always)]
     fn evaluate(&self, _: Place, _: &impl Inputs<Unused, Unused, [T; 2]>) -> [T; 2] {
@@ -108,6 +176,10 @@ impl<T: Float> Formula for Flatten<T> {
     type Output = [T; 2];
 
     const KERNEL: &'static str = by_precision::<T>("flatten_f32", "flatten_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.len, 0]
+    }
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], Unused, [T; 2]>) -> [T; 2] {

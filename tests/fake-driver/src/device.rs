@@ -39,7 +39,9 @@ fn attribute(number: u32) -> Outcome<u64> {
     const SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: u32 = 87;
     const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
     const RESERVED_SHARED_MEMORY_PER_BLOCK: u32 = 111;
+    const MEMORY_POOLS_SUPPORTED: u32 = 115;
     Ok(match number {
+        MEMORY_POOLS_SUPPORTED => SETTINGS.pools.into(),
         MAX_THREADS_PER_BLOCK => MAX_THREADS,
         MAX_GRID_DIM_X => i32::MAX as u64,
         MAX_SHARED_MEMORY_PER_BLOCK => DEFAULT_SHARED_BYTES.min(SETTINGS.shared_bytes),

@@ -29,6 +29,7 @@ mod graph;
 mod handles;
 mod memory;
 mod module;
+mod pool;
 mod record;
 mod settings;
 mod status;

@@ -86,7 +86,7 @@ unsafe impl Memory for Context {
     }
 }
 
-fn allocate(bytes: u64, pinned: bool) -> Outcome<u64> {
+pub fn allocate(bytes: u64, pinned: bool) -> Outcome<u64> {
     static NEXT_SLOT: AtomicU64 = AtomicU64::new(1 << (56 - SLOT_BITS));
     let context = context::current()?;
     graph::refuse_while_capturing(Counter::Allocations)?;
@@ -109,15 +109,15 @@ fn allocate(bytes: u64, pinned: bool) -> Outcome<u64> {
     Ok(address)
 }
 
-/// Like the real driver, this first waits for all the context's work.
-fn free(address: u64, pinned: bool) -> Outcome {
+/// `first` runs the work that comes before the free.
+pub fn free(address: u64, pinned: bool, first: impl FnOnce(&Arc<Context>) -> Outcome) -> Outcome {
     graph::refuse_while_capturing(Counter::Allocations)?;
     let found = ALLOCATIONS.read().unwrap().get(&address).cloned();
     let Some(found) = found.filter(|found| found.pinned == pinned) else {
         return misuse(INVALID_VALUE, format!("{address:#x} is not a live allocation of this kind"));
     };
     found.context.check_current("the memory")?;
-    stream::wait_for_all(&found.context)?;
+    first(&found.context)?;
     ALLOCATIONS.write().unwrap().remove(&address);
     Ok(())
 }
@@ -157,7 +157,7 @@ driver_api! {
     }
 
     fn cuMemFree_v2(address: u64) {
-        free(address, false)
+        free(address, false, stream::wait_for_all)
     }
 
     fn cuMemHostAlloc(address: *mut u64, bytes: u64, _flags: u32) {
@@ -169,7 +169,7 @@ driver_api! {
     }
 
     fn cuMemFreeHost(address: u64) {
-        free(address, true)
+        free(address, true, stream::wait_for_all)
     }
 
     fn cuMemHostGetDevicePointer_v2(on_device: *mut u64, address: u64, _flags: u32) {

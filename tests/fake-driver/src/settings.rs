@@ -13,6 +13,8 @@ pub struct Settings {
     pub multiprocessors: u64,
     /// As `cuDriverGetVersion` gives it: 13000 is 13.0.
     pub driver_version: u64,
+    /// 0 is a card without pools of memory.
+    pub pools: bool,
     /// The first seed of the emulator's orders.
     pub seed: u64,
     /// 0 lets races and reads of unwritten memory pass.
@@ -36,6 +38,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         memory_bytes: number("MEMORY_BYTES", 4 << 30),
         multiprocessors: number("MULTIPROCESSORS", 2),
         driver_version: number("DRIVER_VERSION", 13_000),
+        pools: number("POOLS", 1) != 0,
         seed: number("SEED", 0),
         strict: number("STRICT", 1) != 0,
         log: std::env::var_os("FAKE_CUDA_LOG").map(PathBuf::from),

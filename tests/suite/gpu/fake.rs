@@ -161,13 +161,50 @@ fn a_transform_between_buffers_neither_allocates_nor_waits() {
 
 #[test]
 #[ignore = "needs the fake driver"]
+fn dropping_waits_for_nothing_and_spares_queued_work() {
+    alone(|| {
+        driver::use_primary_context(0);
+        let (problem, stream) = (problem(), driver::non_blocking_stream());
+        // SAFETY: the stream is never destroyed.
+        for device in [gpu(), unsafe { Device::from_raw_stream(0, stream) }.unwrap()] {
+            let judge = plan_on(&device, &problem);
+            for is_shared in [false, true] {
+                let (first, mut buffers) = (plan_on(&device, &problem), Buffers::new(&gpu(), &problem));
+                let mut plans =
+                    Vec::from_iter(is_shared.then(|| first.share().unwrap()).into_iter().chain([first]));
+                buffers.queue(&mut plans[0]);
+                let waits = figure(c"waits");
+                drop((plans.pop(), plans, buffers.values, buffers.modes));
+                assert_eq!(figure(c"waits"), waits);
+                problem.judge(&buffers.outputs.map(|output| output.to_vec().unwrap()), TOLERANCE, &judge);
+            }
+        }
+        assert_eq!(figure(c"problems"), 0);
+    });
+}
+
+#[test]
+#[ignore = "needs the fake driver"]
+fn a_card_without_pools_works() {
+    alone_with_each(&[[("FAKE_CUDA_POOLS", "0")]], || {
+        let problem = problem();
+        problem.check_plan(&mut plan_on(&gpu(), &problem).share().unwrap(), TOLERANCE);
+        rustnufft::release_memory().unwrap();
+        assert_eq!((figure(c"problems"), figure(c"live bytes")), (0, 0));
+    });
+}
+
+#[test]
+#[ignore = "needs the fake driver"]
 fn a_plan_keeps_no_more_than_it_reports_and_gives_everything_back() {
     alone(|| {
         let held = || [c"live handles", c"live bytes"].map(figure);
         let use_plans = || {
             for (problem, mut plan) in varied_plans::<f32>(&gpu()) {
                 problem.check_plan(&mut plan, TOLERANCE);
+                problem.check_plan(&mut plan.share().unwrap(), TOLERANCE);
             }
+            rustnufft::release_memory().unwrap();
         };
         use_plans();
         let before = held();

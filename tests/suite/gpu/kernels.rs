@@ -12,6 +12,8 @@ in_both_precisions!(
     every_method_at_every_width,
     #[ignore = "needs a GPU"]
     every_family,
+    #[ignore = "needs a GPU"]
+    points_past_the_cache_are_sorted_in_two_steps,
 );
 
 struct Setting<T> {
@@ -78,11 +80,7 @@ fn family(info: &PlanInfo) -> (usize, bool, String) {
 }
 
 fn every_method_at_every_width<T: Float>() {
-    // The FFT's kernels do not depend on the width.
-    let gridding = |(dimensions, is_batch, method): (_, _, String)| {
-        (dimensions, is_batch, method.rsplit_once(',').unwrap().0.to_owned())
-    };
-    settings::<T, _>(|info| (gridding(family(info)), info.width)).iter().for_each(Setting::check);
+    settings::<T, _>(|info| (family(info), info.width)).iter().for_each(Setting::check);
 }
 
 /// Small enough for `compute-sanitizer`.
@@ -98,6 +96,15 @@ fn every_family<T: Float>() {
         let builder = Plan::<T>::builder(shape).device(&gpu()).tolerance(1e-6);
         compare_with_the_cpu(&heap, builder, 1e-6);
     }
+}
+
+fn points_past_the_cache_are_sorted_in_two_steps<T: Float>() {
+    let case = Case::new(&[3000], scaled(8_000_000, 300_000 * 8 / size_of::<T>()), Layout::Uniform);
+    compare_with_the_cpu(
+        &case,
+        Plan::<T>::builder(&case.shape).device(&gpu()).tolerance(1e-2).max_batch(1),
+        1e-2,
+    );
 }
 
 /// What `tools/plant-faults` runs.

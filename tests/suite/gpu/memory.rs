@@ -13,6 +13,7 @@ fn a_nearly_full_gpu_refuses_a_plan_and_goes_on() {
         let (problem, device) = (problem(), gpu());
         let mut plan = plan_on(&device, &problem);
         problem.check_plan(&mut plan, TOLERANCE);
+        rustnufft::release_memory().unwrap();
         let left = scaled(256 << 20, 1 << 20);
         let _hog = device.zeros::<f32>((free_bytes() - left) / 4).unwrap();
         let free = free_bytes();
@@ -30,6 +31,7 @@ fn a_nearly_full_gpu_refuses_a_plan_and_goes_on() {
                 "{needed} needed, {available} available of {free}"
             );
         }
+        rustnufft::release_memory().unwrap();
         assert_eq!(free_bytes(), free);
         problem.check_plan(&mut plan, TOLERANCE);
         check_on(&device, &problem);
@@ -67,5 +69,23 @@ fn new_points_and_new_plans_leave_the_free_memory_as_it_was() {
             free_bytes()
         };
         assert_eq!(free_after(2 * cases.len()), free_after(scaled(10_000, 20)));
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn idle_memory_is_bounded_and_never_in_the_way() {
+    alone_with_each(&[[("FAKE_CUDA_MEMORY_BYTES", "100000000")]], || {
+        driver::use_primary_context(0);
+        let (device, slack) = (gpu(), scaled(128 << 20, 0));
+        check_on(&device, &problem());
+        rustnufft::release_memory().unwrap();
+        let free = free_bytes();
+        drop(device.zeros::<f32>(free / 16).unwrap());
+        device.synchronize().unwrap();
+        assert!(free - free_bytes() <= free / 14, "{} of {free} are free", free_bytes());
+        drop(device.zeros::<f32>((free - slack) / 4).unwrap());
+        rustnufft::release_memory().unwrap();
+        assert_eq!(free_bytes(), free);
     });
 }

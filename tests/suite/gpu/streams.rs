@@ -10,7 +10,7 @@ use super::driver::{self, Handle, handle_from};
 use super::*;
 
 fn on_raw_stream(stream: Handle) -> Device {
-    // SAFETY: the tests never destroy their streams.
+    // SAFETY: no test uses a device after destroying its stream.
     unsafe { Device::from_raw_stream(0, stream) }.unwrap()
 }
 
@@ -118,4 +118,24 @@ fn a_first_transform_is_captured_in_a_graph_and_replayed_on_new_data() {
         }
         driver!(cuGraphExecDestroy(graph));
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_plan_may_be_dropped_after_its_stream_is_destroyed() {
+    driver::use_primary_context(0);
+    let (problem, stream) = (problem(), driver::non_blocking_stream());
+    let (mut plan, mut buffers) = (plan_on(&on_raw_stream(stream), &problem), Buffers::new(&gpu(), &problem));
+    buffers.queue(&mut plan);
+    driver!(cuStreamDestroy_v2(stream));
+    drop(plan);
+    // This one takes the same memory, if that was freed too early.
+    let other = plan_on(
+        &gpu(),
+        &Problem::<f32>::with_batch(
+            Case::seeded(&problem.case.shape, problem.case.points(), Layout::Uniform, 2),
+            1,
+        ),
+    );
+    problem.judge(&buffers.download(), TOLERANCE, &other);
 }

@@ -3,11 +3,11 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rustnufft::{
-    DensityCompensation, LeastSquares, NormalOperator, Plan, Points, Result, Spreader, Type3Plan,
+    DensityCompensation, Error, LeastSquares, NormalOperator, Plan, Points, Result, Spreader, Type3Plan,
 };
 
 use super::*;
-use crate::properties::{for_all, number, size};
+use crate::properties::{for_all, is_plain_shape, number, size};
 
 in_both_precisions!(no_input_panics);
 
@@ -35,6 +35,15 @@ impl Input {
                 Self { shape, tolerance, max_batch, coordinates, others, damping, batch }
             },
         )
+    }
+
+    /// Whether every operator must accept it, but for a spreader whose grid is narrower than its kernel.
+    fn is_plain(&self) -> bool {
+        let are_usual = |numbers: &[f64], least| numbers.iter().all(|number| (least..9.0).contains(number));
+        let settings =
+            (1e-4..1.0).contains(&self.tolerance) && (0.0..1.0).contains(&self.damping) && self.max_batch > 0;
+        let arrays = are_usual(&self.coordinates, -9.0) && are_usual(&self.others, 0.0);
+        is_plain_shape(&self.shape) && settings && arrays && self.batch > 0
     }
 
     fn points<'a>(&self, axis: &'a Vec<f64>) -> Points<'a> {
@@ -95,14 +104,19 @@ impl Input {
 
 fn no_input_panics<T: Float>() {
     let operators = [Input::type3::<T>, Input::spread, Input::density, Input::normal, Input::invert];
-    let accepted = operators.map(|_| std::cell::Cell::new(0));
-    for_all(scaled(500, 25), Input::any(), |input| {
+    let (cases, plain) = (scaled(500, 25), std::cell::Cell::new(0));
+    for_all(cases, Input::any(), |input| {
+        plain.set(plain.get() + u32::from(input.is_plain()));
         for (index, operator) in operators.iter().enumerate() {
-            if let Ok(output) = operator(&input) {
-                assert!(widen(&output).iter().all(|z| z.is_finite()), "operator {index} gave {output:?}");
-                accepted[index].set(accepted[index].get() + 1);
+            match operator(&input) {
+                Ok(output) => {
+                    assert!(widen(&output).iter().all(|z| z.is_finite()), "operator {index} gave {output:?}")
+                }
+                Err(Error::InvalidArgument { name: "grid", .. })
+                    if input.shape.iter().any(|&len| len < 7) => {}
+                Err(error) => assert!(!input.is_plain(), "operator {index}: {error}"),
             }
         }
     });
-    assert!(accepted.iter().all(|count| count.get() > 0), "{accepted:?}");
+    assert!(plain.get() >= cases / 10, "only {plain:?} were plainly valid");
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use rustnufft::{Error, LeastSquares, LeastSquaresBuilder};
+use rustnufft::{Error, LeastSquares, LeastSquaresBuilder, Weights};
 
 use super::*;
 
@@ -10,7 +10,9 @@ in_both_precisions!(
     solves_the_dense_normal_equations,
     recovers_modes_of_any_size,
     the_weights_may_be_of_any_size,
-    an_unreachable_residual_is_reported
+    the_maps_may_be_of_any_size,
+    an_unreachable_residual_is_reported,
+    a_singular_problem_is_not_driven_into_the_noise,
 );
 
 fn build<T: Float>(case: &Case, builder: LeastSquaresBuilder<T>) -> LeastSquares<T> {
@@ -30,7 +32,7 @@ fn solves_the_dense_normal_equations<T: Float>() {
                 let builder = LeastSquares::builder(&case.builder(tolerance).max_batch(3)).residual(residual);
                 let mut solver =
                     build(&case, builder.weights(&weights).maps(maps).damping(DAMPING).max_iterations(500));
-                kinds.push(format!("{solver:?}").contains("toeplitz: true"));
+                kinds.push(solver.is_toeplitz());
                 let report = solver.solve(&values, &mut modes)?;
                 assert!(
                     report.converged && report.residual <= residual && report.iterations > 1,
@@ -85,6 +87,60 @@ fn the_weights_may_be_of_any_size<T: Float>() {
         let unscaled: Vec<_> = widen(&modes).iter().map(|mode| mode / size).collect();
         assert_close(&unscaled, &truth, 1e-4, &format!("at {size:e}"));
     }
+}
+
+fn the_maps_may_be_of_any_size<T: Float>() {
+    let (case, truth) = (Case::new(&[7, 6], 400, Layout::Uniform), noise::<f64>(42, 1));
+    for size in [T::MAX.powf(-0.8), T::MAX.powf(0.8)] {
+        let values: Vec<_> = dense_type2(&case, &truth).iter().map(|value| value * size).collect();
+        let (maps, mut modes) = (narrow::<T>(&[size.into(); 42]), poison(42));
+        let builder = LeastSquares::builder(&case.builder::<T>(1e-6)).maps(Weights::complex(&maps));
+        assert!(build(&case, builder).solve(&narrow::<T>(&values), &mut modes).unwrap().converged);
+        assert_close(&modes, &truth, 1e-4, &format!("at {size:e}"));
+    }
+}
+
+/// Half of a regular grid's nodes, whose solution of least norm is type 1 over the number of modes.
+fn a_singular_problem_is_not_driven_into_the_noise<T: Float>() {
+    let case = Case::at(
+        "half a grid",
+        &[32],
+        vec![(0..16).map(|j| f64::from(j) * std::f64::consts::TAU / 32.0).collect()],
+    );
+    let values: Vec<Complex64> = (0..16).map(|j| f64::from(j).into()).collect();
+    let exact = dense_weighted_type1(&case, &[1.0 / 32.0; 16], &values);
+    assert!((exact[16].re - 3.75).abs() < 1e-12);
+    for (tolerance, residual) in
+        [(1e-6, 0.0), (1e-6, 1e-7), (T::TIGHTEST, 0.0), (T::TIGHTEST, 0.1 * T::TIGHTEST)]
+    {
+        let (builder, mut modes) =
+            (LeastSquares::builder(&case.builder::<T>(tolerance)).residual(residual), poison(32));
+        build(&case, builder).solve(&narrow::<T>(&values), &mut modes).unwrap();
+        assert_close(
+            &modes,
+            &exact,
+            10.0 * tolerance,
+            &format!("a residual of {residual:e} at {tolerance:e}"),
+        );
+    }
+}
+
+#[test]
+fn a_value_that_is_not_finite_is_named_unless_its_weight_is_zero() {
+    let (case, mut values) = (Case::new(&[8], 60, Layout::Uniform), noise::<f64>(2 * 60, 1));
+    let (mut weights, mut modes) = ([1.0; 60], [poison(16), poison(16)]);
+    weights[13] = 0.0;
+    let builder = LeastSquares::builder(&case.builder(1e-9).deterministic(true));
+    let mut solver = build(&case, builder.clone().weights(&weights));
+    solver.solve(&values, &mut modes[0]).unwrap();
+    values[73].im = f64::NAN;
+    solver.solve(&values, &mut modes[1]).unwrap();
+    assert_same_bits(&modes[1], &modes[0], "with a NaN of no weight");
+    let refusal = build(&case, builder.clone()).solve(&values, &mut modes[1]).unwrap_err();
+    assert!(refusal.to_string().contains("values at index 73"), "{refusal}");
+    let refusal =
+        case.with_points(|points| builder.maps(Weights::complex(&values[72..80])).build(points)).unwrap_err();
+    assert!(refusal.to_string().contains("weight 1 of the array of maps"), "{refusal}");
 }
 
 fn an_unreachable_residual_is_reported<T: Float>() {

@@ -1,5 +1,6 @@
 //! The operators beyond types 1 and 2, each against its dense matrix.
 
+mod algebra;
 mod any_input;
 mod density;
 mod gradient;

@@ -259,6 +259,7 @@ fn too_large_a_problem_is_refused_with_its_size() {
         builder(dimensions).build(Points::from_axes(&points), Points::from_axes(&points))
     };
     assert_refused!(refusal(3, 1000.0), Error::OutOfMemory { needed: 1_000_000_000_000.., .. });
+    assert!(refusal(3, 1000.0).is_err_and(|error| error.to_string().contains("the sources' extent times")));
     assert_refused!(refusal(1, 1e6), Error::TooLarge { found: 500_000_000_000.., .. });
     assert_refused!(refusal(2, 1e100), Error::TooLarge { .. });
     assert_refused!(refusal(1, 1e200), Error::InvalidArgument { name: "phase", .. });

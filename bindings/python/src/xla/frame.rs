@@ -29,7 +29,7 @@ pub unsafe fn read(frame: &CallFrame, gpu: Option<usize>) -> Result<Call<'_>> {
         fft_order: number("fft_order")? != 0.0,
         upsampling: optional("upsampling")?,
         deterministic: number("deterministic")? != 0.0,
-        max_batch: 1,
+        max_batch: None,
         memory_limit: optional("memory_limit")?.map(|bytes| bytes as usize),
         gpu,
         threads: optional("threads")?.map(|threads| threads as usize),

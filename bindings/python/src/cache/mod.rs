@@ -1,0 +1,168 @@
+//! The plans behind the one-call functions.
+//!
+//! A plan is found by its settings, and serves only if the digest of its points is that of the call's.
+//! It leaves the cache while in use, so the lock is never held for long.
+#![allow(unsafe_code)]
+
+mod call;
+mod history;
+mod identity;
+
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use pyo3::prelude::*;
+
+pub use self::call::{Call, transform};
+use self::history::{History, Sighting};
+use self::identity::{Glance, Key};
+use crate::error::{Error, Result};
+use crate::handle::Placed;
+use crate::operator::{self, Geometry};
+use crate::queue::Queue;
+
+/// Points that change at every step must not fill the cache with plans that never serve again. So until
+/// its points come back, a plan is on trial: there are at most so many of those for each key.
+const PLANS_ON_TRIAL: usize = 4;
+/// Several of them take at most this.
+const BYTES_ON_TRIAL: usize = 32 << 20;
+/// Small plans hold handles that their bytes do not count.
+const MOST_PLANS: usize = 256;
+
+static LIMIT: AtomicUsize = AtomicUsize::new(4usize.saturating_mul(1 << 30));
+static FIRST: Mutex<Cache> = Mutex::new(Cache::EMPTY);
+static CURRENT: AtomicPtr<Mutex<Cache>> = AtomicPtr::new((&raw const FIRST).cast_mut());
+
+struct Cache {
+    /// The least recently used comes first.
+    idle: Vec<Entry>,
+    history: History,
+    hits: u64,
+    misses: u64,
+}
+
+struct Entry {
+    key: Key,
+    /// Without one, only its memory and its tables can serve again.
+    digest: Option<u128>,
+    is_on_trial: bool,
+    placed: Placed,
+    bytes: usize,
+}
+
+impl Cache {
+    const EMPTY: Self = Self { idle: Vec::new(), history: History::EMPTY, hits: 0, misses: 0 };
+
+    fn lock() -> MutexGuard<'static, Self> {
+        // SAFETY: the pointer is to a static or to a leaked box.
+        unsafe { &*CURRENT.load(Ordering::Acquire) }.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn bytes(&self) -> usize {
+        self.idle.iter().map(|entry| entry.bytes).sum()
+    }
+
+    fn take(&mut self, is_wanted: impl Fn(&Entry) -> bool) -> Option<Entry> {
+        self.idle.iter().position(is_wanted).map(|index| self.idle.remove(index))
+    }
+
+    /// The plan that new points should take the place of, if any.
+    fn take_spent(&mut self, key: &Key) -> Option<Entry> {
+        let on_trial = |entry: &Entry| entry.key == *key && entry.is_on_trial;
+        let sizes: Vec<_> =
+            self.idle.iter().filter(|entry| on_trial(entry)).map(|entry| entry.bytes).collect();
+        let one_more = sizes.last()?;
+        let is_full = sizes.len() >= PLANS_ON_TRIAL
+            || sizes.iter().sum::<usize>() + one_more > BYTES_ON_TRIAL
+            || self.bytes() + one_more > LIMIT.load(Ordering::Relaxed);
+        self.take(|entry| on_trial(entry) && entry.digest.is_none())
+            .or_else(|| self.take(|entry| is_full && on_trial(entry)))
+    }
+
+    /// Adds a plan as the most recent, and drops what does not fit once the lock is released.
+    fn store(entry: Option<Entry>) {
+        let limit = LIMIT.load(Ordering::Relaxed);
+        let mut cache = Self::lock();
+        cache.idle.extend(entry);
+        let mut evicted: Vec<_> = cache.idle.extract_if(.., |entry| entry.bytes > limit).collect();
+        while cache.bytes() > limit || cache.idle.len() > MOST_PLANS {
+            evicted.push(cache.idle.remove(0));
+        }
+        drop(cache);
+    }
+}
+
+fn check_out(key: Key, queue: &Queue, geometry: &Geometry) -> Result<Entry> {
+    let (digest, has_returned) = if LIMIT.load(Ordering::Relaxed) == 0 {
+        (None, false)
+    } else {
+        let glance = Glance::at(&queue.device, geometry)?;
+        let sighting = Cache::lock().history.note(&key, glance.bits);
+        // A digest of large host arrays costs a good part of a plan, which points that never come back would not repay.
+        let is_wanted = glance.is_whole || sighting != Sighting::Passing;
+        (
+            is_wanted.then(|| glance.digest(&queue.device, geometry)).transpose()?,
+            sighting == Sighting::Returned,
+        )
+    };
+    let mut cache = Cache::lock();
+    if let Some(entry) = cache.take(|entry| digest.is_some() && entry.digest == digest && entry.key == key) {
+        cache.hits += 1;
+        return Ok(Entry { is_on_trial: entry.is_on_trial && !has_returned, ..entry });
+    }
+    cache.misses += 1;
+    let mut spent = cache.take_spent(&key);
+    drop(cache);
+    let placed = with_room(|| match spent.take() {
+        Some(Entry { mut placed, .. }) => {
+            placed.move_to(queue).and_then(|()| placed.operator.set_points(geometry)).map(|()| placed)
+        }
+        None => Ok(Placed {
+            operator: operator::transform(&key.settings, &queue.device, geometry)?,
+            queue: queue.clone(),
+        }),
+    })?;
+    Ok(Entry { key, digest, is_on_trial: !has_returned, bytes: placed.operator.info()?.bytes, placed })
+}
+
+/// Runs `allocate`, and once more with the cache emptied if memory ran out.
+pub fn with_room<T>(mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
+    match allocate() {
+        Err(Error::Library(rustnufft::Error::OutOfMemory { .. })) if drop_idle_plans() > 0 => allocate(),
+        outcome => outcome,
+    }
+}
+
+fn drop_idle_plans() -> usize {
+    let idle = std::mem::take(&mut Cache::lock().idle);
+    idle.len()
+}
+
+#[pyfunction]
+pub fn cache_info() -> (usize, usize, usize, u64, u64) {
+    let cache = Cache::lock();
+    (cache.idle.len(), cache.bytes(), LIMIT.load(Ordering::Relaxed), cache.hits, cache.misses)
+}
+
+/// Drops the cached plans, and gives back all the memory that is kept for reuse, on the host and on GPUs.
+#[pyfunction]
+pub fn clear_cache(py: Python) -> Result<()> {
+    py.detach(|| {
+        drop_idle_plans();
+        Cache::lock().history = History::EMPTY;
+        Ok(rustnufft::release_memory()?)
+    })
+}
+
+/// Bounds the bytes of the cached plans, over all devices. With 0, every call plans afresh.
+#[pyfunction]
+pub fn set_cache_limit(py: Python, limit: usize) {
+    LIMIT.store(limit, Ordering::Relaxed);
+    py.detach(|| Cache::store(None));
+}
+
+/// Starts a new cache in a forked child, where the old one may be locked for good.
+#[pyfunction]
+pub fn forget_cache() {
+    CURRENT.store(Box::into_raw(Box::new(Mutex::new(Cache::EMPTY))), Ordering::Release);
+}

@@ -1,0 +1,41 @@
+//! For rustnufft's own bindings, which pin its exact version. It is no part of the API.
+
+use num_complex::Complex;
+
+use super::admit::Call;
+pub use super::foreign::device_of_stream;
+use super::{Device, Element, Plan, Real, Type3Plan, View, ViewMut};
+use crate::backend::Source;
+use crate::error::Result;
+pub use crate::host_memory::Block;
+pub use crate::interrupt::interruptible;
+use crate::ops::type3::Way;
+
+/// 128 bits that tell an array from any other, in one pass over it where it is. Arrays on the host and on a
+/// GPU have different ones. It waits for the device.
+pub fn digest<'a, E: Element>(device: &Device, array: impl Into<View<'a, E>>) -> Result<u128> {
+    Call::on(&device.queue, |call| match call.admit("an array of coordinates", array.into())? {
+        host @ Source::Host(_) if device.cuda_ordinal().is_some() => Device::cpu().queue.digest(host.cast()),
+        source => device.queue.digest(source.cast()),
+    })
+}
+
+/// Type 1 or, as the `adjoint`, type 2 of real input, with no complex copy of it on the host.
+pub fn transform_real<T: Real>(
+    plan: &mut Plan<T>,
+    adjoint: bool,
+    input: View<T>,
+    output: ViewMut<Complex<T>>,
+) -> Result<()> {
+    if adjoint { plan.type2_of(input, output) } else { plan.type1_of(input, output) }
+}
+
+/// The same for type 3.
+pub fn type3_real<T: Real>(
+    plan: &mut Type3Plan<T>,
+    adjoint: bool,
+    input: View<T>,
+    output: ViewMut<Complex<T>>,
+) -> Result<()> {
+    plan.run(if adjoint { Way::Adjoint } else { Way::Forward }, input, output)
+}

@@ -1,0 +1,93 @@
+//! The normal operator.
+
+use std::fmt;
+
+use num_complex::Complex;
+
+use super::admit::count_vectors;
+use super::runner::Runner;
+use super::weighting::{Weighting, weighting_setters};
+use super::{MODES, PlanBuilder, Points, Real, View, ViewMut, device_methods};
+use crate::error::Result;
+use crate::ops::toeplitz::{self, Toeplitz};
+
+/// The settings of a [`NormalOperator`], from [`NormalOperator::builder`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct NormalOperatorBuilder<'a, T> {
+    weighting: Weighting<'a, T>,
+}
+
+impl<'a, T: Real> NormalOperatorBuilder<'a, T> {
+    weighting_setters!();
+
+    /// Makes the operator, at the cost of one type 1 with twice the modes on each axis. It keeps no points.
+    pub fn build<'b>(&self, points: impl Into<Points<'b>>) -> Result<NormalOperator<T>> {
+        let (toeplitz, runner) = self.weighting.build(&points.into(), |exec, model| {
+            Toeplitz::new(exec, &model, toeplitz::plan(&model.request, exec.queue.cost_model())?)
+        })?;
+        let spare_bytes = self.weighting.settings.request.memory_left(toeplitz.spec.footprint.bytes);
+        Ok(NormalOperator { toeplitz, spare_bytes, runner })
+    }
+}
+
+/// `Aᴴ W A`, where `A` is type 2, in two FFTs whose cost does not depend on the number of points.
+/// With maps it is the sum of `Qᴴ Aᴴ W A Q` over them.
+///
+/// ```
+/// use rustnufft::{Complex64, NormalOperator, Plan};
+///
+/// let settings = Plan::<f64>::builder(&[4]).tolerance(1e-10);
+/// let mut normal = NormalOperator::builder(&settings).weights(&[2.0, 3.0]).build(&[&[0.3, -1.0]])?;
+/// let (first_mode, mut column) = ([1.0, 0.0, 0.0, 0.0].map(Complex64::from), [Complex64::ZERO; 4]);
+/// normal.apply(&first_mode, &mut column)?;
+/// assert!((column[0] - 5.0).norm() < 1e-9);
+/// # Ok::<(), rustnufft::Error>(())
+/// ```
+pub struct NormalOperator<T> {
+    pub(super) toeplitz: Toeplitz<T>,
+    /// What the memory limit leaves for copies of host arrays.
+    spare_bytes: usize,
+    runner: Runner<T>,
+}
+
+impl<T: Real> NormalOperator<T> {
+    /// Starts an operator for the type 2 that these settings describe. A forced upsampling applies to
+    /// the type 1 that builds it. The memory limit applies to what is kept, and separately to that
+    /// type 1, whose input and output come on top.
+    pub fn builder<'a>(settings: &PlanBuilder<T>) -> NormalOperatorBuilder<'a, T> {
+        NormalOperatorBuilder { weighting: Weighting::new(settings) }
+    }
+
+    /// Applies it to a batch of modes, `[vector][set][mode]`. Arrays are as for a [`Plan`](crate::Plan).
+    pub fn apply<'a>(
+        &mut self,
+        modes: impl Into<View<'a, Complex<T>>>,
+        output: impl Into<ViewMut<'a, Complex<T>>>,
+    ) -> Result<()> {
+        let (input, output, each) =
+            ((MODES, modes.into()), ("the output", output.into()), self.toeplitz.modes());
+        let vectors = count_vectors([(input.0, input.1.len(), each), (output.0, output.1.len(), each)])?;
+        self.runner.batch((input, output), (vectors, self.spare_bytes), |exec, (input, output), _| {
+            self.toeplitz.apply(exec, input, output)
+        })
+    }
+
+    /// A second handle on the same operator, as [`Plan::share`](crate::Plan::share) makes.
+    pub fn share(&self) -> Result<Self> {
+        let (runner, toeplitz) = self.runner.share(|exec| self.toeplitz.share(exec))?;
+        Ok(Self { toeplitz, spare_bytes: self.spare_bytes, runner })
+    }
+
+    device_methods!();
+}
+
+impl<T: Real> fmt::Debug for NormalOperator<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = formatter.debug_struct("NormalOperator");
+        fields
+            .field("modes", &self.toeplitz.modes())
+            .field("bytes", &self.toeplitz.spec.footprint.bytes)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,84 @@
+//! What every operator's handle has: a device, and a queue of its own on it.
+
+use super::admit::{Call, Named, ensure_same_place};
+use super::{Device, Element, Real, View, ViewMut};
+#[cfg(feature = "cuda")]
+use crate::backend::gpu::transfer::Conveyor;
+use crate::backend::{Executor, Queue, Sink, Source};
+use crate::error::{Error, Result};
+
+pub struct Runner<T> {
+    /// As the user knows it.
+    pub device: Device,
+    /// Its queue stands for the device's, and can be exchanged under the stages that hold it.
+    pub exec: Executor<T>,
+    #[cfg(feature = "cuda")]
+    conveyor: Conveyor,
+}
+
+impl<T: Real> Runner<T> {
+    pub fn new(device: Device) -> Result<Self> {
+        let private = device.queue.private()?;
+        Ok(Self::on(device, private))
+    }
+
+    fn on(device: Device, private: Queue) -> Self {
+        Self {
+            device,
+            exec: T::executor(private),
+            #[cfg(feature = "cuda")]
+            conveyor: Conveyor::default(),
+        }
+    }
+
+    pub fn call<R>(&self, work: impl FnOnce(&mut Call, &Executor<T>) -> Result<R>) -> Result<R> {
+        Call::on(&self.exec.queue, |call| work(call, &self.exec))
+    }
+
+    /// The runner of a second handle, and what `share` makes on it.
+    pub fn share<S>(&self, share: impl FnOnce(&Executor<T>) -> Result<S>) -> Result<(Self, S)> {
+        let [queue, private] = self.exec.queue.branch()?;
+        let runner = Self::on(Device { queue }, private);
+        runner.call(|_, exec| share(exec)).map(|shared| (runner, shared))
+    }
+
+    pub fn set_stream(&mut self, device: &Device) -> Result<()> {
+        ensure_same_place("the stream", &device.queue, &self.device.queue)?;
+        match device.queue.threads() {
+            Some(threads) if Some(threads) != self.device.queue.threads() => Err(Error::invalid(
+                "thread count",
+                threads.count(),
+                "a plan keeps the threads that it was built with; build another",
+            )),
+            Some(_) => Ok(()),
+            None => self.exec.queue.move_to(&device.queue).map(|()| self.device = device.clone()),
+        }
+    }
+
+    /// Admits the arrays, and calls `work` on some of their `vectors` at a time, on the device. Copies of host
+    /// arrays stay within `spare_bytes` if one vector does.
+    #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
+    pub fn batch<I: Element, O: Element>(
+        &mut self,
+        (input, output): (Named<View<I>>, Named<ViewMut<O>>),
+        (vectors, spare_bytes): (usize, usize),
+        mut work: impl FnMut(&Executor<T>, (Source<I>, Sink<O>), usize) -> Result<()>,
+    ) -> Result<()> {
+        let exec = &self.exec;
+        Call::on(&exec.queue, |call| {
+            let (input, output) = call.admit_both(input, output)?;
+            if vectors == 0 {
+                return Ok(());
+            }
+            #[cfg(feature = "cuda")]
+            if let Some(stream) = exec.queue.stream()
+                && !(exec.queue.reaches(&input) && exec.queue.reaches(&output.as_source()))
+            {
+                let work =
+                    &mut |input: Source<I>, output: Sink<O>, vectors| work(exec, (input, output), vectors);
+                return self.conveyor.run((exec, stream), (input, output), (vectors, spare_bytes), work);
+            }
+            work(exec, (input, output), vectors)
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! The inverse of type 2, in the least-squares sense.
+
+use std::fmt;
+use std::ops::ControlFlow;
+
+use num_complex::Complex;
+
+use super::{NOTHING_TO_SOLVE, check, default_options, option_setters};
+use crate::api::admit::count_vectors;
+use crate::api::runner::Runner;
+use crate::api::weighting::{Weighting, weighting_setters};
+use crate::api::{MODES, PlanBuilder, Points, Real, VALUES, View, ViewMut, device_methods};
+use crate::error::Result;
+use crate::ops::solve::{Inverse, Options, SolveReport};
+
+/// The settings of a [`LeastSquares`], from [`LeastSquares::builder`]. They are checked when it is used.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct LeastSquaresBuilder<'a, T> {
+    weighting: Weighting<'a, T>,
+    options: Options,
+}
+
+impl<'a, T: Real> LeastSquaresBuilder<'a, T> {
+    weighting_setters!();
+
+    option_setters!(
+        "Without maps, the operator that it is added to has the sum of the weights on its diagonal. ",
+        "The default is ten times the tolerance, and at most 0.01."
+    );
+
+    /// Makes the solver, which keeps its own copy of the points, weights and maps.
+    pub fn build<'b>(&self, points: impl Into<Points<'b>>) -> Result<LeastSquares<T>> {
+        self.weighting.settings.check()?;
+        check(&self.options)?;
+        let (inverse, runner) =
+            self.weighting.build(&points.into(), |exec, model| Inverse::new(exec, model, self.options))?;
+        Ok(LeastSquares { inverse, runner })
+    }
+}
+
+/// Finds the modes `f` that minimise `‖√W (A f - values)‖² + λ ‖f‖²`, where `A` is type 2, by conjugate
+/// gradients on the normal equations. With maps, `A f` stands for `A Q f` over all of them.
+///
+/// Each vector of a batch and each stacked set is a problem of its own.
+///
+/// ```
+/// use rustnufft::{Complex64, LeastSquares, Plan};
+///
+/// let x: Vec<f64> = (0..40).map(|j| f64::from(j * j) * 0.37).collect();
+/// let values: Vec<_> = x.iter().map(|x| Complex64::cis(-3.0 * x)).collect();
+///
+/// let settings = Plan::<f64>::builder(&[8]).tolerance(1e-10);
+/// let mut modes = [Complex64::ZERO; 8];
+/// let report = LeastSquares::builder(&settings).build(&[&x])?.solve(&values, &mut modes)?;
+/// assert!(report.converged && (modes[4 + 3] - 1.0).norm() < 1e-7);
+/// # Ok::<(), rustnufft::Error>(())
+/// ```
+pub struct LeastSquares<T> {
+    inverse: Inverse<T>,
+    runner: Runner<T>,
+}
+
+impl<T: Real> LeastSquares<T> {
+    /// Starts a solver for the type 2 that these settings describe. Their memory limit covers the
+    /// transforms; a solve also needs one chunk of values, and six arrays as long as its output.
+    /// Building may need as much more as a [`NormalOperator`](crate::NormalOperator)'s does.
+    pub fn builder<'a>(settings: &PlanBuilder<T>) -> LeastSquaresBuilder<'a, T> {
+        let residual = (Inverse::<T>::RESIDUAL_PER_TOLERANCE * settings.request.tolerance).min(0.01);
+        LeastSquaresBuilder { weighting: Weighting::new(settings), options: default_options(residual) }
+    }
+
+    /// Solves for `modes`, `[vector][set][mode]`, given `values`, `[vector][map][point]`.
+    ///
+    /// A value may be NaN where its weight is zero. Not converging is no error: the report tells.
+    /// On a GPU the arrays stay there, and the host waits
+    /// for two numbers of each problem in each iteration.
+    pub fn solve<'a>(
+        &mut self,
+        values: impl Into<View<'a, Complex<T>>>,
+        modes: impl Into<ViewMut<'a, Complex<T>>>,
+    ) -> Result<SolveReport> {
+        self.solve_with(values, modes, |_| ControlFlow::Continue(()))
+    }
+
+    /// [`solve`](Self::solve), calling `progress` after each iteration. If that breaks, `modes` get the
+    /// solution so far.
+    pub fn solve_with<'a>(
+        &mut self,
+        values: impl Into<View<'a, Complex<T>>>,
+        modes: impl Into<ViewMut<'a, Complex<T>>>,
+        mut progress: impl FnMut(&SolveReport) -> ControlFlow<()>,
+    ) -> Result<SolveReport> {
+        let (values, modes, [modes_each, values_each]) =
+            (values.into(), modes.into(), self.inverse.transforms.transform.lengths());
+        let vectors = count_vectors([(VALUES, values.len(), values_each), (MODES, modes.len(), modes_each)])?;
+        self.runner.call(|call, exec| match call.admit_both((VALUES, values), (MODES, modes))? {
+            _ if vectors == 0 => Ok(NOTHING_TO_SOLVE),
+            (values, modes) => self.inverse.solve(exec, values, modes, &mut progress),
+        })
+    }
+
+    /// Whether an iteration is one [`NormalOperator`](crate::NormalOperator), and not a type 2 and a type 1.
+    /// It is where that is faster, fits in memory, and the residual is at least ten times the tolerance.
+    pub fn is_toeplitz(&self) -> bool {
+        self.inverse.toeplitz.is_some()
+    }
+
+    /// A second handle on the same points, weights and maps, as [`Plan::share`](crate::Plan::share) makes.
+    pub fn share(&self) -> Result<Self> {
+        let (runner, inverse) = self.runner.share(|exec| self.inverse.share(exec))?;
+        Ok(Self { inverse, runner })
+    }
+
+    device_methods!();
+}
+
+impl<T: Real> fmt::Debug for LeastSquares<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = formatter.debug_struct("LeastSquares");
+        fields
+            .field("options", &self.inverse.options)
+            .field("toeplitz", &self.is_toeplitz())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,215 @@
+//! Spreading and interpolation with no FFT.
+
+use std::fmt;
+use std::sync::Arc;
+
+use num_complex::Complex;
+
+use super::admit::count_vectors;
+use super::runner::Runner;
+use super::{
+    Device, PlanBuilder, Points, Real, VALUES, View, ViewMut, Weights, device_methods, forward_settings,
+};
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::ops::spreading::Spreading;
+use crate::spec::{Kernel, Request, Spec, plan_gridding};
+
+const GRID: &str = "the grid";
+
+/// The kernel φ of a [`Spreader`]. In several dimensions it is the product of one for each axis.
+#[derive(Clone)]
+pub struct SpreadingKernel(Arc<Kernel>);
+
+impl SpreadingKernel {
+    /// The cells that a point touches along each axis.
+    pub fn width(&self) -> usize {
+        self.0.width
+    }
+
+    /// `φ(cells)`: the weight of a cell at this distance from a point. It is close to one at the
+    /// centre, and zero past half the width.
+    pub fn value(&self, cells: f64) -> f64 {
+        self.0.value(cells)
+    }
+
+    /// `∫ φ(u) exp(i ω u) du` at `ω` radians per cell, to within the kernel's own error. Dividing bin `k`
+    /// of a spread grid's DFT by this at `2πk / n` on each axis gives type 1.
+    pub fn transform(&self, radians_per_cell: f64) -> f64 {
+        self.0.transform(radians_per_cell)
+    }
+}
+
+/// The settings of a [`Spreader`], from [`Spreader::builder`]. They are checked when it is used.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SpreaderBuilder<T> {
+    settings: PlanBuilder<T>,
+    centered: bool,
+}
+
+impl<T: Real> SpreaderBuilder<T> {
+    forward_settings! {
+        /// Picks the kernel with which a whole type 1 or 2 would meet this tolerance. The default is 1e-6.
+        tolerance(tolerance: f64);
+        /// The kernel serves frequencies up to `π / factor` radians per cell. From 1.25 to 3; the default is 2.
+        upsampling(factor: f64);
+        /// Where to run. The default is [`Device::best`].
+        device(device: &Device);
+        /// See [`PlanBuilder::max_batch`].
+        max_batch(vectors: usize);
+        /// See [`PlanBuilder::deterministic`].
+        deterministic(deterministic: bool);
+    }
+
+    /// Puts cell `l` of `n` at `-π + 2πl / n`. By default it lies at `2πl / n`.
+    pub fn centered(self, centered: bool) -> Self {
+        Self { centered, ..self }
+    }
+
+    /// Checks the settings, and gives the kernel that they choose, which is the same on every device.
+    pub fn kernel(&self) -> Result<SpreadingKernel> {
+        self.settings.check()?;
+        plan(&self.settings.request, &Device::cpu()).map(|spec| SpreadingKernel(spec.kernel))
+    }
+
+    /// Makes the spreader, which keeps its own folded and sorted copy of the points.
+    pub fn build<'a>(&self, points: impl Into<Points<'a>>) -> Result<Spreader<T>> {
+        self.settings.check()?;
+        let runner = Runner::new(self.settings.chosen_device())?;
+        let spreading = prepare(&runner, &self.settings.request, self.centered, &points.into())?;
+        Ok(Spreader { spreading, centered: self.centered, runner })
+    }
+}
+
+/// Spreads values onto a periodic grid of your own, and interpolates from it. Each is the other's
+/// transpose, and neither corrects for the kernel.
+///
+/// Grids are row-major, `[vector][set][cell]`. Arrays and batches are as for a [`Plan`](crate::Plan).
+///
+/// ```
+/// use rustnufft::{Complex64, Spreader};
+/// use std::f64::consts::TAU;
+///
+/// let mut spreader = Spreader::<f64>::builder(&[32]).build(&[&[10.25 * TAU / 32.0]])?;
+/// let mut grid = [Complex64::ZERO; 32];
+/// spreader.spread(&[Complex64::ONE], &mut grid)?;
+/// assert!((grid[11].re - spreader.kernel().value(0.75)).abs() < 1e-12);
+/// # Ok::<(), rustnufft::Error>(())
+/// ```
+pub struct Spreader<T> {
+    spreading: Spreading<T>,
+    centered: bool,
+    runner: Runner<T>,
+}
+
+impl<T: Real> Spreader<T> {
+    /// Starts a spreader with this many cells along each of one to three axes, slowest first.
+    pub fn builder(grid: &[usize]) -> SpreaderBuilder<T> {
+        SpreaderBuilder { settings: PlanBuilder::new(grid).upsampling(2.0), centered: false }
+    }
+
+    /// Replaces the points, and drops their weights. After an error the old ones remain.
+    pub fn set_points<'a>(&mut self, points: impl Into<Points<'a>>) -> Result<()> {
+        self.spreading = prepare(&self.runner, &self.spreading.spec.request, self.centered, &points.into())?;
+        Ok(())
+    }
+
+    /// Sets one multiplier for each point. Interpolation multiplies its outputs by it, and spreading
+    /// multiplies its inputs by the conjugate.
+    pub fn set_point_weights(&mut self, weights: Weights<T>) -> Result<()> {
+        let points = self.spreading.spec.request.points;
+        self.runner.call(|call, exec| self.spreading.set_weights(weights.of_points(call, exec, points)?))
+    }
+
+    /// Overwrites the grid: `grid[l] = Σⱼ values[j] φ(l - n x[j] / 2π)`, periodically on each axis.
+    pub fn spread<'a>(
+        &mut self,
+        values: impl Into<View<'a, Complex<T>>>,
+        grid: impl Into<ViewMut<'a, Complex<T>>>,
+    ) -> Result<()> {
+        let (values, grid) = (values.into(), grid.into());
+        let [cells, points] = self.lengths();
+        let vectors = count_vectors([(VALUES, values.len(), points), (GRID, grid.len(), cells)])?;
+        self.runner.batch(((VALUES, values), (GRID, grid)), (vectors, usize::MAX), |_, (values, grids), _| {
+            self.spreading.spread(values.into(), grids)
+        })
+    }
+
+    /// `values[j] = Σₗ grid[l] φ(l - n x[j] / 2π)`, periodically on each axis.
+    pub fn interpolate<'a>(
+        &mut self,
+        grid: impl Into<View<'a, Complex<T>>>,
+        values: impl Into<ViewMut<'a, Complex<T>>>,
+    ) -> Result<()> {
+        let (grid, values) = (grid.into(), values.into());
+        let [cells, points] = self.lengths();
+        let vectors = count_vectors([(GRID, grid.len(), cells), (VALUES, values.len(), points)])?;
+        self.runner.batch(((GRID, grid), (VALUES, values)), (vectors, usize::MAX), |_, (grids, values), _| {
+            self.spreading.interpolate(grids, values)
+        })
+    }
+
+    /// Its kernel.
+    pub fn kernel(&self) -> SpreadingKernel {
+        SpreadingKernel(self.spreading.spec.kernel.clone())
+    }
+
+    /// A second handle on the same points and weights, as [`Plan::share`](crate::Plan::share) makes.
+    pub fn share(&self) -> Result<Self> {
+        let (runner, spreading) = self.runner.share(|exec| self.spreading.share(exec))?;
+        Ok(Self { spreading, centered: self.centered, runner })
+    }
+
+    device_methods!();
+
+    /// Those of one vector of grids, and of one of values.
+    pub(super) fn lengths(&self) -> [usize; 2] {
+        [self.spreading.spec.cells(), self.spreading.spec.request.points]
+    }
+}
+
+fn plan(request: &Request, device: &Device) -> Result<Spec> {
+    let cells = request.modes.iter().fold(request.sets, |cells, &n| cells.saturating_mul(n));
+    limits::check("the number of cells in a grid", cells, limits::MAX_CELLS)?;
+    let spec = plan_gridding(request, device.queue.cost_model())?;
+    match spec.kernel.width {
+        width if request.modes.iter().any(|&cells| cells < width) => Err(Error::invalid(
+            "grid",
+            &request.modes,
+            format!("at this tolerance the kernel is {width} cells wide, and no axis may be shorter"),
+        )),
+        _ => Ok(spec),
+    }
+}
+
+fn prepare<T: Real>(
+    runner: &Runner<T>,
+    request: &Request,
+    centered: bool,
+    given: &Points,
+) -> Result<Spreading<T>> {
+    runner.call(|call, exec| {
+        let points = given.admit(call, request.modes.len())?;
+        let spec = plan(&request.for_points(&points.set_bounds), &runner.device)?;
+        // The sort's tables grow with the grid, so one that cannot exist is refused first.
+        exec.queue.ensure_available(spec.cells() * size_of::<Complex<T>>() / 16)?;
+        if centered { Spreading::centered(exec, spec, &points) } else { Spreading::new(exec, spec, &points) }
+    })
+}
+
+impl fmt::Debug for SpreadingKernel {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("SpreadingKernel").field("width", &self.width()).finish_non_exhaustive()
+    }
+}
+
+impl<T: Real> fmt::Debug for Spreader<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Spreader");
+        fields
+            .field("grid", &self.spreading.spec.grid)
+            .field("kernel", &self.kernel())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,218 @@
+//! Type 3, from points to frequencies that are both anywhere.
+
+use std::fmt;
+
+use num_complex::Complex;
+
+use super::admit::count_vectors;
+use super::runner::Runner;
+use super::{
+    Device, Element, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods, forward_settings,
+};
+use crate::backend::{Numbers, Source};
+use crate::error::{Error, Result};
+use crate::ops::type3::{Type3, Way};
+use crate::spec::type3::least_tolerance;
+use crate::spec::{Request, Sign};
+
+/// The settings of a [`Type3Plan`], from [`Type3Plan::builder`]. They are checked when it is used.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Type3PlanBuilder<T> {
+    settings: PlanBuilder<T>,
+    dimensions: usize,
+}
+
+impl<T: Real> Type3PlanBuilder<T> {
+    forward_settings! {
+        /// The bound on the relative l2 error, from 1e-6 in `f32` and 2e-14 in `f64`. The default is 1e-6.
+        tolerance(tolerance: f64);
+        /// The sign of the forward transform's exponent. The default is [`Sign::Positive`].
+        sign(sign: Sign);
+        /// Where to run. The default is [`Device::best`].
+        device(device: &Device);
+        /// See [`PlanBuilder::max_batch`].
+        max_batch(vectors: usize);
+        /// See [`PlanBuilder::memory_limit`]. While its points are being set, a plan needs up to 32
+        /// bytes more for each coordinate.
+        memory_limit(bytes: usize);
+        /// Forces the use of grids, never the direct sum, with this upsampling in both stages.
+        upsampling(factor: f64);
+        /// See [`PlanBuilder::deterministic`].
+        deterministic(deterministic: bool);
+    }
+
+    /// Checks the settings, as far as that can be done without points.
+    pub fn check(&self) -> Result<()> {
+        if !(1..=3).contains(&self.dimensions) {
+            return Err(Error::invalid("number of dimensions", self.dimensions, "use 1, 2 or 3"));
+        }
+        self.settings.check()?;
+        match (self.settings.request.tolerance, least_tolerance(T::PRECISION)) {
+            (requested, best) if requested < best => Err(Error::UnreachableTolerance { requested, best }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes the plan, which keeps its own copy of the sources and the targets.
+    ///
+    /// The grids grow with the sources' extent times the targets'. Where they would not fit, and a
+    /// direct sum would have over [`MAX_DIRECT_TERMS`](crate::limits::MAX_DIRECT_TERMS) terms, the
+    /// error gives their size.
+    pub fn build<'a, 'b>(
+        &self,
+        sources: impl Into<Points<'a>>,
+        targets: impl Into<Points<'b>>,
+    ) -> Result<Type3Plan<T>> {
+        self.check()?;
+        let (runner, request) = (Runner::new(self.settings.chosen_device())?, self.settings.request.clone());
+        Ok(Type3Plan {
+            type3: prepare(&runner, &request, &sources.into(), &targets.into())?,
+            request,
+            runner,
+        })
+    }
+}
+
+/// Type 3 and its adjoint, between sources `x` and targets `s` that may both be any finite numbers.
+///
+/// Nothing is periodic here. Arrays and batches are as for a [`Plan`](crate::Plan).
+///
+/// ```
+/// use rustnufft::{Complex32, Type3Plan};
+///
+/// let (times, frequencies) = ([0.0, 0.7, 3.1], [-2.5, 0.0, 40.0, 41.3]);
+/// let mut plan = Type3Plan::<f32>::builder(1).tolerance(1e-5).build(&[&times], &[&frequencies])?;
+/// let mut spectrum = [Complex32::ZERO; 4];
+/// plan.forward(&[Complex32::ONE; 3], &mut spectrum)?;
+/// assert!((spectrum[1] - 3.0).norm() < 1e-4);
+/// # Ok::<(), rustnufft::Error>(())
+/// ```
+pub struct Type3Plan<T> {
+    type3: Type3<T>,
+    request: Request,
+    runner: Runner<T>,
+}
+
+impl<T: Real> Type3Plan<T> {
+    /// Starts a plan in one to three dimensions.
+    pub fn builder(dimensions: usize) -> Type3PlanBuilder<T> {
+        Type3PlanBuilder { settings: PlanBuilder::new(&[1; 3][..dimensions.min(3)]), dimensions }
+    }
+
+    /// Replaces the sources and the targets. After an error the plan still has its old ones.
+    pub fn set_points<'a, 'b>(
+        &mut self,
+        sources: impl Into<Points<'a>>,
+        targets: impl Into<Points<'b>>,
+    ) -> Result<()> {
+        self.type3 = prepare(&self.runner, &self.request, &sources.into(), &targets.into())?;
+        Ok(())
+    }
+
+    /// From sources to targets: `output[k] = Σⱼ values[j] exp(+i s[k]·x[j])`, with the default sign.
+    pub fn forward<'a>(
+        &mut self,
+        values: impl Into<View<'a, Complex<T>>>,
+        output: impl Into<ViewMut<'a, Complex<T>>>,
+    ) -> Result<()> {
+        self.run(Way::Forward, values.into(), output.into())
+    }
+
+    /// From targets to sources: `output[j] = Σₖ values[k] exp(-i s[k]·x[j])`, with the default sign.
+    pub fn adjoint<'a>(
+        &mut self,
+        values: impl Into<View<'a, Complex<T>>>,
+        output: impl Into<ViewMut<'a, Complex<T>>>,
+    ) -> Result<()> {
+        self.run(Way::Adjoint, values.into(), output.into())
+    }
+
+    /// The plan's choices. `modes`, `grid`, `upsampling` and `width` are those of the inner type 2, so a
+    /// direct sum has no modes either.
+    pub fn info(&self) -> PlanInfo {
+        let ([points, targets], bytes) = (self.type3.counts(), self.type3.bytes());
+        match &self.type3 {
+            Type3::Direct(direct) => PlanInfo {
+                device: self.device().to_string(),
+                modes: Vec::new(),
+                points,
+                targets,
+                sets: 1,
+                grid: Vec::new(),
+                upsampling: 0.0,
+                width: 0,
+                method: "direct sum".into(),
+                expected_error: T::PRECISION.unit_roundoff().max(1e-15),
+                vectors_in_flight: direct.vectors_in_flight,
+                bytes,
+            },
+            Type3::Gridded(gridded) => {
+                let spec = &gridded.spec;
+                let inner = PlanInfo::new(&spec.inner, &spec.inner.request.modes, self.device());
+                PlanInfo {
+                    points,
+                    targets,
+                    method: format!("spreading at width {}, then {}", spec.outer.kernel.width, inner.method),
+                    expected_error: spec.expected_error,
+                    vectors_in_flight: spec.outer.footprint.vectors_in_flight,
+                    bytes,
+                    ..inner
+                }
+            }
+        }
+    }
+
+    /// A second handle on the same points, as [`Plan::share`](crate::Plan::share) makes.
+    pub fn share(&self) -> Result<Self> {
+        let (runner, type3) = self.runner.share(|exec| self.type3.share(exec))?;
+        Ok(Self { type3, request: self.request.clone(), runner })
+    }
+
+    device_methods!();
+
+    pub(super) fn counts(&self) -> [usize; 2] {
+        self.type3.counts()
+    }
+
+    pub(super) fn run<I: Element>(
+        &mut self,
+        way: Way,
+        input: View<I>,
+        output: ViewMut<Complex<T>>,
+    ) -> Result<()>
+    where
+        for<'a> Source<'a, I>: Into<Numbers<'a, T>>,
+    {
+        let [from, to] = way.order(["the array of the sources' values", "the array of the targets' values"]);
+        let [inputs, outputs] = way.order(self.counts());
+        let vectors = count_vectors([(from, input.len(), inputs), (to, output.len(), outputs)])?;
+        let size = (vectors, self.request.memory_left(self.type3.bytes()));
+        self.runner.batch(((from, input), (to, output)), size, |exec, (input, output), vectors| {
+            self.type3.run(exec, way, (input.into(), output), vectors)
+        })
+    }
+}
+
+fn prepare<T: Real>(
+    runner: &Runner<T>,
+    request: &Request,
+    sources: &Points,
+    targets: &Points,
+) -> Result<Type3<T>> {
+    runner.call(|call, exec| {
+        let ends = [&sources.admit(call, request.modes.len())?, &targets.admit(call, request.modes.len())?];
+        match ends.iter().map(|end| end.sets()).find(|&sets| sets > 1) {
+            Some(sets) => {
+                Err(Error::invalid("number of point sets", sets, "type 3 takes one; make a plan for each"))
+            }
+            None => Type3::new(exec, request, ends),
+        }
+    })
+}
+
+impl<T: Real> fmt::Debug for Type3Plan<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Type3Plan").field(&self.info()).finish()
+    }
+}

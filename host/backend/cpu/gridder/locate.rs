@@ -1,0 +1,158 @@
+//! Folds the caller's coordinates into a tile, a place in it, and the kernel's offsets.
+
+use std::ops::Range;
+
+use rustnufft_shared::float::Float;
+use rustnufft_shared::fold::{Fold, NEAR};
+
+use super::tiling::Tiling;
+use crate::backend::cpu::memory::prefetch_run;
+use crate::backend::cpu::simd::{Isa, vectorized};
+use crate::backend::{Axes, Axis, Coordinates};
+use crate::error::{Error, Result};
+
+/// Points folded at a time.
+const RUN: usize = 128;
+/// Adding this to a whole number below it puts that number in the low bits.
+const LOW_BITS: f64 = (1u64 << 52) as f64;
+
+/// Consecutive points of one set, folded.
+pub struct Located {
+    pub points: Range<usize>,
+    /// Counted over all sets.
+    tiles: [f64; RUN],
+    /// The row of the tile's buffer, plus 65536 times the cell in that row.
+    cells: [f64; RUN],
+    pub offsets: [[f64; RUN]; 3],
+}
+
+impl Located {
+    #[inline(always)]
+    pub fn tile(&self, point: usize) -> usize {
+        (self.tiles[point].to_bits() - LOW_BITS.to_bits()) as usize
+    }
+
+    #[inline(always)]
+    pub fn row_and_cell(&self, point: usize) -> (u16, u16) {
+        let bits = self.cells[point].to_bits();
+        (bits as u16, (bits >> 16) as u16)
+    }
+}
+
+pub struct Locator<'a> {
+    pub isa: Isa,
+    pub tiling: &'a Tiling,
+    pub coordinates: &'a Coordinates<'a>,
+}
+
+impl Locator<'_> {
+    /// Hands `points` to `visit` in order, a run at a time, up to the first that is not finite.
+    pub fn for_each_run(&self, points: Range<usize>, visit: &mut dyn FnMut(&Located)) -> Result<()> {
+        let bounds = &self.coordinates.set_bounds;
+        let mut located = Located {
+            points: 0..points.start,
+            tiles: [0.0; RUN],
+            cells: [0.0; RUN],
+            offsets: [[0.0; RUN]; 3],
+        };
+        let mut set = bounds.partition_point(|&bound| bound <= points.start).saturating_sub(1);
+        while located.points.end < points.end {
+            let first = located.points.end;
+            while bounds[set + 1] <= first {
+                set += 1;
+            }
+            located.points = first..points.end.min(bounds[set + 1]).min(first + RUN);
+            vectorized!(self.isa, _ => self.fold(set, &mut located))?;
+            visit(&located);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn fold(&self, set: usize, located: &mut Located) -> Result<()> {
+        let Located { points, tiles, cells, offsets } = located;
+        let (len, layout) = (points.len().min(RUN), &self.tiling.layout);
+        let mut all_near = true;
+        for (axis, coordinates) in offsets[..layout.dimensions].iter_mut().enumerate() {
+            match &self.coordinates.axes {
+                Axes::Single(axes) => read(&axes[axis], points.start, &mut coordinates[..len])?,
+                Axes::Double(axes) | Axes::Extended(axes) => {
+                    read(&axes[axis], points.start, &mut coordinates[..len])?
+                }
+            }
+            for x in &coordinates[..len] {
+                all_near &= x.abs() <= NEAR;
+            }
+        }
+        if !all_near {
+            check_finite(points.clone(), &offsets[..layout.dimensions])?;
+        }
+        tiles[..len].fill(LOW_BITS + (set * self.tiling.tiles) as f64);
+        cells[..len].fill(LOW_BITS);
+        let mut firsts = [0.0; RUN];
+        let mut tile_stride = self.tiling.tiles;
+        for (axis, offsets) in (3 - layout.dimensions..3).zip(offsets) {
+            let cuts = &self.tiling.axes[axis];
+            let fold = Fold::new(cuts.len as u32, layout.width as u32);
+            if all_near {
+                for point in 0..len {
+                    (firsts[point], offsets[point]) = fold.fold_near_in_floats(offsets[point]);
+                }
+            } else {
+                fold_anywhere(&fold, &mut firsts[..len], offsets);
+            }
+            if let Axes::Extended(axes) = &self.coordinates.axes {
+                let given = axes[axis + layout.dimensions - 3];
+                let mut lows = [0.0; RUN];
+                read(&Axis { first: given.first + 1, ..given }, points.start, &mut lows[..len])?;
+                offsets
+                    .iter_mut()
+                    .zip(&lows[..len])
+                    .for_each(|(offset, &low)| *offset = fold.refine(*offset, low));
+            }
+            tile_stride /= cuts.tiles;
+            let (locate, cell_stride) = (cuts.locator(), [layout.plane_stride, 1, 1 << 16][axis]);
+            for point in 0..len {
+                let (tile, cell) = locate(firsts[point]);
+                tiles[point] += tile * tile_stride as f64;
+                cells[point] += cell * cell_stride as f64;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn read<C: Float>(axis: &Axis<C>, first: usize, coordinates: &mut [f64]) -> Result<()> {
+    let data = &axis.data.host()?[axis.first + first * axis.stride..];
+    // The hardware's own prefetching stops at each page, and idles while a run is folded.
+    prefetch_run(data.as_ptr().wrapping_add(2 * RUN * axis.stride.min(3)), RUN * axis.stride.min(3));
+    if axis.stride == 1 {
+        for (x, given) in coordinates.iter_mut().zip(data) {
+            *x = given.widen();
+        }
+    } else {
+        for (point, x) in coordinates.iter_mut().enumerate() {
+            *x = data[point * axis.stride].widen();
+        }
+    }
+    Ok(())
+}
+
+#[cold]
+fn check_finite(points: Range<usize>, coordinates: &[[f64; RUN]]) -> Result<()> {
+    for (point, index) in points.enumerate() {
+        if let Some(axis) = coordinates.iter().position(|axis| !axis[point].is_finite()) {
+            return Err(Error::NonFinitePoint { index, axis });
+        }
+    }
+    Ok(())
+}
+
+#[cold]
+fn fold_anywhere(fold: &Fold, firsts: &mut [f64], coordinates: &mut [f64]) {
+    for (first, x) in firsts.iter_mut().zip(coordinates) {
+        let folded = fold.fold(*x);
+        (*first, *x) = (f64::from(folded.cell), folded.offset);
+    }
+}

@@ -1,0 +1,146 @@
+//! Spreading onto a periodic grid and interpolating from it.
+//!
+//! Points are sorted into tiles. A tile is worked on in a private buffer whose last axis is cut into
+//! *columns* one SIMD vector wide, laid out `[column][plane][row]`. A point's kernel is shifted to
+//! start on a column, so every load and store is aligned, and the rows under it are contiguous.
+
+mod block;
+mod interpolate;
+mod locate;
+mod sort;
+mod spread;
+#[cfg(test)]
+mod tests;
+mod tiling;
+mod transfer;
+mod window;
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use num_complex::Complex;
+use rustnufft_shared::kernel::Polynomials;
+
+use super::memory::Array;
+use super::simd::{Isa, Scalar};
+use super::weights::Slice;
+use super::{Threads, cost};
+use crate::backend::{self, Coordinates, Gridder, Numbers, OwnedNumbers, Queue, Sink, Source, Sums};
+use crate::error::Result;
+use crate::spec::{Kernel, Precision, Spec};
+use sort::Sorted;
+use tiling::Tiling;
+use window::Window;
+
+/// Points on a grid of one to three axes, each at least as long as the kernel is wide.
+pub struct Tiles<T> {
+    threads: Threads,
+    isa: Isa,
+    tiling: Tiling,
+    polynomials: Polynomials<T>,
+    window: Box<dyn Window<T>>,
+    sorted: Sorted<T>,
+    /// The most terms that are added one by one into a cell of a tile's buffer.
+    longest_sum: usize,
+}
+
+impl<T: Scalar> Tiles<T> {
+    /// Starts with one set of no points.
+    pub fn new(threads: &Threads, grid: &[usize], kernel: &Kernel) -> Self {
+        Self::with_isa(Isa::best(), threads, grid, kernel)
+    }
+
+    pub fn with_isa(isa: Isa, threads: &Threads, grid: &[usize], kernel: &Kernel) -> Self {
+        let tiling = Tiling::new(grid, kernel.width, isa.cells_per_vector::<T>(), Precision::of::<T>());
+        Self {
+            threads: threads.clone(),
+            isa,
+            polynomials: kernel.polynomials.narrow(),
+            window: window::select(isa, tiling.layout),
+            tiling,
+            sorted: Sorted::empty(),
+            longest_sum: usize::MAX,
+        }
+    }
+
+    /// Checks, folds and sorts the points. An error changes nothing.
+    /// `longest_sum` is as in [`Spec`](crate::spec::Spec).
+    pub fn sort(&mut self, points: &Coordinates, longest_sum: usize) -> Result<()> {
+        self.sorted.replace(&self.threads, self.isa, &self.tiling, points)?;
+        // Buffers merge as a tree, which leaves the second level's share of the error to the first.
+        self.longest_sum = longest_sum.saturating_mul(2).max(1);
+        Ok(())
+    }
+
+    fn in_sorted_order<E: Pod + Send + Sync>(&self, given: Source<E>) -> Result<backend::Array<E>> {
+        let (given, places, mut sorted) = (given.host()?, &*self.sorted.places, Array::new(self.points())?);
+        self.threads.for_each_piece(&mut sorted, (1 << 14, 2e-9), &|first, piece| {
+            piece
+                .iter_mut()
+                .zip(&places[first..])
+                .for_each(|(kept, place)| *kept = given[place.index as usize]);
+        })?;
+        Ok(backend::Array::Host(sorted))
+    }
+
+    pub fn points(&self) -> usize {
+        self.sorted.places.len()
+    }
+
+    /// About how long one thread takes over one vector.
+    pub fn seconds(&self) -> f64 {
+        let (grid, width) = (self.tiling.grid(), self.tiling.layout.width);
+        cost::gridding_seconds(Precision::of::<T>(), grid, self.sorted.sets, width, self.points())
+    }
+
+    fn count_vectors(&self, values: usize, cells: usize) -> usize {
+        let per_vector = self.sorted.sets * self.tiling.cells;
+        let vectors = cells / per_vector;
+        assert!(cells == vectors * per_vector && values == vectors * self.points());
+        vectors
+    }
+}
+
+impl<T: Scalar> Gridder<T> for Arc<Tiles<T>> {
+    fn share(&self, _: &Queue) -> Result<Box<dyn Gridder<T>>> {
+        Ok(Box::new(self.clone()))
+    }
+
+    fn set_points(&mut self, spec: &Spec, points: &Coordinates) -> Result<()> {
+        if let Some(tiles) = Arc::get_mut(self) {
+            return tiles.sort(points, spec.longest_sum);
+        }
+        let mut own = Tiles::new(&self.threads, &spec.grid, &spec.kernel);
+        own.sort(points, spec.longest_sum).map(|()| *self = Arc::new(own))
+    }
+
+    fn sort_weights(&self, weights: Numbers<T>) -> Result<OwnedNumbers<T>> {
+        match weights {
+            Numbers::Real(weights) => self.in_sorted_order(weights).map(OwnedNumbers::Real),
+            Numbers::Complex(weights) => self.in_sorted_order(weights).map(OwnedNumbers::Complex),
+        }
+    }
+
+    fn spread<'a>(
+        &'a mut self,
+        values: Numbers<T>,
+        weights: Option<Numbers<T>>,
+        mut grids: Sink<'a, Complex<T>>,
+    ) -> Result<Sums<'a, T>> {
+        self.spread_slices(
+            Slice::of(values)?,
+            weights.map(Slice::of).transpose()?,
+            grids.reborrow().host()?,
+        )?;
+        Ok(grids.into())
+    }
+
+    fn interpolate(
+        &self,
+        grids: Source<Complex<T>>,
+        weights: Option<Numbers<T>>,
+        values: Sink<Complex<T>>,
+    ) -> Result<()> {
+        self.interpolate_slices(grids.host()?, weights.map(Slice::of).transpose()?, values.host()?)
+    }
+}

@@ -1,0 +1,188 @@
+//! Spreading, with no lock and no barrier.
+//!
+//! A tile's colour is its parity on each axis. A tile starts when the last of its neighbours of a
+//! lower colour has finished, so every cell gets its terms in one order whatever the threads do.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use num_complex::Complex;
+
+use super::Tiles;
+use super::block::BLOCK;
+use crate::backend::cpu::memory::{Disjoint, Scratch};
+use crate::backend::cpu::simd::{Scalar, vectorized};
+use crate::backend::cpu::threads::{Workers, halves};
+use crate::backend::cpu::weights::Slice;
+use crate::error::Result;
+use crate::host_memory;
+
+impl<T: Scalar> Tiles<T> {
+    /// Overwrites the grids with the sum of each point's value times its kernel.
+    pub fn spread_slices(
+        &self,
+        values: Slice<T>,
+        weights: Option<Slice<T>>,
+        grids: &mut [Complex<T>],
+    ) -> Result<()> {
+        let vectors = self.count_vectors(values.len(), grids.len());
+        let (count, tiling) = (vectors * self.sorted.sets, &self.tiling);
+        let finished = host_memory::zeroed::<AtomicU8>(count * tiling.tiles)?;
+        let [planes, rows, columns] = tiling.axes.map(|cuts| cuts.tiles.div_ceil(2));
+        let (roots, grids, steps) = (planes * rows * columns, Disjoint::new(grids), self.steps());
+        self.threads.run(self.seconds() * vectors as f64, |workers| {
+            workers.for_each_until_interrupted(count * roots, &|task| {
+                let (grid, root) = (task / roots, task % roots);
+                let spreading = Spreading {
+                    gridder: self,
+                    workers,
+                    steps: &steps,
+                    values: values.part(grid / self.sorted.sets * self.points(), self.points()),
+                    weights,
+                    first_tile: grid % self.sorted.sets * tiling.tiles,
+                    grid: grids.narrow(grid * tiling.cells, tiling.cells),
+                    finished: &finished[grid * tiling.tiles..][..tiling.tiles],
+                };
+                spreading
+                    .run([root / columns / rows, root / columns % rows, root % columns].map(|half| 2 * half));
+            })
+        })
+    }
+
+    /// Whether the cells under these points of one tile typically get few enough terms. The count comes
+    /// from the pairs of points that share a bin of half a kernel's width on each axis.
+    fn has_short_sums(&self, points: Range<usize>) -> bool {
+        const BIN: usize = 4;
+        const BINS: usize = 2048;
+        let (layout, len) = (&self.tiling.layout, points.len());
+        if len <= self.longest_sum {
+            return true;
+        }
+        let (mut counts, mut pairs) = ([0u16; BINS], 0);
+        let (rows, cells) = (layout.plane_stride as u16, layout.columns * layout.cells_per_vector);
+        for place in &self.sorted.places[points] {
+            let [plane, row, cell] =
+                [place.row / rows, place.row % rows, place.cell].map(|at| usize::from(at) / BIN);
+            let count = &mut counts
+                [((plane * usize::from(rows).div_ceil(BIN) + row) * cells.div_ceil(BIN) + cell) % BINS];
+            pairs += usize::from(*count);
+            *count += 1;
+        }
+        let bins_under_kernel = (layout.width as f64 / BIN as f64).max(2.0).powi(layout.dimensions as i32);
+        bins_under_kernel * (2 * pairs) as f64 <= self.longest_sum as f64 * len as f64
+    }
+
+    fn steps(&self) -> Steps {
+        let tiles = self.tiling.axes.map(|cuts| cuts.tiles);
+        let mut steps = Steps { moves: Vec::new(), awaited: [0; 8] };
+        for code in 1..27 {
+            let digits = [code / 9, code / 3 % 3, code % 3];
+            if (0..3).all(|axis| digits[axis] == 0 || tiles[axis] > 1) {
+                let step = std::array::from_fn(|axis| [0, 1, tiles[axis] - 1][digits[axis]]);
+                for (own, awaited) in steps.awaited.iter_mut().enumerate() {
+                    *awaited += u8::from(own ^ colour(step) < own);
+                }
+                steps.moves.push(step);
+            }
+        }
+        steps
+    }
+}
+
+fn colour([plane, row, column]: [usize; 3]) -> usize {
+    plane % 2 * 4 + row % 2 * 2 + column % 2
+}
+
+/// The ways from a tile to its neighbours. On an axis of two tiles, two lead to the same one.
+struct Steps {
+    moves: Vec<[usize; 3]>,
+    /// For each colour, how many lead to a lower one.
+    awaited: [u8; 8],
+}
+
+/// One set of one vector on its way onto its grid.
+struct Spreading<'a, T> {
+    gridder: &'a Tiles<T>,
+    workers: Workers<'a>,
+    steps: &'a Steps,
+    values: Slice<'a, T>,
+    weights: Option<Slice<'a, T>>,
+    first_tile: usize,
+    grid: Disjoint<'a, Complex<T>>,
+    /// For each tile, how many of the neighbours that it waits for are done.
+    finished: &'a [AtomicU8],
+}
+
+impl<T: Scalar> Spreading<'_, T> {
+    /// Does a tile, and then those that were waiting for it alone.
+    fn run(&self, position: [usize; 3]) {
+        let tiling = &self.gridder.tiling;
+        let tile = tiling.tile_at(position);
+        let points = self.gridder.sorted.tile(self.first_tile + tile);
+        let buffer = (!points.is_empty()).then(|| self.sum(points));
+        // SAFETY: neighbours of lower colours are done, and those of higher ones wait for this tile.
+        unsafe { self.gridder.write_tile(tile, buffer.as_deref(), self.grid) };
+        drop(buffer);
+
+        let (mut ready, mut count) = ([[0; 3]; 26], 0);
+        for step in
+            self.steps.moves.iter().filter(|&&step| colour(position) ^ colour(step) > colour(position))
+        {
+            let next = std::array::from_fn(|axis| (position[axis] + step[axis]) % tiling.axes[axis].tiles);
+            let finished = self.finished[tiling.tile_at(next)].fetch_add(1, Ordering::AcqRel) + 1;
+            if finished == self.steps.awaited[colour(next)] {
+                ready[count] = next;
+                count += 1;
+            }
+        }
+        self.workers.for_each(count, &|index| self.run(ready[index]));
+    }
+
+    /// A crowded tile is summed as a fixed tree, which shares the work and keeps rounding small.
+    fn sum(&self, points: Range<usize>) -> Scratch<T> {
+        let is_piece = points.len() <= self.gridder.tiling.piece;
+        if is_piece && self.gridder.has_short_sums(points.clone()) {
+            return self.sum_in_order(points);
+        }
+        let workers = if is_piece { Workers::ALONE } else { self.workers };
+        let ([low, high], mut first, mut second) = (halves(points), None, None);
+        workers
+            .join(&mut || first = Some(self.sum(low.clone())), &mut || second = Some(self.sum(high.clone())));
+        let (mut sum, terms) = first.zip(second).expect("both halves have run");
+        vectorized!(self.gridder.isa, _ => for (sum, &term) in sum.iter_mut().zip(&*terms) {
+            *sum += term;
+        });
+        sum
+    }
+
+    fn sum_in_order(&self, points: Range<usize>) -> Scratch<T> {
+        match self.values {
+            Slice::Real(given) => self.sum_values(points, given, |re| Complex::new(re, T::ZERO)),
+            Slice::Complex(given) => self.sum_values(points, given, |value| value),
+        }
+    }
+
+    fn sum_values<E: Copy>(
+        &self,
+        points: Range<usize>,
+        given: &[E],
+        complex: impl Fn(E) -> Complex<T>,
+    ) -> Scratch<T> {
+        let gridder = self.gridder;
+        let mut scratch = Scratch::new(gridder.tiling.layout.reals());
+        let buffer = &mut *scratch;
+        buffer.fill(T::ZERO);
+        let mut values = [Complex::default(); BLOCK];
+        gridder.for_each_block(points, given.as_ptr(), self.weights, &mut |first, block| {
+            for (value, place) in values.iter_mut().zip(block.places) {
+                *value = complex(given[place.index as usize]);
+            }
+            if let Some(weights) = &self.weights {
+                vectorized!(gridder.isa, simd => weights.apply(simd, first, true, &mut values[..block.places.len()]));
+            }
+            gridder.window.spread(block, &values, buffer);
+        });
+        scratch
+    }
+}

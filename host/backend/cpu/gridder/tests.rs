@@ -1,0 +1,94 @@
+//! Every width, dimension and instruction set against a plain loop over each point's cells.
+
+use num_complex::{Complex, Complex64};
+use rustnufft_shared::fold::Fold;
+
+use super::*;
+use crate::backend::{Axes, Axis};
+
+/// Evenly spread numbers in [-1, 1).
+fn noise(seed: usize, len: usize) -> impl Iterator<Item = f64> {
+    let step = |state: &u64| Some(state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407));
+    std::iter::successors(Some(seed as u64), step)
+        .skip(2)
+        .take(len)
+        .map(|state| state as i64 as f64 / 2f64.powi(63))
+}
+
+fn complex_noise<T: Scalar>(seed: usize, len: usize) -> Vec<Complex<T>> {
+    let parts = noise(seed, len).zip(noise(seed + 1, len));
+    parts.map(|(re, im)| Complex::new(T::narrow(re), T::narrow(im))).collect()
+}
+
+fn widen<T: Scalar>(value: Complex<T>) -> Complex64 {
+    Complex::new(value.re.widen(), value.im.widen())
+}
+
+fn footprint(kernel: &Kernel, grid: &[usize], point: &[f64]) -> Vec<(usize, f64)> {
+    grid.iter().zip(point).fold(vec![(0, 1.0)], |cells, (&len, &x)| {
+        let folded = Fold::new(len as u32, kernel.width as u32).fold(x);
+        let along: Vec<_> = (folded.cell as usize..).zip(kernel.weights(folded.offset)).collect();
+        let extend = |&(cell, outer): &(usize, f64)| {
+            along.iter().map(move |(next, weight)| (cell * len + next % len, outer * weight))
+        };
+        cells.iter().flat_map(extend).collect()
+    })
+}
+
+fn assert_close<T: Scalar>(found: &[Complex<T>], expected: &[Complex64], case: &str) {
+    let error: f64 =
+        found.iter().zip(expected).map(|(&found, right)| (widen(found) - right).norm_sqr()).sum();
+    let error = (error / expected.iter().map(Complex64::norm_sqr).sum::<f64>()).sqrt();
+    assert!(error < if T::IS_DOUBLE { 2e-15 } else { 1e-6 }, "{case}: {error:e}");
+}
+
+fn check<T: Scalar>(grid: &[usize], width: usize, points: usize, spread: f64) {
+    let kernel = Kernel::fit(width, 2.0, 2.3 * width as f64, 0.52);
+    let coordinates: Vec<f64> = noise(width, points * grid.len()).map(|x| spread * x).collect();
+    let cells = grid.iter().product();
+    let (values, field) = (complex_noise::<T>(1, points), complex_noise::<T>(3, cells));
+    let (mut right_field, mut right_values) = (vec![Complex64::ZERO; cells], vec![Complex64::ZERO; points]);
+    for (index, point) in coordinates.chunks(grid.len()).enumerate() {
+        for (cell, weight) in footprint(&kernel, grid, point) {
+            right_field[cell] += widen(values[index]) * weight;
+            right_values[index] += widen(field[cell]) * weight;
+        }
+    }
+    let axis = |first| Axis { data: Source::Host(&coordinates), first, stride: grid.len() };
+    let given =
+        Coordinates { axes: Axes::Double((0..grid.len()).map(axis).collect()), set_bounds: vec![0, points] };
+    for isa in Isa::available() {
+        let case = format!("{}, grid {grid:?}, width {width}", isa.name());
+        let results = [1, 3].map(|threads| {
+            let mut gridder = Tiles::with_isa(isa, &Threads::exactly(threads), grid, &kernel);
+            gridder.sort(&given, 100).unwrap();
+            let (mut found_field, mut found_values) = (field.clone(), values.clone());
+            gridder.spread_slices(Slice::Complex(&values), None, &mut found_field).unwrap();
+            gridder.interpolate_slices(&field, None, &mut found_values).unwrap();
+            (found_field, found_values)
+        });
+        assert_close(&results[0].0, &right_field, &case);
+        assert_close(&results[0].1, &right_values, &case);
+        assert!(results[0] == results[1], "{case}: the bits depend on the threads");
+    }
+}
+
+#[test]
+fn every_width_on_tight_and_odd_grids() {
+    for width in 2..=16 {
+        let grids: [&[usize]; 6] =
+            [&[width], &[5003], &[width, width + 1], &[67, 131], &[width + 1, width, width], &[33, 35, 67]];
+        for grid in grids {
+            check::<f64>(grid, width, 150, 4.0);
+            check::<f32>(grid, width, 150, 4.0);
+        }
+    }
+}
+
+#[test]
+fn crowded_tiles() {
+    let grids: [&[usize]; 3] = [&[9000], &[96, 200], &[64, 32, 64]];
+    for grid in grids {
+        check::<f32>(grid, 4, 70_000, 0.2);
+    }
+}

@@ -1,0 +1,345 @@
+//! The innermost loops: a block of points against a tile's buffer, compiled for each width.
+// Plain counted loops unroll completely, and compile faster than chains of iterators.
+#![allow(clippy::needless_range_loop)]
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, SimdBase, SimdFloat};
+use num_complex::Complex;
+use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
+
+use super::block::{BLOCK, Block, LEAD, UserValues};
+use super::sort::Place;
+use super::tiling::{Layout, columns_under};
+use crate::backend::cpu::simd::{Isa, Scalar, Vector, cells_per_vector, load, splat, store};
+
+pub type Values<T> = [Complex<T>; BLOCK];
+
+pub trait Window<T>: Send + Sync {
+    /// Adds the block's values, times their kernels, to the tile.
+    fn spread(&self, block: &Block<T>, values: &Values<T>, tile: &mut [T]);
+
+    /// Sets each of the block's values to the sum of the tile under its kernel.
+    fn interpolate(&self, block: &Block<T>, tile: &[T], values: &mut Values<T>);
+}
+
+pub fn select<T: Scalar>(isa: Isa, layout: Layout) -> Box<dyn Window<T>> {
+    match isa {
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx512(simd) => with_fixed_width(simd, layout),
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx2(simd) => with_fixed_width(simd, layout),
+        #[cfg(target_arch = "aarch64")]
+        Isa::Neon(simd) => with_fixed_width(simd, layout),
+        Isa::Portable(simd) => Box::new(Loops::<_, ANY_WIDTH> { simd, layout }),
+    }
+}
+
+fn with_fixed_width<T: Scalar, S: Simd>(simd: S, layout: Layout) -> Box<dyn Window<T>> {
+    macro_rules! try_widths {
+        ($($width:literal)*) => {$(
+            if const { T::IS_DOUBLE || $width <= MAX_SINGLE_WIDTH } {
+                if layout.width == $width {
+                    return Box::new(Loops::<S, $width> { simd, layout });
+                }
+            }
+        )*};
+    }
+    try_widths!(2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+    Box::new(Loops::<S, ANY_WIDTH> { simd, layout })
+}
+
+/// In place of a width: take it from the layout at run time.
+const ANY_WIDTH: usize = 0;
+
+#[derive(Clone, Copy)]
+struct Loops<S, const W: usize> {
+    simd: S,
+    layout: Layout,
+}
+
+impl<T: Scalar, S: Simd, const W: usize> Window<T> for Loops<S, W> {
+    fn spread(&self, block: &Block<T>, values: &Values<T>, tile: &mut [T]) {
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                // Copies stay in registers, where stores to the tile cannot be feared to change them.
+                let (loops, block) = (*self, &{ *block });
+                match loops.layout.dimensions {
+                    1 => loops.spread_line(block, values, bytemuck::cast_slice_mut(tile)),
+                    2 => loops.spread_plane(block, values, tile),
+                    _ => loops.spread_volume(block, values, tile),
+                }
+            },
+        );
+    }
+
+    fn interpolate(&self, block: &Block<T>, tile: &[T], values: &mut Values<T>) {
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                let (loops, block) = (*self, &{ *block });
+                if loops.layout.dimensions == 1 {
+                    return loops.interpolate_line(block, bytemuck::cast_slice(tile), values);
+                }
+                let mut sums = [splat(loops.simd, T::ZERO); BLOCK];
+                match loops.layout.dimensions {
+                    2 => loops.interpolate_plane(block, tile, &mut sums),
+                    _ => loops.interpolate_volume(block, tile, &mut sums),
+                }
+                for point in 0..block.places.len().min(BLOCK) {
+                    values[point] = loops.total(sums[point]);
+                }
+            },
+        );
+    }
+}
+
+/// Loops over a block's points, and meanwhile fetches the values of the next block's.
+macro_rules! for_each_point {
+    ($block:ident, |$point:ident, $place:ident| $body:block) => {
+        let len = $block.places.len().min(BLOCK);
+        let (places, upcoming, all_values) =
+            (&$block.places[..len], &$block.upcoming[..len], $block.all_values);
+        for $point in 0..len {
+            all_values.prefetch(&upcoming[$point]);
+            let $place = places[$point];
+            $body
+        }
+    };
+}
+
+impl<S: Simd, const W: usize> Loops<S, W> {
+    #[inline(always)]
+    fn width(self) -> usize {
+        if W == ANY_WIDTH { self.layout.width.min(MAX_WIDTH) } else { W }
+    }
+
+    #[inline(always)]
+    fn spread_line<T: Scalar>(self, block: &Block<T>, values: &Values<T>, tile: &mut [Complex<T>]) {
+        let weights = &block.along_row[LEAD..];
+        for_each_point!(block, |point, place| {
+            let (cells, value) = (&mut tile[usize::from(place.cell)..][..self.width()], values[point]);
+            for cell in 0..self.width() {
+                cells[cell] += value.scale(weights[cell][point]);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn interpolate_line<T: Scalar>(self, block: &Block<T>, tile: &[Complex<T>], values: &mut Values<T>) {
+        let weights = &block.along_row[LEAD..];
+        for_each_point!(block, |point, place| {
+            let cells = &tile[usize::from(place.cell)..][..self.width()];
+            let mut sum = cells[0].scale(weights[0][point]);
+            for cell in 1..self.width() {
+                sum += cells[cell].scale(weights[cell][point]);
+            }
+            values[point] = sum;
+        });
+    }
+
+    /// Every point takes the most columns that any can: a wrong guess at a branch would cost more.
+    #[inline(always)]
+    fn spread_plane<T: Scalar>(self, block: &Block<T>, values: &Values<T>, tile: &mut [T]) {
+        for_each_point!(block, |point, place| {
+            let (across, value) = (self.across_rows(block, point), self.repeated(values[point]));
+            for (column, lead) in self.widest_span::<T>(place) {
+                let along = self.along_row(block, point, lead) * value;
+                self.add_to_rows(&across, along, &mut tile[self.start::<T>(place, column)..]);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn interpolate_plane<T: Scalar>(self, block: &Block<T>, tile: &[T], sums: &mut [Vector<T, S>; BLOCK]) {
+        for_each_point!(block, |point, place| {
+            let (across, mut sum) = (self.across_rows(block, point), splat(self.simd, T::ZERO));
+            for (column, lead) in self.widest_span::<T>(place) {
+                let rows = self.sum_of_rows(&across, &tile[self.start::<T>(place, column)..]);
+                sum = rows.mul_add(self.along_row(block, point, lead), sum);
+            }
+            sums[point] = sum;
+        });
+    }
+
+    /// A column at a time, because one column of a 3D tile fits the first-level cache.
+    #[inline(always)]
+    fn spread_volume<T: Scalar>(self, block: &Block<T>, values: &Values<T>, tile: &mut [T]) {
+        let (plane_stride, across_planes) =
+            (self.layout.plane_stride * Vector::<T, S>::LEN, block.across_planes);
+        let mut sweep = self.sweep(block);
+        while let Some((column, points)) = sweep.next_column() {
+            for point in points.start..points.end.min(BLOCK) {
+                let place = sweep.visit(point);
+                let across = self.across_rows(block, point);
+                let along = self.along_row(block, point, self.lead::<T>(place, column))
+                    * self.repeated(values[point]);
+                let mut start = self.start::<T>(place, column);
+                for weights in &across_planes[..self.layout.width] {
+                    self.add_to_rows(&across, along * splat(self.simd, weights[point]), &mut tile[start..]);
+                    start += plane_stride;
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn interpolate_volume<T: Scalar>(self, block: &Block<T>, tile: &[T], sums: &mut [Vector<T, S>; BLOCK]) {
+        let (lanes, zero) = (Vector::<T, S>::LEN, splat(self.simd, T::ZERO));
+        let mut sweep = self.sweep(block);
+        while let Some((column, points)) = sweep.next_column() {
+            for point in points.start..points.end.min(BLOCK) {
+                let place = sweep.visit(point);
+                // Summing over the planes first gives each row a chain of its own.
+                let (mut rows, mut start) = ([zero; MAX_WIDTH], self.start::<T>(place, column));
+                for weights in &block.across_planes[..self.layout.width] {
+                    let (cells, weight) =
+                        (&tile[start..][..self.width() * lanes], splat(self.simd, weights[point]));
+                    for row in 0..self.width() {
+                        rows[row] = weight.mul_add(load(self.simd, &cells[row * lanes..]), rows[row]);
+                    }
+                    start += self.layout.plane_stride * lanes;
+                }
+                let (across, mut halves) = (self.across_rows(block, point), [zero; 2]);
+                for row in 0..self.width() {
+                    halves[row % 2] = across[row].mul_add(rows[row], halves[row % 2]);
+                }
+                let along = self.along_row(block, point, self.lead::<T>(place, column));
+                sums[point] = (halves[0] + halves[1]).mul_add(along, sums[point]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sweep<'a, T: Scalar>(self, block: &Block<'a, T>) -> Sweep<'a> {
+        let (places, cells) = (block.places, cells_per_vector::<T, S>(self.simd));
+        let (upcoming, all_values) = (&block.upcoming[..places.len()], block.all_values);
+        Sweep { places, upcoming, all_values, cells, width: self.width(), column: 0, points: 0..0 }
+    }
+
+    /// Each column that a kernel may reach, with its [`lead`](Self::lead) in a form that needs no
+    /// bounds check.
+    #[inline(always)]
+    fn widest_span<T: Scalar>(self, place: Place) -> impl Iterator<Item = (usize, usize)> {
+        let (cell, cells) = (usize::from(place.cell), cells_per_vector::<T, S>(self.simd));
+        (0..columns_under(self.width(), cells))
+            .map(move |step| (cell / cells + step, LEAD + step * cells - cell % cells))
+    }
+
+    /// The row of a block's padded weights that belongs to the first cell of `column`.
+    #[inline(always)]
+    fn lead<T: Scalar>(self, place: Place, column: usize) -> usize {
+        LEAD + column * cells_per_vector::<T, S>(self.simd) - usize::from(place.cell)
+    }
+
+    /// The index in the buffer of a point's first row in `column`.
+    #[inline(always)]
+    fn start<T: Scalar>(self, place: Place, column: usize) -> usize {
+        (column * self.layout.column_stride + usize::from(place.row)) * Vector::<T, S>::LEN
+    }
+
+    #[inline(always)]
+    fn across_rows<T: Scalar>(self, block: &Block<T>, point: usize) -> [Vector<T, S>; MAX_WIDTH] {
+        let mut weights = [splat(self.simd, T::ZERO); MAX_WIDTH];
+        for row in 0..self.width() {
+            weights[row] = splat(self.simd, block.across_rows[row][point]);
+        }
+        weights
+    }
+
+    /// A point's weights for the cells of one column, each twice: for the real and the imaginary part.
+    #[inline(always)]
+    fn along_row<T: Scalar>(self, block: &Block<T>, point: usize, lead: usize) -> Vector<T, S> {
+        let weights = &block.along_row[lead..][..cells_per_vector::<T, S>(self.simd)];
+        Vector::<T, S>::from_fn(
+            self.simd,
+            #[inline(always)]
+            |lane| weights[lane / 2][point],
+        )
+    }
+
+    #[inline(always)]
+    fn repeated<T: Scalar>(self, value: Complex<T>) -> Vector<T, S> {
+        Vector::<T, S>::from_fn(
+            self.simd,
+            #[inline(always)]
+            |lane| if lane % 2 == 0 { value.re } else { value.im },
+        )
+    }
+
+    /// The sum of the complex numbers in a vector.
+    #[inline(always)]
+    fn total<T: Scalar>(self, mut sum: Vector<T, S>) -> Complex<T> {
+        if const { Vector::<T, S>::LEN > 8 } {
+            sum += sum.slide::<8>(sum);
+        }
+        if const { Vector::<T, S>::LEN > 4 } {
+            sum += sum.slide::<4>(sum);
+        }
+        if const { Vector::<T, S>::LEN > 2 } {
+            sum += sum.slide::<2>(sum);
+        }
+        Complex::new(sum[0], sum[1])
+    }
+
+    #[inline(always)]
+    fn add_to_rows<T: Scalar>(
+        self,
+        weights: &[Vector<T, S>; MAX_WIDTH],
+        along: Vector<T, S>,
+        rows: &mut [T],
+    ) {
+        let lanes = Vector::<T, S>::LEN;
+        let rows = &mut rows[..self.width() * lanes];
+        for row in 0..self.width() {
+            let cells = &mut rows[row * lanes..];
+            store::<T, S>(weights[row].mul_add(along, load(self.simd, cells)), cells);
+        }
+    }
+
+    #[inline(always)]
+    fn sum_of_rows<T: Scalar>(self, weights: &[Vector<T, S>; MAX_WIDTH], rows: &[T]) -> Vector<T, S> {
+        let lanes = Vector::<T, S>::LEN;
+        let rows = &rows[..self.width() * lanes];
+        let mut sum = weights[0] * load(self.simd, rows);
+        for row in 1..self.width() {
+            sum = weights[row].mul_add(load(self.simd, &rows[row * lanes..]), sum);
+        }
+        sum
+    }
+}
+
+/// Walks the columns under a block whose points are in order along the last axis.
+struct Sweep<'a> {
+    places: &'a [Place],
+    upcoming: &'a [Place],
+    all_values: UserValues,
+    cells: usize,
+    width: usize,
+    column: usize,
+    points: Range<usize>,
+}
+
+impl Sweep<'_> {
+    /// The next column, and the points whose kernels reach it.
+    #[inline(always)]
+    fn next_column(&mut self) -> Option<(usize, Range<usize>)> {
+        let (places, Range { mut start, mut end }) = (self.places, self.points.clone());
+        while usize::from(places.get(start)?.cell) + self.width <= self.column * self.cells {
+            start += 1;
+        }
+        let column = self.column.max(usize::from(places[start].cell) / self.cells);
+        while end < places.len() && usize::from(places[end].cell) < (column + 1) * self.cells {
+            end += 1;
+        }
+        (self.column, self.points) = (column + 1, start..end);
+        Some((column, start..end))
+    }
+
+    #[inline(always)]
+    fn visit(&self, point: usize) -> Place {
+        self.all_values.prefetch(&self.upcoming[point]);
+        self.places[point]
+    }
+}

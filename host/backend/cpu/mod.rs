@@ -1,0 +1,45 @@
+//! The stages on threads and SIMD.
+//!
+//! The order of every sum depends on the points and the grid alone, so results have the same bits
+//! at any thread count and batch size.
+
+mod cost;
+mod formula;
+mod fourier;
+mod gridder;
+pub mod memory;
+pub mod passes;
+pub mod simd;
+#[cfg(test)]
+mod tests;
+pub mod threads;
+mod weights;
+
+use std::sync::Arc;
+
+pub use threads::Threads;
+
+use self::simd::Scalar;
+use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder};
+use crate::error::Result;
+use crate::spec::Spec;
+
+impl<T: Scalar> Backend<T> for Threads {
+    fn gridder(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn Gridder<T>>> {
+        let mut gridder = gridder::Tiles::new(self, &spec.grid, &spec.kernel);
+        gridder.sort(points, spec.longest_sum)?;
+        Ok(Box::new(Arc::new(gridder)))
+    }
+
+    fn fourier(&self, spec: &Spec, factors: Factors) -> Result<Box<dyn Fourier<T>>> {
+        Ok(Box::new(Arc::new(fourier::PrunedFft::new(self, spec, factors)?)))
+    }
+
+    fn direct_sum(&self, _: &Spec, _: &Coordinates) -> Result<Box<dyn DirectSum<T>>> {
+        unreachable!("the CPU's cost model never chooses it")
+    }
+
+    fn seconds_per_term(&self, dimensions: usize) -> f64 {
+        8e-9 + 2e-9 * dimensions as f64
+    }
+}

@@ -1,0 +1,48 @@
+//! Passes over whole arrays, at the speed of the memory.
+#![allow(unsafe_code)]
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use twox_hash::XxHash3_128;
+
+use super::Threads;
+use super::memory::Disjoint;
+use super::threads::chunk;
+use crate::error::Result;
+
+const PIECE_BYTES: usize = 256 << 10;
+const SECONDS_PER_BYTE: f64 = 1e-10;
+
+impl Threads {
+    /// Calls `task(first, piece)` on each piece of `len` elements of an array, each of which takes `seconds`.
+    pub fn for_each_piece<E: Send>(
+        &self,
+        array: &mut [E],
+        (len, seconds): (usize, f64),
+        task: &(dyn Fn(usize, &mut [E]) + Sync),
+    ) -> Result<()> {
+        let (whole, array) = (array.len(), Disjoint::new(array));
+        self.run(seconds * whole as f64, |workers| {
+            workers.for_each_until_interrupted(whole.div_ceil(len), &|index| {
+                let piece = chunk(index, len, whole);
+                // SAFETY: the pieces do not overlap.
+                task(piece.start, unsafe { array.part(piece.start, piece.len()) });
+            })
+        })
+    }
+
+    pub fn copy<E: Pod>(&self, from: &[E], to: &mut [E]) -> Result<()> {
+        let from: &[u8] = cast_slice(from);
+        self.for_each_piece(cast_slice_mut::<E, u8>(to), (PIECE_BYTES, SECONDS_PER_BYTE), &|first, piece| {
+            piece.copy_from_slice(&from[first..][..piece.len()]);
+        })
+    }
+
+    pub fn digest(&self, bytes: &[u8]) -> Result<u128> {
+        let mut digests = vec![0; bytes.len().div_ceil(PIECE_BYTES)];
+        let seconds = SECONDS_PER_BYTE * bytes.len() as f64 / digests.len().max(1) as f64;
+        self.for_each_piece(&mut digests, (1, seconds), &|index, digest| {
+            digest[0] = XxHash3_128::oneshot(&bytes[chunk(index, PIECE_BYTES, bytes.len())]);
+        })?;
+        Ok(XxHash3_128::oneshot(cast_slice::<u128, u8>(&digests)))
+    }
+}

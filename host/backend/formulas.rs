@@ -1,0 +1,70 @@
+//! The array formulas that every device evaluates, each with the types of its arrays.
+
+use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
+use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
+use rustnufft_shared::formula::vector::{Blend, Combine, Flatten, One, Pick, Promote, Weigh};
+use rustnufft_shared::formula::{Formula, Shape, Unused};
+
+use super::{Sink, Source};
+use crate::error::Result;
+
+/// The input that a formula does not have.
+pub const UNUSED: Source<Unused> = Source::Host(&[]);
+
+pub struct Operands<'a, A, B, O> {
+    pub first: Source<'a, A>,
+    pub second: Source<'a, B>,
+    /// It is not empty.
+    pub output: Sink<'a, O>,
+    /// The length of the output's rows.
+    pub columns: usize,
+}
+
+impl<A, B, O> Operands<'_, A, B, O> {
+    /// A GPU checks no index, so a formula's inputs are measured before it runs.
+    pub fn assert_within_reach(&self, formula: &impl Formula) {
+        let [first, second] = formula.reach(Shape { len: self.output.len(), columns: self.columns });
+        assert!(first <= self.first.len() && second <= self.second.len());
+    }
+}
+
+/// The formula `F`, from arrays of `A` and `B` to one of `O`.
+pub trait Evaluate<F, A, B, O> {
+    fn evaluate(&self, formula: &F, operands: Operands<A, B, O>) -> Result<()>;
+}
+
+macro_rules! formulas {
+    ($($formula:ty: $first:ty, $second:ty => $output:ty;)*) => {
+        /// All of them in one precision. As a trait object, it has them compiled once, in this crate.
+        pub trait Formulas<T>: $(Evaluate<$formula, $first, $second, $output> +)* {}
+
+        impl<T, D: $(Evaluate<$formula, $first, $second, $output> +)*> Formulas<T> for D {}
+    };
+}
+
+formulas! {
+    Level<Product<T>>: T, T => f64;
+    Level<Cross<T>>: [T; 2], [T; 2] => f64;
+    Level<Bound<T>>: T, Unused => Minima;
+    Level<Bound<f64>>: f64, Unused => Minima;
+    Level<Below<f64>>: f64, Unused => f64;
+    Level<Below<Minima>>: Minima, Unused => Minima;
+    Pick<T, T>: T, Unused => T;
+    Pick<f64, T>: f64, Unused => T;
+    Pick<f32, f64>: f32, Unused => f64;
+    Pick<f64, f64>: f64, Unused => f64;
+    Promote<T>: T, Unused => [T; 2];
+    Weigh<T>: T, Unused => [T; 2];
+    Combine<T>: [T; 2], [f64; 2] => [T; 2];
+    Blend<T>: [T; 2], Unused => [T; 2];
+    One<T>: Unused, Unused => [T; 2];
+    Flatten<T>: [T; 2], Unused => [T; 2];
+    Differentiate<T>: [T; 2], Unused => [T; 2];
+    Contract<T>: [T; 2], [T; 2] => f64;
+    Sample: f64, Unused => f64;
+    Rescale: f64, Unused => [f64; 2];
+    Twiddle<T>: f64, Unused => [T; 2];
+    SumRun<T>: f64, [T; 2] => [f64; 2];
+    JoinRuns<T>: [f64; 2], Unused => [T; 2];
+}

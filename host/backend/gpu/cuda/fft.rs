@@ -1,0 +1,221 @@
+//! cuFFT, loaded when it is first needed.
+
+use std::env;
+use std::path::PathBuf;
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use libloading::os::unix::{Library, RTLD_LAZY};
+
+use super::driver::Handle;
+use super::gpu::Gpu;
+use super::memory::free_bytes;
+use super::{Memory, Stream, process};
+use crate::error::{Error, Result};
+use crate::fork_safe::lock;
+
+const PATH_VARIABLE: &str = "RUSTNUFFT_CUFFT";
+/// Each name, newest first, with the oldest driver that it runs on.
+const LIBRARIES: [(&str, u32); 2] = [("libcufft.so.12", 13_000), ("libcufft.so.11", 12_000)];
+const COMPLEX_F32: i32 = 0x29;
+const COMPLEX_F64: i32 = 0x69;
+const ALLOC_FAILED: i32 = 2;
+const INTERNAL_ERROR: i32 = 5;
+/// Making a plan takes milliseconds, so a GPU keeps this many. They have no work area of their own.
+const KEPT_PLANS: usize = 16;
+/// With less free than this, cuFFT's internal error is its failure to load a kernel or a table.
+const PLANNING_BYTES: usize = 128 << 20;
+
+macro_rules! cufft_functions {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        struct Cufft {
+            $($name: unsafe extern "C" fn($($type),*) -> i32,)*
+            _library: Library,
+        }
+
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        impl Cufft {
+            fn bind(library: Library) -> Result<Self, libloading::Error> {
+                // SAFETY: these are the functions' signatures, and the library is kept beside them.
+                unsafe { Ok(Self { $($name: *library.get(stringify!($name))?,)* _library: library }) }
+            }
+
+            $(unsafe fn $name(&self, $($argument: $type),*) -> Result<()> {
+                // SAFETY: as for cuFFT's function of this name.
+                check(stringify!($name), unsafe { (self.$name)($($argument),*) })
+            })*
+        }
+    };
+}
+
+cufft_functions! {
+    cufftGetVersion(version: *mut i32);
+    cufftCreate(plan: *mut i32);
+    cufftDestroy(plan: i32);
+    cufftSetAutoAllocation(plan: i32, automatic: i32);
+    cufftMakePlanMany64(
+        plan: i32, rank: i32, lengths: *mut i64, input_shape: *mut i64, input_stride: i64, input_distance: i64,
+        output_shape: *mut i64, output_stride: i64, output_distance: i64, kind: i32, batch: i64, work_bytes: *mut usize
+    );
+    cufftSetWorkArea(plan: i32, address: u64);
+    cufftSetStream(plan: i32, stream: Handle);
+    cufftExecC2C(plan: i32, input: u64, output: u64, sign: i32);
+    cufftExecZ2Z(plan: i32, input: u64, output: u64, sign: i32);
+}
+
+/// A batch of contiguous row-major arrays.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FftShape {
+    pub lengths: Vec<usize>,
+    pub batch: usize,
+    pub is_double: bool,
+}
+
+/// Unnormalised complex transforms, in place. Any number of streams may run one at once.
+pub struct Fft {
+    cufft: &'static Cufft,
+    gpu: &'static Gpu,
+    /// Locked because setting the stream and the work area and executing are three calls.
+    plan: Mutex<i32>,
+    pub shape: FftShape,
+    pub work_bytes: usize,
+}
+
+impl Fft {
+    pub fn get(stream: &Stream, shape: &FftShape) -> Result<Arc<Self>> {
+        let (cufft, gpu) = (cufft()?, stream.gpu);
+        let lacked_memory = |error: &Error| match error {
+            Error::Gpu { code: ALLOC_FAILED, .. } => true,
+            Error::Gpu { code: INTERNAL_ERROR, .. } => free_bytes().is_ok_and(|free| free < PLANNING_BYTES),
+            _ => false,
+        };
+        gpu.enter(|| {
+            let kept = lock(&gpu.fft_plans).extract_if(.., |plan| plan.shape == *shape).next();
+            let make = || {
+                gpu.with_room(PLANNING_BYTES, lacked_memory, || Self::new(cufft, gpu, shape)).map(Arc::new)
+            };
+            let plan = kept.map_or_else(make, Ok)?;
+            let mut plans = lock(&gpu.fft_plans);
+            plans.push(plan.clone());
+            let oldest = (plans.len() > KEPT_PLANS).then(|| plans.remove(0));
+            drop(plans);
+            drop(oldest);
+            Ok(plan)
+        })
+    }
+
+    fn new(cufft: &'static Cufft, gpu: &'static Gpu, shape: &FftShape) -> Result<Self> {
+        let distance = shape.lengths.iter().product::<usize>() as i64;
+        let mut lengths: Vec<i64> = shape.lengths.iter().map(|&length| length as i64).collect();
+        let kind = if shape.is_double { COMPLEX_F64 } else { COMPLEX_F32 };
+        // SAFETY: each pointer is to as many integers as cuFFT reads or writes there.
+        unsafe {
+            let mut plan = 0;
+            cufft.cufftCreate(&mut plan)?;
+            let mut fft = Self { cufft, gpu, plan: Mutex::new(plan), shape: shape.clone(), work_bytes: 0 };
+            cufft.cufftSetAutoAllocation(plan, 0)?;
+            let (rank, lengths, packed) = (lengths.len() as i32, lengths.as_mut_ptr(), null_mut());
+            let (batch, work_bytes) = (shape.batch as i64, &raw mut fft.work_bytes);
+            cufft.cufftMakePlanMany64(
+                plan, rank, lengths, packed, 1, distance, packed, 1, distance, kind, batch, work_bytes,
+            )?;
+            Ok(fft)
+        }
+    }
+
+    /// Queues the transform.
+    ///
+    /// # Safety
+    /// The whole batch at `address` is memory of this GPU that may be written.
+    pub unsafe fn run(
+        &self,
+        stream: &Stream,
+        address: u64,
+        work: &mut Memory<u8>,
+        positive_exponent: bool,
+    ) -> Result<()> {
+        assert!(work.len() >= self.work_bytes);
+        let sign = if positive_exponent { 1 } else { -1 };
+        let execute = if self.shape.is_double { Cufft::cufftExecZ2Z } else { Cufft::cufftExecC2C };
+        // SAFETY: the caller's promise.
+        let outcome = self.gpu.enter(|| unsafe {
+            let plan = lock(&self.plan);
+            self.cufft.cufftSetStream(*plan, stream.handle())?;
+            if self.work_bytes > 0 {
+                self.cufft.cufftSetWorkArea(*plan, work.span().address)?;
+            }
+            execute(self.cufft, *plan, address, address, sign)
+        });
+        // cuFFT does not tell a poisoned context from its other failures, but the driver does.
+        outcome.or_else(|error| stream.synchronize().and(Err(error)))
+    }
+}
+
+impl Drop for Fft {
+    fn drop(&mut self) {
+        // SAFETY: nothing else holds the plan. cuFFT frees its tables with a call that synchronises.
+        let _ = self.gpu.enter(|| unsafe { self.cufft.cufftDestroy(*lock(&self.plan)) });
+    }
+}
+
+/// 1000 × major + 100 × minor + patch.
+pub fn cufft_version() -> Result<u32> {
+    let mut version = 0;
+    // SAFETY: writes one integer.
+    unsafe { cufft()?.cufftGetVersion(&mut version) }?;
+    Ok(version.unsigned_abs())
+}
+
+/// A failure is not remembered: the program may yet load cuFFT itself.
+fn cufft() -> Result<&'static Cufft> {
+    static LOADED: OnceLock<Cufft> = OnceLock::new();
+
+    process::start()?;
+    if let Some(cufft) = LOADED.get() {
+        return Ok(cufft);
+    }
+    let candidates = candidates(process::driver_version()?);
+    let open = |(path, flags): &(PathBuf, i32)| {
+        // SAFETY: cuFFT's initialisers have no precondition.
+        unsafe { Library::open(Some(path), RTLD_LAZY | flags) }.and_then(Cufft::bind).ok()
+    };
+    let cufft = candidates.iter().find_map(open).ok_or_else(|| {
+        let tried =
+            candidates.iter().filter(|(_, flags)| *flags == 0).map(|(path, _)| path.to_string_lossy());
+        let tried = tried.collect::<Vec<_>>().join(", ");
+        let reason = format!(
+            "cuFFT was not found (tried {tried}); install it from the CUDA toolkit, and add its folder to \
+             LD_LIBRARY_PATH or name the file in {PATH_VARIABLE}"
+        );
+        Error::GpuUnavailable { reason }
+    })?;
+    Ok(LOADED.get_or_init(|| cufft))
+}
+
+/// What to give `dlopen`, in order: a copy that is loaded already saves hundreds of megabytes.
+fn candidates(driver: u32) -> Vec<(PathBuf, i32)> {
+    if let Some(path) = env::var_os(PATH_VARIABLE) {
+        return vec![(path.into(), 0)];
+    }
+    let toolkit = PathBuf::from(env::var_os("CUDA_HOME").unwrap_or("/usr/local/cuda".into())).join("lib64");
+    let places = [(PathBuf::new(), libc::RTLD_NOLOAD), (PathBuf::new(), 0), (toolkit, 0)];
+    let names = || LIBRARIES.iter().filter(|(_, oldest)| driver >= *oldest).map(|(name, _)| name);
+    places.iter().flat_map(|(folder, flags)| names().map(|name| (folder.join(name), *flags))).collect()
+}
+
+fn check(call: &'static str, code: i32) -> Result<()> {
+    let name = match code {
+        0 => return Ok(()),
+        1 => "CUFFT_INVALID_PLAN",
+        ALLOC_FAILED => "CUFFT_ALLOC_FAILED",
+        4 => "CUFFT_INVALID_VALUE",
+        INTERNAL_ERROR => "CUFFT_INTERNAL_ERROR",
+        6 => "CUFFT_EXEC_FAILED",
+        7 => "CUFFT_SETUP_FAILED",
+        8 => "CUFFT_INVALID_SIZE",
+        16 => "CUFFT_NOT_SUPPORTED",
+        _ => "a cuFFT status",
+    };
+    Err(Error::Gpu { call, code, name: name.into(), poisoned: false })
+}

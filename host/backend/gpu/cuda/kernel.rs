@@ -1,0 +1,177 @@
+//! Loads kernels from the pack as they are needed, and launches them.
+
+use std::ffi::{CStr, CString, c_void};
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::LazyLock;
+
+use cust::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+use cust::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+
+use super::Stream;
+use super::driver::{self, Handle, output, status};
+use super::gpu::Gpu;
+use super::memory::is_out_of_memory;
+use super::pack::Pack;
+use crate::error::{Error, Result};
+use crate::fork_safe::lock;
+use crate::limits;
+
+/// About what loading a module takes of the GPU's memory.
+const MODULE_BYTES: usize = 4 << 20;
+
+static PACK: LazyLock<Option<Pack>> =
+    LazyLock::new(|| Pack::read(include_bytes!(concat!(env!("OUT_DIR"), "/kernels.pack"))));
+
+/// The name of a kernel whose argument is an `A`.
+pub struct KernelName<A>(String, PhantomData<fn(&A)>);
+
+impl<A> KernelName<A> {
+    /// # Safety
+    /// If the pack has a kernel of this name, it takes one `A`.
+    pub unsafe fn new(name: String) -> Self {
+        Self(name, PhantomData)
+    }
+}
+
+impl<A> From<KernelName<A>> for String {
+    fn from(name: KernelName<A>) -> Self {
+        name.0
+    }
+}
+
+/// A kernel on one GPU, whose argument is an `A`. It stays loaded until the process ends.
+pub struct Kernel<A>(Handle, PhantomData<fn(&A)>);
+
+impl<A> Clone for Kernel<A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for Kernel<A> {}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    pub blocks: usize,
+    pub threads: u32,
+    pub shared_bytes: usize,
+}
+
+impl Stream {
+    pub fn kernel<A>(&self, name: KernelName<A>) -> Result<Kernel<A>> {
+        self.function(&name.0).map(|function| Kernel(function, PhantomData))
+    }
+
+    fn function(&self, name: &str) -> Result<Handle> {
+        self.gpu.enter(|| {
+            if let Some(&function) = lock(&self.gpu.kernels).get(name) {
+                return Ok(function);
+            }
+            // Compiling takes long, so it holds no lock. Threads that race each leave a module.
+            let function = self.gpu.with_room(MODULE_BYTES, is_out_of_memory, || load(self.gpu, name))?;
+            Ok(*lock(&self.gpu.kernels).entry(name.into()).or_insert(function))
+        })
+    }
+
+    /// Loads kernels side by side, since the driver may have to compile them first.
+    pub fn preload(&self, mut names: Vec<String>) -> Result<()> {
+        self.gpu.enter(|| {
+            let loaded = lock(&self.gpu.kernels);
+            names.retain(|name| !loaded.contains_key(name));
+            Ok(())
+        })?;
+        // Failures, of a thread or of a kernel, show again when the kernel is asked for.
+        std::thread::scope(|scope| {
+            for name in names.iter().skip(1) {
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || self.function(name));
+            }
+            let _ = names.first().map(|name| self.function(name));
+        });
+        Ok(())
+    }
+
+    /// Queues a kernel. No blocks is no work.
+    ///
+    /// # Safety
+    /// The kernel is of this GPU. Every address that it derives from `args` and the
+    /// launch's shape is valid for that use.
+    pub unsafe fn launch<A>(&self, kernel: Kernel<A>, launch: Launch, args: &A) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_untyped(kernel.0, launch, ptr::from_ref(args).cast_mut().cast()) }
+    }
+
+    unsafe fn launch_untyped(&self, function: Handle, launch: Launch, mut args: *mut c_void) -> Result<()> {
+        let Launch { blocks, threads, shared_bytes } = launch;
+        limits::check("the number of blocks in a launch", blocks, i32::MAX as usize)?;
+        limits::check("the shared memory of a block", shared_bytes, self.properties().shared_bytes)?;
+        let (shared_bytes, stream) = (shared_bytes as u32, self.handle());
+        self.gpu.enter(|| match blocks as u32 {
+            0 => Ok(()),
+            // SAFETY: the promise of `launch`'s caller. The driver copies the argument before it returns.
+            blocks => unsafe {
+                driver::cuLaunchKernel(
+                    function,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    shared_bytes,
+                    stream,
+                    &mut args,
+                    ptr::null_mut(),
+                )
+            },
+        })
+    }
+}
+
+fn load(gpu: &Gpu, name: &str) -> Result<Handle> {
+    let architecture = gpu.target.architecture;
+    let ptx = PACK.as_ref().and_then(|pack| CString::new(pack.ptx(architecture, name)?).ok());
+    let (Some(ptx), Ok(symbol)) = (ptx, CString::new(name)) else {
+        let reason = format!(
+            "this build lacks the kernel {name} for sm_{architecture}; \
+             rebuild it with RUSTNUFFT_KERNELS and RUSTNUFFT_PTX_PACK unset"
+        );
+        return Err(Error::GpuUnavailable { reason });
+    };
+    let module = compile(&ptx, name, gpu)?;
+    let (attribute, shared_bytes) =
+        (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu.properties.shared_bytes);
+    // SAFETY: the module is loaded and never unloaded.
+    unsafe {
+        let function = output(|function| driver::cuModuleGetFunction(function, module, symbol.as_ptr()))?;
+        driver::cuFuncSetAttribute(function, attribute as u32, shared_bytes as i32)?;
+        Ok(function)
+    }
+}
+
+fn compile(ptx: &CStr, name: &str, gpu: &Gpu) -> Result<Handle> {
+    let mut log = [0u8; 4096];
+    let options = [CU_JIT_ERROR_LOG_BUFFER as u32, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES as u32];
+    let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+    // SAFETY: the image is a C string, and the log has the size given.
+    let module = output(|module| unsafe {
+        driver::cuModuleLoadDataEx(
+            module,
+            ptx.as_ptr(),
+            options.len() as u32,
+            options.as_ptr(),
+            values.as_mut_ptr(),
+        )
+    });
+    module.map_err(|error| match error {
+        Error::Gpu { code, poisoned: false, .. } if code != status::OUT_OF_MEMORY => {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            let remedy =
+                if code == status::UNSUPPORTED_PTX_VERSION { "; install a newer driver" } else { "" };
+            let reason =
+                format!("the driver cannot compile {name} for {}: {error}{remedy}\n{log}", gpu.description);
+            Error::GpuUnavailable { reason: reason.trim_end().into() }
+        }
+        other => other,
+    })
+}

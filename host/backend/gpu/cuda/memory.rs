@@ -1,0 +1,192 @@
+//! The GPU's memory.
+
+use std::marker::PhantomData;
+
+use rustnufft_shared::device::Global;
+
+use super::Stream;
+use super::driver::{self, output, status};
+use super::gpu::Gpu;
+use super::pool::Pool;
+use crate::backend::Span;
+use crate::error::{Error, Result};
+
+/// Smaller requests are not worth asking the driver about beforehand.
+const CHECKED_FROM: usize = 64 << 20;
+
+/// An array, aligned to 256 bytes. The default one is empty, at address 0.
+///
+/// Queued work may go on using it after it is dropped.
+#[derive(Debug)]
+pub struct Memory<E> {
+    allocation: Option<Allocation>,
+    len: usize,
+    element: PhantomData<E>,
+}
+
+#[derive(Debug)]
+struct Allocation {
+    stream: Stream,
+    address: u64,
+    bytes: usize,
+    is_pooled: bool,
+}
+
+impl<E> Default for Memory<E> {
+    fn default() -> Self {
+        Self { allocation: None, len: 0, element: PhantomData }
+    }
+}
+
+impl<E> Memory<E> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn global(&self) -> Global<E> {
+        Global::new(self.span().address)
+    }
+
+    pub fn span(&self) -> Span {
+        Span { address: self.allocation.as_ref().map_or(0, |allocation| allocation.address), len: self.len }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let gpu = self.stream.gpu;
+        // SAFETY: the allocation is ours. Outside the pool, the driver waits for the GPU before it frees.
+        let _ = gpu.enter(|| unsafe {
+            match gpu.pool.get() {
+                Some(Some(pool)) if self.is_pooled => {
+                    self.stream.free_in_order(pool, self.address, self.bytes)
+                }
+                _ => driver::cuMemFree_v2(self.address),
+            }
+        });
+    }
+}
+
+impl Stream {
+    /// Its contents are unspecified. Other streams may use it once they have waited for this one.
+    pub fn alloc<E>(&self, len: usize) -> Result<Memory<E>> {
+        Ok(Memory {
+            allocation: self.allocate(len.saturating_mul(size_of::<E>()))?,
+            len,
+            element: PhantomData,
+        })
+    }
+
+    pub fn zeros<E>(&self, len: usize) -> Result<Memory<E>> {
+        let memory = self.alloc(len)?;
+        // SAFETY: the whole of a new allocation.
+        unsafe { self.zero(memory.span().address, len * size_of::<E>()) }.map(|()| memory)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Option<Allocation>> {
+        if bytes == 0 {
+            return Ok(None);
+        }
+        // The driver calls an absurd size invalid, not too large.
+        if bytes >> 40 != 0 {
+            self.ensure_available(bytes)?;
+        }
+        let allocation =
+            |address, is_pooled| Some(Allocation { stream: self.clone(), address, bytes, is_pooled });
+        self.gpu.enter(|| {
+            match self.pool()?.map(|pool| pool.alloc(self, bytes)) {
+                Some(Ok(address)) => return Ok(allocation(address, true)),
+                Some(Err(error)) if !is_out_of_memory(&error) => return Err(error),
+                // The pool grows in large steps, so a plain allocation may fit where it does not.
+                _ => {}
+            }
+            // SAFETY: writes one address.
+            let plain = || output(|address| unsafe { driver::cuMemAlloc_v2(address, bytes) });
+            self.gpu.with_room(bytes, is_out_of_memory, plain).map(|address| allocation(address, false))
+        })
+    }
+
+    /// While a graph is being captured, the pool's memory would belong to the graph.
+    fn pool(&self) -> Result<Option<&'static Pool>> {
+        if !(self.gpu.has_pools && self.can_order_frees()) || self.is_capturing()? {
+            return Ok(None);
+        }
+        Ok(self.gpu.pool.get_or_init(|| Pool::new(self).ok()).as_ref())
+    }
+
+    /// Refuses early what many allocations together would not fit.
+    pub fn ensure_available(&self, bytes: usize) -> Result<()> {
+        let gpu = self.gpu;
+        gpu.enter(|| {
+            let idle = || gpu.pool.get().and_then(Option::as_ref).map_or(Ok(0), Pool::idle_bytes);
+            if bytes < CHECKED_FROM || bytes <= idle()? || bytes <= idle()? + free_bytes()? {
+                return Ok(());
+            }
+            gpu.release_idle()?;
+            let available = idle()? + free_bytes()?;
+            if bytes <= available { Ok(()) } else { Err(out_of_memory(bytes, available)) }
+        })
+    }
+
+    /// Queues the clearing of memory.
+    ///
+    /// # Safety
+    /// The range is memory of this GPU that may be written.
+    pub unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
+        self.gpu.enter(|| match bytes {
+            0 => Ok(()),
+            // SAFETY: the caller's promise.
+            _ => unsafe { driver::cuMemsetD8Async(address, 0, bytes, self.handle()) },
+        })
+    }
+
+    /// Queues a copy.
+    ///
+    /// # Safety
+    /// Both ranges are memory of this GPU and do not overlap, and `to` may be written.
+    pub unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        self.gpu.enter(|| match bytes {
+            0 => Ok(()),
+            // SAFETY: the caller's promise.
+            _ => unsafe { driver::cuMemcpyDtoDAsync_v2(to, from, bytes, self.handle()) },
+        })
+    }
+}
+
+impl Gpu {
+    /// Runs `attempt`, which takes about `bytes`, a second time if idle memory may have been in its way.
+    /// The context is current.
+    pub(super) fn with_room<R>(
+        &self,
+        bytes: usize,
+        lacked_memory: impl Fn(&Error) -> bool,
+        attempt: impl Fn() -> Result<R>,
+    ) -> Result<R> {
+        match attempt() {
+            Err(error) if lacked_memory(&error) => self.release_idle()?,
+            outcome => return outcome,
+        }
+        match attempt() {
+            Err(error) if lacked_memory(&error) => {
+                // The driver hands memory out in pages, so not every free byte can be had.
+                let available = free_bytes()?.min(bytes - 1);
+                Err(out_of_memory(bytes, available))
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+/// The context is current.
+pub(super) fn free_bytes() -> Result<usize> {
+    // SAFETY: writes two integers.
+    output(|free| unsafe { driver::cuMemGetInfo_v2(free, &mut 0) })
+}
+
+pub(super) fn is_out_of_memory(error: &Error) -> bool {
+    matches!(error, Error::Gpu { code: status::OUT_OF_MEMORY, .. })
+}
+
+fn out_of_memory(needed: usize, available: usize) -> Error {
+    Error::out_of_memory("GPU", needed, available)
+}

@@ -1,0 +1,36 @@
+//! Contexts, streams, memory, kernels and cuFFT. Nothing here knows of NUFFTs.
+//!
+//! Every call into the driver runs with its GPU's primary context pushed, and leaves the thread's
+//! context as it was. In a forked child every operation fails before it takes a lock, and every
+//! handle is leaked.
+#![allow(unsafe_code)]
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("the feature `cuda` needs Linux");
+
+mod driver;
+mod event;
+mod fft;
+#[cfg(feature = "dlopen")]
+mod forward;
+mod gpu;
+mod kernel;
+mod marks;
+mod memory;
+#[allow(dead_code, reason = "the build writes what the library reads")]
+#[path = "../../../../build/pack.rs"]
+mod pack;
+mod pointer;
+mod pool;
+mod process;
+mod relay;
+mod stream;
+
+pub use event::Event;
+pub use fft::{Fft, FftShape, cufft_version};
+pub use gpu::{Properties, release_memory};
+pub use kernel::{Kernel, KernelName, Launch};
+pub use memory::Memory;
+pub use pointer::Place;
+pub use process::{driver_version, gpu_count};
+pub use stream::Stream;

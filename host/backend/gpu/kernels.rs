@@ -1,0 +1,75 @@
+//! The name of every kernel, with the type of its argument as `kernels-gpu` declares it.
+#![allow(unsafe_code)]
+
+use rustnufft_shared::device::DigestArgs;
+use rustnufft_shared::device::direct::{DirectArgs, PrepareArgs};
+use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs};
+use rustnufft_shared::device::gridding::{GriddingArgs, ScaleArgs};
+use rustnufft_shared::device::sort::{DealArgs, PermuteArgs, RadixArgs, SortArgs};
+use rustnufft_shared::device::tile::{Form, Tile, Verb};
+use rustnufft_shared::formula::{Formula, FormulaArgs};
+
+use super::cuda::KernelName;
+use super::launch::Real;
+
+macro_rules! kernels {
+    ($($function:ident $(<$precision:ident>)? ($args:ty);)*) => {$(
+        pub fn $function $(<$precision: Real>)? () -> KernelName<$args> {
+            let name = String::from(stringify!($function)) $(+ "_" + $precision::NAME)?;
+            // SAFETY: see the module's comment.
+            unsafe { KernelName::new(name) }
+        }
+    )*};
+}
+
+kernels! {
+    sort_count(SortArgs);
+    sort_keys(SortArgs);
+    sort_measure(SortArgs);
+    sort_scan(SortArgs);
+    sort_jobs(SortArgs);
+    sort_scatter<T>(SortArgs);
+    sort_collect<T>(SortArgs);
+    sort_deal<T>(DealArgs);
+    sort_settle<T>(DealArgs);
+    radix_count(RadixArgs);
+    radix_scan(RadixArgs);
+    radix_move(RadixArgs);
+    radix_tally(RadixArgs);
+    weights_permute<T>(PermuteArgs<T>);
+    fixed_prepare<T>(ScaleArgs<T>);
+    fixed_scales<T>(ScaleArgs<T>);
+    fixed_to_grid<T>(GriddingArgs<T>);
+    fft_to_modes<T>(FftArgs<T>);
+    fft_to_grid<T>(FftArgs<T>);
+    fft_from_fixed<T>(FftArgs<T>);
+    deconvolve_pad<T>(DeconvolveArgs<T>);
+    deconvolve_crop<T>(DeconvolveArgs<T>);
+    direct_prepare(PrepareArgs);
+    direct_type1<T>(DirectArgs<T>);
+    direct_type2<T>(DirectArgs<T>);
+    digest_words(DigestArgs);
+}
+
+pub fn formula<F: Formula>() -> KernelName<FormulaArgs<F>> {
+    // SAFETY: a formula names its own kernel.
+    unsafe { KernelName::new(F::KERNEL.into()) }
+}
+
+pub fn walk<T: Real>(tile: Tile, form: Form, verb: Verb) -> KernelName<GriddingArgs<T>> {
+    // SAFETY: see the module's comment.
+    unsafe {
+        KernelName::new(format!("{}_{}_{}d_{}_w{}", verb.name(), T::NAME, tile.dim, form.name(), tile.width))
+    }
+}
+
+pub fn gather<T: Real>(tile: Tile) -> KernelName<GriddingArgs<T>> {
+    // SAFETY: see the module's comment.
+    unsafe { KernelName::new(format!("gather_{}_{}d_w{}", T::NAME, tile.dim, tile.width)) }
+}
+
+pub fn merge_heavy_tiles<T: Real>() -> KernelName<GriddingArgs<T>> {
+    assert!(!T::IS_DOUBLE, "only `f32` has heavy tiles");
+    // SAFETY: it takes those of `f32`.
+    unsafe { KernelName::new("merge_heavy_tiles".into()) }
+}

@@ -1,0 +1,59 @@
+//! The stages as launches.
+//!
+//! Axes are named x (fastest), y and z (slowest). 2D problems have x and z; 1D problems have x alone.
+
+mod cost;
+pub mod cuda;
+mod direct;
+mod formula;
+mod fourier;
+mod kernels;
+mod launch;
+mod sort;
+pub mod transfer;
+mod walk;
+
+pub use self::formula::digest;
+pub use self::walk::FixedSums;
+
+use self::cuda::Stream;
+use self::launch::Real;
+use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder, Queue};
+use crate::error::Result;
+use crate::spec::Spec;
+
+impl<T: Real> Backend<T> for Stream {
+    fn gridder(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn Gridder<T>>> {
+        Ok(Box::new(walk::Pencils::new(self, spec, points)?))
+    }
+
+    fn fourier(&self, spec: &Spec, factors: Factors) -> Result<Box<dyn Fourier<T>>> {
+        Ok(Box::new(fourier::PaddedFft::new(self, spec, factors)?))
+    }
+
+    fn direct_sum(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn DirectSum<T>>> {
+        Ok(Box::new(direct::Direct::new(self, spec, points)?))
+    }
+
+    /// A term is in `f64` at either precision.
+    fn seconds_per_term(&self, dimensions: usize) -> f64 {
+        let gpu = self.properties();
+        let operations_per_second =
+            1.5e9 * gpu.multiprocessors as f64 * if gpu.fast_f64 { 48.0 } else { 2.0 };
+        (40.0 + 10.0 * dimensions as f64) / operations_per_second
+    }
+}
+
+fn stream_of(queue: &Queue) -> Stream {
+    queue.stream().expect("a stage is shared on the GPU that made it").clone()
+}
+
+/// The user's axes, slowest first, as x, y and z.
+fn as_xyz<A: Copy>(axes: &[A], absent: A) -> [A; 3] {
+    match *axes {
+        [x] => [x, absent, absent],
+        [z, x] => [x, absent, z],
+        [z, y, x] => [x, y, z],
+        _ => [absent; 3],
+    }
+}

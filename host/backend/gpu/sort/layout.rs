@@ -1,0 +1,216 @@
+//! How a problem's points are binned and cut into jobs, and the memory that this takes.
+
+use rustnufft_shared::device::BLOCK;
+use rustnufft_shared::device::gridding::PART_RUN;
+use rustnufft_shared::device::sort::{
+    Binning, DIGITS, HEAVY_COPIES, Job, MAX_DEPTH_LOG2, RADIX_RUN, Totals, point_bytes,
+};
+use rustnufft_shared::device::tile::{Form, Tile, WARP};
+
+use crate::backend::gpu::as_xyz;
+use crate::backend::gpu::cost::{self, Method};
+use crate::backend::gpu::cuda::Properties;
+use crate::spec::{Precision, Request};
+
+/// Jobs for each block that the GPU can hold at once. Fewer would leave a long tail.
+const WAVES: usize = 8;
+const LONGEST_JOB: usize = 4096;
+/// More jobs than this in one group queue up at the same cells.
+const CROWDED_JOBS: f64 = 256.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub method: Method,
+    pub tile: Tile,
+    /// Along x, y and z.
+    pub grid: [usize; 3],
+    pub binning: Binning,
+    pub points: usize,
+    pub groups: usize,
+    pub job_len: usize,
+    pub accumulator: Accumulator,
+}
+
+/// What spreading adds into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Accumulator {
+    /// The grid's own numbers, in any order. A group of more points than this first sums in `f64` tiles.
+    Floats { heavy_from: usize },
+    /// Integers of this many 64-bit words, whose sums ignore their order. Each bin's points are in a fixed order too.
+    FixedPoint { words: usize },
+}
+
+impl Layout {
+    pub fn new(gpu: &Properties, request: &Request, grid: &[usize], width: usize) -> Self {
+        let longest_sum = request.longest_sum(grid, width);
+        let method = cost::best_method(gpu, request, grid, width).0;
+        let tile = Tile::new(request.precision.bytes(), grid.len(), width, method.form);
+        let accumulator = match request.deterministic {
+            true => Accumulator::FixedPoint { words: fixed_words(request, grid, width) },
+            false => Accumulator::Floats { heavy_from: usize::MAX },
+        };
+        let (grid, bin, points) = (as_xyz(grid, 1), tile.bin(), request.points);
+        let along = [grid[0].div_ceil(bin[0]), grid[1].div_ceil(bin[1])];
+        let (pencils, planes) = if tile.dim == 1 { ([1, 1], along[0]) } else { (along, grid[2]) };
+        let bins_per_set = pencils[0] as f64 * pencils[1] as f64 * planes as f64;
+        let segments = request.sets * cache_segments(gpu, request, tile, points as f64 / bins_per_set);
+        let points_per_bin = points as f64 / bins_per_set / segments as f64;
+
+        // A deterministic plan's sums must not depend on the batch.
+        let vectors = if request.deterministic { 1 } else { request.batch().min(1 << 12) };
+        let walks = vectors.div_ceil(
+            Tile::new(tile.real_bytes, tile.dim, width, if tile.dim < 3 { Form::Batch } else { method.form })
+                .vectors(),
+        );
+        let per_block = points * walks / (gpu.multiprocessors * tile.resident_blocks());
+        // Short jobs spread a small problem over the GPU, but a batch of them wastes its time in starting.
+        // A deterministic plan has to suit both.
+        let shortest =
+            if request.deterministic { (points / gpu.multiprocessors).max(16) } else { per_block.max(4) };
+        let even_share = (per_block / WAVES).max(shortest.min(2 * tile.threads()));
+        let job_len =
+            even_share.next_multiple_of(tile.threads()).min(LONGEST_JOB).min(longest_sum / WARP * WARP);
+        // A group of average density should fit one job.
+        let planes_per_group =
+            (0.9 * even_share.min(job_len) as f64 / points_per_bin).min(planes.next_power_of_two() as f64);
+        let depth_log2 = (planes_per_group as usize).max(4).ilog2().min(MAX_DEPTH_LOG2);
+
+        let chunks = planes.div_ceil(1 << depth_log2);
+        let binning = Binning {
+            dim: tile.dim as u32,
+            bin: bin.map(|cells| cells as u32),
+            pencils: pencils.map(|count| count as u32),
+            chunks: chunks as u32,
+            depth_log2,
+            segment_len: points.div_ceil(segments).max(1) as u32,
+            sets: request.sets as u32,
+        };
+        let groups = [chunks, pencils[0], pencils[1]].into_iter().fold(segments, usize::saturating_mul);
+        let mut layout = Self { method, tile, grid, binning, points, groups, job_len, accumulator };
+        if request.precision == Precision::Single && !request.deterministic {
+            let reach = |bin: usize| (width + bin - 1) as f64 / bin as f64;
+            let groups_over_a_cell = 2.0 * reach(bin[0]) * if tile.dim == 3 { reach(bin[1]) } else { 1.0 };
+            let jobs_per_group = longest_sum as f64
+                / groups_over_a_cell
+                / if request.sets > 1 { 1.0 } else { segments as f64 };
+            // The second bound keeps the tiles within four bytes for each point.
+            let heavy_from = (jobs_per_group.min(CROWDED_JOBS) * job_len as f64) as usize;
+            layout.accumulator =
+                Accumulator::Floats { heavy_from: heavy_from.max(layout.heavy_tile_bytes() / 4) };
+        }
+        layout
+    }
+
+    pub fn heavy_from(&self) -> usize {
+        match self.accumulator {
+            Accumulator::Floats { heavy_from } => heavy_from,
+            Accumulator::FixedPoint { .. } => usize::MAX,
+        }
+    }
+
+    pub fn segments(&self) -> usize {
+        self.points.div_ceil(self.binning.segment_len as usize).max(1)
+    }
+
+    pub fn bins(&self) -> usize {
+        self.groups.saturating_mul(1 << self.binning.depth_log2)
+    }
+
+    pub fn cells_per_set(&self) -> usize {
+        self.grid.iter().fold(1, |cells, &len| len.saturating_mul(cells))
+    }
+
+    pub fn cells_per_vector(&self) -> usize {
+        self.cells_per_set().saturating_mul(self.binning.sets as usize)
+    }
+
+    /// Along x, y and z.
+    pub fn heavy_tile(&self) -> [usize; 3] {
+        [self.tile.x, self.tile.y(), (1 << self.binning.depth_log2) + self.tile.depth() - 1]
+    }
+
+    fn heavy_tile_bytes(&self) -> usize {
+        self.heavy_tile().iter().product::<usize>() * size_of::<[f64; 2]>()
+    }
+
+    pub fn max_heavy_tiles(&self) -> usize {
+        (self.points / self.heavy_from()).min(self.groups.saturating_mul(HEAVY_COPIES as usize))
+    }
+
+    pub fn max_jobs(&self) -> usize {
+        self.groups.min(self.points) + self.points / self.job_len
+    }
+
+    pub fn point_bytes(&self) -> usize {
+        self.points * point_bytes(self.tile.real_bytes, self.tile.dim)
+    }
+
+    /// The jobs, and then one for each heavy tile.
+    pub fn job_bytes(&self) -> usize {
+        (self.max_jobs() + self.max_heavy_tiles()) * size_of::<Job>()
+    }
+
+    pub fn radix_runs(&self) -> usize {
+        self.points.div_ceil(RADIX_RUN)
+    }
+
+    /// The blocks that sum one vector's magnitudes. Like the order of that sum, it ignores the batch.
+    pub fn norm_blocks(&self) -> usize {
+        self.points.div_ceil(16 * BLOCK).clamp(1, 4 * BLOCK)
+    }
+
+    /// The sort's totals and the sums of its warps of groups, which come before the bins.
+    pub fn sort_header_bytes(&self) -> usize {
+        size_of::<Totals>() + self.groups.div_ceil(BLOCK) * (BLOCK / WARP) * size_of::<[u32; 2]>()
+    }
+
+    /// One block of memory serves the sort and then each spreading.
+    pub fn scratch_bytes(&self, vectors: usize) -> usize {
+        let (stable_sort, spreading) = match self.accumulator {
+            Accumulator::Floats { .. } => (0, self.max_heavy_tiles() * self.heavy_tile_bytes()),
+            Accumulator::FixedPoint { words } => {
+                let cells = self.cells_per_vector().saturating_add(PART_RUN);
+                let scales = 8 * (self.norm_blocks() + 2);
+                (
+                    16 * self.points + 4 * DIGITS * (self.radix_runs() + 1),
+                    cells.saturating_mul(16 * self.words_beside_grid(words)).saturating_add(scales),
+                )
+            }
+        };
+        let ranks = 4 * self.points.next_multiple_of(2);
+        let sort =
+            self.bins().saturating_mul(4).saturating_add(self.sort_header_bytes() + ranks + stable_sort);
+        sort.max(spreading.saturating_mul(vectors))
+    }
+
+    /// In `f64` the grid itself holds the high words of fixed-point sums.
+    pub fn words_beside_grid(&self, words: usize) -> usize {
+        words - usize::from(self.tile.real_bytes == 8)
+    }
+
+    pub fn bytes(&self, vectors: usize) -> usize {
+        self.scratch_bytes(vectors)
+            .saturating_add(self.point_bytes() + self.job_bytes() + 4 * (self.binning.sets as usize + 1))
+    }
+}
+
+/// Values are reached through a permutation, which is slow once they overflow the cache. Sorting
+/// runs of the points apart cures that, at the price of walking the grid once for each.
+fn cache_segments(gpu: &Properties, request: &Request, tile: Tile, points_per_bin: f64) -> usize {
+    if request.sets > 1 {
+        return 1;
+    }
+    let wanted = (request.points * 2 * tile.real_bytes).div_ceil(gpu.l2_bytes.max(1 << 20) / 3);
+    let affordable = (points_per_bin / if tile.dim == 3 { 48.0 } else { 8.0 }) as usize;
+    wanted.min(affordable).max(1)
+}
+
+/// Whether one word is precise enough, whatever the strengths.
+///
+/// Its unit is at most 2⁻⁵⁹ of their l1 norm, so `√points` · 2⁻⁵⁹ of their l2 norm, and each point is
+/// rounded to it in up to `width^dim` cells.
+fn fixed_words(request: &Request, grid: &[usize], width: usize) -> usize {
+    let gain = (width as f64).powf(0.5 * grid.len() as f64) * request.amplification(grid, width);
+    let error = request.points as f64 * gain * 0.5f64.powi(59) / 6f64.sqrt();
+    if error < 0.3 * request.tolerance { 1 } else { 2 }
+}

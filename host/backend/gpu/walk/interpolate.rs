@@ -1,0 +1,43 @@
+//! Interpolates grids at sorted points.
+
+use rustnufft_shared::device::gridding::GriddingArgs;
+use rustnufft_shared::device::tile::{MAX_VECTORS, Verb, WARP};
+
+use super::spread::Walk;
+use crate::backend::gpu::cuda::{Kernel, Stream};
+use crate::backend::gpu::kernels;
+use crate::backend::gpu::launch::{Real, launch};
+use crate::backend::gpu::sort::Layout;
+use crate::error::Result;
+
+#[derive(Clone, Copy)]
+pub enum Interpolation<T> {
+    Walk(Walk<T>),
+    Gather(Kernel<GriddingArgs<T>>),
+}
+
+impl<T: Real> Interpolation<T> {
+    pub fn kernel_name(layout: &Layout) -> String {
+        match layout.method.gather {
+            true => kernels::gather::<T>(layout.tile).into(),
+            false => kernels::walk::<T>(layout.tile, layout.method.form, Verb::Interpolate).into(),
+        }
+    }
+
+    pub fn load(stream: &Stream, layout: &Layout) -> Result<Self> {
+        match layout.method.gather {
+            true => stream.kernel(kernels::gather(layout.tile)).map(Self::Gather),
+            false => Walk::load(stream, layout, layout.method.form, Verb::Interpolate).map(Self::Walk),
+        }
+    }
+
+    pub fn run(&self, stream: &Stream, args: &GriddingArgs<T>) -> Result<()> {
+        match self {
+            Self::Walk(walk) => walk.run(stream, args),
+            Self::Gather(kernel) => {
+                let passes = (args.grids.vectors as usize).div_ceil(MAX_VECTORS);
+                launch(stream, *kernel, args.job_count as usize * passes, WARP, 0, args)
+            }
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Sorted points, and the way between their values and periodic grids.
+
+mod interpolate;
+mod spread;
+
+use std::sync::Arc;
+
+use num_complex::Complex;
+use rustnufft_shared::device::Global;
+use rustnufft_shared::device::gridding::{FixedPoint, GriddingArgs, Grids, HeavyTiles};
+use rustnufft_shared::device::sort::{Job, PermuteArgs};
+use rustnufft_shared::kernel::Polynomials;
+
+use self::interpolate::Interpolation;
+pub use self::spread::FixedSums;
+use self::spread::Spreading;
+use super::cuda::{Memory, Stream};
+use super::formula::promote;
+use super::launch::{Real, launch_each, multipliers};
+use super::sort::{self, Counts, Layout, Targets};
+use super::{fourier, kernels, stream_of};
+use crate::backend::{Array, Coordinates, Gridder, Numbers, OwnedNumbers, Queue, Sink, Source, Sums};
+use crate::error::Result;
+use crate::limits;
+use crate::spec::Spec;
+
+/// Points sorted into the pencils of grids whose every axis is at least as long as the kernel is wide.
+pub struct Pencils<T> {
+    stream: Stream,
+    walks: Walks<T>,
+    counts: Counts,
+    points: Arc<Memory<u8>>,
+    jobs: Arc<Memory<u8>>,
+    scratch: Arc<Memory<u8>>,
+}
+
+/// What follows from the spec alone.
+#[derive(Clone, Copy)]
+struct Walks<T> {
+    layout: Layout,
+    vectors_in_flight: usize,
+    polynomials: Polynomials<T>,
+    spreading: Spreading<T>,
+    interpolation: Interpolation<T>,
+}
+
+impl<T: Real> Walks<T> {
+    fn load(stream: &Stream, spec: &Spec) -> Result<Self> {
+        let (layout, vectors_in_flight) = (layout(stream, spec)?, spec.footprint.vectors_in_flight);
+        let mut names = fourier::kernel_names::<T>(stream.properties(), spec);
+        names.extend(Spreading::<T>::kernel_names(&layout, vectors_in_flight));
+        names.push(Interpolation::<T>::kernel_name(&layout));
+        names.extend(sort::kernel_names::<T>(&layout));
+        stream.preload(names)?;
+        Ok(Self {
+            polynomials: spec.kernel.polynomials.narrow(),
+            spreading: Spreading::load(stream, &layout, vectors_in_flight)?,
+            interpolation: Interpolation::load(stream, &layout)?,
+            layout,
+            vectors_in_flight,
+        })
+    }
+}
+
+impl<T: Real> Pencils<T> {
+    pub fn new(stream: &Stream, spec: &Spec, points: &Coordinates) -> Result<Self> {
+        Self::sorted(stream, spec, points, [None; 3])
+    }
+
+    /// Takes over such of the old points, jobs and scratch as serve.
+    fn sorted(
+        stream: &Stream,
+        spec: &Spec,
+        given: &Coordinates,
+        old: [Option<&Arc<Memory<u8>>>; 3],
+    ) -> Result<Self> {
+        let walks = Walks::load(stream, spec)?;
+        let layout = &walks.layout;
+        let room = |old: Option<&Arc<Memory<u8>>>, needed| match old {
+            Some(old) if serves(old, needed, spec) => Ok(old.clone()),
+            _ => stream.alloc(needed).map(Arc::new),
+        };
+        let (points, jobs) = (room(old[0], layout.point_bytes())?, room(old[1], layout.job_bytes())?);
+        let scratch = room(old[2], layout.scratch_bytes(walks.vectors_in_flight))?;
+        let targets =
+            Targets { points: points.global(), jobs: jobs.global().cast(), scratch: scratch.global() };
+        let counts = sort::sort::<T>(stream, spec, layout, given, &targets)?;
+        Ok(Self { stream: stream.clone(), walks, counts, points, jobs, scratch })
+    }
+
+    fn arguments(
+        &self,
+        (values, value_count): (Global<[T; 2]>, usize),
+        weights: Option<Numbers<T>>,
+        grids: Source<Complex<T>>,
+    ) -> Result<GriddingArgs<T>> {
+        let (layout, jobs) = (&self.walks.layout, self.jobs.global().cast::<Job>());
+        let vectors = grids.len() / layout.cells_per_vector();
+        assert!(vectors <= self.walks.vectors_in_flight && value_count == vectors * layout.points);
+        assert!(weights.is_none_or(|weights| weights.len() == layout.points));
+        Ok(GriddingArgs {
+            points: self.points.global(),
+            jobs,
+            weights: multipliers(weights)?,
+            values,
+            point_count: layout.points as u32,
+            job_count: self.counts.jobs as u32,
+            grids: Grids {
+                cells: grids.pairs().global()?,
+                size: layout.grid.map(|len| len as u32),
+                vectors: vectors as u32,
+                cells_per_set: layout.cells_per_set() as u64,
+                cells_per_vector: layout.cells_per_vector() as u64,
+            },
+            heavy: HeavyTiles {
+                sums: Global::NULL,
+                jobs: jobs.at(layout.max_jobs()),
+                size: layout.heavy_tile().map(|len| len as u32),
+                count: self.counts.heavy_tiles as u32,
+                step_x: if layout.tile.dim == 1 { layout.binning.bin[0] } else { 0 },
+            },
+            fixed: FixedPoint::UNUSED,
+            polynomials: self.walks.polynomials,
+        })
+    }
+
+    fn permuted<E>(&self, weights: Numbers<T>) -> Result<Array<E>> {
+        let layout = &self.walks.layout;
+        assert!(weights.len() == layout.points && size_of::<E>() == weights.parts() * size_of::<T>());
+        let sorted = self.stream.alloc::<E>(layout.points)?;
+        let args = PermuteArgs {
+            points: self.points.global(),
+            source: multipliers(Some(weights))?,
+            target: sorted.global().cast(),
+            point_count: layout.points as u32,
+            dim: layout.tile.dim as u32,
+        };
+        launch_each(&self.stream, self.stream.kernel(kernels::weights_permute())?, layout.points, &args)?;
+        Ok(Array::Gpu(sorted))
+    }
+}
+
+impl<T: Real> Gridder<T> for Pencils<T> {
+    fn share(&self, queue: &Queue) -> Result<Box<dyn Gridder<T>>> {
+        let (stream, points, jobs) = (stream_of(queue), self.points.clone(), self.jobs.clone());
+        let scratch = Arc::new(stream.alloc(self.scratch.len())?);
+        Ok(Box::new(Self { stream, walks: self.walks, counts: self.counts, points, jobs, scratch }))
+    }
+
+    fn set_points(&mut self, spec: &Spec, points: &Coordinates) -> Result<()> {
+        // A handle that has let go of the points may still have work on them queued.
+        let [own_points, own_jobs] =
+            [&self.points, &self.jobs].map(|old| Some(old).filter(|_| !self.stream.is_shared()));
+        *self = Self::sorted(&self.stream, spec, points, [own_points, own_jobs, Some(&self.scratch)])?;
+        Ok(())
+    }
+
+    fn sort_weights(&self, weights: Numbers<T>) -> Result<OwnedNumbers<T>> {
+        match weights {
+            Numbers::Real(_) => self.permuted(weights).map(OwnedNumbers::Real),
+            Numbers::Complex(_) => self.permuted(weights).map(OwnedNumbers::Complex),
+        }
+    }
+
+    fn spread<'a>(
+        &'a mut self,
+        values: Numbers<T>,
+        weights: Option<Numbers<T>>,
+        grids: Sink<'a, Complex<T>>,
+    ) -> Result<Sums<'a, T>> {
+        let (address, _promoted) = promote(&self.stream, values)?;
+        let args = self.arguments((address, values.len()), weights, grids.as_source())?;
+        let pending =
+            self.walks.spreading.run(&self.stream, &self.walks.layout, args, self.scratch.global())?;
+        Ok(Sums { grids, pending })
+    }
+
+    fn interpolate(
+        &self,
+        grids: Source<Complex<T>>,
+        weights: Option<Numbers<T>>,
+        values: Sink<Complex<T>>,
+    ) -> Result<()> {
+        let count = values.len();
+        self.walks
+            .interpolation
+            .run(&self.stream, &self.arguments((values.pairs().global()?, count), weights, grids)?)
+    }
+}
+
+fn layout(stream: &Stream, spec: &Spec) -> Result<Layout> {
+    let layout = Layout::new(stream.properties(), &spec.request, &spec.grid, spec.kernel.width);
+    limits::check(
+        "the number of bins that the points are sorted into",
+        layout.bins(),
+        u32::MAX as usize - 1,
+    )?;
+    limits::check(
+        "the number of cells in one plane of the fine grid",
+        layout.grid[0] * layout.grid[1],
+        u32::MAX as usize,
+    )?;
+    Ok(layout)
+}
+
+/// Whether old memory may be kept: it must suffice, and not be so large as to waste much or to break a limit.
+fn serves(memory: &Memory<u8>, needed: usize, spec: &Spec) -> bool {
+    let slack = if spec.request.memory_limit == usize::MAX { needed / 8 } else { 0 };
+    (needed..=needed + slack).contains(&memory.len())
+}

@@ -1,0 +1,148 @@
+//! What the operators ask of a device, and the two devices' answers.
+//!
+//! Every array that reaches a stage is on that stage's device, and has had its length checked.
+//! A method that fails on its input, or for lack of memory, leaves its stage as it was.
+
+mod arrays;
+mod coordinates;
+pub mod cpu;
+mod executor;
+mod formulas;
+#[cfg(feature = "cuda")]
+pub mod gpu;
+mod numbers;
+mod queue;
+
+use num_complex::Complex;
+
+pub use self::arrays::{Array, Plain, Sink, Source, Span};
+pub use self::coordinates::{Axes, Axis, Coordinates};
+pub use self::executor::{Executor, StageTimes};
+pub use self::formulas::{Evaluate, Formulas, Operands, UNUSED};
+pub use self::numbers::{Numbers, OwnedNumbers};
+pub use self::queue::{Queue, release_memory};
+use crate::error::Result;
+use crate::spec::Spec;
+
+/// Makes a device's stages, and evaluates the array formulas on it.
+pub trait Backend<T>: Formulas<T> + Send + Sync {
+    /// Checks, folds and sorts the points.
+    fn gridder(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn Gridder<T>>>;
+
+    fn fourier(&self, spec: &Spec, factors: Factors) -> Result<Box<dyn Fourier<T>>>;
+
+    /// For a spec whose footprint is direct.
+    fn direct_sum(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn DirectSum<T>>>;
+
+    /// The time of one term of type 3's direct sum, on the scale of the device's cost model.
+    fn seconds_per_term(&self, dimensions: usize) -> f64;
+}
+
+/// Between values, `[vector][point]`, and periodic grids, `[vector][set][cell]`. A call takes from one
+/// vector to the spec's vectors in flight.
+pub trait Gridder<T>: Send + Sync {
+    /// Another handle on the same sorted points, which works on `queue`.
+    fn share(&self, queue: &Queue) -> Result<Box<dyn Gridder<T>>>;
+
+    /// `spec` has the same grid and kernel. Other handles keep the old points.
+    fn set_points(&mut self, spec: &Spec, points: &Coordinates) -> Result<()>;
+
+    /// One weight for each point, in the order that the next two methods take them in.
+    fn sort_weights(&self, weights: Numbers<T>) -> Result<OwnedNumbers<T>>;
+
+    /// Overwrites the grids. The values are multiplied by the conjugates of the weights.
+    fn spread<'a>(
+        &'a mut self,
+        values: Numbers<T>,
+        weights: Option<Numbers<T>>,
+        grids: Sink<'a, Complex<T>>,
+    ) -> Result<Sums<'a, T>>;
+
+    fn interpolate(
+        &self,
+        grids: Source<Complex<T>>,
+        weights: Option<Numbers<T>>,
+        values: Sink<Complex<T>>,
+    ) -> Result<()>;
+}
+
+/// Between a whole batch's modes, `[vector / maps][set][mode]`, and the grids of some of its vectors:
+/// the FFT, with the padding or cropping, the factors and the mode weights.
+pub trait Fourier<T>: Send + Sync {
+    /// Another handle on the same tables, which works on `queue`.
+    fn share(&self, queue: &Queue) -> Result<Box<dyn Fourier<T>>>;
+
+    /// Uses the sums up. It adds over the maps, so a batch's vectors must come in order.
+    fn write_modes(&mut self, sums: Sums<T>, batch: Batch<T>, modes: Sink<Complex<T>>) -> Result<()>;
+
+    fn write_grids(
+        &mut self,
+        modes: Source<Complex<T>>,
+        batch: Batch<T>,
+        grids: Sink<Complex<T>>,
+    ) -> Result<()>;
+}
+
+/// Types 1 and 2 term by term, for a whole batch at once.
+pub trait DirectSum<T>: Send + Sync {
+    fn share(&self, queue: &Queue) -> Result<Box<dyn DirectSum<T>>>;
+
+    /// The weights are those of the points, in the user's order, and those of the modes.
+    fn type1(
+        &self,
+        values: Numbers<T>,
+        weights: [Option<Numbers<T>>; 2],
+        modes: Sink<Complex<T>>,
+    ) -> Result<()>;
+
+    fn type2(
+        &self,
+        modes: Source<Complex<T>>,
+        weights: [Option<Numbers<T>>; 2],
+        values: Sink<Complex<T>>,
+    ) -> Result<()>;
+}
+
+/// What a [`Fourier`] multiplies each mode by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Factors {
+    /// Those that undo the spec's kernel.
+    Corrections,
+    Ones,
+}
+
+/// Where some grids stand in their batch.
+#[derive(Clone, Copy)]
+pub struct Batch<'a, T> {
+    /// The vector of the first grid.
+    pub first: usize,
+    /// One or more maps, each with a weight for each mode. Vector `v` takes map `v % maps`.
+    pub weights: Option<Numbers<'a, T>>,
+}
+
+/// What a spreading leaves.
+pub struct Sums<'a, T> {
+    grids: Sink<'a, Complex<T>>,
+    /// A deterministic GPU's sums are not in the grids yet, since its FFT can convert them as it reads.
+    #[cfg(feature = "cuda")]
+    pending: Option<gpu::FixedSums<'a, T>>,
+}
+
+impl<'a, T> Sums<'a, T> {
+    /// The grids, with the sums in them.
+    pub fn settle(self) -> Result<Sink<'a, Complex<T>>> {
+        #[cfg(feature = "cuda")]
+        self.pending.map_or(Ok(()), gpu::FixedSums::convert)?;
+        Ok(self.grids)
+    }
+}
+
+impl<'a, T> From<Sink<'a, Complex<T>>> for Sums<'a, T> {
+    fn from(grids: Sink<'a, Complex<T>>) -> Self {
+        Self {
+            grids,
+            #[cfg(feature = "cuda")]
+            pending: None,
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Arrays that are real or complex, as weights and inputs may be.
+
+use std::ops::Range;
+
+use num_complex::Complex;
+
+use super::{Array, Plain, Sink, Source};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Numbers<'a, T> {
+    Real(Source<'a, T>),
+    Complex(Source<'a, Complex<T>>),
+}
+
+#[derive(Debug)]
+pub enum OwnedNumbers<T> {
+    Real(Array<T>),
+    Complex(Array<Complex<T>>),
+}
+
+impl<'a, T: Plain> Numbers<'a, T> {
+    pub fn len(&self) -> usize {
+        self.reals().len() / self.parts()
+    }
+
+    /// The real numbers in each.
+    pub fn parts(&self) -> usize {
+        if matches!(self, Self::Real(_)) { 1 } else { 2 }
+    }
+
+    pub fn reals(self) -> Source<'a, T> {
+        match self {
+            Self::Real(source) => source,
+            Self::Complex(source) => source.cast(),
+        }
+    }
+
+    pub fn part(self, range: Range<usize>) -> Self {
+        match self {
+            Self::Real(source) => Self::Real(source.part(range)),
+            Self::Complex(source) => Self::Complex(source.part(range)),
+        }
+    }
+}
+
+impl<T> OwnedNumbers<T> {
+    pub fn numbers(&self) -> Numbers<'_, T> {
+        match self {
+            Self::Real(array) => Numbers::Real(array.source()),
+            Self::Complex(array) => Numbers::Complex(array.source()),
+        }
+    }
+}
+
+impl<T: Plain> OwnedNumbers<T> {
+    pub fn reals_mut(&mut self) -> Sink<'_, T> {
+        match self {
+            Self::Real(array) => array.sink(),
+            Self::Complex(array) => array.sink().cast(),
+        }
+    }
+}
+
+impl<'a, T> From<Source<'a, T>> for Numbers<'a, T> {
+    fn from(source: Source<'a, T>) -> Self {
+        Self::Real(source)
+    }
+}
+
+impl<'a, T> From<Source<'a, Complex<T>>> for Numbers<'a, T> {
+    fn from(source: Source<'a, Complex<T>>) -> Self {
+        Self::Complex(source)
+    }
+}

@@ -1,0 +1,230 @@
+//! Where work runs, and what can be done there in any precision. This is the one place that tells the
+//! CPU from a GPU.
+#![cfg_attr(not(feature = "cuda"), allow(unused_variables))]
+
+use std::ffi::c_void;
+use std::fmt;
+
+use super::cpu::threads::StandardFloats;
+use super::cpu::{self, Threads};
+#[cfg(feature = "cuda")]
+use super::gpu::{self, cuda::Stream};
+use super::{Array, Plain, Sink, Source};
+use crate::error::Result;
+use crate::host_memory;
+use crate::spec::CostModel;
+
+#[derive(Clone, Debug)]
+pub enum Queue {
+    Cpu(Threads),
+    #[cfg(feature = "cuda")]
+    Gpu(Stream),
+}
+
+/// Gives back the memory that is kept for reuse: idle blocks on the host, and on each GPU the idle
+/// part of the pool, cuFFT's idle plans and the pinned memory for copies.
+///
+/// Plans and buffers are not affected. It waits for the work on the GPUs that have been used.
+pub fn release_memory() -> Result<()> {
+    host_memory::release_idle();
+    #[cfg(feature = "cuda")]
+    gpu::cuda::release_memory()?;
+    Ok(())
+}
+
+impl Queue {
+    /// The same queue for one handle of an operator, which may [`move_to`](Self::move_to) another.
+    pub fn private(&self) -> Result<Self> {
+        match self {
+            Self::Cpu(_) => Ok(self.clone()),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => stream.private().map(Self::Gpu),
+        }
+    }
+
+    /// For a second handle on what this private queue made: a new stream, and the handle's private queue on it.
+    pub fn branch(&self) -> Result<[Self; 2]> {
+        match self {
+            Self::Cpu(_) => Ok([self.clone(), self.clone()]),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => Ok(stream.branch()?.map(Self::Gpu)),
+        }
+    }
+
+    /// Makes this private queue and its clones stand for `target`, which is in the same place.
+    pub fn move_to(&self, target: &Self) -> Result<()> {
+        #[cfg(feature = "cuda")]
+        if let (Self::Gpu(own), Self::Gpu(target)) = (self, target) {
+            own.redirect(target)?;
+        }
+        Ok(())
+    }
+
+    /// Runs one call of the API. All work on a private queue is inside one.
+    pub fn call<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let _floats = StandardFloats::enter();
+        #[cfg(feature = "cuda")]
+        let _call = match self {
+            Self::Cpu(_) => None,
+            Self::Gpu(stream) => Some(stream.begin_call()?),
+        };
+        work()
+    }
+
+    /// Makes later work here wait for what is now queued on `other`, which is in the same place.
+    pub fn wait_for(&self, other: &Self) -> Result<()> {
+        #[cfg(feature = "cuda")]
+        if let (Self::Gpu(own), Self::Gpu(other)) = (self, other) {
+            own.wait_for(other)?;
+        }
+        Ok(())
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        match self {
+            Self::Cpu(_) => Ok(()),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => stream.synchronize(),
+        }
+    }
+
+    pub fn cost_model(&self) -> &dyn CostModel {
+        match self {
+            Self::Cpu(threads) => threads,
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => stream,
+        }
+    }
+
+    #[cfg(feature = "cuda")]
+    pub fn stream(&self) -> Option<&Stream> {
+        match self {
+            Self::Cpu(_) => None,
+            Self::Gpu(stream) => Some(stream),
+        }
+    }
+
+    pub fn ordinal(&self) -> Option<usize> {
+        match self {
+            Self::Cpu(_) => None,
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => Some(stream.ordinal()),
+        }
+    }
+
+    pub fn raw_stream(&self) -> Option<*mut c_void> {
+        match self {
+            Self::Cpu(_) => None,
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => Some(stream.raw()),
+        }
+    }
+
+    pub fn threads(&self) -> Option<&Threads> {
+        match self {
+            Self::Cpu(threads) => Some(threads),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(_) => None,
+        }
+    }
+
+    pub fn description(&self) -> String {
+        match self {
+            Self::Cpu(threads) => threads.description(),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => stream.description().into(),
+        }
+    }
+
+    /// Whether the stages can use the array where it is.
+    pub fn reaches<E>(&self, array: &Source<E>) -> bool {
+        matches!(self, Self::Cpu(_)) == matches!(array, Source::Host(_))
+    }
+
+    /// Refuses early what many allocations together would not fit.
+    pub fn ensure_available(&self, bytes: usize) -> Result<()> {
+        match self {
+            Self::Cpu(_) => host_memory::ensure_available(bytes),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => stream.ensure_available(bytes),
+        }
+    }
+
+    pub fn array<E: Plain>(&self, len: usize) -> Result<Array<E>> {
+        match self {
+            Self::Cpu(_) => cpu::memory::Array::new(len).map(Array::Host),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => stream.alloc(len).map(Array::Gpu),
+        }
+    }
+
+    pub fn zeros<E: Plain>(&self, len: usize) -> Result<Array<E>> {
+        match self {
+            Self::Cpu(_) => cpu::memory::Array::zeroed(len).map(Array::Host),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => stream.zeros(len).map(Array::Gpu),
+        }
+    }
+
+    /// Either array may be on the host, and then this waits for the copy.
+    pub fn copy<E: Plain>(&self, from: Source<E>, to: Sink<E>) -> Result<()> {
+        self.copy_bytes(from.cast(), to.cast())
+    }
+
+    fn copy_bytes(&self, from: Source<u8>, to: Sink<u8>) -> Result<()> {
+        assert_eq!(from.len(), to.len());
+        match self {
+            Self::Cpu(threads) => threads.copy(from.host()?, to.host()?),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => gpu::transfer::copy(stream, from, to),
+        }
+    }
+
+    pub fn duplicate<E: Plain>(&self, source: Source<E>) -> Result<Array<E>> {
+        let mut array = self.array(source.len())?;
+        self.copy(source, array.sink()).map(|()| array)
+    }
+
+    pub fn download<E: Plain>(&self, source: Source<E>) -> Result<Vec<E>> {
+        let mut copy = host_memory::zeroed(source.len())?;
+        self.copy(source, Sink::Host(&mut copy)).map(|()| copy)
+    }
+
+    /// Calls `work` on the array, or on a copy if the stages cannot read it where it is.
+    pub fn reading<E: Plain, R>(
+        &self,
+        array: Source<E>,
+        work: impl FnOnce(Source<E>) -> Result<R>,
+    ) -> Result<R> {
+        if self.reaches(&array) { work(array) } else { work(self.duplicate(array)?.source()) }
+    }
+
+    /// Has `work` fill the array, by way of a copy if the stages cannot write it where it is.
+    pub fn writing<E: Plain>(&self, array: Sink<E>, work: impl FnOnce(Sink<E>) -> Result<()>) -> Result<()> {
+        if self.reaches(&array.as_source()) {
+            return work(array);
+        }
+        let mut copy = self.array(array.len())?;
+        work(copy.sink())?;
+        self.copy(copy.source(), array)
+    }
+
+    /// 128 bits that tell arrays apart. The host and a GPU give different ones. It waits for the queue.
+    pub fn digest(&self, words: Source<u32>) -> Result<u128> {
+        match self {
+            Self::Cpu(threads) => threads.digest(words.cast().host()?),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => gpu::digest(stream, words),
+        }
+    }
+}
+
+/// `cpu`, or `cuda:N`.
+impl fmt::Display for Queue {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.ordinal() {
+            Some(ordinal) => write!(formatter, "cuda:{ordinal}"),
+            None => formatter.write_str("cpu"),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Host allocations that fail with an error, instead of aborting or waking the kernel's killer.
+
+mod block;
+#[cfg(target_os = "linux")]
+mod linux;
+
+use bytemuck::Zeroable;
+
+pub use self::block::{Block, release_idle};
+#[cfg(target_os = "linux")]
+use self::linux::available;
+use crate::error::{Error, Result};
+
+/// Smaller requests are not worth reading the system's counters for.
+const CHECKED_FROM: usize = 256 << 20;
+
+pub fn zeroed<E: Zeroable>(len: usize) -> Result<Vec<E>> {
+    let needed = len.saturating_mul(size_of::<E>());
+    ensure_available(needed)?;
+    with_room(needed, || bytemuck::allocation::try_zeroed_vec(len).ok())
+}
+
+/// Linux grants any allocation and kills the process when it is touched, so ask first.
+pub fn ensure_available(needed: usize) -> Result<()> {
+    let lack = || (needed >= CHECKED_FROM).then(available).flatten().filter(|&available| available < needed);
+    let lack = lack().and_then(|_| {
+        release_idle();
+        lack()
+    });
+    lack.map_or(Ok(()), |available| Err(out_of_memory(needed, available)))
+}
+
+/// Refuses what another crate is about to allocate, and would abort for lack of.
+pub fn ensure_allocatable(needed: usize) -> Result<()> {
+    with_room(needed, || is_allocatable(needed).then_some(()))
+}
+
+fn is_allocatable(bytes: usize) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let granted = probe.try_reserve_exact(bytes).is_ok();
+    // The optimiser takes an allocation that nothing uses to succeed.
+    std::hint::black_box(probe);
+    granted
+}
+
+fn with_room<R>(needed: usize, allocate: impl Fn() -> Option<R>) -> Result<R> {
+    let again = || {
+        release_idle();
+        allocate()
+    };
+    allocate().or_else(again).ok_or_else(|| {
+        // The limit may be on addresses, which no counter of free memory shows.
+        let (mut granted, mut refused) = (0, needed.min(available().unwrap_or(usize::MAX)));
+        while refused - granted > 1 << 16 {
+            let middle = granted + (refused - granted) / 2;
+            *(if is_allocatable(middle) { &mut granted } else { &mut refused }) = middle;
+        }
+        out_of_memory(needed, granted)
+    })
+}
+
+fn out_of_memory(needed: usize, available: usize) -> Error {
+    Error::out_of_memory("host", needed, available)
+}
+
+/// Other systems refuse an allocation that they cannot back.
+#[cfg(not(target_os = "linux"))]
+fn available() -> Option<usize> {
+    None
+}

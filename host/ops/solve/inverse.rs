@@ -1,0 +1,192 @@
+//! The inverse of type 2, in the least-squares sense.
+
+use std::sync::Arc;
+
+use num_complex::Complex;
+use rustnufft_shared::formula::vector::{Pick, Weigh};
+
+use super::{Options, Progress, SolveReport, System, normalise_values, scale_to_one};
+use crate::backend::{Array, Executor, Numbers, OwnedNumbers, Sink, Source, UNUSED};
+use crate::error::{Error, Result};
+use crate::ops::toeplitz::{self, Model, Toeplitz};
+use crate::ops::weights::numbers;
+use crate::ops::{Precise, Transform, chunks, elements};
+use crate::spec::{self, Request, Spec};
+
+/// It has to be built first, so the Toeplitz form must save at least this share of an iteration.
+const WORTHWHILE_SAVING: f64 = 0.4;
+
+pub struct Inverse<T> {
+    pub options: Options,
+    /// What the solution for the scaled maps is multiplied by.
+    unit: f64,
+    pub transforms: Transforms<T>,
+    pub toeplitz: Option<Toeplitz<T>>,
+}
+
+/// Types 1 and 2, with the weights between them.
+pub struct Transforms<T> {
+    pub transform: Transform<T>,
+    weights: Option<Arc<Array<T>>>,
+    /// Those of the vectors of modes in flight.
+    values: Array<Complex<T>>,
+}
+
+impl<T: Precise> Inverse<T> {
+    /// The Toeplitz form is only within the tolerance of positive, so it must not be driven that far.
+    pub const RESIDUAL_PER_TOLERANCE: f64 = 10.0;
+
+    pub fn new(exec: &Executor<T>, mut model: Model<T>, mut options: Options) -> Result<Self> {
+        let unit = normalise(exec, &mut model, &mut options.damping)?;
+        let mut transform =
+            Transform::new(exec, spec::plan(&model.request, exec.queue.cost_model())?, model.points)?;
+        transform.mode_weights = model.maps.clone();
+        let is_safe =
+            options.residual >= Self::RESIDUAL_PER_TOLERANCE * model.request.tolerance * (1.0 - 1e-9);
+        let toeplitz =
+            match is_safe.then(|| toeplitz_if_faster(exec, &model, &transform.spec)).unwrap_or(Ok(None)) {
+                Err(
+                    Error::MemoryLimit { .. }
+                    | Error::OutOfMemory { .. }
+                    | Error::TooLarge { .. }
+                    | Error::UnreachableTolerance { .. },
+                ) => None,
+                outcome => outcome?,
+            };
+        let values = exec.queue.array(transform.groups_in_flight().saturating_mul(transform.lengths()[1]))?;
+        Ok(Self {
+            options,
+            unit,
+            transforms: Transforms { transform, weights: model.weights.map(Arc::new), values },
+            toeplitz,
+        })
+    }
+
+    pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
+        let Transforms { transform, weights, values } = &self.transforms;
+        let transforms = Transforms {
+            transform: transform.share(exec)?,
+            weights: weights.clone(),
+            values: exec.queue.array(values.len())?,
+        };
+        Ok(Self {
+            transforms,
+            toeplitz: self.toeplitz.as_ref().map(|toeplitz| toeplitz.share(exec)).transpose()?,
+            ..*self
+        })
+    }
+
+    /// The arrays may be on the host. There is at least one vector.
+    pub fn solve(
+        &mut self,
+        exec: &Executor<T>,
+        values: Source<Complex<T>>,
+        modes: Sink<Complex<T>>,
+        progress: Progress,
+    ) -> Result<SolveReport> {
+        let Self { transforms, toeplitz, .. } = self;
+        let (sets, noise) =
+            (transforms.transform.spec.request.sets, transforms.transform.spec.rounding_error());
+        let mut right = exec.queue.array(modes.len())?;
+        let scales = transforms.right_hand_side(exec, values, right.sink())?;
+        let units = scales.iter().flat_map(|scale| std::iter::repeat_n(self.unit / scale, sets)).collect();
+        let operator = &mut |input: Source<Complex<T>>, output: Sink<Complex<T>>| match toeplitz {
+            Some(toeplitz) => toeplitz.apply(exec, input, output),
+            None => transforms.apply(exec, input, output),
+        };
+        System { operator, noise, right, units }.solve(exec, modes, self.options, progress)
+    }
+}
+
+impl<T: Precise> Transforms<T> {
+    /// Type 1 of the weighted values, and the factor that each vector has been scaled by.
+    fn right_hand_side(
+        &mut self,
+        exec: &Executor<T>,
+        given: Source<Complex<T>>,
+        mut output: Sink<Complex<T>>,
+    ) -> Result<Vec<f64>> {
+        let ([modes, values], mut scales) = (self.transform.lengths(), Vec::new());
+        for chunk in chunks(output.len() / modes, self.transform.groups_in_flight()) {
+            let len = chunk.len() * values;
+            exec.queue.copy(given.part(elements(&chunk, values)), self.values.start_mut(len))?;
+            self.weigh(exec, len)?;
+            scales.extend(normalise_values(
+                exec,
+                self.values.start_mut(len),
+                (chunk.len(), chunk.start * values),
+            )?);
+            self.transform.type1(
+                exec,
+                self.values.start(len).into(),
+                output.part(elements(&chunk, modes)),
+            )?;
+        }
+        Ok(scales)
+    }
+
+    fn apply(
+        &mut self,
+        exec: &Executor<T>,
+        input: Source<Complex<T>>,
+        mut output: Sink<Complex<T>>,
+    ) -> Result<()> {
+        let [modes, values] = self.transform.lengths();
+        chunks(output.len() / modes, self.transform.groups_in_flight()).try_for_each(|chunk| {
+            let len = chunk.len() * values;
+            self.transform.type2(exec, input.part(elements(&chunk, modes)), self.values.start_mut(len))?;
+            self.weigh(exec, len)?;
+            self.transform.type1(exec, self.values.start(len).into(), output.part(elements(&chunk, modes)))
+        })
+    }
+
+    fn weigh(&mut self, exec: &Executor<T>, len: usize) -> Result<()> {
+        let Some(weights) = &self.weights else { return Ok(()) };
+        exec.fill(
+            (self.values.start_mut(len).pairs(), weights.len()),
+            Weigh::<T>::default(),
+            (weights.source(), UNUSED),
+        )
+    }
+}
+
+/// Scales the maps, the weights and the damping so that the operator is of order one, and returns the
+/// factor that the solution then lacks.
+fn normalise<T: Precise>(exec: &Executor<T>, model: &mut Model<T>, damping: &mut f64) -> Result<f64> {
+    let peak = |reals: Source<T>| exec.bounds(reals, 1, f64::MIN).map(|bounds| bounds[0].peak());
+    let scale = |from: Source<T>, to: Sink<T>, factor| exec.map(to, Pick::<T, T>::new(0, 1, factor), from);
+    let heaviest = model.weights.as_ref().map_or(Ok(1.0), |weights| peak(weights.source()))?;
+    let mut unit = 1.0;
+    if let Some(maps) = numbers(&model.maps) {
+        let largest = peak(maps.reals())?.max(damping.sqrt() / heaviest.sqrt());
+        unit = if largest.is_normal() { scale_to_one(largest) } else { 1.0 };
+        *damping = *damping * unit * unit;
+        let mut scaled = match maps {
+            Numbers::Real(_) => OwnedNumbers::Real(exec.queue.array(maps.len())?),
+            Numbers::Complex(_) => OwnedNumbers::Complex(exec.queue.array(maps.len())?),
+        };
+        scale(maps.reals(), scaled.reals_mut(), unit)?;
+        model.maps = Some(Arc::new(scaled));
+    }
+    if let Some(weights) = &model.weights {
+        let (factor, mut scaled) = (scale_to_one(heaviest.max(*damping)), exec.queue.array(weights.len())?);
+        scale(weights.source(), scaled.sink(), factor)?;
+        (model.weights, *damping) = (Some(scaled), *damping * factor);
+    }
+    Ok(unit)
+}
+
+fn toeplitz_if_faster<T: Precise>(
+    exec: &Executor<T>,
+    model: &Model<T>,
+    transforms: &Spec,
+) -> Result<Option<Toeplitz<T>>> {
+    let (request, device) = (&model.request, exec.queue.cost_model());
+    let ffts = toeplitz::plan(
+        &Request { memory_limit: request.memory_left(transforms.footprint.bytes), ..request.clone() },
+        device,
+    )?;
+    let seconds = |spec: &Spec| device.seconds(&spec.request, &spec.grid, spec.kernel.width);
+    let is_faster = seconds(&ffts) < (1.0 - WORTHWHILE_SAVING) * seconds(transforms);
+    is_faster.then(|| Toeplitz::new(exec, model, ffts)).transpose()
+}

@@ -1,0 +1,144 @@
+//! `Aᴴ W A` as a convolution: its entry `(k, k')` is `t[k - k']`, where `t` is type 1 of the weights.
+
+use std::sync::Arc;
+
+use num_complex::Complex;
+use rustnufft_shared::formula::vector::{One, Pick, Weigh};
+
+use super::weights::{Kept, numbers};
+use super::{Precise, Transform, chunks};
+use crate::backend::{Array, Batch, Coordinates, Executor, Factors, Fourier, Numbers, Sink, Source, UNUSED};
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::spec::{self, CostModel, Request, Spec, fine_grid, plan_fft};
+
+/// Positive weights put most of `t` in a few modes, whose errors can be several times the mean, so it
+/// gets only this share of the tolerance where rounding allows.
+const WANTED_SHARE: f64 = 0.1;
+/// In unit roundoffs, a tolerance at which little but rounding is left.
+const ROUNDING: f64 = 7.0;
+/// The most that `t` may take. The rest covers the rounding of three more FFTs.
+const LARGEST_SHARE: f64 = 0.8;
+
+/// `√W A Q`, where `A` is type 2. All is checked but the finiteness of the points.
+pub struct Model<'a, T> {
+    pub request: Request,
+    pub points: &'a Coordinates<'a>,
+    pub weights: Option<Array<T>>,
+    pub maps: Kept<T>,
+}
+
+pub struct Toeplitz<T> {
+    /// That of the FFTs, with the spectrum counted in its bytes.
+    pub spec: Spec,
+    fourier: Box<dyn Fourier<T>>,
+    /// Real, since `t` is Hermitian, and already divided by the number of cells. `[set][cell]`.
+    spectrum: Arc<Array<T>>,
+    maps: Kept<T>,
+    grids: Array<Complex<T>>,
+}
+
+/// The FFTs of one application.
+pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
+    let grid = fine_grid(&request.modes, 2.0, device);
+    let spectrum =
+        grid.iter().fold(request.sets * request.precision.bytes(), |bytes, &n| bytes.saturating_mul(n));
+    let memory_limit = request.memory_left(spectrum);
+    let mut spec = plan_fft(&Request { memory_limit, upsampling: None, ..request.clone() }, &grid, device);
+    spec.footprint.bytes = spec.footprint.bytes.saturating_add(spectrum);
+    match (spec.footprint.bytes, request.memory_limit) {
+        (needed, limit) if needed > limit => Err(Error::MemoryLimit { needed, limit }),
+        _ => Ok(spec),
+    }
+}
+
+impl<T: Precise> Toeplitz<T> {
+    pub fn new(exec: &Executor<T>, model: &Model<T>, spec: Spec) -> Result<Self> {
+        exec.queue.ensure_available(spec.footprint.bytes)?;
+        Ok(Self {
+            spectrum: Arc::new(spectrum(exec, model, &spec)?),
+            fourier: exec.backend.fourier(&spec, Factors::Ones)?,
+            grids: exec.queue.array(spec.footprint.vectors_in_flight * spec.cells())?,
+            maps: model.maps.clone(),
+            spec,
+        })
+    }
+
+    pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
+        Ok(Self {
+            spec: self.spec.clone(),
+            fourier: self.fourier.share(&exec.queue)?,
+            spectrum: self.spectrum.clone(),
+            maps: self.maps.clone(),
+            grids: exec.queue.array(self.grids.len())?,
+        })
+    }
+
+    /// The modes in one vector, over all sets.
+    pub fn modes(&self) -> usize {
+        self.spec.request.sets * self.spec.request.modes_per_set()
+    }
+
+    pub fn apply(
+        &mut self,
+        exec: &Executor<T>,
+        input: Source<Complex<T>>,
+        mut output: Sink<Complex<T>>,
+    ) -> Result<()> {
+        let (cells, weights) = (self.spectrum.len(), numbers(&self.maps));
+        let maps = weights.map_or(1, |maps| maps.len() / self.spec.request.modes_per_set());
+        chunks(input.len() / self.modes() * maps, self.grids.len() / cells).try_for_each(|chunk| {
+            let (mut grids, batch) =
+                (self.grids.start_mut(chunk.len() * cells), Batch { first: chunk.start, weights });
+            self.fourier.write_grids(input, batch, grids.reborrow())?;
+            exec.fill(
+                (grids.reborrow().pairs(), cells),
+                Weigh::<T>::default(),
+                (self.spectrum.source(), UNUSED),
+            )?;
+            self.fourier.write_modes(grids.into(), batch, output.reborrow())
+        })
+    }
+}
+
+/// The type 1 that gives `t`.
+fn plan_kernel(request: &Request, device: &dyn CostModel) -> Result<Spec> {
+    let within = |tolerance| spec::plan(&Request { tolerance, ..request.clone() }, device);
+    let (requested, loosest) = (request.tolerance, LARGEST_SHARE * request.tolerance);
+    match within((WANTED_SHARE * requested).max(ROUNDING * request.precision.unit_roundoff()).min(loosest)) {
+        Err(Error::UnreachableTolerance { best, .. }) if best <= loosest => within(best),
+        Err(Error::UnreachableTolerance { best, .. }) => {
+            Err(Error::UnreachableTolerance { requested, best: spec::round_up(best / LARGEST_SHARE) })
+        }
+        outcome => outcome,
+    }
+}
+
+fn spectrum<T: Precise>(exec: &Executor<T>, model: &Model<T>, spec: &Spec) -> Result<Array<T>> {
+    let (queue, device) = (&exec.queue, exec.queue.cost_model());
+    let differences: Vec<_> = model.request.modes.iter().map(|modes| 2 * modes - 1).collect();
+    let longest = differences.iter().copied().max().unwrap_or(0);
+    limits::check("twice the number of modes on an axis", longest, limits::MAX_MODES_PER_AXIS)?;
+    let request = Request { modes: differences, max_batch: Some(1), ..model.request.clone() };
+
+    let kernel = {
+        let mut type1 = Transform::new(exec, plan_kernel(&request, device)?, model.points)?;
+        let mut kernel = queue.array(type1.lengths()[0])?;
+        match &model.weights {
+            Some(weights) => type1.type1(exec, Numbers::Real(weights.source()), kernel.sink())?,
+            None => {
+                let mut ones = queue.array::<Complex<T>>(request.points)?;
+                exec.map(ones.sink().pairs(), One::<T>::default(), UNUSED)?;
+                type1.type1(exec, ones.source().into(), kernel.sink())?;
+            }
+        }
+        kernel
+    };
+    let mut grids = queue.array(spec.cells())?;
+    let mut fourier = exec.backend.fourier(&plan_fft(&request, &spec.grid, device), Factors::Ones)?;
+    fourier.write_grids(kernel.source(), Batch { first: 0, weights: None }, grids.sink())?;
+    drop((kernel, fourier));
+    let mut spectrum = queue.array::<T>(spec.cells())?;
+    let real_parts = Pick::<T, T>::new(0, 2, request.sets as f64 / spec.cells() as f64);
+    exec.map(spectrum.sink(), real_parts, grids.source().cast::<T>()).map(|()| spectrum)
+}

@@ -1,0 +1,158 @@
+//! Types 1 and 2.
+
+use std::sync::Arc;
+
+use num_complex::Complex;
+
+use super::weights::{Kept, keep, numbers};
+use super::{Precise, chunks, elements};
+use crate::backend::{
+    Array, Batch, Coordinates, DirectSum, Executor, Factors, Fourier, Gridder, Numbers, Sink, Source,
+};
+use crate::error::Result;
+use crate::spec::Spec;
+
+pub struct Transform<T> {
+    pub spec: Spec,
+    method: Method<T>,
+    /// In the method's order.
+    point_weights: Kept<T>,
+    /// One or more maps.
+    pub mode_weights: Kept<T>,
+}
+
+enum Method<T> {
+    Grids {
+        gridder: Box<dyn Gridder<T>>,
+        fourier: Box<dyn Fourier<T>>,
+        /// `[vector in flight][set][cell]`.
+        grids: Array<Complex<T>>,
+    },
+    Direct(Box<dyn DirectSum<T>>),
+}
+
+impl<T: Precise> Transform<T> {
+    pub fn type1(
+        &mut self,
+        exec: &Executor<T>,
+        values: Numbers<T>,
+        mut modes: Sink<Complex<T>>,
+    ) -> Result<()> {
+        let mut batch = self.chunks(modes.len());
+        let (spec, [point_weights, weights]) =
+            (&self.spec, [&self.point_weights, &self.mode_weights].map(numbers));
+        match &mut self.method {
+            Method::Direct(sum) => {
+                exec.timed(|times| &mut times.gridding, || sum.type1(values, [point_weights, weights], modes))
+            }
+            Method::Grids { gridder, fourier, grids } => batch.try_for_each(|chunk| {
+                let values = values.part(elements(&chunk, spec.request.points));
+                let grids = grids.start_mut(chunk.len() * spec.cells());
+                let sums =
+                    exec.timed(|times| &mut times.gridding, || gridder.spread(values, point_weights, grids))?;
+                let place = Batch { first: chunk.start, weights };
+                exec.timed(|times| &mut times.fourier, || fourier.write_modes(sums, place, modes.reborrow()))
+            }),
+        }
+    }
+
+    pub fn type2(
+        &mut self,
+        exec: &Executor<T>,
+        modes: Source<Complex<T>>,
+        mut values: Sink<Complex<T>>,
+    ) -> Result<()> {
+        let mut batch = self.chunks(modes.len());
+        let (spec, [point_weights, weights]) =
+            (&self.spec, [&self.point_weights, &self.mode_weights].map(numbers));
+        match &mut self.method {
+            Method::Direct(sum) => {
+                exec.timed(|times| &mut times.gridding, || sum.type2(modes, [point_weights, weights], values))
+            }
+            Method::Grids { gridder, fourier, grids } => batch.try_for_each(|chunk| {
+                let (cells, place) = (chunk.len() * spec.cells(), Batch { first: chunk.start, weights });
+                exec.timed(
+                    |times| &mut times.fourier,
+                    || fourier.write_grids(modes, place, grids.start_mut(cells)),
+                )?;
+                let values = values.part(elements(&chunk, spec.request.points));
+                exec.timed(
+                    |times| &mut times.gridding,
+                    || gridder.interpolate(grids.start(cells), point_weights, values),
+                )
+            }),
+        }
+    }
+
+    pub fn new(exec: &Executor<T>, spec: Spec, points: &Coordinates) -> Result<Self> {
+        let method = if spec.footprint.is_direct {
+            Method::Direct(exec.backend.direct_sum(&spec, points)?)
+        } else {
+            exec.queue.ensure_available(spec.footprint.bytes)?;
+            Method::Grids {
+                grids: exec.queue.array(spec.footprint.vectors_in_flight.saturating_mul(spec.cells()))?,
+                fourier: exec.backend.fourier(&spec, Factors::Corrections)?,
+                gridder: exec.backend.gridder(&spec, points)?,
+            }
+        };
+        Ok(Self { spec, method, point_weights: None, mode_weights: None })
+    }
+
+    /// Another handle on the same points, tables and weights, with grids of its own on `exec`.
+    pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
+        let queue = &exec.queue;
+        let method = match &self.method {
+            Method::Direct(sum) => Method::Direct(sum.share(queue)?),
+            Method::Grids { gridder, fourier, grids } => Method::Grids {
+                grids: queue.array(grids.len())?,
+                gridder: gridder.share(queue)?,
+                fourier: fourier.share(queue)?,
+            },
+        };
+        let (point_weights, mode_weights) = (self.point_weights.clone(), self.mode_weights.clone());
+        Ok(Self { spec: self.spec.clone(), method, point_weights, mode_weights })
+    }
+
+    /// Drops the point weights. An error changes nothing.
+    pub fn set_points(&mut self, exec: &Executor<T>, spec: Spec, points: &Coordinates) -> Result<()> {
+        match &mut self.method {
+            Method::Grids { gridder, .. } if spec.shares_stages_with(&self.spec) => {
+                gridder.set_points(&spec, points)?;
+                self.spec = spec;
+            }
+            _ => *self = Self { mode_weights: self.mode_weights.clone(), ..Self::new(exec, spec, points)? },
+        }
+        self.point_weights = None;
+        Ok(())
+    }
+
+    pub fn set_point_weights(&mut self, exec: &Executor<T>, weights: Option<Numbers<T>>) -> Result<()> {
+        let ordered = |weights| match &self.method {
+            Method::Grids { gridder, .. } => gridder.sort_weights(weights),
+            Method::Direct(_) => keep(exec, weights),
+        };
+        self.point_weights = weights.map(ordered).transpose()?.map(Arc::new);
+        Ok(())
+    }
+
+    /// How many vectors of values go with each vector of modes.
+    pub fn maps(&self) -> usize {
+        numbers(&self.mode_weights).map_or(1, |weights| weights.len() / self.spec.request.modes_per_set())
+    }
+
+    /// The lengths of one vector of modes, and of all its values.
+    pub fn lengths(&self) -> [usize; 2] {
+        let request = &self.spec.request;
+        [request.sets * request.modes_per_set(), self.maps().saturating_mul(request.points)]
+    }
+
+    /// How many vectors of modes an array of values is worth making room for.
+    pub fn groups_in_flight(&self) -> usize {
+        self.spec.footprint.vectors_in_flight.min(self.spec.request.batch()).div_ceil(self.maps())
+    }
+
+    /// The vectors of values that go with so many modes, as many at a time as there are grids for.
+    fn chunks(&self, modes: usize) -> impl Iterator<Item = std::ops::Range<usize>> + use<T> {
+        chunks(modes / self.lengths()[0] * self.maps(), self.spec.footprint.vectors_in_flight)
+    }
+}

@@ -1,0 +1,106 @@
+//! Type 3 by spreading and an inner type 2.
+//!
+//! With the sources round `C` and the targets round `D`, `s·x = D·x + (s - D)·(x - C) + (s - D)·C`.
+//! The first term becomes a weight of the sources, and the last, with the outer kernel's correction, a
+//! weight of the targets. Both ride on the passes that read those values anyway.
+
+use std::marker::PhantomData;
+
+use num_complex::Complex;
+use rustnufft_shared::formula::correction::Spectrum;
+use rustnufft_shared::formula::type3::Twiddle;
+
+use super::Way;
+use crate::backend::{Array, Executor, Numbers, Sink};
+use crate::error::Result;
+use crate::ops::coordinates::{Packed, extended};
+use crate::ops::spreading::Spreading;
+use crate::ops::{Precise, Transform, chunks, elements};
+use crate::spec::Sign;
+use crate::spec::type3::{Cloud, Type3Spec};
+
+pub struct Gridded<T> {
+    pub spec: Type3Spec,
+    outer: Spreading<T>,
+    grids: Array<Complex<T>>,
+    inner: Transform<T>,
+}
+
+impl<T: Precise> Gridded<T> {
+    pub fn new(
+        exec: &Executor<T>,
+        spec: Type3Spec,
+        [sources, targets]: &[Packed; 2],
+        clouds: &[Cloud; 2],
+    ) -> Result<Self> {
+        exec.queue.ensure_available(spec.bytes())?;
+        let dimensions = spec.steps.len();
+        let [source_centre, target_centre] = clouds.each_ref().map(|cloud| {
+            std::array::from_fn::<f64, 3, _>(|axis| cloud.axes.get(axis).map_or(0.0, |extent| extent.centre))
+        });
+        let sign = if spec.outer.request.sign == Sign::Positive { 1.0 } else { -1.0 };
+        let weights = |packed: &Packed, centre, slope, (to_band, series): ([f64; 3], &[f64])| -> Result<_> {
+            let (points, spectrum, element) = (packed.points, Spectrum::new(series), PhantomData::<T>);
+            let twiddle = Twiddle { points, dimensions, centre, slope, to_band, spectrum, element };
+            let mut weights = exec.queue.array::<Complex<T>>(points)?;
+            exec.map(weights.sink().pairs(), twiddle, packed.coordinates).map(|()| weights)
+        };
+
+        let scaled =
+            exec.rescale(sources, (0..dimensions).map(|axis| spec.source_map(axis, source_centre[axis])))?;
+        let mut outer = Spreading::new(
+            exec,
+            spec.outer.clone(),
+            &extended(&scaled, dimensions, vec![0, sources.points]),
+        )?;
+        drop(scaled);
+        if target_centre != [0.0; 3] {
+            // Spreading conjugates its weights.
+            let phases = weights(sources, [0.0; 3], target_centre.map(|d| -sign * d), ([0.0; 3], &[1.0]))?;
+            outer.set_weights(Some(phases.source().into()))?;
+        }
+
+        let scaled =
+            exec.rescale(targets, (0..dimensions).map(|axis| spec.target_map(axis, target_centre[axis])))?;
+        let mut inner = Transform::new(
+            exec,
+            spec.inner.clone(),
+            &extended(&scaled, dimensions, vec![0, targets.points]),
+        )?;
+        drop(scaled);
+        let (band, series) = spec.outer.kernel.spectrum();
+        let to_band = std::array::from_fn(|axis| spec.steps.get(axis).map_or(0.0, |step| step / band));
+        let corrections =
+            weights(targets, target_centre, source_centre.map(|c| sign * c), (to_band, series))?;
+        inner.set_point_weights(exec, Some(corrections.source().into()))?;
+
+        let grids = exec.queue.array(spec.outer.footprint.vectors_in_flight * spec.outer.cells())?;
+        Ok(Self { spec, outer, grids, inner })
+    }
+
+    pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
+        let (outer, inner) = (self.outer.share(exec)?, self.inner.share(exec)?);
+        Ok(Self { spec: self.spec.clone(), outer, grids: exec.queue.array(self.grids.len())?, inner })
+    }
+
+    pub fn run(
+        &mut self,
+        exec: &Executor<T>,
+        way: Way,
+        (input, mut output): (Numbers<T>, Sink<Complex<T>>),
+        vectors: usize,
+    ) -> Result<()> {
+        let [from, to] = way.order([&self.spec.outer, &self.spec.inner].map(|spec| spec.request.points));
+        chunks(vectors, self.spec.outer.footprint.vectors_in_flight).try_for_each(|chunk| {
+            let (input, output) = (input.part(elements(&chunk, from)), output.part(elements(&chunk, to)));
+            let mut grids = self.grids.start_mut(chunk.len() * self.spec.outer.cells());
+            if way == Way::Forward {
+                self.outer.spread(input, grids.reborrow())?;
+                self.inner.type2(exec, grids.as_source(), output)
+            } else {
+                self.inner.type1(exec, input, grids.reborrow())?;
+                self.outer.interpolate(grids.as_source(), output)
+            }
+        })
+    }
+}

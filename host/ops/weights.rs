@@ -1,0 +1,51 @@
+//! An operator's own copies of weights, and real input as complex.
+
+use std::sync::Arc;
+
+use num_complex::Complex;
+use rustnufft_shared::formula::vector::Promote;
+
+use super::Precise;
+use crate::backend::{Executor, Numbers, OwnedNumbers, Source};
+use crate::error::{Error, Result};
+
+/// Weights that handles share.
+pub type Kept<T> = Option<Arc<OwnedNumbers<T>>>;
+
+pub fn numbers<T>(kept: &Kept<T>) -> Option<Numbers<'_, T>> {
+    kept.as_deref().map(OwnedNumbers::numbers)
+}
+
+/// A copy on the device. The weights may be on the host.
+pub fn keep<T: Precise>(exec: &Executor<T>, weights: Numbers<T>) -> Result<OwnedNumbers<T>> {
+    match weights {
+        Numbers::Real(source) => exec.queue.duplicate(source).map(OwnedNumbers::Real),
+        Numbers::Complex(source) => exec.queue.duplicate(source).map(OwnedNumbers::Complex),
+    }
+}
+
+pub fn check_finite<T: Precise>(exec: &Executor<T>, name: &'static str, weights: Numbers<T>) -> Result<()> {
+    let bounds = exec.bounds(weights.reals(), 1, f64::MIN)?[0];
+    match bounds.first_invalid {
+        Some(part) => {
+            Err(Error::InvalidWeight { name, index: part / weights.parts(), requirement: "finite" })
+        }
+        None => Ok(()),
+    }
+}
+
+/// Calls `work` on the numbers, or on a complex copy if they are real.
+pub fn as_complex<T: Precise>(
+    exec: &Executor<T>,
+    given: Numbers<T>,
+    work: impl FnOnce(Source<Complex<T>>) -> Result<()>,
+) -> Result<()> {
+    match given {
+        Numbers::Complex(source) => work(source),
+        Numbers::Real(source) => {
+            let mut promoted = exec.queue.array::<Complex<T>>(source.len())?;
+            exec.map(promoted.sink().pairs(), Promote::<T>::default(), source)?;
+            work(promoted.source())
+        }
+    }
+}

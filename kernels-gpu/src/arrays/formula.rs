@@ -1,0 +1,84 @@
+//! Evaluates the shared array formulas, one thread for each element of the output.
+
+use rustnufft_shared::formula::correction::Correct;
+use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
+use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
+use rustnufft_shared::formula::vector::{Blend, Combine, Flatten, One, Pick, Promote, Weigh};
+use rustnufft_shared::formula::{Formula, FormulaArgs, Inputs, Place, THREADS};
+
+use crate::intrinsics::{global, thread};
+
+struct Element<'a, F: Formula> {
+    args: &'a FormulaArgs<F>,
+    index: usize,
+}
+
+impl<F: Formula> Inputs<F::First, F::Second, F::Output> for Element<'_, F> {
+    #[inline(always)]
+    fn first(&self, index: usize) -> F::First {
+        global::load_constant(self.args.first.at(index))
+    }
+
+    #[inline(always)]
+    fn second(&self, index: usize) -> F::Second {
+        global::load_constant(self.args.second.at(index))
+    }
+
+    #[inline(always)]
+    fn previous(&self) -> F::Output {
+        global::load(self.args.output.at(self.index))
+    }
+}
+
+#[inline(always)]
+fn evaluate<F: Formula>(args: &FormulaArgs<F>) {
+    let index = thread::block_idx_x() as usize * THREADS as usize + thread::thread_idx_x() as usize;
+    if index < args.len {
+        // A division of 64 bits costs more than most formulas do, and many outputs are one row.
+        let row = if index < args.columns { 0 } else { index / args.columns.max(1) };
+        let place = Place { index, row, column: index - row * args.columns };
+        global::store(args.output.at(index), args.formula.evaluate(place, &Element { args, index }));
+    }
+}
+
+kernels! {
+    "merge_sums"(FormulaArgs<Level<Below<f64>>>) => evaluate, THREADS, 2;
+    "merge_minima"(FormulaArgs<Level<Below<Minima>>>) => evaluate, THREADS, 2;
+    "sample_points"(FormulaArgs<Sample>) => evaluate, THREADS, 2;
+    "rescale_points"(FormulaArgs<Rescale>) => evaluate, THREADS, 2;
+    "pick_f32_f32"(FormulaArgs<Pick<f32, f32>>) => evaluate, THREADS, 2;
+    "pick_f32_f64"(FormulaArgs<Pick<f32, f64>>) => evaluate, THREADS, 2;
+    "pick_f64_f32"(FormulaArgs<Pick<f64, f32>>) => evaluate, THREADS, 2;
+    "pick_f64_f64"(FormulaArgs<Pick<f64, f64>>) => evaluate, THREADS, 2;
+    "dot_f32"(FormulaArgs<Level<Product<f32>>>) => evaluate, THREADS, 2;
+    "dot_f64"(FormulaArgs<Level<Product<f64>>>) => evaluate, THREADS, 2;
+    "bounds_f32"(FormulaArgs<Level<Bound<f32>>>) => evaluate, THREADS, 2;
+    "bounds_f64"(FormulaArgs<Level<Bound<f64>>>) => evaluate, THREADS, 2;
+    "weigh_f32"(FormulaArgs<Weigh<f32>>) => evaluate, THREADS, 2;
+    "weigh_f64"(FormulaArgs<Weigh<f64>>) => evaluate, THREADS, 2;
+    "combine_f32"(FormulaArgs<Combine<f32>>) => evaluate, THREADS, 2;
+    "combine_f64"(FormulaArgs<Combine<f64>>) => evaluate, THREADS, 2;
+    "promote_f32"(FormulaArgs<Promote<f32>>) => evaluate, THREADS, 2;
+    "promote_f64"(FormulaArgs<Promote<f64>>) => evaluate, THREADS, 2;
+    "correct_f32"(FormulaArgs<Correct<f32>>) => evaluate, THREADS, 2;
+    "correct_f64"(FormulaArgs<Correct<f64>>) => evaluate, THREADS, 2;
+    "blend_f32"(FormulaArgs<Blend<f32>>) => evaluate, THREADS, 2;
+    "blend_f64"(FormulaArgs<Blend<f64>>) => evaluate, THREADS, 2;
+    "cross_f32"(FormulaArgs<Level<Cross<f32>>>) => evaluate, THREADS, 2;
+    "cross_f64"(FormulaArgs<Level<Cross<f64>>>) => evaluate, THREADS, 2;
+    "one_f32"(FormulaArgs<One<f32>>) => evaluate, THREADS, 2;
+    "one_f64"(FormulaArgs<One<f64>>) => evaluate, THREADS, 2;
+    "flatten_f32"(FormulaArgs<Flatten<f32>>) => evaluate, THREADS, 2;
+    "flatten_f64"(FormulaArgs<Flatten<f64>>) => evaluate, THREADS, 2;
+    "differentiate_f32"(FormulaArgs<Differentiate<f32>>) => evaluate, THREADS, 2;
+    "differentiate_f64"(FormulaArgs<Differentiate<f64>>) => evaluate, THREADS, 2;
+    "contract_f32"(FormulaArgs<Contract<f32>>) => evaluate, THREADS, 2;
+    "contract_f64"(FormulaArgs<Contract<f64>>) => evaluate, THREADS, 2;
+    "twiddle_f32"(FormulaArgs<Twiddle<f32>>) => evaluate, THREADS, 2;
+    "twiddle_f64"(FormulaArgs<Twiddle<f64>>) => evaluate, THREADS, 2;
+    "sum_run_f32"(FormulaArgs<SumRun<f32>>) => evaluate, THREADS, 2;
+    "sum_run_f64"(FormulaArgs<SumRun<f64>>) => evaluate, THREADS, 2;
+    "join_runs_f32"(FormulaArgs<JoinRuns<f32>>) => evaluate, THREADS, 2;
+    "join_runs_f64"(FormulaArgs<JoinRuns<f64>>) => evaluate, THREADS, 2;
+}

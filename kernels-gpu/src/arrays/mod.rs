@@ -1,0 +1,4 @@
+//! Passes over whole arrays.
+
+mod digest;
+mod formula;

@@ -1,0 +1,7 @@
+//! Between the modes and the fine grid, or for a tiny problem straight to the points.
+
+mod butterfly;
+mod deconvolve;
+mod direct;
+mod modes;
+mod pass;

@@ -1,0 +1,305 @@
+//! One pass of the pruned FFT, with the padding or cropping and the deconvolution folded in.
+//!
+//! A block transforms a few whole lines by decimation in frequency. The first stage reads straight
+//! from global memory and the last writes straight to it; those between work in place in shared
+//! memory. On the modes' side only the modes' bins are touched, packed at the start of the line.
+
+use rustnufft_shared::device::fourier::{FftArgs, fft_block};
+use rustnufft_shared::device::{Global, Multipliers};
+use rustnufft_shared::float::Float;
+
+use crate::complex::{conjugate, multiply, scale};
+use crate::faint;
+use crate::fourier::butterfly::butterfly;
+use crate::fourier::modes::Modes;
+use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, thread};
+use crate::walk::fixed_point;
+
+kernels! {
+    "fft_to_modes_f32"(FftArgs<f32>) => pass::<f32, true, false>, fft_block(4), 1;
+    "fft_to_modes_f64"(FftArgs<f64>) => pass::<f64, true, false>, fft_block(8), 1;
+    "fft_to_grid_f32"(FftArgs<f32>) => pass::<f32, false, false>, fft_block(4), 1;
+    "fft_to_grid_f64"(FftArgs<f64>) => pass::<f64, false, false>, fft_block(8), 1;
+    "fft_from_fixed_f32"(FftArgs<f32>) => pass::<f32, true, true>, fft_block(4), 1;
+    "fft_from_fixed_f64"(FftArgs<f64>) => pass::<f64, true, true>, fft_block(8), 1;
+}
+
+struct Stage<T> {
+    reads_global: bool,
+    is_last: bool,
+    butterflies: u32,
+    /// Between a butterfly's elements in shared memory.
+    pitch: u32,
+    positions: Global<u32>,
+    twiddles: Global<[T; 2]>,
+    /// This thread's line in shared memory.
+    scratch: Shared<[T; 2]>,
+}
+
+/// Both sides, in global memory, of the line that a thread has in the first and the last stage.
+struct Line<T> {
+    cells: Global<[T; 2]>,
+    modes: Modes<T>,
+}
+
+#[inline(always)]
+fn pass<T: Float, const TO_MODES: bool, const FROM_FIXED: bool>(args: &FftArgs<T>) {
+    let (own, lines_log2) = (thread::thread_idx_x(), args.lines_per_block_log2);
+    let threads_per_line = thread::block_dim_x() >> lines_log2;
+    // A thread's line in the block, and its first butterfly there. Neighbouring lanes take
+    // neighbouring lines, except where the lines themselves are contiguous in global memory.
+    let in_scratch = (own & ((1 << lines_log2) - 1), own >> lines_log2);
+    let contiguous = args.grid_strides.along_bytes as usize == size_of::<[T; 2]>();
+    let in_memory = if contiguous { (own / threads_per_line, own % threads_per_line) } else { in_scratch };
+    let first_line = thread::block_idx_x() << lines_log2;
+    if FROM_FIXED && first_line + in_memory.0 < args.line_count {
+        let scratch = shared::base().at(in_memory.0 * args.line_pitch);
+        preload(args, first_line + in_memory.0, scratch, in_memory.1, threads_per_line);
+    }
+    let line = Line::new(args, first_line + in_memory.0);
+
+    let (mut radices, mut span) = (args.radices, args.axis.grid);
+    let (mut positions, mut twiddles) = (args.positions, args.twiddles);
+    loop {
+        let (radix, is_first, is_last) = ((radices & 0xff) as u32, span == args.axis.grid, radices >> 8 == 0);
+        let (in_block, first) = if is_first || is_last { in_memory } else { in_scratch };
+        macro_rules! run {
+            ($($radix:literal)*) => {
+                match radix {
+                    $($radix => {
+                        span /= $radix;
+                        let (butterflies, pitch) = (args.axis.grid / $radix, if is_first { args.first_pitch } else { span });
+                        let scratch = shared::base().at(in_block * args.line_pitch);
+                        let stage = Stage { reads_global: is_first && !FROM_FIXED, is_last, butterflies, pitch, positions, twiddles, scratch };
+                        if first_line + in_block < args.line_count {
+                            run_stage::<T, TO_MODES, $radix>(args, &stage, &line, first, threads_per_line);
+                        }
+                        butterflies
+                    })*
+                    _ => 0,
+                }
+            };
+        }
+        let butterflies = run!(2 3 4 5 6 8 10 12 16);
+        if is_last {
+            return;
+        }
+        radices >>= 8;
+        (positions, twiddles) =
+            (positions.at(butterflies as usize), twiddles.at((args.axis.grid - butterflies) as usize));
+        thread::sync_threads();
+    }
+}
+
+/// Converts a thread's inputs to the first stage along x from fixed point, and leaves them where its
+/// results will go. The stage itself has no registers to spare for that.
+#[inline(always)]
+fn preload<T: Float>(args: &FftArgs<T>, line: u32, scratch: Shared<[T; 2]>, first: u32, step: u32) {
+    const IN_FLIGHT: usize = 8;
+    let (radix, start) = ((args.radices & 0xff) as u32, line as usize * args.axis.grid as usize);
+    let butterflies = args.axis.grid / radix;
+    let root_unit =
+        fixed_point::root_unit(&args.fixed, line / (args.across[0] * args.across[1]) / args.array.sets);
+    for index in (first..butterflies).step_by(step as usize) {
+        for lowest in (0..radix).step_by(IN_FLIGHT) {
+            let element = |turn: usize| (lowest + turn as u32).min(radix - 1);
+            let bin = |turn: usize| index + element(turn) * butterflies;
+            for (turn, &sum) in
+                fixed_point::load::<T, IN_FLIGHT>(&args.fixed, root_unit, start, bin).iter().enumerate()
+            {
+                let sum = if args.positive_exponent != 0 { conjugate(sum) } else { sum };
+                shared::store(scratch.at(index + element(turn) * args.first_pitch), sum);
+            }
+        }
+    }
+}
+
+impl<T: Float> Line<T> {
+    #[inline(always)]
+    fn new(args: &FftArgs<T>, index: u32) -> Self {
+        let (fast, rest) = ((index % args.across[0]) as usize, index / args.across[0]);
+        let (slow, grid) = ((rest % args.across[1]) as usize, rest / args.across[1]);
+        let start = |strides: [u64; 2]| fast * strides[0] as usize + slow * strides[1] as usize;
+        let cells =
+            args.grids.at(grid as usize * args.cells_per_grid as usize + start(args.grid_strides.across));
+        let modes = if args.array.modes.is_null() {
+            Modes {
+                modes: cells,
+                weights: Multipliers { data: Global::NULL, ..args.array.weights },
+                summed: args.array.maps > 1,
+            }
+        } else {
+            Modes::of_grid(&args.array, grid, start(args.mode_strides.across))
+        };
+        Self { cells: opaque_address(cells), modes: Modes { modes: opaque_address(modes.modes), ..modes } }
+    }
+}
+
+/// Element `index` of a line whose elements are `stride_bytes` apart.
+#[inline(always)]
+fn along<V>(line: Global<V>, index: u32, stride_bytes: u32) -> Global<V> {
+    line.cast::<u8>().at(opaque(index) as usize * opaque(stride_bytes) as usize).cast()
+}
+
+#[inline(always)]
+fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
+    args: &FftArgs<T>,
+    stage: &Stage<T>,
+    line: &Line<T>,
+    first: u32,
+    step: u32,
+) {
+    // Conjugating on the way in and out turns the butterflies' negative exponent into a positive one.
+    let flip = |values: &mut [[T; 2]; R]| {
+        for value in values {
+            value[1] = value[1] * if args.positive_exponent != 0 { -T::ONE } else { T::ONE };
+        }
+    };
+    let position =
+        |index: u32| global::load_constant(stage.positions.at(index.min(stage.butterflies - 1) as usize));
+    let (mut index, mut next_position) = (first, position(first));
+    while index < stage.butterflies {
+        let (butterflies, pitch) = (opaque(stage.butterflies), opaque(stage.pitch));
+        let bin = |element: usize| index + element as u32 * butterflies;
+        let cell = |element: usize| along(line.cells, bin(element), args.grid_strides.along_bytes);
+
+        let mut values = [[T::ZERO; 2]; R];
+        if !stage.reads_global {
+            for (element, value) in values.iter_mut().enumerate() {
+                *value = shared::load(stage.scratch.at(next_position).at(element as u32 * pitch));
+            }
+        } else if TO_MODES {
+            for (element, value) in values.iter_mut().enumerate() {
+                *value = global::load(cell(element));
+            }
+            flip(&mut values);
+        } else {
+            values = load_modes(args, &line.modes, bin);
+            flip(&mut values);
+        }
+        let scratch = stage.scratch.at(next_position);
+        next_position = position(index + step);
+
+        // Each arm starts its loads from the tables before the arithmetic, which hides them.
+        if !stage.is_last {
+            let mut twiddles = [[T::ZERO; 2]; R];
+            for (element, twiddle) in twiddles[1..].iter_mut().enumerate() {
+                *twiddle = global::load_constant(stage.twiddles.at(bin(element) as usize));
+            }
+            values = butterfly(values);
+            shared::store(scratch, values[0]);
+            for element in 1..R {
+                shared::store(
+                    scratch.at(element as u32 * pitch),
+                    multiply(values[element], twiddles[element]),
+                );
+            }
+        } else if TO_MODES {
+            let corrections = corrections(args, bin);
+            values = butterfly(values);
+            flip(&mut values);
+            store_modes(args, &line.modes, bin, values, corrections);
+        } else {
+            values = butterfly(values);
+            flip(&mut values);
+            for (element, &value) in values.iter().enumerate() {
+                global::store(cell(element), value);
+            }
+        }
+        index += step;
+    }
+}
+
+#[inline(always)]
+fn corrections<T: Float, const R: usize>(args: &FftArgs<T>, bin: impl Fn(usize) -> u32) -> [T; R] {
+    let mut corrections = [T::ZERO; R];
+    for (element, correction) in corrections.iter_mut().enumerate() {
+        *correction = global::load_constant(args.corrections.at(bin(element) as usize));
+    }
+    corrections
+}
+
+#[inline(always)]
+fn load_modes<T: Float, const R: usize>(
+    args: &FftArgs<T>,
+    modes: &Modes<T>,
+    bin: impl Fn(usize) -> u32,
+) -> [[T; 2]; R] {
+    let mut values = [[T::ZERO; 2]; R];
+    for (element, value) in values.iter_mut().enumerate() {
+        let (is_mode, place) = args.axis.locate(bin(element));
+        *value = global::load_pair_if(is_mode, along(modes.modes, place, args.mode_strides.along_bytes));
+    }
+    for (value, &correction) in values.iter_mut().zip(&corrections::<T, R>(args, &bin)) {
+        *value = scale(*value, correction);
+    }
+    if modes.is_weighted() {
+        for (element, value) in values.iter_mut().enumerate() {
+            *value = multiply(*value, weight(args, modes, bin(element)));
+        }
+    }
+    values
+}
+
+/// The padding gets the first mode's weight, so that no load waits behind a branch.
+#[inline(always)]
+fn weight<T: Float>(args: &FftArgs<T>, modes: &Modes<T>, bin: u32) -> [T; 2] {
+    let ((is_mode, place), parts) = (args.axis.locate(opaque(bin)), modes.weights.parts);
+    let at = along(modes.weights.data, parts * place * u32::from(is_mode), args.mode_strides.along_bytes / 2);
+    let imaginary = global::load_constant(at.at(parts as usize - 1));
+    [global::load_constant(at), if parts == 2 { imaginary } else { T::ZERO }]
+}
+
+#[inline(always)]
+fn store_modes<T: Float, const R: usize>(
+    args: &FftArgs<T>,
+    modes: &Modes<T>,
+    bin: impl Fn(usize) -> u32,
+    mut values: [[T; 2]; R],
+    corrections: [T; R],
+) {
+    for (value, &correction) in values.iter_mut().zip(&corrections) {
+        *value = scale(*value, correction);
+    }
+    if modes.is_weighted() {
+        for (element, value) in values.iter_mut().enumerate() {
+            *value = multiply(*value, conjugate(weight(args, modes, bin(element))));
+        }
+    }
+    if modes.is_weighted() && modes.summed {
+        let mut left_over = 0;
+        write_modes(args, modes, &bin, &values, |at, value| match faint::is_faint_pair(value) {
+            true => left_over |= faint::bits(value),
+            false => atomic::add_pair(at, value),
+        });
+        // The rare path rotates the values past a rolled loop, to spare code.
+        for element in 0..if left_over << 1 == 0 { 0 } else { opaque(R as u32) } {
+            let (is_mode, place) = args.axis.locate(bin(element as usize));
+            if is_mode && faint::is_faint_pair(values[0]) {
+                faint::add_any(along(modes.modes, place, args.mode_strides.along_bytes), values[0]);
+            }
+            for later in 1..R {
+                values[later - 1] = values[later];
+            }
+        }
+    } else {
+        write_modes(args, modes, bin, &values, global::store);
+    }
+}
+
+#[inline(always)]
+fn write_modes<T: Float>(
+    args: &FftArgs<T>,
+    modes: &Modes<T>,
+    bin: impl Fn(usize) -> u32,
+    values: &[[T; 2]],
+    mut write: impl FnMut(Global<[T; 2]>, [T; 2]),
+) {
+    for (element, &value) in values.iter().enumerate() {
+        let (is_mode, place) = args.axis.locate(bin(element));
+        let at = opaque_address(along(modes.modes, place, args.mode_strides.along_bytes));
+        if is_mode {
+            write(at, value);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The stored form of a sorted point.
+//!
+//! In `f32` it is four words: for each of x, y and z nine bits of cell over 23 bits of offset, and
+//! the index. In `f64` it is the offset along x, the three cells in one word and the index, and,
+//! beyond 1D, the other two offsets.
+
+use rustnufft_shared::device::Global;
+use rustnufft_shared::device::sort::point_bytes;
+use rustnufft_shared::float::Float;
+
+use crate::intrinsics::global;
+
+const OFFSET_BITS: u32 = 23;
+const OFFSET_MASK: u32 = (1 << OFFSET_BITS) - 1;
+
+#[derive(Clone, Copy)]
+pub struct Point<T> {
+    /// The first cell under the kernel along x, y and z, from the corner of the point's group.
+    pub cell: [u32; 3],
+    pub offset: [T; 3],
+    /// Its place in the user's order.
+    pub index: u32,
+}
+
+/// A point as loaded. Unpacking it later lets the load finish behind other work.
+#[derive(Clone, Copy)]
+pub struct Packed {
+    words: [u32; 4],
+    far_offsets: [f64; 2],
+}
+
+impl Packed {
+    #[inline(always)]
+    pub fn load<T: Float>(points: Global<u8>, dim: usize, place: u32) -> Self {
+        let at = address::<T>(points, dim, place);
+        let far_offsets = if T::IS_DOUBLE && dim > 1 { global::load_once(at.at(1).cast()) } else { [0.0; 2] };
+        Self { words: global::load_once(at), far_offsets }
+    }
+
+    #[inline(always)]
+    pub fn store<T: Float>(self, points: Global<u8>, dim: usize, place: u32) {
+        let at = address::<T>(points, dim, place);
+        global::store(at, self.words);
+        if T::IS_DOUBLE && dim > 1 {
+            global::store(at.at(1).cast(), self.far_offsets);
+        }
+    }
+
+    #[inline(always)]
+    pub fn unpack<T: Float>(self) -> Point<T> {
+        let [first, second, third, index] = self.words;
+        if T::IS_DOUBLE {
+            let x = f64::from_bits(u64::from(second) << 32 | u64::from(first));
+            let offset = [T::narrow(x), T::narrow(self.far_offsets[0]), T::narrow(self.far_offsets[1])];
+            Point { cell: [third & 0xff, third >> 8 & 0xff, third >> 16], offset, index }
+        } else {
+            // As the mantissa of a number in [2, 4), the offset needs no conversion.
+            let offset =
+                |word: u32| T::narrow((f32::from_bits(2f32.to_bits() | word & OFFSET_MASK) - 3.0).into());
+            let cell = [first >> OFFSET_BITS, second >> OFFSET_BITS, third >> OFFSET_BITS];
+            Point { cell, offset: [offset(first), offset(second), offset(third)], index }
+        }
+    }
+}
+
+/// The place in the user's order of the sorted point at `place`.
+#[inline(always)]
+pub fn load_index<T: Float>(points: Global<u8>, dim: usize, place: u32) -> u32 {
+    global::load_constant(address::<T>(points, dim, place).cast().at(3))
+}
+
+impl Point<f64> {
+    /// Its form for a transform of precision `T`.
+    #[inline(always)]
+    pub fn pack<T: Float>(self) -> Packed {
+        let Self { cell, offset, index } = self;
+        if T::IS_DOUBLE {
+            let x = offset[0].to_bits();
+            let words = [x as u32, (x >> 32) as u32, cell[0] | cell[1] << 8 | cell[2] << 16, index];
+            Packed { words, far_offsets: [offset[1], offset[2]] }
+        } else {
+            let mantissa = |offset: f64| {
+                ((offset + 3.0) as f32).to_bits().clamp(2f32.to_bits(), 4f32.to_bits() - 1) & OFFSET_MASK
+            };
+            let word = |axis: usize| cell[axis] << OFFSET_BITS | mantissa(offset[axis]);
+            Packed { words: [word(0), word(1), word(2), index], far_offsets: [0.0; 2] }
+        }
+    }
+}
+
+#[inline(always)]
+fn address<T: Float>(points: Global<u8>, dim: usize, place: u32) -> Global<[u32; 4]> {
+    points.at(place as usize * point_bytes(size_of::<T>(), dim)).cast()
+}

@@ -1,0 +1,71 @@
+//! Where a finished plane's sums go: the grid, a heavy tile in `f64`, or a fixed-point grid.
+
+use rustnufft_shared::device::BLOCK;
+use rustnufft_shared::device::gridding::GriddingArgs;
+use rustnufft_shared::device::sort::Job;
+use rustnufft_shared::float::Float;
+
+use crate::faint;
+use crate::intrinsics::{atomic, global};
+use crate::lanes::thread_in_launch;
+use crate::walk::fixed_point;
+use crate::walk::pencil::Pencil;
+
+kernels! {
+    "merge_heavy_tiles"(GriddingArgs<f32>) => merge_heavy_tiles, BLOCK, 1;
+}
+
+#[inline(always)]
+pub fn is_zero<T: Float>(sum: [T; 2]) -> bool {
+    (sum[0] == T::ZERO) & (sum[1] == T::ZERO)
+}
+
+/// Whether this job's sums, but for faint ones, are added straight to the grid. The rest go to [`set_aside`].
+#[inline(always)]
+pub fn goes_to_grid<T: Float, const D: usize>(pencil: &Pencil<T, D>) -> bool {
+    !pencil.args.fixed.is_used() && (T::IS_DOUBLE || pencil.job.heavy_tile == Job::LIGHT)
+}
+
+/// Adds a real or an imaginary part to the fixed-point grid, the heavy tile or, if it is faint, the grid.
+/// It is that of the tile's cell (`x`, `y`, `z`), which is `cell` of `vector`'s grid.
+#[inline(always)]
+pub fn set_aside<T: Float, const D: usize>(
+    pencil: &Pencil<T, D>,
+    vector: u32,
+    cell: usize,
+    [x, y, z]: [u32; 3],
+    part: u32,
+    sum: T,
+) {
+    let args = pencil.args;
+    if T::IS_DOUBLE || args.fixed.is_used() {
+        fixed_point::add(&args.fixed, pencil.grid_start(vector) + cell, part as usize, sum);
+    } else if pencil.job.heavy_tile == Job::LIGHT {
+        faint::add(args.grids.cells.at(pencil.grid_start(vector) + cell).cast().at(part as usize), sum);
+    } else {
+        let size = &args.heavy.size;
+        let tile = pencil.job.heavy_tile as usize * args.grids.vectors as usize + vector as usize;
+        let cell = tile * (size[0] * size[1] * size[2]) as usize + ((z * size[1] + y) * size[0] + x) as usize;
+        atomic::add(args.heavy.sums.at(cell).cast().at(part as usize), sum.widen());
+    }
+}
+
+#[inline(always)]
+fn merge_heavy_tiles(args: &GriddingArgs<f32>) {
+    let (heavy, index) = (&args.heavy, thread_in_launch());
+    let cells = (heavy.size[0] * heavy.size[1] * heavy.size[2]) as usize;
+    let (tile, vector) =
+        (index / cells / args.grids.vectors as usize, index / cells % args.grids.vectors as usize);
+    if tile >= heavy.count as usize {
+        return;
+    }
+    let sum = global::load_constant(heavy.sums.at(index));
+    if sum != [0.0; 2] {
+        let pencil = Pencil::<f32, 3> { args, job: global::load_constant(heavy.jobs.at(tile)), pass: 0 };
+        let (x, row) = ((index % cells) as u32 % heavy.size[0], (index % cells) as u32 / heavy.size[0]);
+        let (y, z) = (row % heavy.size[1], row / heavy.size[1]);
+        let plane = if heavy.step_x == 0 { pencil.plane_start(z) } else { 0 };
+        let cell = pencil.grid_start(vector as u32) + plane + pencil.column(x + z * heavy.step_x, y) as usize;
+        faint::add_any(args.grids.cells.at(cell), [sum[0] as f32, sum[1] as f32]);
+    }
+}

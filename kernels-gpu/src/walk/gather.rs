@@ -1,0 +1,113 @@
+//! Interpolation with a lane for each sorted point, reading the grid through the cache.
+//!
+//! In 1D and 2D a point has too little arithmetic for a window of registers to pay. Several vectors
+//! share one evaluation of the kernel.
+
+use core::mem::replace;
+
+use rustnufft_shared::device::Global;
+use rustnufft_shared::device::gridding::GriddingArgs;
+use rustnufft_shared::device::tile::{Form, MAX_VECTORS, Tile, WARP};
+use rustnufft_shared::float::Float;
+use rustnufft_shared::index::wrap_once;
+use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
+
+use crate::complex::scale_add;
+use crate::intrinsics::{global, opaque, opaque_address};
+use crate::lanes::lane;
+use crate::sort::point::Point;
+use crate::walk::interpolate::dot;
+use crate::walk::pencil::Pencil;
+
+#[inline(always)]
+pub fn gather<T: Float, const D: usize, const W: usize>(args: &GriddingArgs<T>) {
+    let pencil = Pencil::<T, D>::of_block(args);
+    let size = &args.grids.size;
+    let in_pairs = !T::IS_DOUBLE && size[0].is_multiple_of(2) && args.grids.cells.address.is_multiple_of(16);
+    let mut next = pencil.point(pencil.job.start + lane());
+    // In 1D a point has too little work to hide the load of its own weight behind.
+    let mut next_weight = if D == 1 { pencil.weight(pencil.job.start + lane()) } else { [T::ZERO; 2] };
+    for place in (pencil.job.start + lane()..pencil.job.end).step_by(WARP) {
+        let point = next.unpack::<T>();
+        let weight =
+            if D == 1 { replace(&mut next_weight, pencil.weight(place + 32)) } else { pencil.weight(place) };
+        next = pencil.point(place + 32);
+        let step =
+            if D == 1 { const { Tile::new(size_of::<T>(), 1, W, Form::Narrow).bin()[0] as u32 } } else { 0 };
+        let x = pencil.job.corner[0] + point.cell[0] + step * point.cell[2];
+        let along_x = args.polynomials.weights::<W>(point.offset[0]);
+        if in_pairs {
+            // An aligned pair of cells is one load. A kernel that starts on an odd cell moves up one.
+            let mut shifted = [T::ZERO; MAX_SINGLE_WIDTH + 2];
+            for (index, &weight) in along_x.iter().enumerate() {
+                shifted[index] = if x.is_multiple_of(2) { weight } else { shifted[index] };
+                shifted[index + 1] = if x.is_multiple_of(2) { T::ZERO } else { weight };
+            }
+            gather_vectors::<T, D, W>(&pencil, &point, weight, |row| {
+                let mut cells = [[T::ZERO; 2]; MAX_WIDTH + 2];
+                for pair in 0..=W / 2 {
+                    let at = row.at(wrap_once((x & !1) + 2 * pair as u32, size[0]) as usize);
+                    [cells[2 * pair], cells[2 * pair + 1]] = global::load_constant(at.cast());
+                }
+                dot(&shifted[..=W], |index| cells[index])
+            });
+        } else {
+            gather_vectors::<T, D, W>(&pencil, &point, weight, |row| {
+                dot(&along_x, |index| {
+                    global::load_constant(row.at(wrap_once(x + index as u32, size[0]) as usize))
+                })
+            });
+        }
+    }
+}
+
+#[inline(always)]
+fn gather_vectors<T: Float, const D: usize, const W: usize>(
+    pencil: &Pencil<T, D>,
+    point: &Point<T>,
+    weight: [T; 2],
+    sum_row: impl Fn(Global<[T; 2]>) -> [T; 2],
+) {
+    let (args, size) = (pencil.args, &pencil.args.grids.size);
+    let mut along_y = args.polynomials.weights::<W>(point.offset[1]);
+    let mut along_z = args.polynomials.weights::<W>(point.offset[2]);
+    let first_vector = pencil.pass * MAX_VECTORS as u32;
+    for vector in first_vector..args.grids.vectors.min(first_vector + MAX_VECTORS as u32) {
+        let grid = args.grids.cells.at(pencil.grid_start(vector));
+        let plane = |z: u32| grid.at(pencil.plane_start(point.cell[2] + z));
+        let sum = if D == 1 {
+            sum_row(grid)
+        } else if D == 2 && W * size_of::<T>() <= 40 {
+            dot(&along_z, |z| sum_row(plane(z as u32)))
+        } else if D == 2 {
+            rolled_dot(&mut along_z, |z| sum_row(plane(z)))
+        } else {
+            rolled_dot(&mut along_z, |z| {
+                let row = |y: u32| wrap_once(pencil.job.corner[1] + point.cell[1] + y, size[1]) * size[0];
+                let sum_row = |y: u32| sum_row(opaque_address(plane(z).at(row(y) as usize)));
+                if W * size_of::<T>() <= 20 {
+                    dot(&along_y, |y| sum_row(y as u32))
+                } else {
+                    rolled_dot(&mut along_y, sum_row)
+                }
+            })
+        };
+        pencil.store_value(vector, point.index, sum, weight);
+    }
+}
+
+/// [`dot`] as a loop that stays rolled, to spare code and registers. The weights rotate past it, and
+/// end up as they were.
+#[inline(always)]
+fn rolled_dot<T: Float, const W: usize>(weights: &mut [T; W], mut term: impl FnMut(u32) -> [T; 2]) -> [T; 2] {
+    let mut sum = [T::ZERO; 2];
+    for index in 0..opaque(W as u32) {
+        let first = weights[0];
+        sum = scale_add(term(index), first, sum);
+        for later in 1..W {
+            weights[later - 1] = weights[later];
+        }
+        weights[W - 1] = first;
+    }
+    sum
+}

@@ -1,0 +1,294 @@
+//! Spreading with a window of registers.
+//!
+//! A warp walks one pencil along z and keeps the planes under the current point in registers. It
+//! takes 32 points at a time: a lane for each evaluates the kernel into shared memory, and then all
+//! lanes add the points to the window one after another. A plane goes to memory once, when the
+//! window leaves it.
+
+use rustnufft_shared::device::Global;
+use rustnufft_shared::device::gridding::GriddingArgs;
+use rustnufft_shared::device::tile::{Form, MAX_ROWS, MAX_VECTORS, Tile, Verb};
+use rustnufft_shared::float::Float;
+
+use crate::complex::{conjugate, scale, scale_add, weigh};
+use crate::faint;
+use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, warp};
+use crate::lanes::{for_each_slot, lane, trade};
+use crate::sort::point::{Packed, Point};
+use crate::walk::deposit::{goes_to_grid, is_zero, set_aside};
+use crate::walk::pencil::{NO_PLANE, Pencil};
+use crate::walk::{fixed_point, ring, row};
+
+struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize> {
+    pencil: Pencil<'a, T, D>,
+    first_vector: u32,
+    /// Of the tile's rows along y, the first that this warp holds.
+    first_row: u32,
+    lane_x: u32,
+    /// Of the warp's rows, the first that this lane holds.
+    lane_row: u32,
+    /// The grid of this lane's first row, and each row's cell in a plane of its own grid.
+    grid: Global<[T; 2]>,
+    columns: [u32; MAX_ROWS],
+    /// A [`ring`].
+    window: [[[T; 2]; MAX_ROWS]; W],
+}
+
+/// A point with everything that is loaded through it.
+#[derive(Clone, Copy)]
+struct Loaded<T> {
+    point: Packed,
+    values: [[T; 2]; MAX_VECTORS],
+    weight: [T; 2],
+}
+
+#[inline(always)]
+pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<T>) {
+    // Two points at once are summed in another order than a batch sums them. Where the bits must agree,
+    // the halves of the warp share one point instead: one takes its real part, and one the imaginary.
+    if const { Walk::<T, D, W, FORM>::TILE.points_at_once() == 2 } && args.fixed.is_used() {
+        walk::<T, D, W, FORM, true>(args);
+    } else {
+        walk::<T, D, W, FORM, false>(args);
+    }
+}
+
+#[inline(always)]
+fn walk<T: Float, const D: usize, const W: usize, const FORM: usize, const BY_PARTS: bool>(
+    args: &GriddingArgs<T>,
+) {
+    let tile = Walk::<T, D, W, FORM>::TILE;
+    let mut walk = Walk::<T, D, W, FORM>::new(args);
+    let (mut first, end) = (walk.pencil.job.start, walk.pencil.job.end);
+    // Values are loaded one round ahead of their use, and their indices two.
+    let mut next = walk.load(walk.pencil.index(first + lane()), first);
+    let mut after_next = walk.pencil.index(first + 32 + lane());
+    let mut z = warp::shuffle(next.point.unpack::<T>().cell[2], 0);
+    let (mut own_plane, mut done, mut count) = (NO_PLANE, 0, 0);
+    loop {
+        if done == count && first < end {
+            let point = next.point.unpack();
+            (done, count) = (0, (end - first).min(32));
+            own_plane = if lane() < count { point.cell[2] } else { NO_PLANE };
+            warp::sync_warp();
+            walk.write_record(&point, &next.values, next.weight);
+            warp::sync_warp();
+            // Only now are the registers free; an earlier load would be copied, and so awaited.
+            first += 32;
+            next = walk.load(after_next, first);
+            after_next = walk.pencil.index(first + 32 + lane());
+        }
+        let plane = if done == count { NO_PLANE } else { warp::shuffle(own_plane, done) };
+        for step in 0..opaque((plane - z).min(tile.depth() as u32)) {
+            walk.retire::<BY_PARTS>(z + step);
+        }
+        if plane == NO_PLANE {
+            return;
+        }
+        z = plane;
+        let run_end = warp::ballot(own_plane <= plane).count_ones();
+        if BY_PARTS {
+            for slot in done..run_end {
+                walk.add_part(slot);
+            }
+        } else {
+            for_each_slot(tile, done, run_end, |slot| walk.add_point(slot));
+        }
+        done = run_end;
+    }
+}
+
+impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T, D, W, FORM> {
+    const TILE: Tile = Tile::new(size_of::<T>(), D, W, Form::ALL[FORM]);
+
+    #[inline(always)]
+    fn new(args: &'a GriddingArgs<T>) -> Self {
+        let (tile, pencil) = (Self::TILE, Pencil::of_block(args));
+        let first_vector = pencil.pass / tile.slices as u32 * tile.vectors() as u32;
+        let first_row = pencil.pass % tile.slices as u32 * tile.warp_rows() as u32;
+        let (lane_x, lane_row) =
+            (lane() % tile.x as u32, lane() / tile.x as u32 % tile.lanes_y as u32 * tile.rows as u32);
+        let mut columns = [0; MAX_ROWS];
+        for (row, column) in columns[..if D > 1 { tile.rows } else { 0 }].iter_mut().enumerate() {
+            *column = pencil.column(lane_x, first_row + lane_row + row as u32);
+        }
+        let grid = args.grids.cells.at(pencil.grid_start(first_vector + if D == 3 { 0 } else { lane_row }));
+        Self {
+            pencil,
+            first_vector,
+            first_row,
+            lane_x,
+            lane_row,
+            grid,
+            columns,
+            window: [[[T::ZERO; 2]; MAX_ROWS]; W],
+        }
+    }
+
+    #[inline(always)]
+    fn record(slot: u32) -> Shared<T> {
+        shared::base().at(slot * Self::TILE.record(Verb::Spread).pitch as u32)
+    }
+
+    #[inline(always)]
+    fn load(&self, index: u32, first: u32) -> Loaded<T> {
+        let mut values = [[T::ZERO; 2]; MAX_VECTORS];
+        for (member, value) in values[..Self::TILE.vectors()].iter_mut().enumerate() {
+            let vector = opaque(self.first_vector) + member as u32;
+            if member == 0 || vector < self.pencil.args.grids.vectors {
+                *value = global::load_constant(self.pencil.value(vector, index));
+            }
+        }
+        Loaded {
+            point: self.pencil.point(first + lane()),
+            values,
+            weight: self.pencil.weight(first + lane()),
+        }
+    }
+
+    /// Lays the point's weights out as the tile is, with zeros where the kernel does not reach.
+    #[inline(always)]
+    fn write_record(&self, point: &Point<T>, values: &[[T; 2]; MAX_VECTORS], weight: [T; 2]) {
+        let (tile, layout, args) = (Self::TILE, Self::TILE.record(Verb::Spread), self.pencil.args);
+        let record = Self::record(lane());
+        row::store(record, if D == 3 { layout.z } else { layout.y }, |_| T::ZERO);
+        row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));
+        let mut values = *values;
+        for value in &mut values[..tile.vectors()] {
+            *value = weigh(&args.weights, *value, conjugate(weight));
+        }
+        if args.fixed.is_used() {
+            for (member, value) in values[..tile.vectors()].iter_mut().enumerate() {
+                let vector = opaque(self.first_vector) + member as u32;
+                if member == 0 || vector < args.grids.vectors {
+                    *value = value.map(fixed_point::scaling(&args.fixed, vector));
+                }
+            }
+        }
+        if D == 3 {
+            let rows = record.at(layout.y as u32).cast::<[T; 2]>();
+            for (index, &along_y) in args.polynomials.weights::<W>(point.offset[1]).iter().enumerate() {
+                let row = (point.cell[1] + index as u32).wrapping_sub(self.first_row);
+                if tile.slices == 1 || row < tile.warp_rows() as u32 {
+                    shared::store(rows.at(row), scale(values[0], along_y));
+                }
+            }
+        } else {
+            row::store(record.at(layout.y as u32), 2 * tile.vectors(), |index| values[index / 2][index % 2]);
+        }
+        if D > 1 {
+            ring::store_weights(
+                record.at(layout.z as u32),
+                point.cell[2],
+                args.polynomials.weights::<W>(point.offset[2]),
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn add_point(&mut self, slot: u32) {
+        let (tile, layout, record) = (Self::TILE, Self::TILE.record(Verb::Spread), Self::record(slot));
+        let along_x = shared::load(record.at(self.lane_x));
+        let mut rows = [[T::ZERO; 2]; MAX_ROWS];
+        row::load(
+            record.at(layout.y as u32 + 2 * self.lane_row),
+            2 * tile.rows,
+            rows[..tile.rows].as_flattened_mut(),
+        );
+        let along_z =
+            if D == 1 { [along_x; W] } else { row::load_padded::<T, W>(record.at(layout.z as u32)) };
+        for (row, &value) in rows[..tile.rows].iter().enumerate() {
+            let value = if D == 1 { value } else { scale(value, along_x) };
+            for (plane, &weight) in self.window.iter_mut().zip(&along_z[..tile.depth()]) {
+                plane[row] = scale_add(value, weight, plane[row]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_part(&mut self, slot: u32) {
+        let (tile, layout, record) = (Self::TILE, Self::TILE.record(Verb::Spread), Self::record(slot));
+        let along_x = shared::load(record.at(self.lane_x));
+        let part = shared::load(record.at(layout.y as u32 + lane() / 16));
+        let (part, along_z) = if D == 1 {
+            (part, [along_x; W])
+        } else {
+            (part * along_x, row::load_padded::<T, W>(record.at(layout.z as u32)))
+        };
+        for (plane, &weight) in self.window.iter_mut().zip(&along_z[..tile.depth()]) {
+            plane[0][0] = part.fma(weight, plane[0][0]);
+        }
+    }
+
+    /// Sends the group's plane `z` to memory, and clears its slot.
+    #[inline(always)]
+    fn retire<const BY_PARTS: bool>(&mut self, z: u32) {
+        let (tile, pencil) = (Self::TILE, &self.pencil);
+        let plane = if D == 1 {
+            pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize
+        } else {
+            pencil.plane_start(z)
+        };
+        let holds_cells = lane() < (tile.x * tile.lanes_y * tile.points_at_once()) as u32;
+        let mut sums =
+            ring::exchange(&mut self.window, tile.depth(), z % tile.depth() as u32, [[T::ZERO; 2]; MAX_ROWS]);
+        let mut columns = self.columns;
+        if tile.points_at_once() == 2 {
+            // The two halves of the warp hold the same cells: one adds the real parts, one the imaginary.
+            let sum = if BY_PARTS { sums[0][0] } else { trade(sums[0], 16) };
+            let (part, cell) = (lane() / 16, plane + columns[0] as usize);
+            if !faint::is_faint(sum) && !BY_PARTS && goes_to_grid(pencil) {
+                atomic::add(self.grid.at(cell).cast().at(part as usize), sum);
+            } else if sum != T::ZERO {
+                set_aside(pencil, opaque(self.first_vector), cell, [self.lane_x, 0, z], opaque(part), sum);
+            }
+            return;
+        }
+        if goes_to_grid(pencil) {
+            let (mut start, mut left_over) = (opaque_address(self.grid.at(plane)), 0);
+            for (&sum, &column) in sums[..tile.rows].iter().zip(&columns) {
+                let at = opaque_address(start.at(opaque(column) as usize));
+                if faint::is_faint_pair(sum) {
+                    left_over |= faint::bits(sum);
+                } else if holds_cells {
+                    atomic::add_pair(at, sum);
+                }
+                if D < 3 {
+                    start = start.at(pencil.args.grids.cells_per_vector as usize);
+                }
+            }
+            if left_over << 1 == 0 {
+                return;
+            }
+        }
+        if D < 3 && pencil.args.fixed.is_used() {
+            let mut cell =
+                pencil.grid_start(opaque(self.first_vector) + self.lane_row) + plane + columns[0] as usize;
+            for &sum in &sums[..tile.rows] {
+                if !is_zero(sum) {
+                    fixed_point::add(&pencil.args.fixed, cell, 0, sum[0]);
+                    fixed_point::add(&pencil.args.fixed, cell, 1, sum[1]);
+                }
+                cell += pencil.args.grids.cells_per_vector as usize;
+            }
+        } else if D == 3 || !T::IS_DOUBLE {
+            // The rarer path rotates the rows past a rolled loop, to spare code and registers.
+            for row in self.lane_row..self.lane_row + opaque(tile.rows as u32) {
+                let (vector, y) = if D == 3 {
+                    (self.first_vector, self.first_row + row)
+                } else {
+                    (self.first_vector + row, 0)
+                };
+                let is_added = goes_to_grid(pencil) && !faint::is_faint_pair(sums[0]);
+                if holds_cells & !is_zero(sums[0]) & !is_added {
+                    let (vector, cell) = (opaque(vector), plane + columns[0] as usize);
+                    set_aside(pencil, vector, cell, [self.lane_x, y, z], 0, sums[0][0]);
+                    set_aside(pencil, vector, cell, [self.lane_x, y, z], 1, sums[0][1]);
+                }
+                for later in 1..tile.rows {
+                    (sums[later - 1], columns[later - 1]) = (sums[later], columns[later]);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! The 3D walk in `f64` on sm_90's tensor cores.
+//!
+//! A block owns the pencil, and each of its warps 64 cells of every plane in the window. The
+//! points on one plane form a small matrix product: four at a time when spreading, and eight when
+//! interpolating.
+
+use core::hint::select_unpredictable;
+
+use rustnufft_shared::device::gridding::GriddingArgs;
+use rustnufft_shared::device::tile::{Form, Tile, Verb};
+
+use crate::complex::{add, conjugate, weigh};
+use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, thread, warp};
+use crate::lanes::{lane, trade};
+use crate::sort::point::Point;
+use crate::walk::pencil::{NO_PLANE, Pencil};
+use crate::walk::window::Window;
+use crate::walk::{fixed_point, ring, row};
+
+/// The block's shared memory: a record for each thread's point, its partial sums, and its plane.
+struct Round<const W: usize, const FORM: usize, const SPREAD: bool>;
+
+impl<const W: usize, const FORM: usize, const SPREAD: bool> Round<W, FORM, SPREAD> {
+    const VERB: Verb = if SPREAD { Verb::Spread } else { Verb::Interpolate };
+    const TILE: Tile = Tile::new(8, 3, W, Form::ALL[FORM]);
+    const POINTS: u32 = Self::TILE.threads() as u32;
+
+    #[inline(always)]
+    fn record(slot: u32) -> Shared<f64> {
+        shared::base().at(slot * Self::TILE.record(Self::VERB).pitch as u32)
+    }
+
+    #[inline(always)]
+    fn partial_sum(warp: u32, slot: u32) -> Shared<[f64; 2]> {
+        Self::record(Self::POINTS).cast().at(warp * Self::POINTS + slot)
+    }
+
+    #[inline(always)]
+    fn plane(slot: u32) -> Shared<u32> {
+        Self::partial_sum(if SPREAD { 0 } else { Self::TILE.slices as u32 }, 0).cast().at(slot)
+    }
+
+    #[inline(always)]
+    fn write(args: &GriddingArgs<f64>, point: &Point<f64>) {
+        let (layout, record) = (Self::TILE.record(Self::VERB), Self::record(thread::thread_idx_x()));
+        // Every other quartet of lanes goes the other way, which keeps the stores on different banks.
+        let flip = lane() / 4 % 2;
+        for pair in 0..layout.z as u32 / 2 {
+            shared::store(record.cast().at(pair ^ flip), [0.0f64; 2]);
+        }
+        row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));
+        row::scatter(
+            record.at(layout.y as u32 + point.cell[1]),
+            args.polynomials.weights::<W>(point.offset[1]),
+        );
+        let along_z = args.polynomials.weights::<W>(point.offset[2]);
+        ring::store_weights(record.at(layout.z as u32), point.cell[2], along_z);
+        shared::store(Self::plane(thread::thread_idx_x()), point.cell[2]);
+    }
+
+    /// The plane of the point in `first`, and the end of the run on it, or of its first 32 points.
+    #[inline(always)]
+    fn run(first: u32, count: u32) -> (u32, u32) {
+        let own = if first + lane() < count { shared::load(Self::plane(first + lane())) } else { NO_PLANE };
+        let plane = warp::shuffle(own, 0);
+        (plane, first + warp::ballot(own == plane).count_ones())
+    }
+
+    #[inline(always)]
+    fn along_z(record: Shared<f64>) -> [f64; W] {
+        row::load_padded(record.at(Self::TILE.record(Self::VERB).z as u32))
+    }
+}
+
+/// This thread's warp, and its place in the matrices: `lane / 4` and `lane % 4`.
+#[inline(always)]
+fn position() -> (u32, u32, u32) {
+    (thread::thread_idx_x() / 32, lane() / 4, lane() % 4)
+}
+
+#[inline(always)]
+pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<f64>) {
+    let (layout, points) =
+        (Round::<W, FORM, true>::TILE.record(Verb::Spread), Round::<W, FORM, true>::POINTS);
+    let pencil = Pencil::<f64, 3>::of_block(args);
+    let (own_warp, high, low) = position();
+    // A warp holds 8 × 8 cells, with real and imaginary parts in neighbouring rows of the matrix, so
+    // that one atomic instruction covers whole sectors.
+    let (x, y, part) = (8 * (own_warp % 2) + high / 2, 8 * (own_warp / 2), high % 2);
+    let column = |element: u32| pencil.column(x + 4 * (element / 2), y + 2 * low + element % 2);
+    let columns = [column(0), column(1), column(2), column(3)];
+    let mut window = [[[0.0; 2]; 2]; W];
+
+    let (mut first, end) = (pencil.job.start, pencil.job.end);
+    let own = thread::thread_idx_x();
+    let load = |index: u32, first: u32| {
+        (
+            pencil.point(first + own),
+            global::load_constant(pencil.value(pencil.pass, index)),
+            pencil.weight(first + own),
+        )
+    };
+    let mut next = load(pencil.index(first + own), first);
+    let mut z = pencil.point(first).unpack::<f64>().cell[2];
+    let mut after_next = pencil.index(first + points + own);
+    let (mut done, mut count) = (0, 0);
+    loop {
+        if done == count && first < end {
+            let (point, value, weight) = next;
+            (done, count) = (0, (end - first).min(points));
+            thread::sync_threads();
+            if own < count {
+                Round::<W, FORM, true>::write(args, &point.unpack());
+                let at = Round::<W, FORM, true>::record(own).at(layout.value as u32);
+                shared::store(at.cast(), weigh(&args.weights, value, conjugate(weight)));
+            }
+            first += points;
+            next = load(after_next, first);
+            after_next = pencil.index(first + points + own);
+            thread::sync_threads();
+        }
+        let (plane, run_end) = Round::<W, FORM, true>::run(done, count);
+        for step in 0..opaque((plane - z).min(W as u32)) {
+            let start = pencil.grid_start(pencil.pass) + pencil.plane_start(z + step);
+            let [near, far] = ring::exchange(&mut window, W, (z + step) % W as u32, [[0.0; 2]; 2]);
+            let mut sums = [near[0], near[1], far[0], far[1]];
+            if !args.fixed.is_used() {
+                let start = opaque_address(args.grids.cells.at(start).cast::<f64>().at(part as usize))
+                    .cast::<[f64; 2]>();
+                for (&sum, &column) in sums.iter().zip(&columns) {
+                    let at = opaque_address(start.at(opaque(column) as usize));
+                    if sum != 0.0 {
+                        atomic::add(at.cast(), sum);
+                    }
+                }
+            } else {
+                for element in 0..opaque(4) {
+                    if sums[0] != 0.0 {
+                        let cell = start + column(element) as usize;
+                        // Scaling the values instead would take registers that the window needs.
+                        let sum = fixed_point::scaling(&args.fixed, opaque(pencil.pass))(sums[0]);
+                        fixed_point::add(&args.fixed, cell, opaque(part) as usize, sum);
+                    }
+                    sums = [sums[1], sums[2], sums[3], 0.0];
+                }
+            }
+        }
+        if plane == NO_PLANE {
+            return;
+        }
+        z = plane;
+        while done < run_end {
+            let record = Round::<W, FORM, true>::record((done + low).min(run_end - 1));
+            let field = |at: u32| shared::load(record.at(at));
+            let value = select_unpredictable(done + low < run_end, field(layout.value as u32 + part), 0.0);
+            let (along_x, along_y) =
+                ([field(x) * value, field(x + 4) * value], field(layout.y as u32 + y + high));
+            for (plane, &along_z) in window.iter_mut().zip(&Round::<W, FORM, true>::along_z(record)) {
+                warp::mma_m16n8k4(plane, along_x, along_y * along_z);
+            }
+            done += 4;
+        }
+        done = run_end;
+    }
+}
+
+#[inline(always)]
+pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<f64>) {
+    let (tile, points) = (Round::<W, FORM, false>::TILE, Round::<W, FORM, false>::POINTS);
+    let pencil = Pencil::<f64, 3>::of_block(args);
+    let (own_warp, high, low) = position();
+    let own = thread::thread_idx_x();
+    let mut window = Window::<f64, W>::new(&pencil, 2, |half| [high + 8 * half, 4 * own_warp + low]);
+
+    // The window leaves no registers to load points ahead; other blocks cover the wait.
+    for first in (pencil.job.start..pencil.job.end).step_by(points as usize) {
+        let count = (pencil.job.end - first).min(points);
+        if own < count {
+            Round::<W, FORM, false>::write(args, &pencil.point(first + opaque(own)).unpack());
+        }
+        thread::sync_threads();
+
+        let mut done = 0;
+        while done < count {
+            let (plane, run_end) = Round::<W, FORM, false>::run(done, count);
+            window.move_to(&pencil, plane);
+            let record = |slot: u32| Round::<W, FORM, false>::record(slot.min(run_end - 1));
+            while done < run_end {
+                let along_y = shared::load(
+                    record(done + high).at(tile.record(Verb::Interpolate).y as u32 + 4 * own_warp + low),
+                );
+                let mut columns = [[[0.0; 2]; 2]; 2];
+                for (cells, &along_z) in
+                    window.planes.iter().zip(&Round::<W, FORM, false>::along_z(record(done + high)))
+                {
+                    for (sums, &cell) in columns.iter_mut().zip(cells) {
+                        warp::mma_m16n8k4(sums, cell, along_y * along_z);
+                    }
+                }
+                let mut sums = [[0.0; 2]; 2];
+                for (which, sum) in sums.iter_mut().enumerate() {
+                    let along_x = record(done + 2 * low + which as u32).at(high);
+                    let (near, far) = (shared::load(along_x), shared::load(along_x.at(8)));
+                    *sum = crate::walk::interpolate::dot(&[near, far], |half| {
+                        [columns[half][0][which], columns[half][1][which]]
+                    });
+                }
+                // Each exchange halves the numbers that a lane is still summing.
+                let of_point = [trade([sums[0][0], sums[1][0]], 4), trade([sums[0][1], sums[1][1]], 4)];
+                let of_part = trade(of_point, 8);
+                let (sum, slot) = (of_part + warp::shuffle(of_part, lane() ^ 16), done + 2 * low + high % 2);
+                if high < 4 && slot < run_end {
+                    shared::store(
+                        Round::<W, FORM, false>::partial_sum(own_warp, slot).cast().at(high / 2),
+                        sum,
+                    );
+                }
+                done += 8;
+            }
+            done = run_end;
+        }
+        thread::sync_threads();
+
+        if own < count {
+            let mut sum = [0.0; 2];
+            for warp in 0..tile.slices as u32 {
+                sum = add(sum, shared::load(Round::<W, FORM, false>::partial_sum(warp, opaque(own))));
+            }
+            let place = first + opaque(own);
+            pencil.store_value(opaque(pencil.pass), pencil.index(place), sum, pencil.weight(place));
+        }
+    }
+}
