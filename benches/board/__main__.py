@@ -6,20 +6,19 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
-import datetime
-import json
+import math
 import sys
 from pathlib import Path
-from typing import Any
 
 import cases
 import figures
 import ours
 import peers
+import results
 import rows
 import studies
 from figures import Record, milliseconds
-from machine import Machine
+from machine import Machine, core_count
 from problem import Problem
 from race import Clock
 
@@ -29,13 +28,14 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("rows", nargs="*", help="cases such as g1, or rows such as g1:2 (default: all)")
     add("--device", choices=["gpu", "cpu"], required=True)
-    add("--threads", default="1,2", help="CPU thread counts (default: 1,2)")
+    add("--threads", default=f"1,2,{core_count()}", help="CPU thread counts (default: 1, 2 and all cores)")
     add("--library", type=Path, help="a prebuilt librustnufft_board.so (default: build it with cargo)")
     add("--no-peers", action="store_true", help="time only rustnufft, for tuning")
     add("--studies", nargs="?", const="all", default="", help="also run all studies, or those listed (a,b)")
     add("--only-studies", action="store_true", help="skip the rows")
     add("--upsampling", type=float, default=0, help="force ours in the rows, for tuning")
     add("--rounds", type=int, default=7, help="turns for each side (default: 7)")
+    add("--shrink", type=int, default=1, metavar="N", help="N times fewer points and modes, to test the benchmark")
     add("--json", type=Path, help="write everything here, for report.py")
     return parser.parse_args()
 
@@ -53,10 +53,11 @@ def describe(row: Record, rates: dict[str, float]) -> str:
     )
     if not row["peers"]:
         return text
-    best = figures.best_peer(row)
+    best, points = figures.best_peer(row), figures.peer_set_points(row)
     return (
         f"{text}\n{'':11}{figures.ratio(row):.2f}x {figures.peer_name(best)}: {milliseconds(best['execute'])} ms,"
         f" error {best['error']:.0e}; one-shot {figures.ratio(row, 'one_shot'):.2f}x"
+        f"{'' if math.isnan(points) else f'; its points {milliseconds(points)}'}"
     )
 
 
@@ -66,17 +67,14 @@ class Board:
         self.machine = machine = Machine(arguments.device)
         self.clock = Clock(machine, arguments.rounds)
         self.bridge = ours.Bridge(arguments.library or ours.build(machine.on_gpu))
-        self.threads = [0] if machine.on_gpu else [int(count) for count in arguments.threads.split(",")]
+        self.threads = [0] if machine.on_gpu else sorted({int(count) for count in arguments.threads.split(",")})
         self.failed = False
-        self.results: dict[str, Any] = {
-            "device": arguments.device,
+        self.results: Record = results.start("kernels", arguments.device, arguments.shrink) | {
             "hardware": machine.name(),
+            "cores": core_count(),
             "description": self.bridge.device(self.threads[-1])[1],
-            "date": datetime.datetime.now(datetime.UTC).date().isoformat(),
             "peers": {} if arguments.no_peers else peers.versions(machine.on_gpu),
             "rates": {str(count): machine.peak_rates(count) for count in self.threads},
-            "rows": [],
-            "studies": [],
         }
 
     def run_rows(self, problem: Problem) -> None:
@@ -92,7 +90,7 @@ class Board:
         for study in problem.case.studies:
             if (study in wanted or "all" in wanted) and (study != "first" or problem.kind == 1):
                 record = studies.measure(self.clock, self.bridge, problem, study, self.threads[-1])
-                self.results["studies"].append(record)
+                self.results["studies"].append(record | {"threads": self.threads[-1]})
                 times = (f"{key} {milliseconds(t)} ms" for key, t in record.items() if isinstance(t, float))
                 print(f"{'':11}{problem.case.name}:{problem.kind} {study}: {', '.join(times)}", flush=True)
 
@@ -102,26 +100,30 @@ class Board:
             if not self.arguments.only_studies:
                 self.run_rows(problem)
             self.run_studies(problem)
-        except RuntimeError as error:
+        except (RuntimeError, MemoryError) as error:
             self.failed = True
             print(f"{case.name} type {kind} FAILED: {error}", flush=True)
-        if self.arguments.json:
-            self.arguments.json.write_text(json.dumps(self.results))
+        results.write(self.results, self.arguments.json)
 
     def summarise(self) -> None:
         for threads in self.threads:
-            own = [r for r in figures.uniform_rows(self.results["rows"]) if r["threads"] == threads and r["peers"]]
-            if own:
-                print(
-                    f"geometric mean of {sum(map(figures.is_within_tolerance, own))} rows"
-                    f"{f' at {threads} threads' if threads else ''}: execute {figures.mean_ratio(own):.2f}x,"
-                    f" one-shot {figures.mean_ratio(own, 'one_shot'):.2f}x, worst {min(map(figures.ratio, own)):.2f}x"
-                )
+            compared = [row for row in self.results["rows"] if row["threads"] == threads and row["peers"]]
+            where = f" at {figures.thread_count(threads)}" if threads else ""
+            groups = {"types 1 and 2": figures.uniform_rows(compared), "type 3": figures.type3_rows(compared)}
+            for types, own in groups.items():
+                if own:
+                    print(
+                        f"{types}{where}, geometric mean of {sum(map(figures.is_within_tolerance, own))} rows:"
+                        f" execute {figures.mean_ratio(own):.2f}x, one-shot {figures.mean_ratio(own, 'one_shot'):.2f}x,"
+                        f" worst execute {min(map(figures.ratio, own)):.2f}x"
+                    )
+            if slowest := figures.slowest_set_points(compared):
+                print(f"setting uniform points takes up to {slowest[0]:.2f}x cuFINUFFT's time ({slowest[1]})")
 
 
 def main() -> int:
     arguments = parse_arguments()
-    every = [(case, kind) for case in cases.load(arguments.device) for kind in case.types]
+    every = [(case.shrunk(arguments.shrink), kind) for case in cases.load(arguments.device) for kind in case.types]
     names = [{case.name, f"{case.name}:{kind}"} for case, kind in every]
     if unknown := set(arguments.rows).difference(*names):
         sys.exit(f"no such row on the {arguments.device}: {', '.join(sorted(unknown))}")

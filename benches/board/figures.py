@@ -7,6 +7,10 @@ from typing import Any
 
 Record = dict[str, Any]
 
+# About what a GPU takes for one launch and one synchronise. A floor below it bounds nothing.
+LAUNCH_SECONDS = 1e-5
+SIZE_HEADER = "Modes | Points | Layout | Precision | Tolerance | Batch"
+
 
 def label(row: Record) -> str:
     return f"{row['case']['name']} type {row['type']}"
@@ -36,6 +40,18 @@ def mean_ratio(rows: Iterable[Record], figure: str = "execute") -> float:
     return geometric_mean(ratios) if ratios else math.nan
 
 
+def peer_set_points(row: Record) -> float:
+    """NaN on a CPU."""
+    return float(best_peer(row, "one_shot").get("set_points", math.nan))
+
+
+def slowest_set_points(rows: Iterable[Record]) -> tuple[float, str] | None:
+    """Our largest time over cuFINUFFT's for setting uniform points of types 1 and 2, and its row."""
+    own = (row for row in uniform_rows(rows) if row["case"]["layout"] == "uniform")
+    ratios = ((row["ours"]["set_points"] / peer_set_points(row), label(row)) for row in own)
+    return max((entry for entry in ratios if math.isfinite(entry[0])), default=None)
+
+
 def floor(row: Record, rates: dict[str, float]) -> tuple[float, str]:
     """The least time for our width and grid, and which rate sets it.
 
@@ -57,15 +73,13 @@ def milliseconds(seconds: float) -> str:
     return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
-def by_threads(results: Record) -> dict[int, list[Record]]:
-    """The rows at each thread count. A GPU's count is 0."""
-    counts = sorted({row["threads"] for row in results["rows"]})
-    return {count: [row for row in results["rows"] if row["threads"] == count] for count in counts}
-
-
 def uniform_rows(rows: Iterable[Record]) -> list[Record]:
     """Types 1 and 2, over which the board's means are taken."""
     return [row for row in rows if row["type"] != 3]
+
+
+def type3_rows(rows: Iterable[Record]) -> list[Record]:
+    return [row for row in rows if row["type"] == 3]
 
 
 def thread_count(threads: int) -> str:
@@ -82,3 +96,9 @@ def describe_case(case: Record) -> str:
         f"{case['name']}: {'×'.join(map(str, case['modes']))}, {case['points']:,} {case['layout']}{batch},"
         f" {case['precision']}, {scientific(case['tolerance'])}"
     )
+
+
+def size_cells(sizes: Record) -> list[str]:
+    """A case or a job, under `SIZE_HEADER`."""
+    shape = ["×".join(map(str, sizes["modes"])), f"{sizes['points']:,}", sizes["layout"]]
+    return [*shape, sizes["precision"], scientific(sizes["tolerance"]), str(sizes["batch"])]

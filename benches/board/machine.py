@@ -1,5 +1,7 @@
 """The device under test: its array module, its clock, and the rates that bound any transform on it."""
 
+import functools
+import os
 import platform
 import time
 from collections.abc import Callable
@@ -15,6 +17,11 @@ CLOCK_KILOHERTZ, MULTIPROCESSORS = 13, 16  # cudaDeviceAttr
 # Multiply-adds per multiprocessor and cycle in f32 and f64, the latter on tensor cores where they help.
 LANES = {"75": (64, 2), "80": (64, 64), "90": (128, 128), "100": (128, 64)}
 CONSUMER_LANES = (128, 2)
+TO_DEVICE, TO_HOST = 1, 2  # cudaMemcpyKind
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Machine:
@@ -25,6 +32,17 @@ class Machine:
             import cupy
 
             self.xp = cupy
+
+    @staticmethod
+    @functools.cache
+    def fastest() -> "Machine":
+        """For the work that is not timed."""
+        try:
+            gpu = Machine("gpu")
+            gpu.synchronize()
+        except (ImportError, RuntimeError):
+            return Machine("cpu")
+        return gpu
 
     def synchronize(self) -> None:
         if self.on_gpu:
@@ -41,7 +59,7 @@ class Machine:
         return elapsed
 
     def address(self, array: Array) -> int:
-        return int(array.data.ptr if self.on_gpu else array.ctypes.data)
+        return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
 
     def to_host(self, array: Array) -> Array:
         return array.get() if self.on_gpu else array
@@ -60,9 +78,23 @@ class Machine:
 
     def peak_rates(self, threads: int) -> dict[str, float]:
         """Bytes read plus written by a copy, and multiply-adds in each precision, per second."""
-        return {"bytes": self._copy_rate(max(threads, 1)), **self._multiply_add_rates(threads)}
+        return {"bytes": self.copy_rate(threads), **self._multiply_add_rates(threads)}
 
-    def _copy_rate(self, threads: int) -> float:
+    def pinned_rates(self) -> dict[str, float]:
+        """Bytes per second between pinned host memory and the GPU, each way."""
+        runtime, size = self.xp.cuda.runtime, 1 << 27
+        host, device = runtime.hostAlloc(size, 0), runtime.malloc(size)
+        copies = {
+            "upload": lambda: runtime.memcpy(device, host, size, TO_DEVICE),
+            "download": lambda: runtime.memcpy(host, device, size, TO_HOST),
+        }
+        rates = {way: size / min(self.seconds(copy) for _ in range(5)) for way, copy in copies.items()}
+        runtime.freeHost(host)
+        runtime.free(device)
+        return rates
+
+    def copy_rate(self, threads: int) -> float:
+        threads = max(threads, 1)
         length = (1 << 27 if self.on_gpu else 1 << 25) // threads
         sources, targets = ([self.xp.ones(length) for _ in range(threads)] for _ in range(2))
         with ThreadPoolExecutor(threads) as pool:

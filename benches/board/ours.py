@@ -8,8 +8,9 @@ import sys
 import weakref
 from ctypes import c_bool, c_char_p, c_double, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from cases import Sizes
 from machine import Array
 from problem import Problem
 from side import Side
@@ -22,6 +23,10 @@ SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "board_execute": (c_bool, [c_void_p] * 4),
     "board_info": (None, [c_void_p]),
     "board_free": (None, [c_void_p]),
+    "board_caller": (c_void_p, [c_void_p, c_bool]),
+    "board_call": (c_void_p, [c_void_p, c_size_t, c_void_p, c_void_p]),
+    "board_free_output": (None, [c_void_p]),
+    "board_free_caller": (None, [c_void_p]),
 }
 
 
@@ -40,6 +45,10 @@ class Settings(ctypes.Structure):
         ("double", c_bool),
         ("deterministic", c_bool),
     )
+
+    @classmethod
+    def of(cls, sizes: Sizes, kind: int, modes: tuple[int, ...]) -> Self:
+        return cls(kind, len(modes), (c_size_t * 3)(*modes), sizes.batch, sizes.tolerance, 0, sizes.precision == "f64")
 
 
 def build(on_gpu: bool) -> Path:
@@ -82,12 +91,11 @@ class Ours(Side):
     ) -> None:
         self.bridge, self.problem = bridge, problem
         self._again = functools.partial(Ours, bridge, problem, threads, upsampling, deterministic)
-        case = problem.case
         axes = [*problem.coordinates, *problem.targets]
         self._axes = (RawArray * len(axes))(*map(self._raw, axes))
         self._arrays = [ctypes.pointer(self._raw(array)) for array in (problem.input, problem.output)]
-        shape = (problem.kind, len(case.modes), (c_size_t * 3)(*case.modes), case.batch)
-        settings = Settings(*shape, case.tolerance, upsampling, case.precision == "f64", deterministic)
+        settings = Settings.of(problem.case, problem.kind, problem.case.modes)
+        settings.upsampling, settings.deterministic = upsampling, deterministic
         device, _ = bridge.device(threads)
         self._job = bridge.checked(bridge.c.board_plan(device, ctypes.pointer(settings), self._axes))
         weakref.finalize(self, bridge.c.board_free, self._job)

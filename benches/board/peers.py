@@ -7,8 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from cases import Sizes
 from problem import Problem
 from side import Side
+
+CUFINUFFT_SETTINGS: dict[str, dict[str, float]] = {"default": {}} | {
+    f"m{method}, σ {factor:g}": {"gpu_method": method, "upsampfac": factor}
+    for method in (1, 2, 3)
+    for factor in (2.0, 1.25)
+}
+FINUFFT_SETTINGS: dict[str, dict[str, float]] = {
+    "default": {},
+    "σ 2": {"upsampfac": 2.0},
+    "σ 1.25": {"upsampfac": 1.25},
+}
 
 
 def versions(on_gpu: bool) -> dict[str, str]:
@@ -19,21 +31,32 @@ def versions(on_gpu: bool) -> dict[str, str]:
 def candidates(problem: Problem, threads: int) -> list[Callable[[], Side]]:
     """Every setting to try, the reference default first."""
     if problem.machine.on_gpu:
-        options = [{"gpu_method": m, "upsampfac": factor} for m in (1, 2, 3) for factor in (2.0, 1.25)]
-        return [functools.partial(CuFinufft, problem, option) for option in [{}, *options]]
-    if problem.kind == 3:
-        return [functools.partial(Finufft, problem, threads, factor) for factor in (0, 2.0, 1.25)]
-    return [functools.partial(side, problem, threads) for side in (Finufft, Ducc, DuccInOneCall)]
+        return [functools.partial(CuFinufft, problem, setting) for setting in CUFINUFFT_SETTINGS]
+    finufft = [functools.partial(Finufft, problem, threads, setting) for setting in FINUFFT_SETTINGS]
+    ducc = (DuccType3, DuccType3InOneCall) if problem.kind == 3 else (Ducc, DuccInOneCall)
+    return [*finufft, *(functools.partial(side, problem, threads) for side in ducc)]
 
 
-def plan_arguments(problem: Problem) -> dict[str, Any]:
-    """FINUFFT's default signs and order are ours."""
-    return {"n_trans": problem.case.batch, "eps": problem.case.tolerance, "dtype": np.dtype(problem.complex).name}
+def finufft_options(setting: str, threads: int) -> dict[str, float]:
+    """Where it cannot meet a tolerance it does its best instead of refusing, and is judged by its error."""
+    return {"nthreads": threads, "showwarn": 0, "allow_tol_too_small": 1, **FINUFFT_SETTINGS[setting]}
 
 
-def plan_shape(problem: Problem) -> tuple[int, tuple[int, ...] | int]:
-    """The type, and the modes or type 3's dimension."""
-    return problem.kind, len(problem.case.modes) if problem.kind == 3 else problem.case.modes
+def allowed_error(tolerance: float, error_of_default: float) -> float:
+    """The peers seldom meet their tolerance, and are not held to it."""
+    return max(10 * tolerance, 2 * error_of_default)
+
+
+def finufft_plan(package: Any, sizes: Sizes, kind: int, modes: tuple[int, ...], options: dict[str, float]) -> Any:
+    """A plan of `finufft` or `cufinufft`, whose default signs and order are ours."""
+    plan = package.Plan.__new__(package.Plan)
+    shape = len(modes) if kind == 3 else modes
+    try:
+        plan.__init__(kind, shape, sizes.batch, sizes.tolerance, dtype=sizes.complex_type, **options)
+    except RuntimeError:
+        plan._plan = None  # cuFINUFFT's destructor would free the plan that was never made.
+        raise
+    return plan
 
 
 def target_arguments(problem: Problem) -> dict[str, Any]:
@@ -43,17 +66,11 @@ def target_arguments(problem: Problem) -> dict[str, Any]:
 class CuFinufft(Side):
     library = "cuFINUFFT"
 
-    def __init__(self, problem: Problem, options: dict[str, float]) -> None:
+    def __init__(self, problem: Problem, setting: str) -> None:
         import cufinufft
 
-        if options:
-            self.setting = f"m{options['gpu_method']}, σ {options['upsampfac']:g}"
-        self._plan = plan = cufinufft.Plan.__new__(cufinufft.Plan)
-        try:
-            plan.__init__(*plan_shape(problem), **plan_arguments(problem), **options)
-        except RuntimeError:
-            plan._plan = None  # Its destructor would free the plan that was never made.
-            raise
+        self.setting, case = setting, problem.case
+        self._plan = plan = finufft_plan(cufinufft, case, problem.kind, case.modes, CUFINUFFT_SETTINGS[setting])
         plan.setpts(*problem.coordinates, **target_arguments(problem))
         # Timed calls go straight to C, as ours do: its Python checks would count on the smallest case.
         self._points = [
@@ -68,9 +85,12 @@ class CuFinufft(Side):
         if status := self._plan._exec_plan(self._plan._plan, *self._arrays):
             raise RuntimeError(f"execute returned {status}")
 
-    def one_shot(self) -> None:
+    def set_points(self) -> None:
         if status := self._plan._setpts(self._plan._plan, *self._points):
             raise RuntimeError(f"setpts returned {status}")
+
+    def one_shot(self) -> None:
+        self.set_points()
         self.execute()
 
 
@@ -95,17 +115,15 @@ class PlannedOnCpu(Side):
 class Finufft(PlannedOnCpu):
     library = "FINUFFT"
 
-    def __init__(self, problem: Problem, threads: int, upsampling: float = 0) -> None:
-        self.options = {"nthreads": threads, "upsampfac": upsampling, **plan_arguments(problem)}
-        if upsampling:
-            self.setting = f"σ {upsampling:g}"
+    def __init__(self, problem: Problem, threads: int, setting: str) -> None:
+        self.setting, self.options = setting, finufft_options(setting, threads)
         super().__init__(problem, threads)
 
     def plan(self) -> Callable[[], object]:
         import finufft
 
         problem = self.problem
-        plan = finufft.Plan(*plan_shape(problem), **self.options)
+        plan = finufft_plan(finufft, problem.case, problem.kind, problem.case.modes, self.options)
         plan.setpts(*problem.coordinates, **target_arguments(problem))
         return functools.partial(plan.execute, problem.input, problem.output)
 
@@ -136,3 +154,26 @@ class DuccInOneCall(Ducc):
     def plan(self) -> Callable[[], object]:
         function = self.nufft.nu2u if self.is_type1 else self.nufft.u2nu
         return functools.partial(function, **self.settings, **self.arrays)
+
+
+class DuccType3(PlannedOnCpu):
+    library = "ducc0"
+
+    def __init__(self, problem: Problem, threads: int) -> None:
+        import ducc0
+
+        self.nufft = ducc0.nufft.experimental
+        sources, targets = (np.ascontiguousarray(axes.T) for axes in (problem.coordinates, problem.targets))
+        self.settings = {"coord_in": sources, "coord_out": targets, "epsilon": problem.case.tolerance}
+        self.arrays = {"points_in": problem.input, "points_out": problem.output, "forward": False}
+        super().__init__(problem, threads)
+
+    def plan(self) -> Callable[[], object]:
+        return functools.partial(self.nufft.plan3(nthreads=self.threads, **self.settings).exec, **self.arrays)
+
+
+class DuccType3InOneCall(DuccType3):
+    setting = "one call"
+
+    def plan(self) -> Callable[[], object]:
+        return functools.partial(self.nufft.nu2nu, nthreads=self.threads, **self.settings, **self.arrays)

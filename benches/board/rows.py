@@ -37,7 +37,7 @@ def try_peers(problem: Problem, threads: int) -> tuple[list[tuple[Side, Record]]
             refusals.append(f"{getattr(make, 'args', ())[1:]}: {str(refusal).strip()}")
     if not entries:
         raise RuntimeError(f"no peer ran: {refusals}")
-    allowed = max(10 * problem.case.tolerance, 2 * entries[0][1]["error"])
+    allowed = peers.allowed_error(problem.case.tolerance, entries[0][1]["error"])
     for _, record in entries:
         record["eligible"] = math.isfinite(record["error"]) and record["error"] <= allowed
     return entries, refusals
@@ -57,13 +57,22 @@ def time_all(clock: Clock, figure: str, us: tuple[Side, Record], others: list[tu
         record[figure], record[f"fastest_{figure}"] = statistics.median(own), min(own)
 
 
+def time_setting_points(clock: Clock, ours: Ours, record: Record, others: list[tuple[Side, Record]]) -> None:
+    """Beside cuFINUFFT at its best setting for one-shot. The CPU's peers have no such step of their own."""
+    entries = [(side, own) for side, own in others if own["eligible"] and isinstance(side, peers.CuFinufft)]
+    rivals = sorted(entries, key=lambda entry: entry[1]["one_shot"])[:1]
+    times = clock.medians([ours.set_points, *(side.set_points for side, _ in rivals)])
+    for own, seconds in zip([record, *(own for _, own in rivals)], times, strict=True):
+        own["set_points"] = seconds
+
+
 def measure(clock: Clock, ours: Ours, threads: int, with_peers: bool) -> Record:
     problem = ours.problem
     record = first_run(problem, ours) | ours.info()
     others, refusals = try_peers(problem, threads) if with_peers else ([], [])
     for figure in ("execute", "one_shot"):
         time_all(clock, figure, (ours, record), others)
-    (record["set_points"],) = clock.medians([ours.set_points])
+    time_setting_points(clock, ours, record, others)
     stages = zip(*(ours.stage_seconds() for _ in range(3)), strict=True)
     record["gridding"], record["fourier"] = map(statistics.median, stages)
     row = {"case": asdict(problem.case), "type": problem.kind, "threads": threads, "ours": record}

@@ -57,7 +57,7 @@ def first_transform(library: Path, case: Case, kind: int) -> float:
     """From loading the library to the first result, once CUDA and cuFFT have started."""
     machine = Machine("gpu")
     problem = Problem(machine, case, kind)
-    machine.xp.fft.fft(machine.xp.zeros(64, problem.complex))
+    machine.xp.fft.fft(machine.xp.zeros(64, case.complex_type))
 
     def run() -> Ours:
         ours = Ours(Bridge(library), problem, 0)

@@ -27,13 +27,18 @@ pub struct Array {
 }
 
 impl Array {
+    pub unsafe fn host_slice<E>(&self) -> &[E] {
+        // SAFETY: the array is live, on the host, and holds `len` elements of `E`.
+        unsafe { slice::from_raw_parts(self.address as *const E, self.len) }
+    }
+
     unsafe fn view<E: Element>(&self) -> View<'_, E> {
         // SAFETY: the array is live and holds `len` elements of `E`.
         unsafe {
             if self.on_gpu {
                 View::from_device_address(self.address as u64, self.len)
             } else {
-                slice::from_raw_parts(self.address as *const E, self.len).into()
+                self.host_slice().into()
             }
         }
     }

@@ -1,5 +1,5 @@
-//! The C functions that `ours.py` calls. A failure returns null or false, and leaves its message in
-//! `board_text`.
+//! The C functions that `ours.py` and `jobs/from_rust.py` call. A failure returns null or false, and
+//! leaves its message in `board_text`.
 //!
 //! # Safety
 //!
@@ -7,12 +7,14 @@
 //! length and the plan's precision, in the memory of the plan's device.
 #![allow(unsafe_code, clippy::missing_safety_doc, reason = "a C interface, with one promise for all of it")]
 
+mod caller;
 mod job;
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 use std::slice;
 
+use caller::{Caller, Output, Step};
 use job::{Array, Job, Settings};
 use rustnufft::{Device, Result};
 
@@ -83,3 +85,26 @@ pub extern "C" fn board_info(job: &Box<dyn Job>) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn board_free(_job: Option<Box<Box<dyn Job>>>) {}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn board_caller(device: &Device, double: bool) -> Box<Box<dyn Caller>> {
+    Box::new(caller::new(device, double))
+}
+
+/// `arrays` holds the interleaved points, type 3's interleaved targets, and the input, all on the host.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn board_call(
+    caller: &mut Box<dyn Caller>,
+    step: Step,
+    settings: &Settings,
+    arrays: &[Array; 3],
+) -> Option<Box<Output>> {
+    // SAFETY: the caller's promise.
+    reported(unsafe { caller.call(step, settings, arrays) }).map(Box::new)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn board_free_output(_output: Option<Box<Output>>) {}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn board_free_caller(_caller: Option<Box<Box<dyn Caller>>>) {}

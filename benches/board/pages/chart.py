@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 import figures
 from figures import Record
+from pages.series import Series
 
 COLOURS = {1: "#1f6fb2", 2: "#e08a1e", 3: "#3f9b57"}
 BAR = 0.38
 
 
-def draw_panel(axes: Axes, rows: list[Record], title: str) -> None:
-    names = list(dict.fromkeys(figures.describe_case(row["case"]) for row in rows))
+def draw_panel(axes: Axes, rows: list[Record], names: list[str], title: str) -> None:
     for kind in sorted({row["type"] for row in rows}):
         own = [row for row in rows if row["type"] == kind]
         shift = (row["case"]["types"].index(kind) - (len(row["case"]["types"]) - 1) / 2 for row in own)
@@ -33,17 +33,18 @@ def draw_panel(axes: Axes, rows: list[Record], title: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def draw(results: Record, path: Path) -> None:
-    groups = figures.by_threads(results)
+def draw(panels: list[Series], path: Path) -> None:
+    cases = (figures.describe_case(row["case"]) for series in panels for row in series.rows)
+    names = list(dict.fromkeys(cases))
     # Text stays text, and the same results give the same file.
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "board", "font.size": 9})
-    height = 1.4 + 0.21 * max(map(len, groups.values()))
-    figure = Figure(figsize=(6 + 3 * len(groups), height), layout="constrained", facecolor="white")
-    panels = figure.subplots(1, len(groups), sharex=True, sharey=True, squeeze=False)[0]
-    for axes, (threads, rows) in zip(panels, groups.items(), strict=True):
-        mean = f"geometric mean {figures.mean_ratio(figures.uniform_rows(rows)):.2f}×"
-        draw_panel(axes, rows, f"{figures.thread_count(threads)}: {mean}" if threads else mean)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower left", ncols=3, frameon=False)
-    peers = " and ".join(f"{name} {version}" for name, version in results["peers"].items())
-    figure.suptitle(f"rustnufft against the best of {peers}, on {results['hardware']}", fontweight="bold")
+    height = 1.4 + 0.21 * max(len(series.rows) for series in panels)
+    figure = Figure(figsize=(6 + 3 * len(panels), height), layout="constrained", facecolor="white")
+    every_axes = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, series in zip(every_axes, panels, strict=True):
+        mean = f"geometric mean {figures.mean_ratio(figures.uniform_rows(series.rows)):.2f}×"
+        draw_panel(axes, series.rows, names, f"{series.title}: {mean}")
+    figure.legend(*every_axes[0].get_legend_handles_labels(), loc="outside lower left", ncols=3, frameon=False)
+    hardware = " and ".join(dict.fromkeys(series.hardware for series in panels))
+    figure.suptitle(f"rustnufft against the best of {panels[-1].peers}, on {hardware}", fontweight="bold")
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)

@@ -1,0 +1,132 @@
+//! A job's transforms as a Rust program makes them: from slices on the host to a new `Vec`.
+
+use std::any::Any;
+
+use rustnufft::{Complex, Coordinate, Device, Plan, Points, Real, Result, Type3Plan};
+
+use crate::job::{Array, Settings};
+
+/// What a transform does about its points.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(usize)]
+#[allow(dead_code, reason = "Python chooses the step")]
+pub enum Step {
+    SamePoints,
+    NewPoints,
+    OneCall,
+}
+
+/// A result, whose address Python reads from the first field.
+#[repr(C)]
+pub struct Output {
+    address: usize,
+    owner: Box<dyn Any>,
+}
+
+pub trait Caller {
+    unsafe fn call(&mut self, step: Step, settings: &Settings, arrays: &[Array; 3]) -> Result<Output>;
+}
+
+pub fn new(device: &Device, double: bool) -> Box<dyn Caller> {
+    if double { Box::new(Program::<f64>::new(device)) } else { Box::new(Program::<f32>::new(device)) }
+}
+
+struct Program<T> {
+    device: Device,
+    /// The one-call functions run only on the best device. Elsewhere a call makes the plan that they would.
+    is_on_best_device: bool,
+    plan: Option<Plan<T>>,
+    type3_plan: Option<Type3Plan<T>>,
+}
+
+struct Transform<'a, T> {
+    settings: &'a Settings,
+    shape: &'a [usize],
+    points: Points<'a>,
+    targets: Points<'a>,
+    count: usize,
+    input: &'a [Complex<T>],
+}
+
+impl<T: Real + Default> Transform<'_, T> {
+    fn in_one_call(&self) -> Result<Vec<Complex<T>>> {
+        let tolerance = self.settings.tolerance;
+        match self.settings.kind {
+            1 => rustnufft::type1(&self.points, self.input, self.shape, tolerance),
+            2 => rustnufft::type2(&self.points, self.input, self.shape, tolerance),
+            _ => rustnufft::type3(&self.points, self.input, &self.targets, tolerance),
+        }
+    }
+
+    fn new_output(&self) -> Vec<Complex<T>> {
+        let each = if self.settings.kind == 1 { self.shape.iter().product() } else { self.count };
+        vec![Complex::default(); self.settings.batch * each]
+    }
+}
+
+impl<T: Real + Default> Program<T> {
+    fn new(device: &Device) -> Self {
+        let is_on_best_device = device.description() == Device::best().description();
+        Self { device: device.clone(), is_on_best_device, plan: None, type3_plan: None }
+    }
+
+    fn on_plan(&mut self, step: Step, transform: &Transform<T>) -> Result<Vec<Complex<T>>> {
+        let Settings { kind, tolerance, batch, .. } = *transform.settings;
+        let mut plan = match self.plan.take() {
+            Some(mut plan) if step == Step::NewPoints => plan.set_points(&transform.points).map(|()| plan)?,
+            Some(plan) => plan,
+            None => {
+                let builder = Plan::builder(transform.shape).tolerance(tolerance).device(&self.device);
+                let builder = if step == Step::OneCall { builder.max_batch(batch) } else { builder };
+                builder.build(&transform.points)?
+            }
+        };
+        let mut output = transform.new_output();
+        match kind {
+            1 => plan.type1(transform.input, &mut output)?,
+            _ => plan.type2(transform.input, &mut output)?,
+        }
+        self.plan = (step != Step::OneCall).then_some(plan);
+        Ok(output)
+    }
+
+    fn on_type3_plan(&mut self, step: Step, transform: &Transform<T>) -> Result<Vec<Complex<T>>> {
+        let Settings { dimensions, tolerance, batch, .. } = *transform.settings;
+        let (sources, targets) = (&transform.points, &transform.targets);
+        let mut plan = match self.type3_plan.take() {
+            Some(mut plan) if step == Step::NewPoints => plan.set_points(sources, targets).map(|()| plan)?,
+            Some(plan) => plan,
+            None => {
+                let builder = Type3Plan::builder(dimensions).tolerance(tolerance).device(&self.device);
+                let builder = if step == Step::OneCall { builder.max_batch(batch) } else { builder };
+                builder.build(sources, targets)?
+            }
+        };
+        let mut output = transform.new_output();
+        plan.forward(transform.input, &mut output)?;
+        self.type3_plan = (step != Step::OneCall).then_some(plan);
+        Ok(output)
+    }
+}
+
+impl<T: Real + Default + Coordinate> Caller for Program<T> {
+    unsafe fn call(&mut self, step: Step, settings: &Settings, arrays: &[Array; 3]) -> Result<Output> {
+        // SAFETY: the caller's promise.
+        let (points, targets, input) =
+            unsafe { (arrays[0].host_slice::<T>(), arrays[1].host_slice::<T>(), arrays[2].host_slice()) };
+        let transform = Transform {
+            settings,
+            shape: &settings.modes[..settings.dimensions],
+            points: Points::interleaved(points, settings.dimensions),
+            targets: Points::interleaved(targets, settings.dimensions),
+            count: points.len() / settings.dimensions,
+            input,
+        };
+        let output = match step {
+            Step::OneCall if self.is_on_best_device => transform.in_one_call(),
+            _ if settings.kind == 3 => self.on_type3_plan(step, &transform),
+            _ => self.on_plan(step, &transform),
+        }?;
+        Ok(Output { address: output.as_ptr() as usize, owner: Box::new(output) })
+    }
+}

@@ -1,0 +1,1 @@
+"""Turns files of results into the tables and charts of the manual."""
