@@ -7,8 +7,6 @@ from typing import Any
 
 Record = dict[str, Any]
 
-# About what a GPU takes for one launch and one synchronise. A floor below it bounds nothing.
-LAUNCH_SECONDS = 1e-5
 SIZE_HEADER = "Modes | Points | Layout | Precision | Tolerance | Batch"
 
 

@@ -76,9 +76,7 @@ def time_cells(row: Record) -> list[str]:
         ratio = f"**{times(scores.ratio(row))}**"
     else:
         ratio = "over tolerance" if "error" in row["ours"] and not scores.is_sound(row) else MISSING
-    is_latency = row["job"]["device"] == "gpu" and row["floor"] < figures.LAUNCH_SECONDS
-    floor = "launch latency" if is_latency else milliseconds(row["floor"])
-    return [time_cell(row["ours"]), time_cell(row["peer"]), ratio, floor]
+    return [time_cell(row["ours"]), time_cell(row["peer"]), ratio, milliseconds(row["floor"])]
 
 
 def job_table(rows: list[Record]) -> str:

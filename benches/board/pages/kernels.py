@@ -8,6 +8,8 @@ from figures import Record, milliseconds, scientific
 from pages.markdown import MISSING, side_by_side, table, times
 from pages.series import Series, provenance
 
+# About what a GPU takes for one launch and one synchronise. A floor below it bounds nothing.
+LAUNCH_SECONDS = 1e-5
 STUDIES = {
     "tenfold": "Cost per point at ten times the points",
     "clump": "Cost of `clump` over the case's own layout",
@@ -102,7 +104,7 @@ def anatomy(series: Series) -> str:
         floor, bound = figures.floor(row, series.rates)
         if row["type"] == 3:
             return [MISSING, MISSING]
-        if on_gpu and floor < figures.LAUNCH_SECONDS:
+        if on_gpu and floor < LAUNCH_SECONDS:
             return ["launch latency", MISSING]
         return [f"{milliseconds(floor)} ({bound})", f"{row['ours']['execute'] / floor:.1f}×"]
 
