@@ -4,6 +4,7 @@
 use std::ffi::{c_char, c_void};
 
 pub const MAJOR_VERSION: i32 = 0;
+pub const OLDEST_MINOR_VERSION: i32 = 1;
 pub const NEWEST_MINOR_VERSION: i32 = 5;
 
 pub const METADATA_EXTENSION: u32 = 1;

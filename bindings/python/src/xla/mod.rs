@@ -34,15 +34,17 @@ pub fn xla_handler(py: Python<'_>, gpu: bool) -> PyResult<Bound<'_, PyCapsule>> 
 unsafe extern "C" fn handle<const GPU: bool>(frame: *mut CallFrame) -> Status {
     // SAFETY: XLA passes a valid frame, with its table of functions, and a stream that it keeps.
     unsafe {
-        let (frame, api) = (&*frame, &*(*frame).api);
+        let frame = &*frame;
         let extension = frame.header.extension;
         if !extension.is_null() && (*extension).kind == abi::METADATA_EXTENSION {
-            describe(&mut *(*extension.cast::<abi::MetadataExtension>()).metadata, api);
+            // Before JAX 0.8.1 this query comes without the table.
+            describe(&mut *(*extension.cast::<abi::MetadataExtension>()).metadata, frame.api.as_ref());
             return null_mut();
         }
         if frame.stage != abi::EXECUTE_STAGE {
             return null_mut();
         }
+        let api = &*frame.api;
         let mut query = abi::GetStream {
             header: Header::of::<abi::GetStream>(),
             context: frame.context,
@@ -65,8 +67,8 @@ unsafe extern "C" fn handle<const GPU: bool>(frame: *mut CallFrame) -> Status {
 }
 
 /// The handler waits for the stream to compare the points, so it claims no place in command buffers.
-fn describe(metadata: &mut abi::Metadata, api: &abi::Api) {
-    let minor = api.version.minor.min(abi::NEWEST_MINOR_VERSION);
+fn describe(metadata: &mut abi::Metadata, api: Option<&abi::Api>) {
+    let minor = api.map_or(abi::OLDEST_MINOR_VERSION, |api| api.version.minor.min(abi::NEWEST_MINOR_VERSION));
     metadata.version =
         abi::Version { header: Header::of::<abi::Version>(), major: abi::MAJOR_VERSION, minor };
     metadata.traits = 0;
