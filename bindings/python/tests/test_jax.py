@@ -97,9 +97,65 @@ def test_points_sharded_over_devices(device):
         assert_within(*pair, 1e-9)
 
 
-def test_a_plan_under_jit_points_to_the_functions():
-    with pytest.raises(TypeError, match="use the functions"):
-        jax.jit(rustnufft.Plan(X, SHAPE).type2)(F)
+@pytest.mark.parametrize("mesh_type", ["Explicit", "Auto"])
+@pytest.mark.parametrize("name", ["function", "plan", "stacked"])
+def test_a_sharded_batch_stays_sharded(mesh_type, name, device):
+    if len(jax.devices(device)) < 4:
+        pytest.skip("needs four devices")
+    mesh = jax.make_mesh((4,), ("batch",), (getattr(jax.sharding.AxisType, mesh_type),), devices=jax.devices(device))
+    split = jax.NamedSharding(mesh, jax.P("batch"))
+    f, x = exact.data(8, *SHAPE), exact.points(8, 6, 2) if name == "stacked" else X
+    function = {
+        "function": lambda x, f: type2(x, f, TOL),
+        "plan": lambda _, f: rustnufft.Plan(X, SHAPE, TOL).type2(f),
+        "stacked": jax.vmap(lambda x, f: type2(x, f, TOL)),
+    }[name]
+
+    def gradient(function):
+        return jax.grad(lambda x, f: abs(function(x, f)).sum(), (0, 1))
+
+    def reference(x, f):
+        return (f.reshape(8, 1, -1) * jnp.exp(-1j * (x @ K.T))).sum(-1)
+
+    expected, expected_gradients = reference(x, f), gradient(reference)(x, f)
+    x, f = jax.device_put(x, split) if name == "stacked" else x, jax.device_put(f, split)
+    with jax.set_mesh(mesh):
+        assert "all-gather" not in jax.jit(function).lower(x, f).compile().as_text()
+        found, (of_x, of_f) = function(x, f), jax.jit(gradient(function))(x, f)
+    assert found.sharding.is_equivalent_to(split, 2) and of_f.sharding.is_equivalent_to(split, 3)
+    assert_within(found, expected, 1e-10)
+    assert_within(of_f, expected_gradients[1], 1e-10)
+    if name != "plan":
+        assert_within(of_x, expected_gradients[0], 1e-10)
+
+
+def test_sharded_modes_are_gathered_and_get_a_sharded_gradient(device):
+    if len(jax.devices(device)) < 4:
+        pytest.skip("needs four devices")
+    mesh = jax.make_mesh((4,), ("modes",), (jax.sharding.AxisType.Explicit,), devices=jax.devices(device))
+    f = jax.device_put(F, jax.NamedSharding(mesh, jax.P(None, None, "modes")))
+    with jax.set_mesh(mesh):
+        found = jax.grad(lambda f: abs(type2(X, f, TOL)).sum())(f)
+    assert found.sharding.is_equivalent_to(f.sharding, 3)
+    assert_within(found, jax.grad(lambda f: abs(dense(K, f.reshape(2, -1), X, -1)).sum())(F), 1e-10)
+
+
+def test_without_x64_no_integer_wraps_and_the_least_tolerance_is_met():
+    x, c = X.astype(np.float32), C.astype(np.complex64)
+    with jax.enable_x64(False):
+        assert_within(type1(x, np.full(6, 2**40), SHAPE), exact.type1(x, np.full(6, 2.0**40), SHAPE), 1e-6)
+        with pytest.raises(ValueError, match="outside the range of complex64"):
+            type1(x, 1e-60 * C, SHAPE)
+        with pytest.raises(ValueError, match="subtract an epoch"):
+            type1(jnp.full((6, 2), 2**24 + 1), c, SHAPE)
+        with pytest.raises(jax.errors.JaxRuntimeError, match="point 0 is NaN"):
+            jax.jit(lambda x: type1(x, c, SHAPE))(jnp.full((6, 2), 2**24 + 1)).block_until_ready()
+        plan = rustnufft.Plan(jnp.asarray(x), SHAPE, 6e-8)
+        plan.set_point_weights(jnp.ones(6))
+        for function in (lambda c: type1(x, c, SHAPE, 6e-8), plan.type1, jax.jit(plan.type1)):
+            found = function(jnp.asarray(c))
+            assert found.dtype == np.complex64
+            assert_within(found, exact.type1(x, c, SHAPE), 6e-8)
 
 
 def test_coordinates_are_never_rounded_silently():

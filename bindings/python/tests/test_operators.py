@@ -1,6 +1,6 @@
 """Plans and solvers against dense matrices."""
 
-import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -46,6 +46,17 @@ def test_stacked_sets_equal_a_loop():
     assert_within(plan.type1(C), np.stack([exact.type1(X[one], C[:, one], SHAPE) for one in sets], 1), TOL)
 
 
+def test_a_stacked_plan_warns_when_new_points_drop_its_sets():
+    plan = rustnufft.Plan(X, SHAPE, lengths=[200, 200])
+    with pytest.warns(UserWarning, match="give the new lengths") as caught:
+        plan.set_points(X)
+    assert plan.type1(C[0]).shape == SHAPE and caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        plan.set_points(X, lengths=[100, 300])
+        plan.set_points(X, lengths=None)
+        plan.set_points(X)
+
+
 def test_a_type3_plan_and_its_adjoint(place):
     s = 3 * exact.points(60, 2, seed=3)
     plan = rustnufft.Type3Plan(place.put(X[:9]), place.put(s[:9]), TOL, **place.options)
@@ -71,6 +82,66 @@ def test_the_inverse_is_the_damped_least_squares_solution(place):
     modes, report = rustnufft.inverse(put(X), put(C), SHAPE, TOL, **options)
     assert place.holds(modes) and report.converged and np.array_equal(exact.to_numpy(start), F)
     assert_within(modes, expected, 1e-6)
+
+
+@pytest.mark.parametrize("maps", [MAPS, np.stack([MAPS, MAPS[::-1] + 1])], ids=["shared", "for-each-item"])
+def test_a_plan_makes_its_own_normal_operator_and_inverse(place, maps):
+    put, factors, values, prior = (
+        place.put,
+        exact.data(400, seed=7),
+        exact.data(2, 3, 400),
+        exact.data(2, *SHAPE, seed=8),
+    )
+    factors[5] = 0
+    plan = rustnufft.Plan(put(X), SHAPE, TOL, sign=-1, order="fft", **place.options)
+    plan.set_point_weights(put(factors))
+    plan.set_mode_weights(put(maps))
+    rows = factors[:, None] * exact.type2(X, np.eye(42).reshape(42, *SHAPE), 1, "fft").T
+    matrices = np.broadcast_to(rows * maps.reshape(-1, 3, 1, 42), (2, 3, 400, 42)).reshape(2, 1200, 42)
+    weighted = matrices.conj().swapaxes(1, 2) * np.tile(WEIGHTS, 3)
+    assert_within(plan.type2(put(F)), (matrices @ F.reshape(2, 42, 1)).reshape(2, 3, 400), TOL)
+    normal = plan.normal_operator(weights=put(WEIGHTS))
+    assert_within(normal(put(F)), (weighted @ matrices @ F.reshape(2, 42, 1)).reshape(F.shape), TOL)
+    right_side = weighted @ values.reshape(2, 1200, 1) + 900 * prior.reshape(2, 42, 1)
+    expected = np.linalg.solve(weighted @ matrices + 900 * np.eye(42), right_side).reshape(F.shape)
+    for start in (None, put(F)):
+        found, report = plan.inverse(put(values), weights=put(WEIGHTS), damping=900, prior=put(prior), start=start)
+        assert place.holds(found) and report.converged
+        assert_within(found, expected, 1e-6)
+
+
+def test_the_inverse_with_maps_for_each_item_does_not_depend_on_scale():
+    maps = np.stack([MAPS, MAPS[::-1]])
+    values, weights = exact.type2(X, maps * F[:, None]), 1e-30 * WEIGHTS
+    values[..., 3], weights[3] = np.nan, 0
+    found, report = rustnufft.inverse(X, 1e-30 * values, SHAPE, weights=weights, maps=1e-30 * maps, dtype="complex64")
+    assert found.dtype == np.complex64 and report.converged
+    assert_within(found, F, 1e-4)
+
+
+def test_an_inverse_that_does_not_converge_says_what_to_do():
+    radius, angle = np.linspace(-np.pi, np.pi, 64), np.linspace(0, np.pi, 9, endpoint=False)[:, None]
+    x = np.stack([radius * np.cos(angle), radius * np.sin(angle)], -1).reshape(-1, 2)
+    values = exact.type2(x, np.ones((32, 32))) + exact.data(len(x))
+    with pytest.warns(RuntimeWarning, match=r"Add damping.*max_iterations=\d\b") as caught:
+        rustnufft.inverse(x, values, (32, 32))
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        assert not rustnufft.inverse(x, values, (32, 32), max_iterations=5)[1].converged
+        weights = rustnufft.density_weights(x, (32, 32))
+        assert rustnufft.inverse(x, values, (32, 32), weights=weights, damping=0.01)[1].converged
+
+
+def test_scipy_solves_with_a_plan():
+    linalg = pytest.importorskip("scipy.sparse.linalg")
+    plan = rustnufft.Plan(X, SHAPE, TOL)
+    assert (plan.shape, plan.dtype, plan.device) == (SHAPE, np.complex128, "cpu")
+    matrix, values = plan.as_linear_operator(), exact.type2(X, F)
+    assert_within(matrix @ F.reshape(2, 42).T, values.T, TOL)
+    assert_within(linalg.lsqr(matrix, values[0], atol=TOL, btol=TOL)[0], F[0].ravel(), 1e-6)
+    found, _ = linalg.cg(plan.normal_operator().as_linear_operator(), matrix.H @ values[0], rtol=TOL)
+    assert_within(found, F[0].ravel(), 1e-6)
+    assert_within(rustnufft.Type3Plan(X, X[:9], TOL).as_linear_operator() @ C[0], exact.type3(X, C[0], X[:9]), TOL)
 
 
 def test_a_callback_stops_the_inverse_or_raises():
@@ -102,8 +173,6 @@ def test_misuse_is_explained():
         plan.type2(F.swapaxes(1, 2))
     with pytest.raises(TypeError, match="single precision: make it with dtype"):
         rustnufft.Plan(X.astype(np.float32), SHAPE).type1(C)
-    with pytest.raises(TypeError, match="cannot be pickled"):
-        pickle.dumps(plan)
     with pytest.raises(ValueError, match="weight 0 is invalid"):
         rustnufft.NormalOperator(X, SHAPE, weights=-WEIGHTS)
     with pytest.raises((MemoryError, ValueError), match="bytes|limit"):

@@ -83,10 +83,24 @@ def test_lazy_conjugates_and_negations_are_resolved(device):
     assert_within(type1(c[0].conj().imag, c, 5, TOL), exact.type1(-C[:1, :1].imag, C[:, :1], (5,)), 10 * TOL)
 
 
-def test_plans_are_differentiable_in_the_data_alone(device):
+def test_forward_mode_can_be_nested(device):
+    x, f, k = (torch.tensor(array, device=device) for array in (X, F, exact.frequencies(SHAPE)))
+    plan = rustnufft.Plan(x, SHAPE, TOL)
+
+    def hessian(transform):
+        return torch.func.jacfwd(torch.func.jacfwd(lambda x: transform(x).real.pow(3).sum()))(x)
+
+    def dense(x, f):
+        return f.flatten(1) @ torch.exp(-1j * (k @ x.T))
+
+    assert_within(hessian(lambda x: type2(x, f, TOL)), hessian(lambda x: dense(x, f)), 1e-9)
+    assert_within(hessian(lambda y: plan.type2(f * y.sum() ** 2)), hessian(lambda y: dense(x, f * y.sum() ** 2)), 1e-9)
+
+
+def test_plans_are_differentiable_in_the_data(device):
     _, (x, c) = load("type1", device)
     with pytest.raises(TypeError, match="points must be a constant"):
-        rustnufft.Plan(x, SHAPE)
+        rustnufft.density_weights(x, SHAPE)
     plan = rustnufft.Plan(x.detach(), SHAPE, TOL)
     normal = rustnufft.NormalOperator(x.detach(), SHAPE, TOL)
     assert torch.autograd.gradcheck(lambda c: normal(plan.type1(c)), [c], check_forward_ad=True, nondet_tol=1e-10)

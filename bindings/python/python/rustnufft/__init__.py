@@ -16,8 +16,9 @@ from rustnufft._cache import CacheInfo, cache_info
 from rustnufft._functions import type1, type2, type3
 from rustnufft._native import GpuError, clear_cache, gpu_count, set_cache_limit
 from rustnufft._plans import Plan, PlanInfo, Type3Plan
+from rustnufft._report import Report
 from rustnufft._settings import Options
-from rustnufft._solve import NormalOperator, Report, density_weights, inverse
+from rustnufft._solve import NormalOperator, density_weights, inverse
 
 __version__ = _native.VERSION
 

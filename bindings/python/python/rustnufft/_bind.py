@@ -5,27 +5,28 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
-from rustnufft._eager import eager
-from rustnufft._kinds import NUMPY, Kind, kind_of
+from rustnufft._eager import eager_unless_tensors
+from rustnufft._kinds import NUMPY, Kind, gather, kind_of
 
 _P = ParamSpec("_P")
 
 
 def bind(module: str, kind: Kind, function: Callable[_P, Any]) -> Callable[_P, Any]:
     names = list(inspect.signature(function).parameters)
-    array_names = {"points", "values", "modes", "targets"}
+    array_names = ("points", "values", "modes", "targets")
 
-    @eager
+    @eager_unless_tensors
     @functools.wraps(function)
     def bound(*args: _P.args, **kwargs: _P.kwargs) -> Any:
         arguments = dict(zip(names, args, strict=False)) | kwargs
-        kinds = {kind_of(arguments[name]) for name in array_names & arguments.keys()}
-        if foreign := kinds - {kind, NUMPY}:
-            raise TypeError(f"an array is {foreign.pop().name}'s, but needs to be {kind.name}'s: convert it")
-        if kinds != {NUMPY} or "points" not in arguments:
+        kinds = [kind_of(arguments[name]) for name in array_names if name in arguments]
+        for found in kinds:
+            if found is not kind and found is not NUMPY:
+                raise TypeError(f"an array is {found.name}'s, but needs to be {kind.name}'s: convert it")
+        if any(found is kind for found in kinds) or "points" not in arguments:
             return function(*args, **kwargs)
         # The other arrays follow the points.
-        points = kind.adopt_coordinates(arguments["points"], None)
+        points = gather(coordinates=[arguments["points"]], default=kind)[1][0]
         call: Callable[..., Any] = function
         return call(points, *args[1:], **kwargs) if args else call(**kwargs | {"points": points})
 

@@ -1,9 +1,11 @@
-"""Keeps `torch.compile` out of the package, whose Python some of its releases fail to trace."""
+"""Keeps `torch.compile` out of the Python that it cannot trace."""
 
 import functools
 import sys
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -15,9 +17,25 @@ def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         compiler: Any = sys.modules.get("torch.compiler")
-        if hasattr(compiler, "is_compiling") and compiler.is_compiling():
+        if hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling():
             result: _R = compiler.disable(function)(*args, **kwargs)
             return result
+        return function(*args, **kwargs)
+
+    return call
+
+
+def eager_unless_tensors(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """As `eager`, but a call whose arrays are tensors is traced."""
+    untraced = eager(function)
+
+    @functools.wraps(function)
+    def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        compiler: Any = sys.modules.get("torch.compiler")
+        if hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling():
+            given, tensor = [*args, *kwargs.values()], sys.modules["torch"].Tensor
+            if any(isinstance(one, np.ndarray) for one in given) or not any(isinstance(one, tensor) for one in given):
+                return untraced(*args, **kwargs)
         return function(*args, **kwargs)
 
     return call

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from rustnufft._arrays import as_coordinates, as_targets, batch_of
-from rustnufft._eager import eager
-from rustnufft._kinds import Array, Kind, gather
-from rustnufft._settings import Options, Order, Settings, Shape, as_shape, as_sign, settle
+from rustnufft._arrays import batch_of, require
+from rustnufft._coordinates import as_points, as_points_and_targets
+from rustnufft._eager import eager_unless_tensors
+from rustnufft._kinds import Array, gather
+from rustnufft._settings import Options, Order, as_sign, settle
 from rustnufft._transform import Transform
 
 
-@eager
+@eager_unless_tensors
 def type1(
     points: Array,
     values: Array,
@@ -19,6 +20,7 @@ def type1(
     *,
     sign: int = 1,
     order: Order = "centered",
+    out: Array | None = None,
     **options: Unpack[Options],
 ) -> Array:
     """From points to modes: ``modes[k] = sum(values[j] * exp(sign * 1j * k @ points[j]) for j)``.
@@ -27,22 +29,24 @@ def type1(
         points: Shape (M, d) with d from 1 to 3, or (M,). In radians; any finite value will do.
         values: Shape (..., M), real or complex. Their type sets the precision.
         shape: The number of modes along each of the d axes.
-        tol: The bound on the relative l2 error: down to 1e-6 in single precision and 1e-13 in double.
+        tol: The bound on the relative l2 error: down to 6e-8 in single precision and 1e-13 in double.
         sign: Of the exponent, +1 or -1.
         order: On an axis of N modes, "centered" starts at -(N // 2), and "fft" at 0.
+        out: Receives the result, and is returned. It is contiguous, and has the result's shape, type and device.
         **options: See `rustnufft.Options`.
 
     Returns:
         The modes, of shape (..., *shape), complex, of the arguments' kind and on their device.
     """
+    require(points=points, values=values)
     kind, (values, points) = gather(values, coordinates=[points])
-    points = as_coordinates(kind, "points", points)
+    points, shape = as_points(kind, points, shape, tol)
     batch_of("values", values, (points.shape[0],))
-    settings = _settle(kind, values, as_shape(shape, points.shape[1]), tol, sign, order, options)
-    return _run(kind, Transform(settings, adjoint=False), values, points)
+    settings = settle(shape, kind.is_double(values), kind.home(values, options), tol, sign, order, options)
+    return kind.transform(Transform(settings, adjoint=False), values, points, None, out)
 
 
-@eager
+@eager_unless_tensors
 def type2(
     points: Array,
     modes: Array,
@@ -50,6 +54,7 @@ def type2(
     *,
     sign: int = -1,
     order: Order = "centered",
+    out: Array | None = None,
     **options: Unpack[Options],
 ) -> Array:
     """From modes to points: ``values[j] = sum(modes[k] * exp(sign * 1j * k @ points[j]) for k)``.
@@ -62,16 +67,23 @@ def type2(
     Returns:
         The values, of shape (..., M).
     """
+    require(points=points, modes=modes)
     kind, (modes, points) = gather(modes, coordinates=[points])
-    points = as_coordinates(kind, "points", points)
-    shape = as_shape(modes.shape[-points.shape[1] :], points.shape[1])
-    settings = _settle(kind, modes, shape, tol, -as_sign(sign), order, options)
-    return _run(kind, Transform(settings, adjoint=True), modes, points)
+    points, shape = as_points(kind, points, modes.shape[-(points.shape[1] if points.ndim > 1 else 1) :], tol)
+    settings = settle(shape, kind.is_double(modes), kind.home(modes, options), tol, -as_sign(sign), order, options)
+    return kind.transform(Transform(settings, adjoint=True), modes, points, None, out)
 
 
-@eager
+@eager_unless_tensors
 def type3(
-    points: Array, values: Array, targets: Array, tol: float = 1e-6, *, sign: int = 1, **options: Unpack[Options]
+    points: Array,
+    values: Array,
+    targets: Array,
+    tol: float = 1e-6,
+    *,
+    sign: int = 1,
+    out: Array | None = None,
+    **options: Unpack[Options],
 ) -> Array:
     """From points to targets: ``result[k] = sum(values[j] * exp(sign * 1j * targets[k] @ points[j]) for j)``.
 
@@ -83,20 +95,9 @@ def type3(
     Returns:
         An array of shape (..., K).
     """
+    require(points=points, values=values, targets=targets)
     kind, (values, points, targets) = gather(values, coordinates=[points, targets])
-    points = as_coordinates(kind, "points", points)
+    points, targets = as_points_and_targets(kind, points, targets, tol)
     batch_of("values", values, (points.shape[0],))
-    settings = _settle(kind, values, None, tol, sign, "centered", options)
-    return _run(kind, Transform(settings, adjoint=False), values, points, as_targets(kind, targets, points))
-
-
-def _settle(
-    kind: Kind, data: Array, shape: Shape | None, tol: float, sign: int, order: Order, options: Options
-) -> Settings:
-    if kind.places_work and options.get("device") is not None:
-        raise ValueError(f"{kind.name} chooses the device: put the arrays there, and leave the option out")
-    return settle(shape, kind.is_double(data), None if kind.places_work else kind.gpu(data), tol, sign, order, options)
-
-
-def _run(kind: Kind, transform: Transform, data: Array, points: Array, targets: Array | None = None) -> Array:
-    return kind.transform(transform, kind.cast(data, kind.complex[transform.settings.double]), points, targets)
+    settings = settle(None, kind.is_double(values), kind.home(values, options), tol, sign, "centered", options)
+    return kind.transform(Transform(settings, adjoint=False), values, points, targets, out)

@@ -1,92 +1,127 @@
-"""What plans and the normal operator share: a native handle, and the way that data passes through it."""
+"""What plans and the normal operator share: a model, and a native plan for the constant part of it."""
 
-from collections.abc import Sequence
-from typing import Any, NoReturn
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from rustnufft import _native
-from rustnufft._arrays import batch_of
-from rustnufft._eager import eager
-from rustnufft._kinds import NUMPY, Array, Kind, kind_of
-from rustnufft._settings import Settings, Shape, as_count
+from rustnufft import _native, _stored
+from rustnufft._arrays import batch_of, in_precision, require
+from rustnufft._eager import eager_unless_tensors
+from rustnufft._execute import delivered
+from rustnufft._kinds import Array, Kind, gather, kind_of, own
+from rustnufft._model import Model
+from rustnufft._prepared import Prepared
+from rustnufft._settings import Options, Shape, names_double
 
 
 class Operator:
-    _handle: _native.Handle
-    _settings: Settings
-    _sides: tuple[tuple[str, Shape], tuple[str, Shape]]
-    """The name and the shape of one input of the forward direction, and of the adjoint."""
-    _changes = 0
+    _model: Model
+    _prepared: Prepared | None = None
     _may_round_data = False
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(f"a {type(self).__name__} cannot be pickled or copied: make one in each process")
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the results, as NumPy names it."""
+        return np.dtype(np.complex128 if self._model.settings.double else np.complex64)
+
+    @property
+    def device(self) -> str:
+        """Where it was planned: "cpu" or "cuda:N"."""
+        return "cpu" if (gpu := self._model.settings.gpu) is None else f"cuda:{gpu}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _stored.store(self._own_model(), self._may_round_data)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        model, self._may_round_data = _stored.restore(state)
+        self._become(model)
 
     def _choose_precision(self, dtype: Any, kind: Kind, points: Array) -> bool:
         self._may_round_data = dtype is not None
-        return is_double(dtype, kind, points)
+        return kind.is_double(points) if dtype is None else names_double(dtype)
 
-    def _converted(self, kind: Kind, data: Array) -> Array:
-        if kind.is_double(data) and not (self._settings.double or self._may_round_data):
+    def _become(self, model: Model, change: Callable[[_native.Handle, Model], None] | None = None) -> None:
+        """`change` brings the native plan up to date, or is `None` if it must be made anew."""
+        constant, prepared = model.constant_part(), self._prepared
+        if constant is None:
+            borrowed = {n: a for n, a in model.arrays().items() if kind_of(a).is_borrowed(a)}
+            model, prepared = replace(model, **{n: kind_of(a).copy(a) for n, a in borrowed.items()}), None
+        elif prepared is None or change is None:
+            prepared = Prepared(constant)
+        else:
+            prepared = prepared.changed(constant, change)
+        self._model, self._prepared = model, prepared
+        self._input_shapes = model.input_shapes()
+        self._is_all_native = constant is model
+
+    def _own_model(self) -> Model:
+        """With arrays that nobody else can change, apart from the framework's variables."""
+        if self._prepared is None:
+            return self._model
+        return replace(self._model, **self._prepared.own_model().arrays())
+
+    def _require_precision(self, kind: Kind, data: Array) -> None:
+        if kind.is_double(data) and not (self._model.settings.double or self._may_round_data):
             raise TypeError(
                 f"the data is {data.dtype}, but the plan has its points' single precision: "
                 "make it with dtype=complex128, or with dtype=complex64 to round the data"
             )
-        return kind.cast(data, kind.complex[self._settings.double])
 
-    @eager
-    def _apply(self, data: Array, adjoint: bool) -> Array:
+    @eager_unless_tensors
+    def _apply(self, name: str, data: Array, adjoint: bool, out: Array | None) -> Array:
+        if data is None:
+            require(**{name: data})
         kind, data = own(data)
-        batch_of(self._sides[adjoint][0], data, self._sides[adjoint][1])
-        data = self._converted(kind, data)
-        if not kind.is_traced(data):
-            return self._run(kind, data, adjoint)
-        changes = self._changes
+        batch_of(name, data, self._input_shapes[adjoint])
+        self._require_precision(kind, data)
+        model, prepared = self._model, self._prepared
+        if prepared is None or kind.is_exporting():
+            result = self._own_model().apply(data, adjoint)
+        elif self._is_all_native:
+            return kind.linear(prepared, data, adjoint, out)
+        else:
+            weights = model.weights if prepared.model.weights is None else None
+            maps = model.maps if prepared.model.maps is None else None
+            kind, (data, weights, maps) = gather(data, weights, maps, move=True)
+            result = model.around(kind, lambda *given: kind.linear(prepared, *given), weights, maps, data, adjoint)
+        return delivered(kind_of(result), result, out)
 
-        def unchanged(data: Array, adjoint: bool) -> Array:
-            if self._changes != changes:
-                raise RuntimeError("the plan's points or weights were set between the forward and the backward pass")
-            return self._run(kind, data, adjoint)
+    def as_linear_operator(self) -> Any:
+        """A `scipy.sparse.linalg.LinearOperator` on flat NumPy vectors: type 2, type 3 or the normal operator."""
+        from scipy.sparse.linalg import LinearOperator
 
-        return kind.linear(unchanged, data, adjoint)
+        def on_columns(adjoint: bool) -> Callable[[Array], Array]:
+            def apply(columns: Array) -> Array:
+                count = columns.shape[1] if columns.ndim == 2 else 1
+                vectors = np.asarray(columns).T.reshape(count, *self._input_shapes[adjoint])
+                # SciPy's solvers mix vectors of both precisions.
+                return (
+                    self._apply("vectors", vectors.astype(self.dtype, copy=False), adjoint, None).reshape(count, -1).T
+                )
 
-    def _run(self, kind: Kind, data: Array, adjoint: bool) -> Array:
-        shape = (*data.shape[: -len(self._sides[adjoint][1])], *self._sides[not adjoint][1])
-        output = kind.empty(shape, data.dtype, data)
-        self._handle.apply(kind.stream(data), adjoint, kind.capsule(data), kind.capsule(output))
-        return output
+            return apply
 
-
-def own(array: object) -> tuple[Kind, Array]:
-    kind = kind_of(array)
-    return kind, NUMPY.adopt(array, None) if kind is NUMPY else array
-
-
-def is_double(dtype: Any, kind: Kind, points: Array) -> bool:
-    """The precision that `dtype` names, in any framework's way, or else that of the points."""
-    if dtype is None:
-        return kind.is_double(points)
-    name = str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else np.dtype(dtype).name
-    if name not in ("float32", "complex64", "float64", "complex128"):
-        raise ValueError(f"invalid dtype {name}: use complex64 or complex128")
-    return name in ("float64", "complex128")
-
-
-def as_lengths(lengths: Sequence[int] | None) -> list[int] | None:
-    return None if lengths is None else [as_count("set length", length) for length in lengths]
+        adjoint = self._model.targets is None
+        there, back = on_columns(adjoint), on_columns(not adjoint)
+        shape = math.prod(self._input_shapes[not adjoint]), math.prod(self._input_shapes[adjoint])
+        return LinearOperator(shape, matvec=there, rmatvec=back, matmat=there, rmatmat=back, dtype=self.dtype)
 
 
-def stacked_shape(shape: Shape, lengths: list[int] | None) -> Shape:
-    return shape if lengths is None else (len(lengths), *shape)
+def home(kind: Kind, points: Array, options: Options) -> int | None:
+    """The GPU of a plan for these points."""
+    return kind.home(points, options) if kind.is_abstract(points) else kind.gpu(points)
 
 
-def multipliers(kind: Kind, name: str, weights: Array, double: bool) -> object:
-    return kind.constant(name, weights, (kind.complex if kind.is_complex(weights) else kind.real)[double])
+def as_maps(kind: Kind, name: str, maps: Array, shape: Shape, double: bool) -> Array:
+    batch_of(name, maps, shape)
+    return in_precision(kind, name, maps, double)
 
 
-def maps_axis(name: str, maps: Array, shape: Shape) -> Shape:
-    """The axis that a stack of arrays of mode weights adds to the values."""
-    if len(axis := batch_of(name, maps, shape)) > 1:
-        raise ValueError(f"{name} have shape {tuple(maps.shape)}, but need {shape}, with at most one axis before it")
-    return axis
+def as_real_weights(kind: Kind, weights: Array, points: int, double: bool) -> Array:
+    if kind.is_complex(weights) or tuple(weights.shape) != (points,):
+        found = f"are {weights.dtype} of shape {tuple(weights.shape)}"
+        raise ValueError(f"weights {found}, but must be real, of shape {(points,)}")
+    return in_precision(kind, "weights", weights, double)

@@ -1,15 +1,23 @@
 """Plans that the caller keeps."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from types import EllipsisType
 from typing import Any, Unpack
 
-from rustnufft import _native
-from rustnufft._arrays import as_coordinates, as_targets, batch_of
-from rustnufft._eager import eager
-from rustnufft._kinds import Array, gather
-from rustnufft._operator import Operator, as_lengths, maps_axis, multipliers, own, stacked_shape
-from rustnufft._settings import Options, Order, Shape, as_shape, settle
+from rustnufft._arrays import batch_of, in_precision, require
+from rustnufft._coordinates import as_points, as_points_and_targets
+from rustnufft._eager import eager, eager_unless_tensors
+from rustnufft._execute import native_data, new_result
+from rustnufft._kinds import Array, Kind, gather, own
+from rustnufft._least_squares import Stopping, least_squares
+from rustnufft._model import Model
+from rustnufft._operator import Operator, as_maps, as_real_weights, home
+from rustnufft._prepared import set_maps, set_points, set_weights
+from rustnufft._report import Report
+from rustnufft._settings import Options, Order, Shape, as_lengths, settle
+from rustnufft._solve import NormalOperator
 
 
 @dataclass(frozen=True)
@@ -38,19 +46,22 @@ class _Described(Operator):
     @property
     def info(self) -> PlanInfo:
         """The plan's choices, expected error and bytes."""
-        fields = self._handle.info()
+        if self._prepared is None:
+            raise TypeError("a plan whose points are traced has made no choices: it plans in each call")
+        fields = self._prepared.handle.info()
         fields.update(modes=tuple(fields["modes"]), grid=tuple(fields["grid"]))
         return PlanInfo(**fields)
 
     def __repr__(self) -> str:
-        return f"<rustnufft.{type(self).__name__}: {self.info}>"
+        return f"<rustnufft.{type(self).__name__}: {'traced points' if self._prepared is None else self.info}>"
 
 
 class Plan(_Described):
     """Types 1 and 2 between one set of points and one shape of modes.
 
     A plan keeps its own copy of the points. On a GPU its transforms are queued on the framework's
-    current stream, and do not wait. PyTorch can take derivatives through it, in the data alone.
+    current stream, and do not wait. An array that PyTorch or JAX differentiates is not copied, but
+    read in each call, so derivatives reach the points, the weights and the maps as well as the data.
 
     Args:
         points: Shape (M, d) or (M,). The plan is on their device.
@@ -60,11 +71,14 @@ class Plan(_Described):
         order: "centered" or "fft".
         dtype: complex64 or complex128, which data is converted to. The default is the precision of the
             points, and then data of a higher precision is an error.
-        max_batch: How many vectors are transformed at once. A larger batch runs in chunks.
+        max_batch: How many vectors are transformed at once. A larger batch runs in chunks. With `None` the plan chooses.
         lengths: Splits the points into consecutive sets of these lengths, each with modes of its own.
             The modes then have shape (..., sets, *shape).
         **options: See `rustnufft.Options`.
     """
+
+    # Pickles name the class by this module, wherever it is defined.
+    __module__ = "rustnufft"
 
     @eager
     def __init__(
@@ -76,56 +90,106 @@ class Plan(_Described):
         sign: int = 1,
         order: Order = "centered",
         dtype: Any = None,
-        max_batch: int = 1,
+        max_batch: int | None = None,
         lengths: Sequence[int] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        kind, points = own(points)
-        points = as_coordinates(kind, "points", points)
-        self._shape, self._count, self._lengths = as_shape(shape, points.shape[1]), points.shape[0], as_lengths(lengths)
-        self._maps: Shape = ()
+        require(points=points)
+        kind, (points,) = gather(coordinates=[points])
         double = self._choose_precision(dtype, kind, points)
-        self._settings = settle(self._shape, double, kind.gpu(points), tol, sign, order, options, max_batch)
-        geometry = (kind.constant("points", points, points.dtype), None, self._lengths)
-        self._handle = kind.with_room(lambda: _native.Handle.transform(self._settings, kind.stream(points), geometry))
-        self._note_change()
+        points, shape = as_points(kind, points, shape, tol)
+        settings = settle(shape, double, home(kind, points, options), tol, sign, order, options, max_batch)
+        self._become(Model(settings, kind.kept(points), lengths=as_lengths(lengths, points.shape[0])))
 
-    def type1(self, values: Array) -> Array:
+    @property
+    def shape(self) -> Shape:
+        """The number of modes along each axis."""
+        return self._model.shape
+
+    def type1(self, values: Array, *, out: Array | None = None) -> Array:
         """From values of shape (..., M) to modes of shape (..., *shape)."""
-        return self._apply(values, False)
+        return self._apply("values", values, False, out)
 
-    def type2(self, modes: Array) -> Array:
+    def type2(self, modes: Array, *, out: Array | None = None) -> Array:
         """From modes of shape (..., *shape) to values of shape (..., M)."""
-        return self._apply(modes, True)
+        return self._apply("modes", modes, True, out)
 
     @eager
-    def set_points(self, points: Array, *, lengths: Sequence[int] | None = None) -> None:
-        """Replace the points, and drop their weights. After an error the old points stay."""
-        kind, points = own(points)
-        points, lengths = as_coordinates(kind, "points", points), as_lengths(lengths)
-        self._handle.set_points(kind.stream(points), (kind.constant("points", points, points.dtype), None, lengths))
-        self._count, self._lengths = points.shape[0], lengths
-        self._note_change()
+    def set_points(self, points: Array, *, lengths: Sequence[int] | None | EllipsisType = ...) -> None:
+        """Replace the points and their lengths, and drop their weights. After an error the old points stay."""
+        if isinstance(lengths, EllipsisType):
+            lengths = None
+            if self._model.lengths is not None:
+                message = (
+                    "set_points without lengths makes a stacked plan a plain one, whose modes have no axis of sets: "
+                    "give the new lengths, or lengths=None if that is meant"
+                )
+                warnings.warn(message, stacklevel=3)
+        require(points=points)
+        kind, (points,) = gather(coordinates=[points])
+        points, _ = as_points(kind, points, self.shape, self._model.settings.tol)
+        model = self._own_model() if kind.is_variable(points) else self._model
+        lengths = as_lengths(lengths, points.shape[0])
+        self._become(replace(model, points=kind.kept(points), lengths=lengths, weights=None), set_points)
 
     @eager
     def set_point_weights(self, weights: Array | None) -> None:
         """Set real or complex multipliers of shape (M,), for type 2's output. Type 1 stays its adjoint."""
-        if weights is not None and batch_of("point weights", own(weights)[1], (self._count,)):
-            raise ValueError(f"point weights need shape {(self._count,)}, with no batch")
-        self._set_weights(False, weights)
-        self._note_change()
+        model = self._model
+        if weights is not None:
+            kind, weights = own(weights)
+            if batch_of("point weights", weights, (model.points.shape[0],)):
+                raise ValueError(f"point weights need shape {(model.points.shape[0],)}, with no batch")
+            weights = kind.kept(in_precision(kind, "point weights", weights, model.settings.double))
+        self._become(replace(model, weights=weights), set_weights)
 
     @eager
     def set_mode_weights(self, weights: Array | None) -> None:
         """Set real or complex multipliers for type 2's input. Type 1 stays its adjoint.
 
         They have the modes' shape, or are K maps of shape (K, *shape). The values then have shape
-        (..., K, M): type 2 makes a vector for each map, and type 1 sums over them.
+        (..., K, M): type 2 makes a vector for each map, and type 1 sums over them. With shape
+        (B, K, *shape), each item of modes of shape (..., B, *shape) has maps of its own.
         """
-        maps = () if weights is None else maps_axis("mode weights", own(weights)[1], self._shape)
-        self._set_weights(True, weights)
-        self._maps = maps
-        self._note_change()
+        if weights is not None:
+            kind, weights = own(weights)
+            weights = kind.kept(as_maps(kind, "mode weights", weights, self.shape, self._model.settings.double))
+        self._become(replace(self._model, maps=weights), set_maps)
+
+    @eager
+    def normal_operator(self, *, weights: Array | None = None) -> NormalOperator:
+        """The operator ``type1(weights * type2(modes))`` of the plan as it is now. The weights are real."""
+        kind, model, (weights,) = self._own_model().beside(weights)
+        with kind.working_on(model.points):
+            model = _as_normal(kind, model, weights)
+        normal = NormalOperator.__new__(NormalOperator)
+        normal._may_round_data = self._may_round_data
+        normal._become(model.kept())
+        return normal
+
+    @eager_unless_tensors
+    def inverse(
+        self,
+        values: Array,
+        *,
+        weights: Array | None = None,
+        damping: float | Array = 0.0,
+        prior: Array | None = None,
+        max_iterations: int | None = None,
+        residual: float | None = None,
+        start: Array | None = None,
+        callback: Callable[[Report], object] | None = None,
+    ) -> tuple[Array, Report]:
+        """Find the modes whose `type2` is nearest the values. `rustnufft.inverse` describes the arguments."""
+        require(values=values)
+        kind, model, (values, weights, prior, start) = self._own_model().beside(values, weights, prior, start)
+        self._require_precision(kind, values)
+        batch_of("values", values, model.values_shape)
+        with kind.working_on(model.points):
+            if (factors := model.weights) is not None:
+                values = values / kind.xp.where(factors == 0, 1, factors)
+            model = _as_normal(kind, model, weights)
+        return least_squares(kind, model, values, damping, prior, start, Stopping(max_iterations, residual, callback))
 
     @eager
     def point_gradient(self, modes: Array, values: Array) -> Array:
@@ -134,27 +198,32 @@ class Plan(_Described):
         For a loss of type 2's output, pass its input and the loss's gradient ``dL/dRe + 1j * dL/dIm``.
         For type 1, pass that gradient and the input.
         """
+        require(modes=modes, values=values)
         kind, (modes, values) = gather(modes, values)
-        if batch_of("values", values, self._sides[0][1]) != batch_of("modes", modes, self._sides[1][1]):
+        if batch_of("values", values, self._input_shapes[0]) != batch_of("modes", modes, self._input_shapes[1]):
             raise ValueError(f"modes of shape {tuple(modes.shape)} and values of {tuple(values.shape)} differ in batch")
-        double = self._settings.double
-        inputs = [
-            kind.constant("the data", self._converted(kind, array), kind.complex[double]) for array in (modes, values)
-        ]
-        gradient = kind.empty((self._count, len(self._shape)), kind.real[double], values)
-        self._handle.point_gradient(kind.stream(values), inputs[0], inputs[1], kind.capsule(gradient))
-        return gradient
+        if self._prepared is None or not self._is_all_native:
+            raise TypeError("point_gradient needs constant points, weights and maps, and the same maps for all items")
+        settings = self._model.settings
+        kind.require_precision(settings.double)
+        for array in (modes, values):
+            kind.require_constant("the data", array)
+            self._require_precision(kind, array)
+        inputs = [kind.capsule(native_data(kind, array, settings)) for array in (modes, values)]
+        gradient = new_result(kind, tuple(self._model.points.shape), kind.real[settings.computes_in_double], values)
+        self._prepared.handle.point_gradient(kind.stream(values), inputs[0], inputs[1], kind.capsule(gradient))
+        return kind.cast(gradient, kind.real[settings.double])
 
-    def _set_weights(self, of_modes: bool, weights: Array | None) -> None:
-        if weights is None:
-            return self._handle.set_weights(None, of_modes, None)
-        kind, weights = own(weights)
-        capsule = multipliers(kind, "weights", weights, self._settings.double)
-        self._handle.set_weights(kind.stream(weights), of_modes, capsule)
 
-    def _note_change(self) -> None:
-        self._sides = ("values", (*self._maps, self._count)), ("modes", stacked_shape(self._shape, self._lengths))
-        self._changes += 1
+def _as_normal(kind: Kind, model: Model, weights: Array | None) -> Model:
+    if weights is not None:
+        weights = as_real_weights(kind, weights, model.points.shape[0], model.settings.double)
+    if (factors := model.weights) is not None:
+        squares = (factors.conj() * factors).real
+        if not kind.is_abstract(squares) and factors.any() and not squares.max() >= kind.xp.finfo(squares.dtype).tiny:
+            raise ValueError(f"the squares of the point weights are too small for {squares.dtype}: scale them")
+        weights = squares if weights is None else weights * squares
+    return replace(model, weights=weights, normal=True)
 
 
 class Type3Plan(_Described):
@@ -162,6 +231,9 @@ class Type3Plan(_Described):
 
     The targets have shape (K, d) or (K,). `Plan` describes the rest.
     """
+
+    # Pickles name the class by this module, wherever it is defined.
+    __module__ = "rustnufft"
 
     @eager
     def __init__(
@@ -172,38 +244,27 @@ class Type3Plan(_Described):
         *,
         sign: int = 1,
         dtype: Any = None,
-        max_batch: int = 1,
+        max_batch: int | None = None,
         **options: Unpack[Options],
     ) -> None:
+        require(points=points, targets=targets)
         kind, (points, targets) = gather(coordinates=[points, targets])
         double = self._choose_precision(dtype, kind, points)
-        self._settings = settle(None, double, kind.gpu(points), tol, sign, "centered", options, max_batch)
-        stream, geometry = self._geometry(points, targets)
-        self._handle = kind.with_room(lambda: _native.Handle.transform(self._settings, stream, geometry))
-        self._note_change(points, targets)
+        settings = settle(None, double, home(kind, points, options), tol, sign, "centered", options, max_batch)
+        self._become(Model(settings, *as_points_and_targets(kind, points, targets, tol)).kept())
 
-    def forward(self, values: Array) -> Array:
+    def forward(self, values: Array, *, out: Array | None = None) -> Array:
         """From values of shape (..., M) to shape (..., K)."""
-        return self._apply(values, False)
+        return self._apply("values", values, False, out)
 
-    def adjoint(self, values: Array) -> Array:
+    def adjoint(self, values: Array, *, out: Array | None = None) -> Array:
         """From values of shape (..., K) to shape (..., M), with the other sign."""
-        return self._apply(values, True)
+        return self._apply("values", values, True, out)
 
     @eager
     def set_points(self, points: Array, targets: Array) -> None:
         """Replace the points and the targets. After an error the old ones stay."""
-        self._handle.set_points(*self._geometry(points, targets))
-        self._note_change(points, targets)
-
-    @staticmethod
-    def _geometry(points: Array, targets: Array) -> tuple[Any, Any]:
+        require(points=points, targets=targets)
         kind, (points, targets) = gather(coordinates=[points, targets])
-        points = as_coordinates(kind, "points", points)
-        targets = as_targets(kind, targets, points)
-        capsules = kind.constant("points", points, points.dtype), kind.constant("targets", targets, targets.dtype)
-        return kind.stream(points), (*capsules, None)
-
-    def _note_change(self, points: Array, targets: Array) -> None:
-        self._sides = ("values", (len(points),)), ("values", (len(targets),))
-        self._changes += 1
+        settings = self._model.settings
+        self._become(Model(settings, *as_points_and_targets(kind, points, targets, settings.tol)).kept(), set_points)

@@ -3,12 +3,17 @@
 import operator
 import re
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
+
+import numpy as np
 
 from rustnufft import _cufft
 
 Shape: TypeAlias = tuple[int, ...]
 Order: TypeAlias = Literal["centered", "fft"]
+
+_LEAST_TOLERANCE_OF_SINGLE_ARITHMETIC = 1e-6
+_ROUNDING_TO_SINGLE = 2.0**-24
 
 
 class Options(TypedDict, total=False):
@@ -38,10 +43,29 @@ class Settings(NamedTuple):
     fft_order: bool
     upsampling: float | None
     deterministic: bool
-    max_batch: int
+    max_batch: int | None
     memory_limit: int | None
     gpu: int | None
     threads: int | None
+
+    @property
+    def widened(self) -> bool:
+        """Whether single precision needs arithmetic in double, and a rounded result, to meet the tolerance."""
+        return not self.double and _ROUNDING_TO_SINGLE <= self.tol < _LEAST_TOLERANCE_OF_SINGLE_ARITHMETIC
+
+    @property
+    def computes_in_double(self) -> bool:
+        return self.double or self.widened
+
+    def native(self) -> "Settings":
+        """What the native half is asked for, with the library that it may need loaded."""
+        if self.gpu is not None:
+            _cufft.load()
+        # Rounding costs less than its bound by more than this floor, except at exact ties.
+        return self._replace(double=True, tol=max(self.tol - _ROUNDING_TO_SINGLE, 1e-10)) if self.widened else self
+
+
+_OPTIONS = sorted(Options.__optional_keys__)
 
 
 def settle(
@@ -52,20 +76,26 @@ def settle(
     sign: int,
     order: Order,
     options: Options,
-    max_batch: int = 1,
+    max_batch: int | None = None,
 ) -> Settings:
     """`gpu` is where the arrays are, and `sign` is that of type 1 or 3."""
-    if unknown := options.keys() - Options.__optional_keys__:
-        raise TypeError(f"unknown option {min(unknown)!r}: the options are {sorted(Options.__optional_keys__)}")
+    for name in options:
+        if name not in _OPTIONS:
+            raise TypeError(f"unknown option {name!r}: the options are {_OPTIONS}")
+    if not double and 0 < float(tol) < _ROUNDING_TO_SINGLE:
+        raise ValueError(
+            f"a tolerance of {tol:g} cannot be met in single precision, whose numbers are rounded by 6e-8: "
+            "use double precision, or a larger tolerance"
+        )
     if order not in ("centered", "fft"):
         raise ValueError(f"invalid order {order!r}: use 'centered' or 'fft'")
     if (device := options.get("device")) is not None:
         gpu = _ordinal(str(device), gpu)
     threads, memory_limit, upsampling = options.get("threads"), options.get("memory_limit"), options.get("upsampling")
-    if gpu is not None:
-        if threads is not None:
-            raise ValueError(f"threads applies to the CPU, but the plan is on cuda:{gpu}: leave it out")
-        _cufft.load()
+    if gpu is not None and threads is not None:
+        raise ValueError(f"threads applies to the CPU, but the plan is on cuda:{gpu}: leave it out")
+    if threads is not None and not 1 <= operator.index(threads) <= 4096:
+        raise ValueError(f"invalid thread count {threads}: use 1 to 4096, or threads=None for all cores")
     return Settings(
         shape=shape,
         double=double,
@@ -74,7 +104,7 @@ def settle(
         fft_order=order == "fft",
         upsampling=None if upsampling is None else float(upsampling),
         deterministic=bool(options.get("deterministic", False)),
-        max_batch=as_count("max_batch", max_batch),
+        max_batch=1 if max_batch is None else as_count("max_batch", max_batch),
         memory_limit=None if memory_limit is None else as_count("memory_limit", memory_limit),
         gpu=gpu,
         threads=None if threads is None else as_count("threads", threads),
@@ -88,6 +118,8 @@ def as_sign(sign: int) -> int:
 
 
 def as_count(name: str, value: int) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"invalid {name} {value!r}: it must be an integer")
     count = operator.index(value)
     if not 0 <= count < 2**63:
         raise ValueError(f"invalid {name} {count}: it cannot be negative, or 2**63 or more")
@@ -95,7 +127,8 @@ def as_count(name: str, value: int) -> int:
 
 
 def as_shape(shape: int | Sequence[int], dimensions: int) -> Shape:
-    lengths = tuple(as_count("number of modes", n) for n in (shape if isinstance(shape, Iterable) else [shape]))
+    given: Any = shape if isinstance(shape, Iterable) and getattr(shape, "ndim", None) != 0 else [shape]
+    lengths = tuple(as_count("number of modes", n) for n in given)
     if len(lengths) != dimensions:
         raise ValueError(f"shape {lengths} does not fit points of {dimensions} coordinates: give one length for each")
     if 0 in lengths:
@@ -103,9 +136,28 @@ def as_shape(shape: int | Sequence[int], dimensions: int) -> Shape:
     return lengths
 
 
+def as_lengths(lengths: Sequence[int] | None, points: int) -> tuple[int, ...] | None:
+    if lengths is None:
+        return None
+    counts = tuple(as_count("set length", length) for length in lengths)
+    if sum(counts) != points:
+        raise ValueError(f"the lengths of the sets add up to {sum(counts)}, but there are {points} points")
+    return counts
+
+
+def names_double(dtype: Any) -> bool:
+    """Takes any framework's way to name a type."""
+    name = str(dtype).removeprefix("torch.") if str(dtype).startswith("torch.") else np.dtype(dtype).name
+    if name not in ("float32", "complex64", "float64", "complex128"):
+        raise ValueError(f"invalid dtype {name}: use complex64 or complex128")
+    return name in ("float64", "complex128")
+
+
 def _ordinal(device: str, of_arrays: int | None) -> int | None:
     if device == "cpu":
         return None
-    if match := re.fullmatch(r"cuda(?::(\d{1,9}))?", device):
-        return int(match[1] or of_arrays or 0)
+    if device == "cuda":
+        return of_arrays or 0
+    if match := re.fullmatch(r"cuda:(\d{1,9})", device):
+        return int(match[1])
     raise ValueError(f"invalid device {device!r}: use 'cpu', 'cuda' or 'cuda:N'")

@@ -4,24 +4,19 @@ Below, A is type 2, W the weights and Q a map.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Unpack
 
 from rustnufft import _native
-from rustnufft._arrays import as_coordinates, batch_of
-from rustnufft._eager import eager
+from rustnufft._arrays import require
+from rustnufft._coordinates import as_points
+from rustnufft._eager import eager, eager_unless_tensors
+from rustnufft._execute import new_result
 from rustnufft._kinds import Array, Kind, gather
-from rustnufft._operator import Operator, as_lengths, is_double, maps_axis, multipliers, own, stacked_shape
-from rustnufft._settings import Options, Order, as_count, as_shape, as_sign, settle
-
-
-@dataclass(frozen=True)
-class Report:
-    """The state of `inverse`. The residual is the relative one of the normal equations, the worst of the batch."""
-
-    iterations: int
-    residual: float
-    converged: bool
+from rustnufft._least_squares import Stopping, least_squares
+from rustnufft._model import Model
+from rustnufft._operator import Operator, as_maps, as_real_weights, home
+from rustnufft._report import Report
+from rustnufft._settings import Options, Order, Settings, Shape, as_count, as_lengths, as_sign, names_double, settle
 
 
 class NormalOperator(Operator):
@@ -31,8 +26,12 @@ class NormalOperator(Operator):
 
     Args:
         weights: W, of shape (M,), real and not negative.
-        maps: Q, of shape (K, *shape) or `shape`, such as coil sensitivities.
+        maps: Q, of shape (K, *shape) or `shape`, such as coil sensitivities. With shape (B, K, *shape),
+            each item of modes of shape (..., B, *shape) has maps of its own.
     """
+
+    # Pickles name the class by this module, wherever it is defined.
+    __module__ = "rustnufft"
 
     @eager
     def __init__(
@@ -46,22 +45,24 @@ class NormalOperator(Operator):
         sign: int = 1,
         order: Order = "centered",
         dtype: Any = None,
-        max_batch: int = 1,
+        max_batch: int | None = None,
         lengths: Sequence[int] | None = None,
         **options: Unpack[Options],
     ) -> None:
+        require(points=points)
         kind, (weights, maps, points) = gather(weights, maps, coordinates=[points])
-        points, lengths = as_coordinates(kind, "points", points), as_lengths(lengths)
-        shape, double = as_shape(shape, points.shape[1]), self._choose_precision(dtype, kind, points)
-        if maps is not None:
-            maps_axis("maps", maps, shape)
-        self._settings = settle(shape, double, kind.gpu(points), tol, sign, order, options, max_batch)
-        model = _model(kind, double, points, lengths, weights, maps)
-        self._handle = kind.with_room(lambda: _native.Handle.normal(self._settings, kind.stream(points), model))
-        self._sides = (("modes", stacked_shape(shape, lengths)),) * 2
+        double = self._choose_precision(dtype, kind, points)
+        points, shape = as_points(kind, points, shape, tol)
+        settings = settle(shape, double, home(kind, points, options), tol, sign, order, options, max_batch)
+        self._become(_model(kind, settings, points, lengths, weights, maps).kept())
 
-    def __call__(self, modes: Array) -> Array:
-        return self._apply(modes, False)
+    @property
+    def shape(self) -> Shape:
+        """The number of modes along each axis."""
+        return self._model.shape
+
+    def __call__(self, modes: Array, *, out: Array | None = None) -> Array:
+        return self._apply("modes", modes, False, out)
 
 
 @eager
@@ -80,19 +81,22 @@ def density_weights(
 
     They come from the Pipe-Menon iteration. `Plan` and `Options` describe the other arguments.
     """
-    kind, points = own(points)
-    points = as_coordinates(kind, "points", points)
-    shape, double = as_shape(shape, points.shape[1]), is_double(dtype, kind, points)
+    require(points=points)
+    kind, (points,) = gather(coordinates=[points])
+    kind.require_constant("points", points)
+    double = kind.is_double(points) if dtype is None else names_double(dtype)
+    kind.require_precision(double)
+    points, shape = as_points(kind, points, shape, 1e-6)
     options = Options(device=device, threads=threads, deterministic=deterministic)
-    settings = settle(shape, double, kind.gpu(points), 1e-6, 1, "centered", options)
-    geometry = (kind.constant("points", points, points.dtype), None, as_lengths(lengths))
-    weights = kind.empty((points.shape[0],), kind.real[double], points)
+    settings = settle(shape, double, kind.gpu(points), 1e-6, 1, "centered", options).native()
+    geometry = (kind.capsule(points), None, as_lengths(lengths, points.shape[0]))
+    weights = new_result(kind, (points.shape[0],), kind.real[double], points)
     arguments = (kind.stream(points), geometry, as_count("iterations", iterations), kind.capsule(weights))
     kind.with_room(lambda: _native.density_weights(settings, *arguments))
     return weights
 
 
-@eager
+@eager_unless_tensors
 def inverse(
     points: Array,
     values: Array,
@@ -101,62 +105,52 @@ def inverse(
     *,
     weights: Array | None = None,
     maps: Array | None = None,
-    damping: float = 0.0,
-    max_iterations: int = 100,
+    damping: float | Array = 0.0,
+    prior: Array | None = None,
+    max_iterations: int | None = None,
     residual: float | None = None,
     start: Array | None = None,
     callback: Callable[[Report], object] | None = None,
     sign: int = -1,
     order: Order = "centered",
-    max_batch: int = 1,
+    dtype: Any = None,
+    max_batch: int | None = None,
     lengths: Sequence[int] | None = None,
     **options: Unpack[Options],
 ) -> tuple[Array, Report]:
-    """Find the modes that minimise ``|sqrt(W) (A Q modes - values)|**2 + damping * |modes|**2``.
+    """Find the modes that minimise ``|sqrt(W) (A Q modes - values)|**2 + damping * |modes - prior|**2``.
 
-    It runs conjugate gradients on each vector of the batch. `Plan` and `NormalOperator` describe the
-    other arguments.
+    It runs conjugate gradients on each vector of the batch. PyTorch and JAX differentiate the exact
+    solution, by one more solve, in every array and in the damping. `Plan` and `NormalOperator` describe
+    the other arguments.
 
     Args:
-        values: Shape (..., M), or (..., K, M) with K maps. Their type sets the precision.
+        values: Shape (..., M), or (..., K, M) with K maps. Their type sets the precision, unless `dtype` does.
+        prior: Of the result's shape. The default is zeros.
+        max_iterations: The default is 100, and then not converging gives a warning.
         residual: The relative residual at which to stop. The default is 10 * tol, and at most 1e-2.
-        start: The first guess, which is not changed. The default is zeros.
+        start: The first guess, which is not changed. The default is the prior.
         callback: Gets a `Report` after each iteration, and stops the solver by returning true.
         sign: Of the exponent in the type 2 that is inverted, as in `type2`.
 
     Returns:
         The modes, of shape (..., *shape), and a `Report` that tells whether they converged.
     """
-    kind, (values, weights, maps, start, points) = gather(values, weights, maps, start, coordinates=[points])
-    points, lengths = as_coordinates(kind, "points", points), as_lengths(lengths)
-    shape, double = as_shape(shape, points.shape[1]), kind.is_double(values)
-    per_vector = (*(() if maps is None else maps_axis("maps", maps, shape)), points.shape[0])
-    modes_shape = (*batch_of("values", values, per_vector), *stacked_shape(shape, lengths))
-    if start is not None and tuple(start.shape) != modes_shape:
-        raise ValueError(f"start has shape {tuple(start.shape)}, but needs {modes_shape}")
-    settings = settle(shape, double, kind.gpu(values), tol, -as_sign(sign), order, options, max_batch)
-    dtype = kind.complex[double]
-    modes = kind.empty(modes_shape, dtype, values) if start is None else kind.copy(kind.cast(start, dtype))
-    iteration: dict[str, object] = {
-        "damping": damping,
-        "max_iterations": as_count("max_iterations", max_iterations),
-        "residual": residual,
-        "warm_start": start is not None,
-        "callback": lambda *fields: callback is not None and callback(Report(*fields)),
-    }
-    model = _model(kind, double, points, lengths, weights, maps)
-    data = kind.constant("values", values, dtype), kind.constant("start", modes, dtype)
-    return modes, Report(*_native.inverse(settings, kind.stream(values), model, iteration, *data))
+    require(points=points, values=values)
+    kind, (values, weights, maps, prior, start, points) = gather(
+        values, weights, maps, prior, start, coordinates=[points]
+    )
+    points, shape = as_points(kind, points, shape, tol)
+    double = kind.is_double(values) if dtype is None else names_double(dtype)
+    settings = settle(shape, double, home(kind, values, options), tol, -as_sign(sign), order, options, max_batch)
+    model = _model(kind, settings, points, lengths, weights, maps)
+    return least_squares(kind, model, values, damping, prior, start, Stopping(max_iterations, residual, callback))
 
 
 def _model(
-    kind: Kind, double: bool, points: Array, lengths: list[int] | None, weights: Array | None, maps: Array | None
-) -> Any:
-    if weights is not None and (kind.is_complex(weights) or tuple(weights.shape) != (points.shape[0],)):
-        found = f"are {weights.dtype} of shape {tuple(weights.shape)}"
-        raise ValueError(f"weights {found}, but must be real, of shape {(points.shape[0],)}")
-    return (
-        (kind.constant("points", points, points.dtype), None, lengths),
-        None if weights is None else kind.constant("weights", weights, kind.real[double]),
-        None if maps is None else multipliers(kind, "maps", maps, double),
-    )
+    kind: Kind, settings: Settings, points: Array, lengths: Sequence[int] | None, weights: Array, maps: Array
+) -> Model:
+    count, double = points.shape[0], settings.double
+    weights = None if weights is None else as_real_weights(kind, weights, count, double)
+    maps = None if maps is None else as_maps(kind, "maps", maps, settings.shape or (), double)
+    return Model(settings, points, None, as_lengths(lengths, count), weights, maps, normal=True)

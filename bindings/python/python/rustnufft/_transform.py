@@ -13,10 +13,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from rustnufft import _native
+from rustnufft._execute import execute
 from rustnufft._settings import Settings, Shape
 
 if TYPE_CHECKING:
-    from rustnufft._kinds.base import Array, Kind
+    from rustnufft._kinds.base import Array, Kind, Stream
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,17 @@ class Transform:
         if self.adjoint:
             return (*leading, points.shape[-2])
         return (*leading, *(self.settings.shape or ())) if targets is None else (*leading, targets.shape[0])
+
+    def run(self, kind: Kind, data: Array, points: Array, targets: Array | None, out: Array | None = None) -> Array:
+        """On a cached plan, with no derivatives."""
+        settings = self.settings.native()
+        geometry = (kind.capsule(points), None if targets is None else kind.capsule(targets), None)
+
+        def call(stream: Stream, input: object, output: object) -> None:
+            kind.with_room(lambda: _native.transform(settings, stream, geometry, self.adjoint, input, output))
+
+        shape = self.output_shape(data, points, targets)
+        return execute(kind, self.settings, call, data, shape, out, coordinates=(points, targets))
 
     def set_axis(self, data_rank: int, points_rank: int) -> int:
         """Where the axes of the sets start, in the input and in the output."""

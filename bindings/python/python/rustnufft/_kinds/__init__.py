@@ -1,36 +1,62 @@
 """Finds the framework of an array. One is imported only after the caller has imported it."""
 
-import importlib
 import sys
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from rustnufft._kinds.base import Array, Kind
 from rustnufft._kinds.numpy import KIND as NUMPY
 
-__all__ = ["NUMPY", "Array", "Kind", "gather", "kind_of"]
+__all__ = ["NUMPY", "Array", "Kind", "gather", "kind_of", "own"]
 
-_FRAMEWORKS = [("torch", "Tensor"), ("cupy", "ndarray"), ("jax", "Array")]
-_by_type: dict[type, Kind] = {}
+_DLPACK_CUDA = (2, 13)
 
 
 def kind_of(array: object) -> Kind:
     """Whatever belongs to no framework is left to NumPy."""
-    if kind := _by_type.get(type(array)):
-        return kind
-    kind = NUMPY
-    for name, array_type in _FRAMEWORKS:
-        if isinstance(array, getattr(sys.modules.get(name), array_type, ())):
-            kind = importlib.import_module(f"{__name__}.{name}").KIND
-    _by_type[type(array)] = kind
-    return kind
+    if array is None or type(array) is np.ndarray:
+        return NUMPY
+    # `torch.compile` can trace an import statement, but not `importlib`.
+    if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
+        from rustnufft._kinds.torch import KIND as PYTORCH
+
+        return PYTORCH
+    if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        from rustnufft._kinds.cupy import KIND as CUPY
+
+        return CUPY
+    if isinstance(array, getattr(sys.modules.get("jax"), "Array", ())):
+        from rustnufft._kinds.jax import KIND as JAX
+
+        return JAX
+    return NUMPY
 
 
-def gather(*data: Any, coordinates: Sequence[Any] = ()) -> tuple[Kind, list[Any]]:
-    """Brings NumPy arrays and lists to the framework and the device of the others. `None` stays."""
+def own(array: object) -> tuple[Kind, Array]:
+    """For an array that need not agree with any other."""
+    if (kind := kind_of(array)) is not NUMPY:
+        return kind, array
+    array = _from_gpu_protocols(array)
+    return (kind := kind_of(array)), NUMPY.adopt(array, None) if kind is NUMPY else array
+
+
+def gather(
+    *data: Any, coordinates: Sequence[Any] = (), move: bool = False, default: Kind = NUMPY
+) -> tuple[Kind, list[Any]]:
+    """Brings NumPy arrays and lists to the framework and the device of the others. `None` stays.
+
+    With `move`, a framework's arrays follow its first one too, where the framework has that custom.
+    """
     arrays = [*data, *coordinates]
     kinds = [kind_of(array) for array in arrays]
-    kind, like = next(((k, array) for k, array in zip(kinds, arrays, strict=True) if k is not NUMPY), (NUMPY, None))
+    kind, like = default, None
+    for index in reversed(range(len(arrays))):
+        if kinds[index] is NUMPY and (on_gpu := _from_gpu_protocols(arrays[index])) is not arrays[index]:
+            arrays[index], kinds[index] = on_gpu, kind_of(on_gpu)
+        if kinds[index] is not NUMPY:
+            kind, like = kinds[index], arrays[index]
     gathered = []
     for index, (its_kind, array) in enumerate(zip(kinds, arrays, strict=True)):
         if its_kind is NUMPY:
@@ -38,9 +64,22 @@ def gather(*data: Any, coordinates: Sequence[Any] = ()) -> tuple[Kind, list[Any]
             gathered.append(None if array is None else adopt(array, like))
         elif its_kind is not kind:
             raise TypeError(f"one array is {kind.name}'s and another {its_kind.name}'s: convert one of them")
-        elif not kind.places_work and kind.gpu(array) != kind.gpu(like):
-            places = ["cpu" if gpu is None else f"cuda:{gpu}" for gpu in (kind.gpu(like), kind.gpu(array))]
-            raise ValueError(f"one array is on {places[0]} and another on {places[1]}: move one of them")
+        elif move and kind.moves_models:
+            gathered.append(kind.moved(array, like))
+        elif not kind.places_work and kind.place(array) != kind.place(like):
+            raise ValueError(f"one array is on {kind.place(like)} and another on {kind.place(array)}: move one of them")
         else:
             gathered.append(array)
     return kind, gathered
+
+
+def _from_gpu_protocols(array: Any) -> Any:
+    """CuPy's view of an array on a GPU that belongs to no framework. Anything else is returned as it is."""
+    if array is None or isinstance(array, np.ndarray):
+        return array
+    has_dlpack = hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _DLPACK_CUDA
+    if not (has_dlpack or hasattr(array, "__cuda_array_interface__")):
+        return array
+    import cupy
+
+    return cupy.from_dlpack(array) if has_dlpack else cupy.asarray(array)

@@ -1,12 +1,18 @@
 """What the package needs from a framework."""
 
+from __future__ import annotations
+
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from rustnufft import _native
-from rustnufft._settings import Shape
-from rustnufft._transform import Transform
+from rustnufft._settings import Options, Shape
+
+if TYPE_CHECKING:
+    from rustnufft._prepared import Prepared
+    from rustnufft._system import Solution, System
+    from rustnufft._transform import Transform
 
 Array: TypeAlias = Any
 """An array of NumPy, CuPy, PyTorch or JAX, or whatever NumPy can convert."""
@@ -14,19 +20,22 @@ Array: TypeAlias = Any
 Stream: TypeAlias = tuple[int, object] | None
 """A `CUstream` and what keeps it alive. With `None` the call is done when it returns."""
 
-Linear: TypeAlias = Callable[[Array, bool], Array]
-"""Applies an operator, or if asked its adjoint."""
-
 _T = TypeVar("_T")
+
+_MOST_BYTES_COPIED = 1 << 18
 
 
 class Kind(ABC):
     name: str
+    xp: Any
+    """The framework's module of array functions."""
     real: tuple[Any, Any]
     """The framework's types of single and of double precision."""
     complex: tuple[Any, Any]
     places_work = False
     """Whether the framework itself decides where a transform runs."""
+    moves_models = False
+    """Whether its users move a model between devices, and expect the plans in it to follow."""
 
     @abstractmethod
     def adopt(self, array: object, like: Array | None) -> Array:
@@ -39,8 +48,51 @@ class Kind(ABC):
     @abstractmethod
     def gpu(self, array: Array) -> int | None: ...
 
+    def place(self, array: Array) -> str:
+        return "cpu" if (gpu := self.gpu(array)) is None else f"cuda:{gpu}"
+
+    def home(self, array: Array, options: Options) -> int | None:
+        """The GPU that a transform of the array runs on by default."""
+        if not self.places_work:
+            return self.gpu(array)
+        if options.get("device") is not None:
+            raise ValueError(f"{self.name} chooses the device: put the arrays there, and leave the option out")
+        return None
+
+    def moved(self, array: Array, like: Array) -> Array:
+        return array
+
+    def working_on(self, array: Array) -> Any:
+        """A context in which arithmetic on the array runs where it is, and at once if it is a constant."""
+        return contextlib.nullcontext()
+
     @abstractmethod
     def cast(self, array: Array, dtype: Any) -> Array: ...
+
+    def narrowed(self, name: str, array: Array, dtype: Any) -> Array:
+        """As `cast`, but refuses numbers that leave the range of the type, unless they are negligible."""
+        if array.dtype == dtype:
+            return array
+        if (
+            self.is_double(array)
+            and self._loses_range(array, dtype)
+            and 0 not in array.shape
+            and not self.is_abstract(array)
+        ):
+            with self.working_on(array):
+                peak, limits = abs(self.detached(array)).max(), self.xp.finfo(dtype)
+                if 0 < peak < float(limits.tiny) or float(limits.max) < peak < float("inf"):
+                    raise ValueError(
+                        f"the numbers in {name} reach {peak!s}, which is outside the range of {dtype}: "
+                        "scale them, or use a higher precision"
+                    )
+        return self.cast(array, dtype)
+
+    def _loses_range(self, array: Array, dtype: Any) -> bool:
+        return not self.is_integer(array) and self.xp.finfo(array.dtype).bits > self.xp.finfo(dtype).bits
+
+    def require_precision(self, double: bool) -> None:  # noqa: B027
+        """Raises an error if results cannot have it."""
 
     @abstractmethod
     def empty(self, shape: Shape, dtype: Any, like: Array) -> Array: ...
@@ -55,11 +107,22 @@ class Kind(ABC):
     def copy(self, array: Array) -> Array:
         return array.copy(order="C")
 
+    def is_borrowed(self, array: Array) -> bool:
+        """Whether a plan only refers to it, since a copy would cost about as much as planning."""
+        return bool(array.nbytes > _MOST_BYTES_COPIED)
+
+    def kept(self, array: Array) -> Array:
+        """What a plan holds on to."""
+        return array if self.is_borrowed(array) else self.copy(array)
+
     def arange(self, length: int, like: Array) -> Array:
         raise NotImplementedError("only derivatives need it")
 
     def is_complex(self, array: Array) -> bool:
         return bool(array.dtype.kind == "c")
+
+    def is_integer(self, array: Array) -> bool:
+        return array.dtype.kind in "biu"
 
     def is_double(self, array: Array) -> bool:
         """Integers count as double, since single would round them."""
@@ -68,9 +131,45 @@ class Kind(ABC):
             raise TypeError(f"an array of {dtype} cannot be transformed: it needs numbers")
         return dtype.kind in "biu" or dtype.itemsize > (8 if dtype.kind == "c" else 4)
 
-    def is_traced(self, array: Array) -> bool:
-        """Whether the framework would take derivatives through it, or is mapping or compiling it."""
+    def require_mutable(self, out: object) -> None:
+        if not isinstance(out, self.xp.ndarray):
+            raise TypeError(f"out is a {type(out).__name__}, but the result is an array of {self.name}")
+
+    def is_writable(self, array: Array) -> bool:
+        """Whether the native half can write it in place."""
+        return bool(array.flags.carray)
+
+    def overlaps(self, first: Array, second: Array) -> bool:
+        return bool(self.xp.may_share_memory(first, second))
+
+    def assign(self, out: Array, array: Array) -> None:
+        out[...] = array
+
+    def note_written(self, out: Array) -> None:  # noqa: B027
+        """Tells the framework that the native half wrote it."""
+
+    def is_abstract(self, array: Array) -> bool:
+        """Whether its numbers cannot be read, because the framework is mapping, recording or compiling."""
         return False
+
+    def is_traced(self, array: Array) -> bool:
+        """Whether it is abstract, or the framework would take derivatives through it."""
+        return self.is_abstract(array)
+
+    def is_variable(self, array: Array) -> bool:
+        """Whether it may be traced in some later call."""
+        return self.is_traced(array)
+
+    def is_recording(self) -> bool:
+        """Whether even work on constants is being traced."""
+        return False
+
+    def is_exporting(self) -> bool:
+        """Whether the trace being made may outlive this process."""
+        return False
+
+    def detached(self, array: Array) -> Array:
+        return array
 
     def release_memory(self) -> bool:
         """Gives back GPU memory that the framework keeps idle, and tells whether it could."""
@@ -84,23 +183,27 @@ class Kind(ABC):
                 raise
         return allocate()
 
-    def constant(self, name: str, array: Array, dtype: Any) -> object:
-        """A capsule of an array that derivatives cannot pass through."""
-        if self.is_traced(array):
+    def require_constant(self, name: str, array: Array) -> None:
+        if self.is_traced(array) or self.is_recording():
             raise TypeError(
-                f"{name} must be a constant here, but {self.name} is tracing it: "
-                "detach it, or use the functions type1, type2 and type3"
+                f"{name} must be a constant here, but {self.name} is tracing: "
+                "detach it, or make this call outside the traced function"
             )
-        return self.capsule(self.cast(array, dtype))
 
-    def linear(self, operator: Linear, data: Array, adjoint: bool) -> Array:
-        """Applies a plan, to data that is traced."""
-        raise TypeError(f"a plan cannot be used while {self.name} is tracing: use the functions type1, type2 and type3")
+    def repeat(self, goes_on: Callable[[_T], Array], step: Callable[[_T], _T], state: _T) -> _T:
+        while goes_on(state):
+            state = step(state)
+        return state
 
-    def transform(self, transform: Transform, data: Array, points: Array, targets: Array | None) -> Array:
-        """Runs on a cached plan. Frameworks that take derivatives wrap this in their rules."""
-        geometry = (self.capsule(points), None if targets is None else self.capsule(targets), None)
-        output = self.empty(transform.output_shape(data, points, targets), data.dtype, data)
-        arguments = (self.stream(data), geometry, transform.adjoint, self.capsule(data), self.capsule(output))
-        self.with_room(lambda: _native.transform(transform.settings, *arguments))
-        return output
+    # Frameworks that take derivatives wrap these three in their rules.
+
+    def transform(
+        self, transform: Transform, data: Array, points: Array, targets: Array | None, out: Array | None = None
+    ) -> Array:
+        return transform.run(self, data, points, targets, out)
+
+    def linear(self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None) -> Array:
+        return prepared.run(self, data, adjoint, out)
+
+    def solve(self, system: System, right_side: Array) -> Solution:
+        return system.iterate(self, system.operator(self), right_side)

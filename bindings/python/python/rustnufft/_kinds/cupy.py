@@ -7,12 +7,16 @@ import cupy
 from rustnufft._kinds.base import Array, Kind, Stream
 from rustnufft._kinds.numpy import KIND as NUMPY
 from rustnufft._settings import Shape
+from rustnufft._versions import require_release
+
+require_release("CuPy", cupy.__version__)
 
 _NO_SYNCHRONISATION = -1
 
 
 class CuPy(Kind):
     name = "CuPy"
+    xp = cupy
     real = NUMPY.real
     complex = NUMPY.complex
 
@@ -36,6 +40,16 @@ class CuPy(Kind):
     def empty(self, shape: Shape, dtype: Any, like: Array) -> Array:
         with like.device:
             return cupy.empty(shape, dtype)
+
+    def assign(self, out: Array, array: Array) -> None:
+        with out.device:
+            out[...] = array
+
+    def is_writable(self, array: Array) -> bool:
+        return bool(array.flags.c_contiguous)
+
+    def working_on(self, array: Array) -> Any:
+        return array.device
 
     def capsule(self, array: Array) -> object:
         with array.device:

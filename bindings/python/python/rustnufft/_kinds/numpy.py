@@ -1,4 +1,4 @@
-"""NumPy's arrays."""
+"""NumPy's arrays, and whatever NumPy can convert."""
 
 from typing import Any
 
@@ -6,21 +6,32 @@ import numpy as np
 
 from rustnufft._kinds.base import Array, Kind
 from rustnufft._settings import Shape
+from rustnufft._versions import require_release
+
+require_release("NumPy", np.__version__)
 
 _EXPORTS_READ_ONLY = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+_PURE_NUMBERS = ("", "dimensionless", "rad", "radian")
 
 
 class NumPy(Kind):
     name = "NumPy"
+    xp = np
     real = (np.dtype(np.float32), np.dtype(np.float64))
     complex = (np.dtype(np.complex64), np.dtype(np.complex128))
 
-    def adopt(self, array: object, like: Array | None) -> Array:
+    def adopt(self, array: Any, like: Array | None) -> Array:
         if type(array) is np.ndarray:
             return array
-        if np.ma.is_masked(array):
-            raise TypeError("a masked array cannot be transformed: fill it, or drop the masked samples")
-        return np.asarray(array)
+        _require_bare_numbers(array)
+        if hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
+            return np.from_dlpack(array)
+        converted = np.asarray(array)
+        # NumPy rounds the large integers of a list that also holds a float.
+        if isinstance(array, list | tuple) and converted.dtype == np.float64 and (abs(converted) >= 2**53).any():
+            exact = np.array(array, np.longdouble)
+            return converted if np.array_equal(exact, converted, equal_nan=True) else exact
+        return converted
 
     def gpu(self, array: Array) -> None:
         return None
@@ -31,6 +42,11 @@ class NumPy(Kind):
     def empty(self, shape: Shape, dtype: Any, like: Array) -> Array:
         return np.empty(shape, dtype)
 
+    def require_mutable(self, out: object) -> None:
+        super().require_mutable(out)
+        if type(out) is not np.ndarray:
+            _require_bare_numbers(out)
+
     def capsule(self, array: Array) -> object:
         flags = array.flags
         if not (flags.c_contiguous and flags.aligned and (flags.writeable or _EXPORTS_READ_ONLY)):
@@ -39,3 +55,22 @@ class NumPy(Kind):
 
 
 KIND = NumPy()
+
+
+def _require_bare_numbers(array: object) -> None:
+    """Converting would drop a mask or a unit, as NumPy, Astropy, Pint and unyt attach them."""
+    if isinstance(array, list | tuple):
+        if not all(issubclass(one, int | float | complex | np.generic) for one in set(map(type, array))):
+            for element in array:
+                _require_bare_numbers(element)
+        return
+    mask = getattr(array, "mask", None)
+    if isinstance(mask, np.ndarray | np.bool_) and mask.any():
+        raise TypeError("a masked array cannot be transformed: fill it, or drop the masked samples")
+    for unit in (getattr(array, "unit", None), getattr(array, "units", None)):
+        # A string is a label, such as a file's, with which no arithmetic is done.
+        if unit is not None and not isinstance(unit, str) and str(unit) not in _PURE_NUMBERS:
+            raise TypeError(
+                f"an array has the unit {unit}, which a transform would drop: "
+                "pass bare numbers, scaled so that a point times a frequency is in radians"
+            )

@@ -1,0 +1,72 @@
+"""Converts points and targets, and refuses those that the conversion would move too far."""
+
+import math
+from collections.abc import Sequence
+
+from rustnufft._kinds import Array, Kind
+from rustnufft._settings import Shape, as_shape
+
+_SHARE_OF_THE_TOLERANCE = 0.25
+# An integer and its nearest float differ by at most 1024, so their lowest bits tell by how much.
+_LOW_BITS = 4096
+
+
+def as_points(kind: Kind, points: Array, shape: int | Sequence[int], tol: float) -> tuple[Array, Shape]:
+    """For types 1 and 2, with the shape of the modes."""
+    points, moved = _converted(kind, "points", points)
+    shape = as_shape(shape, points.shape[1])
+    if moved is not None:
+        points = _unless_moved(kind, "points", points, moved, [length // 2 for length in shape], tol)
+    return points, shape
+
+
+def as_points_and_targets(kind: Kind, points: Array, targets: Array, tol: float) -> tuple[Array, Array]:
+    points, points_moved = _converted(kind, "points", points)
+    targets, targets_moved = _converted(kind, "targets", targets)
+    if targets.shape[1] != points.shape[1]:
+        raise ValueError(f"targets have {targets.shape[1]} coordinates and points {points.shape[1]}: they must agree")
+    if points_moved is not None and targets.shape[0]:
+        points = _unless_moved(kind, "points", points, points_moved, _largest(kind, targets), tol)
+    if targets_moved is not None and points.shape[0]:
+        targets = _unless_moved(kind, "targets", targets, targets_moved, _largest(kind, points), tol)
+    return points, targets
+
+
+def _converted(kind: Kind, name: str, array: Array) -> tuple[Array, Array | None]:
+    """Floats of shape (M, d), and how far each was moved if any may have been. Floats of 32 or 64 bits are not read."""
+    if kind.is_complex(array):
+        raise TypeError(f"{name} are of {array.dtype}: coordinates must be real")
+    if array.ndim == 1:
+        with kind.working_on(array):
+            array = array[:, None]
+    if array.ndim != 2 or not 1 <= array.shape[1] <= 3:
+        raise ValueError(f"{name} have shape {tuple(array.shape)}, but need (M, d) with d from 1 to 3, or (M,)")
+    held = kind.cast(array, kind.real[kind.is_double(array)])
+    if held is array or array.dtype.itemsize < held.dtype.itemsize or not array.shape[0]:
+        return held, None
+    with kind.working_on(array):
+        if not kind.is_integer(array):
+            return held, abs(array - held) if array.dtype.itemsize > held.dtype.itemsize else None
+        difference = kind.cast(array & (_LOW_BITS - 1), held.dtype) - held % _LOW_BITS
+        return held, abs((difference + _LOW_BITS / 2) % _LOW_BITS - _LOW_BITS / 2)
+
+
+def _largest(kind: Kind, coordinates: Array) -> Array:
+    with kind.working_on(coordinates):
+        return kind.xp.amax(abs(coordinates), 0)
+
+
+def _unless_moved(kind: Kind, name: str, held: Array, moved: Array, frequencies: Array, tol: float) -> Array:
+    """`frequencies` are the largest that each axis is multiplied by."""
+    with kind.working_on(held):
+        turn: Array = sum(moved[:, axis] * frequencies[axis] for axis in range(held.shape[1]))
+        too_far = turn > _SHARE_OF_THE_TOLERANCE * tol
+        if kind.is_abstract(too_far):
+            # A trace cannot raise an error, but the transform refuses NaN when it runs.
+            return kind.xp.where(too_far[:, None], math.nan, held)
+        if tol > 0 and too_far.any():
+            raise ValueError(
+                f"{name} have more digits than {held.dtype} holds, and rounding them would turn phases by up to "
+                f"{float(turn.max()):.1e}, too much for a tolerance of {tol:g}: subtract an epoch from them first"
+            )
+    return held

@@ -1,0 +1,70 @@
+"""The way of data into the native half, and of results out of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from rustnufft._settings import Settings, Shape
+
+if TYPE_CHECKING:
+    from rustnufft._kinds.base import Array, Kind, Stream
+
+
+def native_data(kind: Kind, data: Array, settings: Settings) -> Array:
+    """Values or modes as the native half reads them."""
+    dtype = kind.complex[settings.computes_in_double]
+    # Long doubles are rounded unasked. Rounding to single is asked for, and checking it would wait for a GPU.
+    return kind.narrowed("the data", data, dtype) if settings.double else kind.cast(data, dtype)
+
+
+def new_result(kind: Kind, shape: Shape, dtype: Any, like: Array) -> Array:
+    """Memory for the native half to fill."""
+    return kind.empty(shape, dtype, like)
+
+
+def execute(
+    kind: Kind,
+    settings: Settings,
+    call: Callable[[Stream, object, object], None],
+    data: Array,
+    shape: Shape,
+    out: Array | None,
+    coordinates: Iterable[Array | None] = (),
+) -> Array:
+    """`call` takes the stream and the capsules of the input and the output, which has this shape."""
+    dtype, widened = kind.complex[settings.double], settings.widened
+    if out is not None:
+        _check(kind, out, shape, dtype, data)
+        if any(array is not None and kind.overlaps(out, array) for array in (data, *coordinates)):
+            raise ValueError("out overlaps an input: give it memory of its own")
+    data = native_data(kind, data, settings)
+    result = new_result(kind, shape, kind.complex[settings.computes_in_double], data) if out is None or widened else out
+    call(kind.stream(data), kind.capsule(data), kind.capsule(result))
+    if out is None:
+        return kind.cast(result, dtype) if widened else result
+    if widened:
+        kind.assign(out, result)
+    kind.note_written(out)
+    return out
+
+
+def delivered(kind: Kind, result: Array, out: Array | None) -> Array:
+    """For a result that the framework made itself."""
+    if out is None:
+        return result
+    _check(kind, out, tuple(result.shape), result.dtype, result)
+    kind.assign(out, result)
+    return out
+
+
+def _check(kind: Kind, out: Array, shape: Shape, dtype: Any, like: Array) -> None:
+    kind.require_mutable(out)
+    if out.dtype != dtype:
+        raise TypeError(f"out is of {out.dtype}, but the result is of {dtype}")
+    if tuple(out.shape) != shape:
+        raise ValueError(f"out has shape {tuple(out.shape)}, but the result has {shape}")
+    if kind.gpu(out) != kind.gpu(like):
+        raise ValueError(f"out is on {kind.place(out)}, but the result is on {kind.place(like)}")
+    if not kind.is_writable(out):
+        raise ValueError("out must be writable, aligned and contiguous in row-major order, and not a lazy conjugate")

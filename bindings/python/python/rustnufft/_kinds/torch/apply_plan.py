@@ -1,0 +1,66 @@
+"""The operator `rustnufft::apply_plan`: one direction of a native plan of this process, which a key names."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rustnufft._arrays import batch_of
+from rustnufft._kinds import kind_of
+from rustnufft._kinds.torch import library
+from rustnufft._prepared import Prepared
+
+
+def call(prepared: Prepared, data: Tensor, adjoint: bool) -> Any:
+    shapes = prepared.input_shapes
+    return _call(data, prepared.key, adjoint, shapes[adjoint], shapes[not adjoint])
+
+
+def _call(*arguments: Any) -> Any:
+    return (_OPERATOR if library.is_recording() else _Rules.apply)(*arguments)
+
+
+def _run(data: Tensor, key: int, adjoint: bool, *_: Any) -> Any:
+    prepared = Prepared.find(key)
+    batch_of("the data", data, prepared.input_shapes[adjoint])
+    return prepared.run(kind_of(data), data, adjoint)
+
+
+def _fake(data: Tensor, key: int, adjoint: bool, input_shape: Any, output_shape: Any) -> Tensor:
+    return data.new_empty((*data.shape[: -len(input_shape)], *output_shape))
+
+
+class _Rules(torch.autograd.Function):
+    @staticmethod
+    def forward(data: Tensor, key: int, adjoint: bool, input_shape: Any, output_shape: Any) -> Any:
+        return library.beneath_rules(_OPERATOR, data, key, adjoint, input_shape, output_shape)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        _, key, adjoint, input_shape, output_shape = inputs
+        ctx.there, ctx.back = inputs[1:], (key, not adjoint, output_shape, input_shape)
+        if not library.is_recording():
+            # The caller may drop the plan before the backward pass.
+            ctx.prepared = Prepared.find(key)
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor | None, ...]:
+        return _call(cotangent, *ctx.back), None, None, None, None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: None) -> Any:
+        with library.outer_tangents():
+            return _call(tangent, *ctx.there)
+
+    @staticmethod
+    def vmap(_: Any, mapped: tuple[Any, ...], data: Tensor, *arguments: Any) -> tuple[Tensor, int]:
+        return _call(data.movedim(mapped[0], 0), *arguments), 0
+
+
+_OPERATOR = library.define(
+    "apply_plan(Tensor data, SymInt key, bool adjoint, SymInt[] input_shape, SymInt[] output_shape) -> Tensor",
+    _run,
+    _fake,
+    _Rules.apply,
+    waits=False,
+)

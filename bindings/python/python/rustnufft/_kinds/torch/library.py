@@ -1,0 +1,74 @@
+"""Registers operators, through which alone a tracer of PyTorch can see a native call.
+
+Exported programs hold the operators' names and schemas, so these may only gain arguments that have defaults.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from rustnufft._settings import Settings
+
+SETTINGS = (
+    "int[]? shape, bool is_double, float tol, int sign, bool fft_order, float? upsampling, bool deterministic, "
+    "int? max_batch, int? memory_limit, int? gpu, int? threads"
+)
+
+_LIBRARY = torch.library.Library("rustnufft", "DEF")
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+
+def as_settings(fields: Sequence[Any]) -> Settings:
+    return Settings(None if fields[0] is None else tuple(fields[0]), *fields[1:])
+
+
+def is_recording() -> bool:
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._get_tracing_state()
+        or torch._C._dispatch_tls_is_dispatch_key_included(torch._C.DispatchKey.PreDispatch)
+    )
+
+
+def is_opaque(tensor: torch.Tensor) -> bool:
+    """Whether it has no memory of its own to read."""
+    return bool(
+        tensor.is_meta
+        # Inside `torch.func.grad` even a new output would be a wrapper with no memory.
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+        or (type(tensor) not in _PLAIN_TYPES and torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python))
+    )
+
+
+def define(
+    schema: str, run: Callable[..., Any], fake: Callable[..., Any], rules: Callable[..., Any], waits: bool
+) -> Any:
+    """`rules` applies an `autograd.Function`, whose forward pass is the operator `beneath_rules`.
+
+    `torch.library.register_autograd` has no forward mode, and does not work under `torch.func`.
+    """
+    name = _LIBRARY.define(schema, tags=[torch.Tag.pt2_compliant_tag, *([torch.Tag.cudagraph_unsafe] if waits else [])])
+    _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"rustnufft::{name}", fake, lib=_LIBRARY)
+    for key in ("Autograd", "FuncTorchDynamicLayerFrontMode"):
+        _LIBRARY.impl(name, rules, key)
+    return getattr(torch.ops.rustnufft, name).default
+
+
+def beneath_rules(operator: Any, *arguments: Any) -> Any:
+    with torch._C._AutoDispatchBelowAutograd():
+        return operator(*arguments)
+
+
+def saved_for_jvp(ctx: Any) -> list[Any]:
+    """Without this level's tangents, for use in `outer_tangents`."""
+    return [None if saved is None else forward_ad.unpack_dual(saved).primal for saved in ctx.saved_tensors]
+
+
+def outer_tangents() -> Any:
+    """PyTorch turns forward mode off in a `jvp` rule, so that a second derivative by it would be zero."""
+    return forward_ad._set_fwd_grad_enabled(True)

@@ -1,0 +1,143 @@
+"""A plan or a normal operator as plain data: its settings and its arrays."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from rustnufft._kinds import Array, Kind, gather, kind_of
+from rustnufft._settings import Settings, Shape
+from rustnufft._transform import Transform
+
+ARRAYS = ("points", "targets", "weights", "maps")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Forward is type 1 or type 3. The adjoint is `W A Q`, for type 2 `A`, weights `W` and maps `Q`.
+
+    With `normal`, both directions are `Qᴴ Aᴴ W A Q`. Maps have shape (*items, K, *shape), or `shape`.
+    """
+
+    settings: Settings
+    points: Array
+    targets: Array | None = None
+    lengths: tuple[int, ...] | None = None
+    weights: Array | None = None
+    maps: Array | None = None
+    normal: bool = False
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in ARRAYS if getattr(self, name) is not None}
+
+    def kept(self) -> Model:
+        """With the arrays as a plan holds on to them."""
+        return replace(self, **{name: kind_of(array).kept(array) for name, array in self.arrays().items()})
+
+    @property
+    def shape(self) -> Shape:
+        return self.settings.shape or ()
+
+    @property
+    def map_axes(self) -> Shape:
+        return () if self.maps is None else tuple(self.maps.shape[: -len(self.shape)])
+
+    @property
+    def values_shape(self) -> Shape:
+        return (*self.map_axes, self.points.shape[0])
+
+    @property
+    def modes_shape(self) -> Shape:
+        if self.targets is not None:
+            return (self.targets.shape[0],)
+        return (*self.map_axes[:-1], *(() if self.lengths is None else (len(self.lengths),)), *self.shape)
+
+    def input_shapes(self) -> tuple[Shape, Shape]:
+        """Of one input of the forward direction, and of the adjoint."""
+        return self.modes_shape if self.normal else self.values_shape, self.modes_shape
+
+    def beside(self, *data: Array | None) -> tuple[Kind, Model, list[Array]]:
+        """Brings the model and the data to one framework, and the model to the data's device."""
+        kind, (*given, weights, maps, points, targets) = gather(
+            *data, self.weights, self.maps, coordinates=[self.points, self.targets], move=True
+        )
+        settings = self.settings
+        if kind_of(self.points).moves_models and (gpu := kind.gpu(points)) is not None:
+            settings = Settings(*settings[:-2], gpu, None)
+        return kind, Model(settings, points, targets, self.lengths, weights, maps, self.normal), given
+
+    def apply(self, data: Array, adjoint: bool) -> Array:
+        """By the functions, so that the framework can take derivatives in every array."""
+        kind, model, (data,) = self.beside(data)
+
+        def transform(data: Array, adjoint: bool) -> Array:
+            return model._transform(kind, data, adjoint)
+
+        def there_and_back(modes: Array, _: bool) -> Array:
+            values = transform(modes, True)
+            return transform(values if model.weights is None else model.weights * values, False)
+
+        if self.normal:
+            return model.around(kind, there_and_back, None, model.maps, data, False)
+        return model.around(kind, transform, model.weights, model.maps, data, adjoint)
+
+    def around(
+        self,
+        kind: Kind,
+        inner: Callable[[Array, bool], Array],
+        weights: Array | None,
+        maps: Array | None,
+        data: Array,
+        adjoint: bool,
+    ) -> Array:
+        """Applies `inner`, with the framework multiplying by these weights and maps."""
+        kind.require_precision(self.settings.double)
+        data = kind.cast(data, kind.complex[self.settings.double])
+        axis = -len(self.shape) - (1 if self.lengths is None else 2)
+        several = maps is not None and maps.ndim > len(self.shape)
+        if several and self.lengths is not None:
+            maps = _with_axis(maps, axis + 1)
+        if maps is not None and (adjoint or self.normal):
+            data = maps * (_with_axis(data, axis) if several else data)
+        if weights is not None and not adjoint:
+            data = weights.conj() * data
+        data = inner(data, adjoint)
+        if weights is not None and adjoint:
+            data = weights * data
+        if maps is not None and (self.normal or not adjoint):
+            data = (maps.conj() * data).sum(axis) if several else maps.conj() * data
+        return data
+
+    def constant_part(self) -> Model | None:
+        """As much of it as a native plan can hold."""
+        variable = {name for name, array in self.arrays().items() if kind_of(array).is_variable(array)}
+        if variable & {"points", "targets"} or (self.normal and "weights" in variable):
+            return None
+        if len(self.map_axes) > 1:
+            variable.add("maps")
+        return replace(self, **dict.fromkeys(variable)) if variable else self  # type: ignore[arg-type]
+
+    def _transform(self, kind: Kind, data: Array, adjoint: bool) -> Array:
+        transform = Transform(self.settings, adjoint)
+        if self.lengths is None:
+            return kind.transform(transform, data, self.points, self.targets)
+        rank, sets = len(self.shape), len(self.lengths)
+        if len(set(self.lengths)) == 1:
+            points = self.points.reshape(sets, self.lengths[0], rank)
+            if not adjoint:
+                return kind.transform(transform, data.reshape(*data.shape[:-1], *points.shape[:2]), points, None)
+            values = kind.transform(transform, data, points, None)
+            return values.reshape(*values.shape[:-2], self.points.shape[0])
+        ends = list(itertools.accumulate(self.lengths))
+        parts = [slice(end - length, end) for end, length in zip(ends, self.lengths, strict=True)]
+        if not adjoint:
+            modes = [kind.transform(transform, data[..., part], self.points[part], None) for part in parts]
+            return kind.xp.stack(modes, -1 - rank)
+        pairs = zip(kind.xp.moveaxis(data, -1 - rank, 0), parts, strict=True)
+        return kind.xp.concatenate([kind.transform(transform, one, self.points[part], None) for one, part in pairs], -1)
+
+
+def _with_axis(array: Array, axis: int) -> Array:
+    """With a new axis of length 1, which is counted from the end."""
+    return array[(..., None, *[slice(None)] * (-axis - 1))]

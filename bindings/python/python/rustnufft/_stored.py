@@ -1,0 +1,46 @@
+"""What a pickle of a plan or a normal operator holds. Every later release must open each format."""
+
+from typing import Any
+
+from rustnufft._kinds import kind_of
+from rustnufft._model import ARRAYS, Model
+from rustnufft._settings import Options, settle
+
+FORMAT = 1
+
+
+def store(model: Model, rounds_data: bool) -> dict[str, Any]:
+    settings, kind = model.settings, kind_of(model.points)
+    # A plan follows points that are on a GPU, so `torch.load(map_location=...)` moves it.
+    on_host = not kind.is_abstract(model.points) and kind.gpu(model.points) is None
+    return {
+        "format": FORMAT,
+        "normal": model.normal,
+        "shape": settings.shape,
+        "dtype": "complex128" if settings.double else "complex64",
+        "rounds_data": rounds_data,
+        "tol": settings.tol,
+        "sign": settings.sign,
+        "order": "fft" if settings.fft_order else "centered",
+        "max_batch": settings.max_batch,
+        "lengths": model.lengths,
+        "options": Options(
+            device=f"cuda:{settings.gpu}" if on_host and settings.gpu is not None else None,
+            threads=settings.threads,
+            deterministic=settings.deterministic,
+            upsampling=settings.upsampling,
+            memory_limit=settings.memory_limit,
+        ),
+        **{name: getattr(model, name) for name in ARRAYS},
+    }
+
+
+def restore(state: dict[str, Any]) -> tuple[Model, bool]:
+    if state["format"] > FORMAT:
+        raise ValueError(f"this was saved in format {state['format']}, by a newer rustnufft: upgrade it")
+    gpu = kind_of(state["points"]).gpu(state["points"])
+    options = state["options"] if gpu is None else state["options"] | {"threads": None}
+    double, given = state["dtype"] == "complex128", (state["tol"], state["sign"], state["order"])
+    settings = settle(state["shape"], double, gpu, *given, options, state["max_batch"])
+    arrays = {name: state[name] for name in ARRAYS}
+    return Model(settings, lengths=state["lengths"], normal=state["normal"], **arrays), state["rounds_data"]

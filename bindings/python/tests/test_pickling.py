@@ -1,0 +1,85 @@
+"""Plans and operators that are saved, copied and moved."""
+
+import copy
+import io
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import exact
+import rustnufft
+from exact import assert_within
+
+X, SHAPE, TOL = exact.points(20, 2), (3, 4), 1e-9
+C, F, MAPS, WEIGHTS = exact.data(20), exact.data(*SHAPE), exact.data(2, *SHAPE), abs(exact.data(20, seed=5))
+
+
+def operators(put, **options):
+    plan = rustnufft.Plan(put(X), SHAPE, TOL, sign=-1, order="fft", lengths=[5, 15], max_batch=2, **options)
+    plan.set_point_weights(put(C))
+    plan.set_mode_weights(put(MAPS))
+    type3 = rustnufft.Type3Plan(put(X), put(X[:7]), 1e-5, dtype=np.complex64, **options)
+    return plan, type3, rustnufft.NormalOperator(put(X), SHAPE, TOL, weights=put(WEIGHTS), maps=put(MAPS), **options)
+
+
+def check(plan, type3, normal, put):
+    parts = [exact.type2(X[part], MAPS * f, 1, "fft") for part, f in ((slice(5), F), (slice(5, 20), 2 * F))]
+    assert_within(plan.type2(put(np.stack([F, 2 * F]))), C * np.concatenate(parts, -1), TOL)
+    assert_within(type3.forward(put(C)), exact.type3(X, C, X[:7]), 1e-5)
+    assert type3.dtype == np.complex64
+    expected = (MAPS.conj() * exact.type1(X, WEIGHTS * exact.type2(X, MAPS * F), SHAPE)).sum(0)
+    assert_within(normal(put(F)), expected, TOL)
+
+
+@pytest.mark.parametrize("clone", [lambda one: pickle.loads(pickle.dumps(one)), copy.deepcopy, copy.copy])
+def test_a_copy_acts_alike_and_on_its_own(place, clone):
+    originals = operators(place.put, **place.options)
+    copies = [clone(one) for one in originals]
+    assert [one.device for one in copies] == [one.device for one in originals]
+    originals[0].set_points(place.put(X[:3]), lengths=None)
+    check(*copies, place.put)
+
+
+def test_a_file_of_format_1_opens():
+    """It holds `operators(np.array)`, and must never be written again."""
+    check(*pickle.loads((Path(__file__).parent / "saved/format-1.pickle").read_bytes()), np.array)
+
+
+def test_a_newer_format_is_refused():
+    with pytest.raises(ValueError, match="format 99, by a newer rustnufft"):
+        rustnufft.Plan.__new__(rustnufft.Plan).__setstate__({"format": 99})
+
+
+def test_points_changed_in_place_are_never_saved_as_the_plans():
+    small, large = X.copy(), exact.points(30_000, 2)
+    expected = exact.type2(large, F)
+    plans = [rustnufft.Plan(x, SHAPE, TOL) for x in (small, large, large)]
+    pickle.dumps(plans[1])
+    small[0], large[0] = 0, 0
+    assert_within(copy.deepcopy(plans[0]).type2(F), exact.type2(X, F), TOL)
+    assert_within(copy.deepcopy(plans[1]).type2(F), expected, TOL)
+    assert_within(plans[2].type2(F), expected, TOL)
+    for call in (lambda: pickle.dumps(plans[2]), plans[2].normal_operator, lambda: plans[2].inverse(expected)):
+        with pytest.raises(RuntimeError, match="changed in place"):
+            call()
+
+
+def test_a_module_that_holds_a_plan_is_saved_averaged_and_moved(device):
+    torch = pytest.importorskip("torch")
+    module = torch.nn.Module()
+    module.maps = torch.nn.Parameter(torch.tensor(MAPS))
+    module.plan = rustnufft.Plan(torch.tensor(X), SHAPE, TOL)
+    module.plan.set_mode_weights(module.maps)
+    averaged = torch.optim.swa_utils.AveragedModel(module.to(device)).module
+    assert_within(module.plan.type2(torch.tensor(F, device=device)), exact.type2(X, MAPS * F), TOL)
+    torch.save(averaged, file := io.BytesIO())
+    file.seek(0)
+    loaded = torch.load(file, map_location="cpu", weights_only=False)
+    for one in (averaged, loaded):
+        with torch.no_grad():
+            one.maps *= 2
+        found = one.plan.type2(torch.tensor(F, device=one.maps.device))
+        assert found.device == one.maps.device and found.requires_grad
+        assert_within(found, exact.type2(X, 2 * MAPS * F), TOL)

@@ -1,0 +1,149 @@
+"""Each of PyTorch's tracers records the transforms: its trace is right on other input."""
+
+import io
+
+import pytest
+
+import exact
+import rustnufft
+from exact import assert_within
+
+torch = pytest.importorskip("torch")
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from rustnufft.torch import type1, type2, type3
+
+SHAPE, TOL = (3, 4), 1e-11
+X, F, S = exact.points(30, 2), exact.data(2, *SHAPE), exact.points(4, 2, seed=3)
+
+pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+
+
+class Everything(torch.nn.Module):
+    def __init__(self, device):
+        super().__init__()
+        x, self.s = torch.tensor(X, device=device), torch.tensor(S, device=device)
+        self.plan, self.type3 = rustnufft.Plan(x, SHAPE, TOL), rustnufft.Type3Plan(x, self.s, TOL)
+        self.normal = rustnufft.NormalOperator(x, SHAPE, TOL, maps=torch.tensor(F, device=device))
+
+    def forward(self, x, f):
+        values = type2(x, f, TOL) + self.plan.type2(self.normal(f)) / 100
+        modes = type1(x, values, SHAPE, TOL) / 30
+        modes = rustnufft.inverse(x, values, SHAPE, TOL, damping=2.0, prior=modes)[0]
+        modes = modes + self.plan.inverse(values, damping=1.0)[0]
+        return type3(x, self.plan.type2(modes), self.s, TOL) + self.type3.forward(values)
+
+
+def saved_and_loaded(module, inputs):
+    torch.export.save(torch.export.export(module, inputs), file := io.BytesIO())
+    del module.plan, module.type3, module.normal
+    file.seek(0)
+    return torch.export.load(file).module()
+
+
+def compiled(module, inputs):
+    torch.compiler.reset()
+    return torch.compile(module, fullgraph=True, backend="aot_eager")
+
+
+TRACERS = {
+    "compile": compiled,
+    "export": saved_and_loaded,
+    "make_fx": lambda module, inputs: make_fx(module)(*inputs),
+    "make_fx-pre-dispatch": lambda module, inputs: make_fx(module, pre_dispatch=True)(*inputs),
+    "jit.trace": lambda module, inputs: torch.jit.trace(module, inputs, check_trace=False),
+}
+
+
+def inputs(device, scale=1.0):
+    return tuple(torch.tensor(scale * array, device=device, requires_grad=True) for array in (X, F))
+
+
+@pytest.mark.parametrize("name", TRACERS)
+def test_a_trace_and_its_gradients_are_right_on_other_input(name, device):
+    def with_gradients(function):
+        output = function(*(given := inputs(device, 0.7)))
+        return output, *torch.autograd.grad(output.imag.square().sum(), given)
+
+    module = Everything(device)
+    expected = with_gradients(module)
+    for pair in zip(with_gradients(TRACERS[name](module, inputs(device))), expected, strict=True):
+        assert_within(*pair, 1e-8)
+
+
+def test_linearize(device):
+    ones = torch.ones(4, dtype=torch.complex64, device=device)
+    x = torch.zeros(1, 1, device=device)
+    for function in (lambda z: type2(x, z), rustnufft.Plan(x, 4).type2, lambda z: rustnufft.Plan(x, 4).type2(z)):
+        assert_within(torch.func.linearize(function, ones)[1](ones), 4 * ones[:1], 1e-6)
+
+
+def test_what_cannot_be_traced_refuses(device):
+    x, f = (tensor.detach() for tensor in inputs(device))
+    plan = rustnufft.Plan(x, SHAPE)
+    for function in (lambda x: rustnufft.density_weights(x, SHAPE), lambda x: plan.point_gradient(f[0], x[:, 0])):
+        for trace in (lambda function, x: make_fx(function)(x), torch.jit.trace):
+            with pytest.raises(TypeError, match="must be a constant"):
+                trace(function, x)
+
+
+def test_a_trace_refuses_a_changed_plan_and_other_shapes(device):
+    x, f = (tensor.detach() for tensor in inputs(device))
+    plan = rustnufft.Plan(x, SHAPE, TOL)
+    traced = make_fx(lambda f: plan.type2(f))(f)
+    plan.set_points(2 * x)
+    with pytest.raises(RuntimeError, match="was changed"):
+        traced(f)
+    with pytest.raises(ValueError, match=r"must end in \(3, 4\)"):
+        make_fx(lambda f: type2(x, f))(f)(f.mT)
+
+
+def test_a_compiled_function_follows_new_points_and_plans_without_recompiling_for_each(device):
+    torch.compiler.reset()
+    x, f = (tensor.detach() for tensor in inputs(device))
+    plan = rustnufft.Plan(x, SHAPE, TOL)
+    function = torch.compile(lambda plan, x, f: plan.type2(f) + type2(x, f, TOL), fullgraph=True, backend="aot_eager")
+    for count in range(10, 22):
+        plan.set_points(x[:count])
+        assert_within(function(plan, x[:count], f), 2 * exact.type2(X[:count], F), 10 * TOL)
+
+
+def test_numpy_arrays_inside_a_compiled_function(device):
+    f = torch.tensor(F, device=device)
+    function = torch.compile(lambda f: (type2(X, f, TOL), rustnufft.type2(X, F, TOL)), backend="eager")
+    for found in function(f):
+        assert_within(found, exact.type2(X, F), 10 * TOL)
+
+
+def test_meta_tensors_give_shapes():
+    x, f = inputs("meta")
+    values = rustnufft.Plan(x, SHAPE).type2(f) + type2(x, f) + rustnufft.Plan(X, SHAPE).type2(f)
+    modes = rustnufft.inverse(x, values, SHAPE)[0]
+    assert modes.is_meta and (values.shape, modes.shape, modes.dtype) == ((2, 30), f.shape, f.dtype)
+
+
+def test_opcheck(device):
+    module, (x, f) = Everything(device), inputs(device)
+    graph = make_fx(module)(x, f).graph
+    calls = {node.target: node for node in graph.nodes if str(node.target).startswith("rustnufft.")}
+    assert len(calls) == 3
+    for operator, node in calls.items():
+
+        def example(node):
+            given = node.meta["val"]
+            return torch.rand(given.shape, dtype=given.dtype, device=device).mul(6).requires_grad_()
+
+        torch.library.opcheck(operator, torch.fx.node.map_arg(node.args, example))
+
+
+def test_cuda_graphs_of_a_compiled_plan(cuda):
+    torch.compiler.reset()
+    x, f = (tensor.detach() for tensor in inputs(cuda))
+    plan = rustnufft.Plan(x, SHAPE, TOL)
+    function = torch.compile(lambda f: plan.type1(plan.type2(f)), fullgraph=True, mode="reduce-overhead")
+    for scale in (1, 2):
+        plan.set_points(scale * x)
+        for step in range(1, 5):
+            expected = exact.type1(scale * X, exact.type2(scale * X, step * F), SHAPE)
+            assert_within(function(step * f), expected, 10 * TOL)
+    assert torch._inductor.cudagraph_trees.get_manager(0, create_if_none_exists=False).current_node.graph
