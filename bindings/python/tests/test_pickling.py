@@ -83,3 +83,31 @@ def test_a_module_that_holds_a_plan_is_saved_averaged_and_moved(device):
         found = one.plan.type2(torch.tensor(F, device=one.maps.device))
         assert found.device == one.maps.device and found.requires_grad
         assert_within(found, exact.type2(X, 2 * MAPS * F), TOL)
+
+
+def test_a_plan_follows_parameters_that_it_must_convert(device):
+    torch = pytest.importorskip("torch")
+    module = torch.nn.Module()
+    module.points = torch.nn.Parameter(torch.tensor(X.reshape(4, 5, 2)))
+    module.weights = torch.nn.Parameter(torch.tensor(WEIGHTS.reshape(4, 5)))
+    module.plan = rustnufft.Plan(module.points, SHAPE, dtype=torch.complex64)
+    module.normal = module.plan.normal_operator(weights=module.weights)
+    module.plan.set_point_weights(module.weights)
+    module = copy.deepcopy(module).to(device)
+    for parameter in module.parameters():
+        parameter.data = 2 * parameter.data
+    f, expected = torch.tensor(F, device=device), 2 * WEIGHTS * exact.type2(2 * X, F)
+    assert_within(module.normal(f), exact.type1(2 * X, expected, SHAPE), 1e-6)
+    assert_within(found := module.plan.type2(f), expected.reshape(4, 5), 1e-6)
+    found.real.sum().backward()
+    assert_within(module.weights.grad, exact.type2(2 * X, F).real.reshape(4, 5), 1e-6)
+
+
+def test_a_plan_made_without_gradients_copies_a_parameter(device):
+    torch = pytest.importorskip("torch")
+    points = torch.nn.Parameter(torch.tensor(X, device=device))
+    with torch.no_grad():
+        plan = rustnufft.Plan(points, SHAPE, TOL)
+        points *= 2
+    assert plan.info.points == 20
+    assert_within(plan.type2(torch.tensor(F, device=device)), exact.type2(X, F), TOL)

@@ -13,7 +13,7 @@ _P = ParamSpec("_P")
 
 def bind(module: str, kind: Kind, function: Callable[_P, Any]) -> Callable[_P, Any]:
     names = list(inspect.signature(function).parameters)
-    array_names = ("points", "values", "modes", "targets")
+    array_names = ("points", "values", "modes", "targets", "mask")
 
     @eager_unless_tensors
     @functools.wraps(function)

@@ -32,15 +32,19 @@ def as_points_and_targets(kind: Kind, points: Array, targets: Array, tol: float)
     return points, targets
 
 
+def dimensions_of(coordinates: Array) -> int:
+    return int(coordinates.shape[-1]) if coordinates.ndim > 1 else 1
+
+
 def _converted(kind: Kind, name: str, array: Array) -> tuple[Array, Array | None]:
     """Floats of shape (M, d), and how far each was moved if any may have been. Floats of 32 or 64 bits are not read."""
     if kind.is_complex(array):
         raise TypeError(f"{name} are of {array.dtype}: coordinates must be real")
-    if array.ndim == 1:
-        with kind.working_on(array):
-            array = array[:, None]
-    if array.ndim != 2 or not 1 <= array.shape[1] <= 3:
+    if array.ndim != 1 and not (array.ndim and 1 <= array.shape[-1] <= 3):
         raise ValueError(f"{name} have shape {tuple(array.shape)}, but need (M, d) with d from 1 to 3, or (M,)")
+    if array.ndim != 2:
+        with kind.working_on(array):
+            array = array.reshape(-1, dimensions_of(array))
     held = kind.cast(array, kind.real[kind.is_double(array)])
     if held is array or array.dtype.itemsize < held.dtype.itemsize or not array.shape[0]:
         return held, None

@@ -66,5 +66,4 @@ def _check(kind: Kind, out: Array, shape: Shape, dtype: Any, like: Array) -> Non
         raise ValueError(f"out has shape {tuple(out.shape)}, but the result has {shape}")
     if kind.gpu(out) != kind.gpu(like):
         raise ValueError(f"out is on {kind.place(out)}, but the result is on {kind.place(like)}")
-    if not kind.is_writable(out):
-        raise ValueError("out must be writable, aligned and contiguous in row-major order, and not a lazy conjugate")
+    kind.require_writable(out)

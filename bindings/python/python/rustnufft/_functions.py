@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from rustnufft._arrays import batch_of, require
-from rustnufft._coordinates import as_points, as_points_and_targets
+from rustnufft._axes import axes_of, flattened, unflattened
+from rustnufft._coordinates import as_points, as_points_and_targets, dimensions_of
 from rustnufft._eager import eager_unless_tensors
-from rustnufft._kinds import Array, gather
-from rustnufft._settings import Options, Order, as_sign, settle
+from rustnufft._execute import delivered
+from rustnufft._kinds import Array, Kind, gather
+from rustnufft._mask import masked, without_padding
+from rustnufft._model import Model
+from rustnufft._settings import Options, Order, as_lengths, as_sign, settle
 from rustnufft._transform import Transform
 
 
@@ -20,6 +24,8 @@ def type1(
     *,
     sign: int = 1,
     order: Order = "centered",
+    lengths: Sequence[int] | None = None,
+    mask: Array | None = None,
     out: Array | None = None,
     **options: Unpack[Options],
 ) -> Array:
@@ -27,11 +33,15 @@ def type1(
 
     Args:
         points: Shape (M, d) with d from 1 to 3, or (M,). In radians; any finite value will do.
+            M may be several axes, as in (shots, samples, d), and a tuple of d arrays gives one coordinate in each.
         values: Shape (..., M), real or complex. Their type sets the precision.
         shape: The number of modes along each of the d axes.
         tol: The bound on the relative l2 error: down to 6e-8 in single precision and 1e-13 in double.
         sign: Of the exponent, +1 or -1.
         order: On an axis of N modes, "centered" starts at -(N // 2), and "fft" at 0.
+        lengths: Splits the points into consecutive sets of these lengths, each with modes of its own.
+            The modes then have shape (..., sets, *shape).
+        mask: Booleans of shape (M,). A point at which it is false is left out, whatever its coordinates and value.
         out: Receives the result, and is returned. It is contiguous, and has the result's shape, type and device.
         **options: See `rustnufft.Options`.
 
@@ -39,11 +49,14 @@ def type1(
         The modes, of shape (..., *shape), complex, of the arguments' kind and on their device.
     """
     require(points=points, values=values)
-    kind, (values, points) = gather(values, coordinates=[points])
+    kind, (values, mask, points) = gather(values, mask, coordinates=[points])
+    if mask is not None:
+        points, mask = without_padding(kind, points, mask)
+    axes = axes_of(points)
     points, shape = as_points(kind, points, shape, tol)
-    batch_of("values", values, (points.shape[0],))
+    values = flattened(kind, "values", values, axes)
     settings = settle(shape, kind.is_double(values), kind.home(values, options), tol, sign, order, options)
-    return kind.transform(Transform(settings, adjoint=False), values, points, None, out)
+    return _run(kind, Transform(settings, False), values, points, None, lengths, mask, out)
 
 
 @eager_unless_tensors
@@ -54,6 +67,8 @@ def type2(
     *,
     sign: int = -1,
     order: Order = "centered",
+    lengths: Sequence[int] | None = None,
+    mask: Array | None = None,
     out: Array | None = None,
     **options: Unpack[Options],
 ) -> Array:
@@ -65,13 +80,17 @@ def type2(
         modes: Real or complex. The last d axes are the modes, and any before them the batch.
 
     Returns:
-        The values, of shape (..., M).
+        The values, of shape (..., M), with zeros where the mask is false.
     """
     require(points=points, modes=modes)
-    kind, (modes, points) = gather(modes, coordinates=[points])
-    points, shape = as_points(kind, points, modes.shape[-(points.shape[1] if points.ndim > 1 else 1) :], tol)
+    kind, (modes, mask, points) = gather(modes, mask, coordinates=[points])
+    if mask is not None:
+        points, mask = without_padding(kind, points, mask)
+    axes = axes_of(points)
+    points, shape = as_points(kind, points, modes.shape[-dimensions_of(points) :], tol)
     settings = settle(shape, kind.is_double(modes), kind.home(modes, options), tol, -as_sign(sign), order, options)
-    return kind.transform(Transform(settings, adjoint=True), modes, points, None, out)
+    transform = Transform(settings, True)
+    return unflattened(kind, lambda out: _run(kind, transform, modes, points, None, lengths, mask, out), axes, out)
 
 
 @eager_unless_tensors
@@ -82,6 +101,7 @@ def type3(
     tol: float = 1e-6,
     *,
     sign: int = 1,
+    mask: Array | None = None,
     out: Array | None = None,
     **options: Unpack[Options],
 ) -> Array:
@@ -96,8 +116,37 @@ def type3(
         An array of shape (..., K).
     """
     require(points=points, values=values, targets=targets)
-    kind, (values, points, targets) = gather(values, coordinates=[points, targets])
+    kind, (values, mask, points, targets) = gather(values, mask, coordinates=[points, targets])
+    if mask is not None:
+        points, mask = without_padding(kind, points, mask)
+    point_axes, target_axes = axes_of(points), axes_of(targets)
     points, targets = as_points_and_targets(kind, points, targets, tol)
-    batch_of("values", values, (points.shape[0],))
+    values = flattened(kind, "values", values, point_axes)
     settings = settle(None, kind.is_double(values), kind.home(values, options), tol, sign, "centered", options)
-    return kind.transform(Transform(settings, adjoint=False), values, points, targets, out)
+    transform = Transform(settings, False)
+    return unflattened(
+        kind, lambda out: _run(kind, transform, values, points, targets, None, mask, out), target_axes, out
+    )
+
+
+def _run(
+    kind: Kind,
+    transform: Transform,
+    data: Array,
+    points: Array,
+    targets: Array | None,
+    lengths: Sequence[int] | None,
+    mask: Array | None,
+    out: Array | None,
+) -> Array:
+    if lengths is None:
+        if mask is None:
+            return kind.transform(transform, data, points, targets, out)
+        return delivered(kind, masked(kind, transform, data, points, targets, mask), out)
+    if mask is not None:
+        raise ValueError("mask and lengths cannot be combined: give the lengths of the sets without their padding")
+    model = Model(transform.settings, points, lengths=as_lengths(lengths, points.shape[0]))
+    if transform.adjoint:
+        batch_of("modes", data, model.modes_shape)
+    with kind.on_device_of(data):
+        return delivered(kind, model.apply(data, transform.adjoint), out)

@@ -27,6 +27,9 @@ class Model:
     weights: Array | None = None
     maps: Array | None = None
     normal: bool = False
+    point_axes: Shape = ()
+    """The axes that the caller's points came in. The arrays here are flat."""
+    target_axes: Shape = ()
 
     def arrays(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in ARRAYS if getattr(self, name) is not None}
@@ -65,7 +68,7 @@ class Model:
         settings = self.settings
         if kind_of(self.points).moves_models and (gpu := kind.gpu(points)) is not None:
             settings = Settings(*settings[:-2], gpu, None)
-        return kind, Model(settings, points, targets, self.lengths, weights, maps, self.normal), given
+        return kind, replace(self, settings=settings, points=points, targets=targets, weights=weights, maps=maps), given
 
     def apply(self, data: Array, adjoint: bool) -> Array:
         """By the functions, so that the framework can take derivatives in every array."""

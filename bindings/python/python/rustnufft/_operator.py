@@ -9,10 +9,11 @@ import numpy as np
 
 from rustnufft import _native, _stored
 from rustnufft._arrays import batch_of, in_precision, require
+from rustnufft._axes import flattened, unflattened
 from rustnufft._eager import eager_unless_tensors
 from rustnufft._execute import delivered
-from rustnufft._kinds import Array, Kind, gather, kind_of, own
-from rustnufft._model import Model
+from rustnufft._kinds import NUMPY, Array, Kind, gather, kind_of, own
+from rustnufft._model import ARRAYS, Model
 from rustnufft._prepared import Prepared
 from rustnufft._settings import Options, Shape, names_double
 
@@ -21,6 +22,8 @@ class Operator:
     _model: Model
     _prepared: Prepared | None = None
     _may_round_data = False
+    _variables: tuple[tuple[str, Array], ...] = ()
+    """The caller's arrays, by name, that an optimiser may change and of which the model has a conversion."""
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -33,18 +36,23 @@ class Operator:
         return "cpu" if (gpu := self._model.settings.gpu) is None else f"cuda:{gpu}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return _stored.store(self._own_model(), self._may_round_data)
+        return _stored.store(self._own_model(), self._may_round_data) | dict(self._variables)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         model, self._may_round_data = _stored.restore(state)
-        self._become(model)
+        self._become(model, **{name: state[name] for name in ARRAYS})
 
     def _choose_precision(self, dtype: Any, kind: Kind, points: Array) -> bool:
         self._may_round_data = dtype is not None
         return kind.is_double(points) if dtype is None else names_double(dtype)
 
-    def _become(self, model: Model, change: Callable[[_native.Handle, Model], None] | None = None) -> None:
-        """`change` brings the native plan up to date, or is `None` if it must be made anew."""
+    def _become(
+        self, model: Model, change: Callable[[_native.Handle, Model], None] | None = None, **given: Array
+    ) -> None:
+        """`change` brings the native plan up to date, or is `None` if it must be made anew.
+
+        `given` are the model's new arrays as the caller gave them.
+        """
         constant, prepared = model.constant_part(), self._prepared
         if constant is None:
             borrowed = {n: a for n, a in model.arrays().items() if kind_of(a).is_borrowed(a)}
@@ -56,12 +64,23 @@ class Operator:
         self._model, self._prepared = model, prepared
         self._input_shapes = model.input_shapes()
         self._is_all_native = constant is model
+        self._variables = () if constant is model else _converted_variables(model, dict(self._variables) | given)
+        self._axes = ((), ()) if model.normal else (model.point_axes, model.target_axes)
+        self._is_flat = max(map(len, self._axes)) <= 1
+
+    def _current_model(self) -> Model:
+        """With the variables as they are now."""
+        model = self._model
+        for name, array in self._variables:
+            held = getattr(model, name)
+            model = replace(model, **{name: kind_of(array).cast(array, held.dtype).reshape(held.shape)})
+        return model
 
     def _own_model(self) -> Model:
         """With arrays that nobody else can change, apart from the framework's variables."""
         if self._prepared is None:
-            return self._model
-        return replace(self._model, **self._prepared.own_model().arrays())
+            return self._current_model()
+        return replace(self._current_model(), **self._prepared.own_model().arrays())
 
     def _require_precision(self, kind: Kind, data: Array) -> None:
         if kind.is_double(data) and not (self._model.settings.double or self._may_round_data):
@@ -75,14 +94,24 @@ class Operator:
         if data is None:
             require(**{name: data})
         kind, data = own(data)
+        if self._is_flat:
+            return self._apply_flat(kind, name, data, adjoint, out)
+        if axes := self._axes[adjoint]:
+            data = flattened(kind, name, data, axes)
+        return unflattened(
+            kind, lambda out: self._apply_flat(kind, name, data, adjoint, out), self._axes[not adjoint], out
+        )
+
+    def _apply_flat(self, kind: Kind, name: str, data: Array, adjoint: bool, out: Array | None) -> Array:
         batch_of(name, data, self._input_shapes[adjoint])
         self._require_precision(kind, data)
-        model, prepared = self._model, self._prepared
+        prepared = self._prepared
         if prepared is None or kind.is_exporting():
             result = self._own_model().apply(data, adjoint)
         elif self._is_all_native:
             return kind.linear(prepared, data, adjoint, out)
         else:
+            model = self._current_model()
             weights = model.weights if prepared.model.weights is None else None
             maps = model.maps if prepared.model.maps is None else None
             kind, (data, weights, maps) = gather(data, weights, maps, move=True)
@@ -98,9 +127,8 @@ class Operator:
                 count = columns.shape[1] if columns.ndim == 2 else 1
                 vectors = np.asarray(columns).T.reshape(count, *self._input_shapes[adjoint])
                 # SciPy's solvers mix vectors of both precisions.
-                return (
-                    self._apply("vectors", vectors.astype(self.dtype, copy=False), adjoint, None).reshape(count, -1).T
-                )
+                vectors = vectors.astype(self.dtype, copy=False)
+                return self._apply_flat(NUMPY, "vectors", vectors, adjoint, None).reshape(count, -1).T
 
             return apply
 
@@ -108,6 +136,15 @@ class Operator:
         there, back = on_columns(adjoint), on_columns(not adjoint)
         shape = math.prod(self._input_shapes[not adjoint]), math.prod(self._input_shapes[adjoint])
         return LinearOperator(shape, matvec=there, rmatvec=back, matmat=there, rmatmat=back, dtype=self.dtype)
+
+
+def _converted_variables(model: Model, given: dict[str, Array]) -> tuple[tuple[str, Array], ...]:
+    found = []
+    for name, array in given.items():
+        kind, held = kind_of(array), getattr(model, name)
+        if held is not array and kind.is_variable(array) and kind.is_variable(held) and not kind.is_abstract(array):
+            found.append((name, array))
+    return tuple(found)
 
 
 def home(kind: Kind, points: Array, options: Options) -> int | None:
@@ -120,8 +157,8 @@ def as_maps(kind: Kind, name: str, maps: Array, shape: Shape, double: bool) -> A
     return in_precision(kind, name, maps, double)
 
 
-def as_real_weights(kind: Kind, weights: Array, points: int, double: bool) -> Array:
-    if kind.is_complex(weights) or tuple(weights.shape) != (points,):
+def as_real_weights(kind: Kind, weights: Array, axes: Shape, double: bool) -> Array:
+    if kind.is_complex(weights) or tuple(weights.shape) != axes:
         found = f"are {weights.dtype} of shape {tuple(weights.shape)}"
-        raise ValueError(f"weights {found}, but must be real, of shape {(points,)}")
-    return in_precision(kind, "weights", weights, double)
+        raise ValueError(f"weights {found}, but must be real, of shape {axes}")
+    return in_precision(kind, "weights", flattened(kind, "weights", weights, axes), double)

@@ -7,6 +7,7 @@ from types import EllipsisType
 from typing import Any, Unpack
 
 from rustnufft._arrays import batch_of, in_precision, require
+from rustnufft._axes import axes_of, flattened
 from rustnufft._coordinates import as_points, as_points_and_targets
 from rustnufft._eager import eager, eager_unless_tensors
 from rustnufft._execute import native_data, new_result
@@ -16,7 +17,7 @@ from rustnufft._model import Model
 from rustnufft._operator import Operator, as_maps, as_real_weights, home
 from rustnufft._prepared import set_maps, set_points, set_weights
 from rustnufft._report import Report
-from rustnufft._settings import Options, Order, Shape, as_lengths, settle
+from rustnufft._settings import Options, Order, Settings, Shape, as_lengths, settle
 from rustnufft._solve import NormalOperator
 
 
@@ -64,7 +65,7 @@ class Plan(_Described):
     read in each call, so derivatives reach the points, the weights and the maps as well as the data.
 
     Args:
-        points: Shape (M, d) or (M,). The plan is on their device.
+        points: As in `rustnufft.type1`. The plan is on their device.
         shape: The number of modes along each axis.
         tol: The bound on the relative l2 error.
         sign: Of type 1's exponent. Type 2 has the other, and is the adjoint.
@@ -97,9 +98,10 @@ class Plan(_Described):
         require(points=points)
         kind, (points,) = gather(coordinates=[points])
         double = self._choose_precision(dtype, kind, points)
-        points, shape = as_points(kind, points, shape, tol)
+        flat, shape = as_points(kind, points, shape, tol)
         settings = settle(shape, double, home(kind, points, options), tol, sign, order, options, max_batch)
-        self._become(Model(settings, kind.kept(points), lengths=as_lengths(lengths, points.shape[0])))
+        lengths = as_lengths(lengths, flat.shape[0])
+        self._become(Model(settings, kind.kept(flat), lengths=lengths, point_axes=axes_of(points)), points=points)
 
     @property
     def shape(self) -> Shape:
@@ -127,21 +129,23 @@ class Plan(_Described):
                 warnings.warn(message, stacklevel=3)
         require(points=points)
         kind, (points,) = gather(coordinates=[points])
-        points, _ = as_points(kind, points, self.shape, self._model.settings.tol)
-        model = self._own_model() if kind.is_variable(points) else self._model
-        lengths = as_lengths(lengths, points.shape[0])
-        self._become(replace(model, points=kind.kept(points), lengths=lengths, weights=None), set_points)
+        flat = kind.kept(as_points(kind, points, self.shape, self._model.settings.tol)[0])
+        old = self._own_model() if kind.is_variable(flat) else self._model
+        model = Model(
+            old.settings, flat, None, as_lengths(lengths, flat.shape[0]), None, old.maps, point_axes=axes_of(points)
+        )
+        self._become(model, set_points, points=points, weights=None)
 
     @eager
     def set_point_weights(self, weights: Array | None) -> None:
         """Set real or complex multipliers of shape (M,), for type 2's output. Type 1 stays its adjoint."""
-        model = self._model
+        model, held = self._model, None
         if weights is not None:
             kind, weights = own(weights)
-            if batch_of("point weights", weights, (model.points.shape[0],)):
-                raise ValueError(f"point weights need shape {(model.points.shape[0],)}, with no batch")
-            weights = kind.kept(in_precision(kind, "point weights", weights, model.settings.double))
-        self._become(replace(model, weights=weights), set_weights)
+            if (flat := flattened(kind, "point weights", weights, model.point_axes)).ndim != 1:
+                raise ValueError(f"point weights need shape {model.point_axes}, with no batch")
+            held = kind.kept(in_precision(kind, "point weights", flat, model.settings.double))
+        self._become(replace(model, weights=held), set_weights, weights=weights)
 
     @eager
     def set_mode_weights(self, weights: Array | None) -> None:
@@ -151,10 +155,11 @@ class Plan(_Described):
         (..., K, M): type 2 makes a vector for each map, and type 1 sums over them. With shape
         (B, K, *shape), each item of modes of shape (..., B, *shape) has maps of its own.
         """
+        held = None
         if weights is not None:
             kind, weights = own(weights)
-            weights = kind.kept(as_maps(kind, "mode weights", weights, self.shape, self._model.settings.double))
-        self._become(replace(self._model, maps=weights), set_maps)
+            held = kind.kept(as_maps(kind, "mode weights", weights, self.shape, self._model.settings.double))
+        self._become(replace(self._model, maps=held), set_maps, maps=weights)
 
     @eager
     def normal_operator(self, *, weights: Array | None = None) -> NormalOperator:
@@ -164,7 +169,8 @@ class Plan(_Described):
             model = _as_normal(kind, model, weights)
         normal = NormalOperator.__new__(NormalOperator)
         normal._may_round_data = self._may_round_data
-        normal._become(model.kept())
+        given = dict(self._variables) | {"weights": weights if self._model.weights is None else None}
+        normal._become(model.kept(), None, **given)
         return normal
 
     @eager_unless_tensors
@@ -184,6 +190,7 @@ class Plan(_Described):
         require(values=values)
         kind, model, (values, weights, prior, start) = self._own_model().beside(values, weights, prior, start)
         self._require_precision(kind, values)
+        values = flattened(kind, "values", values, model.point_axes)
         batch_of("values", values, model.values_shape)
         with kind.working_on(model.points):
             if (factors := model.weights) is not None:
@@ -200,6 +207,7 @@ class Plan(_Described):
         """
         require(modes=modes, values=values)
         kind, (modes, values) = gather(modes, values)
+        values = flattened(kind, "values", values, self._model.point_axes)
         if batch_of("values", values, self._input_shapes[0]) != batch_of("modes", modes, self._input_shapes[1]):
             raise ValueError(f"modes of shape {tuple(modes.shape)} and values of {tuple(values.shape)} differ in batch")
         if self._prepared is None or not self._is_all_native:
@@ -212,12 +220,12 @@ class Plan(_Described):
         inputs = [kind.capsule(native_data(kind, array, settings)) for array in (modes, values)]
         gradient = new_result(kind, tuple(self._model.points.shape), kind.real[settings.computes_in_double], values)
         self._prepared.handle.point_gradient(kind.stream(values), inputs[0], inputs[1], kind.capsule(gradient))
-        return kind.cast(gradient, kind.real[settings.double])
+        return kind.cast(gradient, kind.real[settings.double]).reshape(*self._model.point_axes, len(self.shape))
 
 
 def _as_normal(kind: Kind, model: Model, weights: Array | None) -> Model:
     if weights is not None:
-        weights = as_real_weights(kind, weights, model.points.shape[0], model.settings.double)
+        weights = as_real_weights(kind, weights, model.point_axes, model.settings.double)
     if (factors := model.weights) is not None:
         squares = (factors.conj() * factors).real
         if not kind.is_abstract(squares) and factors.any() and not squares.max() >= kind.xp.finfo(squares.dtype).tiny:
@@ -251,7 +259,7 @@ class Type3Plan(_Described):
         kind, (points, targets) = gather(coordinates=[points, targets])
         double = self._choose_precision(dtype, kind, points)
         settings = settle(None, double, home(kind, points, options), tol, sign, "centered", options, max_batch)
-        self._become(Model(settings, *as_points_and_targets(kind, points, targets, tol)).kept())
+        self._become(_type3_model(kind, settings, points, targets), points=points, targets=targets)
 
     def forward(self, values: Array, *, out: Array | None = None) -> Array:
         """From values of shape (..., M) to shape (..., K)."""
@@ -266,5 +274,12 @@ class Type3Plan(_Described):
         """Replace the points and the targets. After an error the old ones stay."""
         require(points=points, targets=targets)
         kind, (points, targets) = gather(coordinates=[points, targets])
-        settings = self._model.settings
-        self._become(Model(settings, *as_points_and_targets(kind, points, targets, settings.tol)).kept(), set_points)
+        model = _type3_model(kind, self._model.settings, points, targets)
+        self._become(model, set_points, points=points, targets=targets)
+
+
+def _type3_model(kind: Kind, settings: Settings, points: Array, targets: Array) -> Model:
+    flat = as_points_and_targets(kind, points, targets, settings.tol)
+    return Model(
+        settings, kind.kept(flat[0]), kind.kept(flat[1]), point_axes=axes_of(points), target_axes=axes_of(targets)
+    )

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 from rustnufft import _native
 from rustnufft._arrays import require
+from rustnufft._axes import axes_of, flattened
 from rustnufft._coordinates import as_points
 from rustnufft._eager import eager, eager_unless_tensors
 from rustnufft._execute import new_result
@@ -52,9 +53,10 @@ class NormalOperator(Operator):
         require(points=points)
         kind, (weights, maps, points) = gather(weights, maps, coordinates=[points])
         double = self._choose_precision(dtype, kind, points)
-        points, shape = as_points(kind, points, shape, tol)
+        flat, shape = as_points(kind, points, shape, tol)
         settings = settle(shape, double, home(kind, points, options), tol, sign, order, options, max_batch)
-        self._become(_model(kind, settings, points, lengths, weights, maps).kept())
+        model = _model(kind, settings, flat, axes_of(points), lengths, weights, maps)
+        self._become(model.kept(), points=points, weights=weights, maps=maps)
 
     @property
     def shape(self) -> Shape:
@@ -86,6 +88,7 @@ def density_weights(
     kind.require_constant("points", points)
     double = kind.is_double(points) if dtype is None else names_double(dtype)
     kind.require_precision(double)
+    axes = axes_of(points)
     points, shape = as_points(kind, points, shape, 1e-6)
     options = Options(device=device, threads=threads, deterministic=deterministic)
     settings = settle(shape, double, kind.gpu(points), 1e-6, 1, "centered", options).native()
@@ -93,7 +96,7 @@ def density_weights(
     weights = new_result(kind, (points.shape[0],), kind.real[double], points)
     arguments = (kind.stream(points), geometry, as_count("iterations", iterations), kind.capsule(weights))
     kind.with_room(lambda: _native.density_weights(settings, *arguments))
-    return weights
+    return weights.reshape(axes)
 
 
 @eager_unless_tensors
@@ -140,17 +143,25 @@ def inverse(
     kind, (values, weights, maps, prior, start, points) = gather(
         values, weights, maps, prior, start, coordinates=[points]
     )
+    axes = axes_of(points)
     points, shape = as_points(kind, points, shape, tol)
+    values = flattened(kind, "values", values, axes)
     double = kind.is_double(values) if dtype is None else names_double(dtype)
     settings = settle(shape, double, home(kind, values, options), tol, -as_sign(sign), order, options, max_batch)
-    model = _model(kind, settings, points, lengths, weights, maps)
+    model = _model(kind, settings, points, axes, lengths, weights, maps)
     return least_squares(kind, model, values, damping, prior, start, Stopping(max_iterations, residual, callback))
 
 
 def _model(
-    kind: Kind, settings: Settings, points: Array, lengths: Sequence[int] | None, weights: Array, maps: Array
+    kind: Kind,
+    settings: Settings,
+    points: Array,
+    axes: Shape,
+    lengths: Sequence[int] | None,
+    weights: Array,
+    maps: Array,
 ) -> Model:
     count, double = points.shape[0], settings.double
-    weights = None if weights is None else as_real_weights(kind, weights, count, double)
+    weights = None if weights is None else as_real_weights(kind, weights, axes, double)
     maps = None if maps is None else as_maps(kind, "maps", maps, settings.shape or (), double)
-    return Model(settings, points, None, as_lengths(lengths, count), weights, maps, normal=True)
+    return Model(settings, points, None, as_lengths(lengths, count), weights, maps, normal=True, point_axes=axes)

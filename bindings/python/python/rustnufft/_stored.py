@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from rustnufft._arrays import in_precision
+from rustnufft._coordinates import as_points, as_points_and_targets
 from rustnufft._kinds import kind_of
 from rustnufft._model import ARRAYS, Model
 from rustnufft._settings import Options, settle
@@ -24,6 +26,8 @@ def store(model: Model, rounds_data: bool) -> dict[str, Any]:
         "order": "fft" if settings.fft_order else "centered",
         "max_batch": settings.max_batch,
         "lengths": model.lengths,
+        "point_axes": model.point_axes,
+        "target_axes": model.target_axes,
         "options": Options(
             device=f"cuda:{settings.gpu}" if on_host and settings.gpu is not None else None,
             threads=settings.threads,
@@ -38,9 +42,22 @@ def store(model: Model, rounds_data: bool) -> dict[str, Any]:
 def restore(state: dict[str, Any]) -> tuple[Model, bool]:
     if state["format"] > FORMAT:
         raise ValueError(f"this was saved in format {state['format']}, by a newer rustnufft: upgrade it")
-    gpu = kind_of(state["points"]).gpu(state["points"])
+    points, targets, weights, maps = (state[name] for name in ARRAYS)
+    kind = kind_of(points)
+    gpu = kind.gpu(points)
     options = state["options"] if gpu is None else state["options"] | {"threads": None}
     double, given = state["dtype"] == "complex128", (state["tol"], state["sign"], state["order"])
     settings = settle(state["shape"], double, gpu, *given, options, state["max_batch"])
-    arrays = {name: state[name] for name in ARRAYS}
-    return Model(settings, lengths=state["lengths"], normal=state["normal"], **arrays), state["rounds_data"]
+    # A variable is stored as the caller gave it, so that it stays the one that the caller's module holds.
+    if targets is None:
+        points = as_points(kind, points, state["shape"], settings.tol)[0]
+    else:
+        points, targets = as_points_and_targets(kind, points, targets, settings.tol)
+    if weights is not None:
+        weights = in_precision(
+            kind_of(weights), "weights", weights if weights.ndim == 1 else weights.reshape(-1), double
+        )
+    if maps is not None:
+        maps = in_precision(kind_of(maps), "maps", maps, double)
+    arrays, axes = (points, targets, state["lengths"], weights, maps), (state["point_axes"], state["target_axes"])
+    return Model(settings, *arrays, state["normal"], *axes), state["rounds_data"]

@@ -1,6 +1,7 @@
 """Finds the framework of an array. One is imported only after the caller has imported it."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,7 +50,7 @@ def gather(
 
     With `move`, a framework's arrays follow its first one too, where the framework has that custom.
     """
-    arrays = [*data, *coordinates]
+    arrays = [*data, *(_from_axes(one) if type(one) is tuple else one for one in coordinates)]
     kinds = [kind_of(array) for array in arrays]
     kind, like = default, None
     for index in reversed(range(len(arrays))):
@@ -71,6 +72,22 @@ def gather(
         else:
             gathered.append(array)
     return kind, gathered
+
+
+def _from_axes(axes: tuple[Any, ...]) -> Any:
+    """A tuple of one array for each coordinate becomes one array. Any other is left to NumPy, as rows."""
+    if not 1 <= len(axes) <= 3 or not all(getattr(axis, "ndim", 0) for axis in axes):
+        return axes
+    if all(axis.ndim == 1 and 1 <= axis.shape[0] <= 3 for axis in axes):
+        message = "a tuple of arrays of at most three numbers is read as one point in each: stack them to shape (M, d)"
+        warnings.warn(message, stacklevel=2)
+        return axes
+    kind, arrays = gather(coordinates=axes)
+    if any((axis.shape, axis.dtype) != (arrays[0].shape, arrays[0].dtype) for axis in arrays):
+        found = ", ".join(f"{axis.dtype} of shape {tuple(axis.shape)}" for axis in arrays)
+        raise ValueError(f"the axes of the coordinates are {found}: they need one type and one shape")
+    with kind.on_device_of(arrays[0]) if any(map(kind.is_abstract, arrays)) else kind.working_on(arrays[0]):
+        return kind.xp.stack(arrays, -1)
 
 
 def _from_gpu_protocols(array: Any) -> Any:

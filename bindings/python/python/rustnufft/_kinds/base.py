@@ -62,9 +62,13 @@ class Kind(ABC):
     def moved(self, array: Array, like: Array) -> Array:
         return array
 
-    def working_on(self, array: Array) -> Any:
-        """A context in which arithmetic on the array runs where it is, and at once if it is a constant."""
+    def on_device_of(self, array: Array) -> Any:
+        """A context in which arithmetic on the array runs where it is."""
         return contextlib.nullcontext()
+
+    def working_on(self, array: Array) -> Any:
+        """As `on_device_of`, and the arithmetic runs at once if the array is a constant."""
+        return self.on_device_of(array)
 
     @abstractmethod
     def cast(self, array: Array, dtype: Any) -> Array: ...
@@ -116,7 +120,12 @@ class Kind(ABC):
         return array if self.is_borrowed(array) else self.copy(array)
 
     def arange(self, length: int, like: Array) -> Array:
-        raise NotImplementedError("only derivatives need it")
+        return self.xp.arange(length)
+
+    def with_subset(self, mask: Array, compute: Callable[[Array], Array]) -> Array:
+        """`compute` gets at least one index, and first those at which the mask is true."""
+        indices = self.xp.where(mask)[0]
+        return compute(indices if indices.shape[0] else self.arange(1, mask))
 
     def is_complex(self, array: Array) -> bool:
         return bool(array.dtype.kind == "c")
@@ -138,6 +147,12 @@ class Kind(ABC):
     def is_writable(self, array: Array) -> bool:
         """Whether the native half can write it in place."""
         return bool(array.flags.carray)
+
+    def require_writable(self, out: Array) -> None:
+        if not self.is_writable(out):
+            raise ValueError(
+                "out must be writable, aligned and contiguous in row-major order, and not a lazy conjugate"
+            )
 
     def overlaps(self, first: Array, second: Array) -> bool:
         return bool(self.xp.may_share_memory(first, second))

@@ -48,7 +48,7 @@ class CuPy(Kind):
     def is_writable(self, array: Array) -> bool:
         return bool(array.flags.c_contiguous)
 
-    def working_on(self, array: Array) -> Any:
+    def on_device_of(self, array: Array) -> Any:
         return array.device
 
     def capsule(self, array: Array) -> object:

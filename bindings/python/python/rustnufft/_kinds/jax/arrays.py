@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from rustnufft._kinds.base import Array, Kind
-from rustnufft._kinds.jax import apply_plan, transform
+from rustnufft._kinds.jax import apply_plan, subset, transform
 from rustnufft._kinds.numpy import KIND as NUMPY
 from rustnufft._prepared import Prepared
 from rustnufft._report import Report
@@ -31,7 +31,7 @@ class Jax(Kind):
         if _is_foreign(array):
             given = NUMPY.adopt(array, None)
             # JAX would wrap large integers round, and turn small numbers into zeros.
-            array = NUMPY.narrowed("an array", given, self._nearest_type(given))
+            array = given if given.dtype == bool else NUMPY.narrowed("an array", given, self._nearest_type(given))
         return self._put(array, like)
 
     def adopt_coordinates(self, array: object, like: Array | None) -> Array:
@@ -79,8 +79,10 @@ class Jax(Kind):
         with _allowing(dtype):
             return jnp.zeros(shape, dtype, device=self._device(like))
 
-    def arange(self, length: int, like: Array) -> Array:
-        return jnp.arange(length)
+    def with_subset(self, mask: Array, compute: Callable[[Array], Array]) -> Array:
+        if not self.is_abstract(mask):
+            return compute(np.flatnonzero(mask) if np.any(mask) else np.zeros(1, int))
+        return subset.in_fewest(mask, compute)
 
     def capsule(self, array: Array) -> object:
         self._device(array)

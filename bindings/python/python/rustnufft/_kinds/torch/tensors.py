@@ -1,5 +1,6 @@
 """What the package needs from PyTorch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -66,6 +67,12 @@ class PyTorch(Kind):
 
     def arange(self, length: int, like: Array) -> Array:
         return torch.arange(length, device=like.device)
+
+    def with_subset(self, mask: Array, compute: Callable[[Array], Array]) -> Array:
+        if self.is_abstract(mask):
+            # The shapes in a trace cannot depend on the mask.
+            return compute(torch.argsort((~mask).to(torch.uint8), stable=True))
+        return super().with_subset(mask, compute)
 
     def capsule(self, array: Array) -> object:
         return torch.to_dlpack(array if self.is_writable(array) else self.copy(array))

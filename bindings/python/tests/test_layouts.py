@@ -1,0 +1,177 @@
+"""Points in several axes, as a tuple of axes, in sets, and under a mask."""
+
+import copy
+
+import numpy as np
+import pytest
+
+import exact
+import rustnufft
+from exact import assert_within
+
+SHAPE, TOL, AXES = (4, 3), 1e-10, (5, 8)
+X, C, F, S = exact.points(40, 2), exact.data(2, 40), exact.data(2, *SHAPE), exact.points(6, 2, seed=3)
+SHOTS, VALUES = X.reshape(*AXES, 2), C.reshape(2, *AXES)
+
+
+def test_the_functions_take_points_in_shots(place):
+    put, options = place.put, place.options
+    x, c = put(SHOTS), put(VALUES)
+    assert_within(rustnufft.type1(x, c, SHAPE, TOL, **options), exact.type1(X, C, SHAPE), TOL)
+    assert_within(rustnufft.type2(x, put(F), TOL, **options), exact.type2(X, F).reshape(VALUES.shape), TOL)
+    found = rustnufft.type3(x, c, put(S.reshape(2, 3, 2)), TOL, **options)
+    assert_within(found, exact.type3(X, C, S).reshape(2, 2, 3), TOL)
+    with pytest.raises(ValueError, match=r"values have shape \(2, 40\), but it must end in \(5, 8\)"):
+        rustnufft.type1(x, put(C), SHAPE, **options)
+
+
+def test_plans_and_solvers_take_points_in_shots(place):
+    put, options = place.put, place.options
+    x, c, f = put(SHOTS), put(VALUES), put(F)
+    weights = rustnufft.density_weights(x, SHAPE, **options)
+    flat_weights = exact.to_numpy(rustnufft.density_weights(put(X), SHAPE, **options))
+    assert_within(weights, flat_weights.reshape(AXES), 1e-6)
+
+    plan, flat = rustnufft.Plan(put(X[:7]), SHAPE, TOL, **options), rustnufft.Plan(put(X), SHAPE, TOL, **options)
+    plan.set_points(x)
+    assert_within(plan.point_gradient(f, c), flat.point_gradient(f, put(C)).reshape(SHOTS.shape), TOL)
+    expected = exact.type1(X, exact.to_numpy(weights).ravel() * exact.type2(X, F), SHAPE)
+    assert_within(plan.normal_operator(weights=weights)(f), expected, TOL)
+    assert_within(rustnufft.NormalOperator(x, SHAPE, TOL, weights=weights, **options)(f), expected, TOL)
+    assert_within(rustnufft.inverse(x, plan.type2(f), SHAPE, TOL, weights=weights, **options)[0], F, 1e-7)
+    plan.set_point_weights(c[0])
+    plan = copy.deepcopy(plan)
+    assert_within(plan.type2(f), VALUES[0] * exact.type2(X, F).reshape(VALUES.shape), TOL)
+    assert_within(plan.type1(c), exact.type1(X, C[0].conj() * C, SHAPE), TOL)
+    assert_within(plan.inverse(plan.type2(f))[0], F, 1e-7)
+
+    type3 = rustnufft.Type3Plan(put(S), x, TOL, **options)
+    assert_within(type3.forward(put(C[:, :6])), exact.type3(S, C[:, :6], X).reshape(VALUES.shape), TOL)
+    assert_within(type3.adjoint(c), exact.type3(X, C, S, -1), TOL)
+
+
+def test_out_has_the_axes_of_the_points():
+    plan = rustnufft.Plan(SHOTS, SHAPE, TOL)
+    for call in (lambda out: rustnufft.type2(SHOTS, F, TOL, out=out), lambda out: plan.type2(F, out=out)):
+        out = np.zeros_like(VALUES)
+        assert call(out) is out
+        assert_within(out, exact.type2(X, F).reshape(VALUES.shape), TOL)
+        with pytest.raises(ValueError, match="contiguous"):
+            call(np.asfortranarray(out))
+        with pytest.raises(ValueError, match=r"must end in \(5, 8\)"):
+            call(C.copy())
+
+
+def test_a_tuple_of_axes(place):
+    put, options = place.put, place.options
+    x = put(X[:, 0]), put(X[:, 1])
+    assert_within(rustnufft.type1(x, put(C), SHAPE, TOL, **options), exact.type1(X, C, SHAPE), TOL)
+    assert_within(rustnufft.type3(S, C[:, :6], x, TOL, **options), exact.type3(S, C[:, :6], X), TOL)
+    plan = rustnufft.Plan((put(SHOTS[..., 0]), SHOTS[..., 1]), SHAPE, TOL, **options)
+    assert_within(plan.type1(put(VALUES)), exact.type1(X, C, SHAPE), TOL)
+    with pytest.raises(ValueError, match="one type and one shape"):
+        rustnufft.type2((x[0], put(X[:, 1].astype(np.float32))), F, **options)
+
+
+def test_a_tuple_that_can_be_read_as_rows_is():
+    assert_within(
+        rustnufft.type2(((0.1, 0.2), (0.3, 0.4)), F), exact.type2(np.array([[0.1, 0.2], [0.3, 0.4]]), F), 1e-6
+    )
+    with pytest.warns(UserWarning, match="one point in each"):
+        assert_within(rustnufft.type2((X[0], X[1]), F), exact.type2(X[:2], F), 1e-6)
+
+
+@pytest.mark.parametrize("first", [20, 7, 0])
+def test_the_functions_take_sets(place, first):
+    put, options = place.put, {"lengths": [first, 40 - first], **place.options}
+    sets = slice(first), slice(first, 40)
+    expected = np.stack([exact.type1(X[one], C[:, one], SHAPE) for one in sets], 1)
+    assert_within(rustnufft.type1(put(X), put(C), SHAPE, TOL, **options), expected, TOL)
+    expected = np.concatenate([exact.type2(X[one], f) for one, f in zip(sets, F, strict=True)])
+    assert_within(rustnufft.type2(put(X), put(F), TOL, **options), expected, TOL)
+    with pytest.raises(ValueError, match=r"must end in \(2, 4, 3\)"):
+        rustnufft.type2(put(X), put(F[0]), **options)
+
+
+def padded(count):
+    mask = np.random.default_rng(count).permutation(40) < count
+    return np.where(mask[:, None], X, [np.nan, 1e30]), np.where(mask, C, np.inf), mask
+
+
+def all_types(x, c, mask, **options):
+    return (
+        rustnufft.type1(x, c, SHAPE, TOL, mask=mask, **options),
+        rustnufft.type2(x, F, TOL, mask=mask, **options),
+        rustnufft.type3(x, c, S, TOL, mask=mask, **options),
+    )
+
+
+def check_all_types(found, mask):
+    expected = exact.type1(X, mask * C, SHAPE), mask * exact.type2(X, F), exact.type3(X, mask * C, S)
+    for one, other in zip(found, expected, strict=True):
+        if mask.any():
+            assert_within(one, other, TOL)
+        else:
+            assert np.array_equal(exact.to_numpy(one), other)
+
+
+@pytest.mark.parametrize("count", [0, 13, 40])
+def test_a_mask_leaves_points_out_whatever_they_hold(place, count):
+    x, c, mask = padded(count)
+    check_all_types(all_types(place.put(x), place.put(c), mask, **place.options), mask)
+
+
+def test_a_mask_that_does_not_fit_is_refused():
+    for mask in (np.ones(40), np.ones(39, bool)):
+        with pytest.raises(ValueError, match=r"must be of booleans, with shape \(40,\)"):
+            rustnufft.type2(X, F, mask=mask)
+    with pytest.raises(ValueError, match="cannot be combined"):
+        rustnufft.type2(X, F, mask=np.ones(40, bool), lengths=[20, 20])
+
+
+def loss(x, c, mask):
+    return sum((result.real**2).sum() for result in all_types(x, c, mask))
+
+
+def test_a_traced_mask_in_jax(device):
+    jax = pytest.importorskip("jax")
+    counts = [0, 2, 3, 4, 10, 11, 21, 40]
+    with jax.default_device(jax.devices(device)[0]):
+        compiled, gradient = jax.jit(all_types), jax.jit(jax.grad(loss, (0, 1)))
+        for count in counts:
+            check_all_types(compiled(*padded(count)), padded(count)[2])
+        stacked = [np.stack(arrays) for arrays in zip(*map(padded, counts[:6]), strict=True)]
+        for *found, mask in zip(*jax.vmap(all_types)(*stacked), stacked[2], strict=True):
+            check_all_types(found, mask)
+        x, c, mask = padded(11)
+        of_x, of_c = gradient(x, c, mask)
+        expected = jax.grad(loss, (0, 1))(X[mask], C[:, mask], None)
+    assert_within(of_x[mask], expected[0], 1e-8)
+    assert_within(of_c[:, mask], expected[1], 1e-8)
+    assert not of_x[~mask].any() and not of_c[:, ~mask].any()
+
+
+def test_a_traced_mask_saves_the_cost_of_the_points_that_it_leaves_out():
+    jax = pytest.importorskip("jax")
+    x, counts = jax.device_put(exact.points(160_000, 2), jax.devices("cpu")[0]), np.array([[9_000], [160_000]])
+    transform = jax.jit(lambda x, mask: rustnufft.type2(x, F[0], mask=mask))
+    sizes = []
+    for mask in np.arange(160_000) < counts:
+        rustnufft.clear_cache()
+        transform(x, mask).block_until_ready()
+        sizes.append(rustnufft.cache_info().bytes)
+    assert 0 < sizes[0] < sizes[1] / 8
+
+
+def test_a_traced_mask_in_pytorch(device):
+    torch = pytest.importorskip("torch")
+    f, s = torch.tensor(F, device=device), torch.tensor(S, device=device)
+
+    def transforms(x, c, mask):
+        x, c, mask = (x[:, 0].reshape(AXES), x[:, 1].reshape(AXES)), c.reshape(2, *AXES), mask.reshape(AXES)
+        values = rustnufft.type2(x, f, TOL, mask=mask).flatten(1)
+        return rustnufft.type1(x, c, SHAPE, TOL, mask=mask), values, rustnufft.type3(x, c, s, TOL, mask=mask)
+
+    compiled = torch.compile(transforms, fullgraph=True, backend="aot_eager")
+    for count in (0, 11, 40):
+        check_all_types(compiled(*(torch.tensor(array, device=device) for array in padded(count))), padded(count)[2])
