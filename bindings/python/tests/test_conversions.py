@@ -66,7 +66,7 @@ def test_long_doubles_are_taken_within_the_range_of_doubles():
     x = X.astype(np.longdouble) / 3
     assert_within(rustnufft.type1(x, C.astype(np.clongdouble), SHAPE), exact.type1(x, C, SHAPE), 1e-6)
     with pytest.raises(ValueError, match="outside the range"):
-        rustnufft.type1(X, np.longdouble("1e-400") * C.real, SHAPE)
+        rustnufft.type1(X, np.longdouble("1e-400") * C.real.astype(np.longdouble), SHAPE)
 
 
 @pytest.mark.parametrize("scale", [1e-50, 1e50])
@@ -129,7 +129,13 @@ def test_units_and_masks_are_not_dropped(place, dress, message):
 
 class OnlyDLPack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 class OnlyCudaInterface:

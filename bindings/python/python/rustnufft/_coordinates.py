@@ -38,6 +38,8 @@ def dimensions_of(coordinates: Array) -> int:
 
 def _converted(kind: Kind, name: str, array: Array) -> tuple[Array, Array | None]:
     """Floats of shape (M, d), and how far each was moved if any may have been. Floats of 32 or 64 bits are not read."""
+    if array.dtype in kind.real and array.ndim == 2 and 1 <= array.shape[1] <= 3:
+        return array, None
     if kind.is_complex(array):
         raise TypeError(f"{name} are of {array.dtype}: coordinates must be real")
     if array.ndim != 1 and not (array.ndim and 1 <= array.shape[-1] <= 3):

@@ -11,14 +11,18 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
+def is_compiling() -> bool:
+    compiler: Any = sys.modules.get("torch.compiler")
+    return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()
+
+
 def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """A compiled function's graph breaks at a call of `function`, which runs as it is."""
 
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        compiler: Any = sys.modules.get("torch.compiler")
-        if hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling():
-            result: _R = compiler.disable(function)(*args, **kwargs)
+        if is_compiling():
+            result: _R = sys.modules["torch.compiler"].disable(function)(*args, **kwargs)
             return result
         return function(*args, **kwargs)
 
@@ -31,8 +35,7 @@ def eager_unless_tensors(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        compiler: Any = sys.modules.get("torch.compiler")
-        if hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling():
+        if is_compiling():
             given, tensor = [*args, *kwargs.values()], sys.modules["torch"].Tensor
             if any(isinstance(one, np.ndarray) for one in given) or not any(isinstance(one, tensor) for one in given):
                 return untraced(*args, **kwargs)

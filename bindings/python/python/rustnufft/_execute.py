@@ -33,14 +33,16 @@ def execute(
     coordinates: Iterable[Array | None] = (),
 ) -> Array:
     """`call` takes the stream and the capsules of the input and the output, which has this shape."""
-    dtype, widened = kind.complex[settings.double], settings.widened
+    dtype, native_dtype = kind.complex[settings.double], kind.complex[settings.computes_in_double]
+    widened = native_dtype is not dtype
     if out is not None:
         _check(kind, out, shape, dtype, data)
         if any(array is not None and kind.overlaps(out, array) for array in (data, *coordinates)):
             raise ValueError("out overlaps an input: give it memory of its own")
-    data = native_data(kind, data, settings)
-    result = new_result(kind, shape, kind.complex[settings.computes_in_double], data) if out is None or widened else out
-    call(kind.stream(data), kind.capsule(data), kind.capsule(result))
+    if data.dtype != native_dtype:
+        data = native_data(kind, data, settings)
+    result = new_result(kind, shape, native_dtype, data) if out is None or widened else out
+    call(kind.stream(data), kind.capsule(data), kind.output_capsule(result))
     if out is None:
         return kind.cast(result, dtype) if widened else result
     if widened:

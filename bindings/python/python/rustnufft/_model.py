@@ -13,7 +13,8 @@ from rustnufft._transform import Transform
 ARRAYS = ("points", "targets", "weights", "maps")
 
 
-@dataclass(frozen=True, eq=False)
+# Not frozen, which would double the time that making one takes. None is ever changed.
+@dataclass(eq=False)
 class Model:
     """Forward is type 1 or type 3. The adjoint is `W A Q`, for type 2 `A`, weights `W` and maps `Q`.
 
@@ -32,7 +33,7 @@ class Model:
     target_axes: Shape = ()
 
     def arrays(self) -> dict[str, Array]:
-        return {name: getattr(self, name) for name in ARRAYS if getattr(self, name) is not None}
+        return {name: array for name in ARRAYS if (array := getattr(self, name)) is not None}
 
     def kept(self) -> Model:
         """With the arrays as a plan holds on to them."""
@@ -58,7 +59,8 @@ class Model:
 
     def input_shapes(self) -> tuple[Shape, Shape]:
         """Of one input of the forward direction, and of the adjoint."""
-        return self.modes_shape if self.normal else self.values_shape, self.modes_shape
+        modes_shape = self.modes_shape
+        return modes_shape if self.normal else self.values_shape, modes_shape
 
     def beside(self, *data: Array | None) -> tuple[Kind, Model, list[Array]]:
         """Brings the model and the data to one framework, and the model to the data's device."""

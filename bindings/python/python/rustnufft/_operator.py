@@ -62,11 +62,11 @@ class Operator:
         else:
             prepared = prepared.changed(constant, change)
         self._model, self._prepared = model, prepared
-        self._input_shapes = model.input_shapes()
         self._is_all_native = constant is model
+        self._input_shapes = prepared.input_shapes if prepared and self._is_all_native else model.input_shapes()
         self._variables = () if constant is model else _converted_variables(model, dict(self._variables) | given)
         self._axes = ((), ()) if model.normal else (model.point_axes, model.target_axes)
-        self._is_flat = max(map(len, self._axes)) <= 1
+        self._is_flat = len(self._axes[0]) <= 1 and len(self._axes[1]) <= 1
 
     def _current_model(self) -> Model:
         """With the variables as they are now."""

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
@@ -51,11 +51,11 @@ class Settings(NamedTuple):
     @property
     def widened(self) -> bool:
         """Whether single precision needs arithmetic in double, and a rounded result, to meet the tolerance."""
-        return not self.double and _ROUNDING_TO_SINGLE <= self.tol < _LEAST_TOLERANCE_OF_SINGLE_ARITHMETIC
+        return not self.double and self.computes_in_double
 
     @property
     def computes_in_double(self) -> bool:
-        return self.double or self.widened
+        return self.double or _ROUNDING_TO_SINGLE <= self.tol < _LEAST_TOLERANCE_OF_SINGLE_ARITHMETIC
 
     def native(self) -> "Settings":
         """What the native half is asked for, with the library that it may need loaded."""
@@ -107,7 +107,7 @@ def settle(
         max_batch=1 if max_batch is None else as_count("max_batch", max_batch),
         memory_limit=None if memory_limit is None else as_count("memory_limit", memory_limit),
         gpu=gpu,
-        threads=None if threads is None else as_count("threads", threads),
+        threads=None if threads is None else operator.index(threads),
     )
 
 
@@ -127,8 +127,8 @@ def as_count(name: str, value: int) -> int:
 
 
 def as_shape(shape: int | Sequence[int], dimensions: int) -> Shape:
-    given: Any = shape if isinstance(shape, Iterable) and getattr(shape, "ndim", None) != 0 else [shape]
-    lengths = tuple(as_count("number of modes", n) for n in given)
+    given: Any = shape if hasattr(shape, "__iter__") and getattr(shape, "ndim", None) != 0 else [shape]
+    lengths = tuple([as_count("number of modes", n) for n in given])
     if len(lengths) != dimensions:
         raise ValueError(f"shape {lengths} does not fit points of {dimensions} coordinates: give one length for each")
     if 0 in lengths:

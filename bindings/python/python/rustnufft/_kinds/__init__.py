@@ -7,18 +7,26 @@ from typing import Any
 
 import numpy as np
 
+from rustnufft._eager import is_compiling
 from rustnufft._kinds.base import Array, Kind
 from rustnufft._kinds.numpy import KIND as NUMPY
 
 __all__ = ["NUMPY", "Array", "Kind", "gather", "kind_of", "own"]
 
 _DLPACK_CUDA = (2, 13)
+_by_type: dict[type, Kind] = {np.ndarray: NUMPY, type(None): NUMPY}
 
 
 def kind_of(array: object) -> Kind:
     """Whatever belongs to no framework is left to NumPy."""
-    if array is None or type(array) is np.ndarray:
-        return NUMPY
+    if (kind := _by_type.get(type(array))) is None:
+        kind = _find_kind(array)
+        if not is_compiling():
+            _by_type[type(array)] = kind
+    return kind
+
+
+def _find_kind(array: object) -> Kind:
     # `torch.compile` can trace an import statement, but not `importlib`.
     if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
         from rustnufft._kinds.torch import KIND as PYTORCH
@@ -37,7 +45,7 @@ def kind_of(array: object) -> Kind:
 
 def own(array: object) -> tuple[Kind, Array]:
     """For an array that need not agree with any other."""
-    if (kind := kind_of(array)) is not NUMPY:
+    if (kind := kind_of(array)) is not NUMPY or type(array) is np.ndarray:
         return kind, array
     array = _from_gpu_protocols(array)
     return (kind := kind_of(array)), NUMPY.adopt(array, None) if kind is NUMPY else array
@@ -50,28 +58,30 @@ def gather(
 
     With `move`, a framework's arrays follow its first one too, where the framework has that custom.
     """
-    arrays = [*data, *(_from_axes(one) if type(one) is tuple else one for one in coordinates)]
-    kinds = [kind_of(array) for array in arrays]
-    kind, like = default, None
-    for index in reversed(range(len(arrays))):
-        if kinds[index] is NUMPY and (on_gpu := _from_gpu_protocols(arrays[index])) is not arrays[index]:
-            arrays[index], kinds[index] = on_gpu, kind_of(on_gpu)
-        if kinds[index] is not NUMPY:
-            kind, like = kinds[index], arrays[index]
-    gathered = []
-    for index, (its_kind, array) in enumerate(zip(kinds, arrays, strict=True)):
+    arrays = [*data, *coordinates]
+    kind, like, has_numpy, has_others = default, None, False, False
+    for index, array in enumerate(arrays):
+        if array is None:
+            continue
+        if (its_kind := kind_of(array)) is NUMPY and type(array) is not np.ndarray:
+            is_axes = index >= len(data) and type(array) is tuple
+            arrays[index] = array = _from_axes(array) if is_axes else _from_gpu_protocols(array)
+            its_kind, has_others = kind_of(array), True
         if its_kind is NUMPY:
-            adopt = kind.adopt if index < len(data) else kind.adopt_coordinates
-            gathered.append(None if array is None else adopt(array, like))
+            has_numpy = True
+        elif like is None:
+            kind, like = its_kind, array
         elif its_kind is not kind:
             raise TypeError(f"one array is {kind.name}'s and another {its_kind.name}'s: convert one of them")
         elif move and kind.moves_models:
-            gathered.append(kind.moved(array, like))
-        elif not kind.places_work and kind.place(array) != kind.place(like):
+            arrays[index] = kind.moved(array, like)
+        elif not kind.places_work and array.device != like.device:
             raise ValueError(f"one array is on {kind.place(like)} and another on {kind.place(array)}: move one of them")
-        else:
-            gathered.append(array)
-    return kind, gathered
+    if has_others or (has_numpy and kind is not NUMPY):
+        for index, array in enumerate(arrays):
+            if array is not None and kind_of(array) is NUMPY:
+                arrays[index] = (kind.adopt if index < len(data) else kind.adopt_coordinates)(array, like)
+    return kind, arrays
 
 
 def _from_axes(axes: tuple[Any, ...]) -> Any:

@@ -105,6 +105,10 @@ class Kind(ABC):
     def capsule(self, array: Array) -> object:
         """A DLPack capsule of the array, or of a contiguous copy if it is not contiguous itself."""
 
+    def output_capsule(self, array: Array) -> object:
+        """Of an array that is known to be writable."""
+        return self.capsule(array)
+
     def stream(self, array: Array) -> Stream:
         return None
 

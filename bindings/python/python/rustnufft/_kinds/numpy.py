@@ -47,6 +47,9 @@ class NumPy(Kind):
         if type(out) is not np.ndarray:
             _require_bare_numbers(out)
 
+    def output_capsule(self, array: Array) -> object:
+        return array.__dlpack__()
+
     def capsule(self, array: Array) -> object:
         flags = array.flags
         if not (flags.c_contiguous and flags.aligned and (flags.writeable or _EXPORTS_READ_ONLY)):

@@ -19,12 +19,14 @@ _primitive = Primitive("nufft_plan")
 
 
 def bind(data: Array, *, prepared: Prepared, adjoint: bool) -> Array:
-    split = sharding.split_of(jax.typeof(data).sharding, data.ndim - len(prepared.input_shapes[adjoint]))
-    return _primitive.bind(sharding.split_only(data, split), prepared=prepared, adjoint=adjoint)
+    if sharding.may_be_split(data):
+        split = sharding.split_of(jax.typeof(data).sharding, data.ndim - len(prepared.input_shapes[adjoint]))
+        data = sharding.split_only(data, split)
+    return _primitive.bind(data, prepared=prepared, adjoint=adjoint)
 
 
 def _eagerly(data: Array, *, prepared: Prepared, adjoint: bool) -> Array:
-    data = jnp.asarray(data)
+    data = data if isinstance(data, jax.Array) else jnp.asarray(data)
     if len(data.devices()) == 1:
         return prepared.run(kind_of(data), data, adjoint)
     return prepared.own_model().apply(data, adjoint)

@@ -22,6 +22,11 @@ def split_of(sharding: Any, axes: int) -> tuple[Any, ...]:
     return (*getattr(sharding, "spec", ()), *[None] * axes)[:axes]
 
 
+def may_be_split(*operands: Array) -> bool:
+    """Whether the type of any names a mesh."""
+    return any(not jax.typeof(operand).sharding.mesh.empty for operand in operands)
+
+
 def split_only(array: Array, split: Sequence[Any]) -> Array:
     """On an explicit mesh an array's type has its sharding, which must be the one that its cotangent will have."""
     sharding = jax.typeof(array).sharding

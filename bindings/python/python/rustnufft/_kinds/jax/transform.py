@@ -23,6 +23,8 @@ _primitive = Primitive("nufft")
 
 def bind(*operands: Array, transform: Transform) -> Array:
     """The operands are the data, the points and for type 3 the targets."""
+    if not sharding.may_be_split(*operands):
+        return _primitive.bind(*operands, transform=transform)
     operands = tuple(sharding.varying_alike(operands))
     shared = _batch_axes(operands, transform)
     split = sharding.split_of(jax.typeof(operands[0]).sharding, len(shared[0]))

@@ -30,9 +30,12 @@ def _fake(data: Tensor, key: int, adjoint: bool, input_shape: Any, output_shape:
     return data.new_empty((*data.shape[: -len(input_shape)], *output_shape))
 
 
+@library.with_known_signature
 class _Rules(torch.autograd.Function):
     @staticmethod
     def forward(data: Tensor, key: int, adjoint: bool, input_shape: Any, output_shape: Any) -> Any:
+        if not library.needs_dispatcher(data):
+            return _run(data, key, adjoint)
         return library.beneath_rules(_OPERATOR, data, key, adjoint, input_shape, output_shape)
 
     @staticmethod

@@ -3,8 +3,9 @@
 Exported programs hold the operators' names and schemas, so these may only gain arguments that have defaults.
 """
 
+import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch.autograd import forward_ad
@@ -15,6 +16,8 @@ SETTINGS = (
     "int[]? shape, bool is_double, float tol, int sign, bool fft_order, float? upsampling, bool deterministic, "
     "int? max_batch, int? memory_limit, int? gpu, int? threads"
 )
+
+_Rules = TypeVar("_Rules", bound=type[torch.autograd.Function])
 
 _LIBRARY = torch.library.Library("rustnufft", "DEF")
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
@@ -57,6 +60,18 @@ def define(
     for key in ("Autograd", "FuncTorchDynamicLayerFrontMode"):
         _LIBRARY.impl(name, rules, key)
     return getattr(torch.ops.rustnufft, name).default
+
+
+def with_known_signature(rules: _Rules) -> _Rules:
+    """`Function.apply` would inspect `forward` in every call, which takes longer than a small transform."""
+    forward: Any = rules.forward
+    forward.__signature__ = inspect.signature(forward)
+    return rules
+
+
+def needs_dispatcher(*tensors: torch.Tensor | None) -> bool:
+    """Otherwise a call may go round it, which is faster."""
+    return is_recording() or any(tensor is not None and is_opaque(tensor) for tensor in tensors)
 
 
 def beneath_rules(operator: Any, *arguments: Any) -> Any:

@@ -75,7 +75,10 @@ class PyTorch(Kind):
         return super().with_subset(mask, compute)
 
     def capsule(self, array: Array) -> object:
-        return torch.to_dlpack(array if self.is_writable(array) else self.copy(array))
+        return torch.to_dlpack(array if _is_plain(array) else self.copy(array))
+
+    def output_capsule(self, array: Array) -> object:
+        return torch.to_dlpack(array)
 
     def stream(self, array: Array) -> Stream:
         return (_current_stream(array.get_device()), None) if array.is_cuda else None
@@ -94,10 +97,7 @@ class PyTorch(Kind):
             raise TypeError(f"out is a {type(out).__name__}, but the result is a tensor of PyTorch")
 
     def is_writable(self, array: Array) -> bool:
-        if torch.compiler.is_dynamo_compiling():
-            return bool(array.is_contiguous())
-        # A conjugate or a negation may be only a flag on the tensor, and zeros may have no memory.
-        return array.is_contiguous() and not (array.is_conj() or array.is_neg() or array._is_zerotensor())
+        return bool(array.is_contiguous()) if torch.compiler.is_dynamo_compiling() else _is_plain(array)
 
     def overlaps(self, first: Array, second: Array) -> bool:
         # One that is not contiguous is read through a copy.
@@ -117,7 +117,7 @@ class PyTorch(Kind):
         return library.is_recording() or library.is_opaque(array)
 
     def is_traced(self, array: Array) -> bool:
-        return self.is_abstract(array) or _is_differentiated(array)
+        return _needs_rules(array)
 
     def is_variable(self, array: Array) -> bool:
         return array.requires_grad or self.is_traced(array)
@@ -152,6 +152,11 @@ class PyTorch(Kind):
 
 
 KIND = PyTorch()
+
+
+def _is_plain(array: Array) -> bool:
+    """A conjugate or a negation may be only a flag on the tensor, and zeros may have no memory."""
+    return array.is_contiguous() and not (array.is_conj() or array.is_neg() or array._is_zerotensor())
 
 
 def _is_differentiated(array: Array) -> bool:

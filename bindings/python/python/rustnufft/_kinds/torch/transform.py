@@ -36,12 +36,15 @@ def _fake(data: Tensor, points: Tensor, targets: Tensor | None, adjoint: bool, *
 
 
 def _rules(data: Tensor, points: Tensor, targets: Tensor | None, adjoint: bool, *settings: Any) -> Any:
-    return _Rules.apply(Transform(library.as_settings(settings), adjoint), data, points, targets)
+    return _Rules.apply(_checked(data, points, targets, adjoint, settings), data, points, targets)
 
 
+@library.with_known_signature
 class _Rules(torch.autograd.Function):
     @staticmethod
     def forward(transform: Transform, data: Tensor, points: Tensor, targets: Tensor | None) -> Any:
+        if not library.needs_dispatcher(data, points, targets):
+            return transform.run(kind_of(data), data, points, targets)
         return library.beneath_rules(_OPERATOR, data, points, targets, transform.adjoint, *transform.settings)
 
     @staticmethod
