@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from rustnufft._arrays import as_coordinates, as_targets, batch_of
-from rustnufft._eager import eager
+from rustnufft._arrays import batch_of, require
+from rustnufft._axes import axes_of, flattened, unflattened
+from rustnufft._coordinates import as_points, as_points_and_targets, dimensions_of
+from rustnufft._eager import eager_unless_tensors
+from rustnufft._execute import delivered
 from rustnufft._kinds import Array, Kind, gather
-from rustnufft._settings import Options, Order, Settings, Shape, as_shape, as_sign, settle
+from rustnufft._mask import masked, without_padding
+from rustnufft._model import Model
+from rustnufft._settings import Options, Order, as_lengths, as_sign, settle
 from rustnufft._transform import Transform
 
 
-@eager
+@eager_unless_tensors
 def type1(
     points: Array,
     values: Array,
@@ -19,30 +24,42 @@ def type1(
     *,
     sign: int = 1,
     order: Order = "centered",
+    lengths: Sequence[int] | None = None,
+    mask: Array | None = None,
+    out: Array | None = None,
     **options: Unpack[Options],
 ) -> Array:
     """From points to modes: ``modes[k] = sum(values[j] * exp(sign * 1j * k @ points[j]) for j)``.
 
     Args:
         points: Shape (M, d) with d from 1 to 3, or (M,). In radians; any finite value will do.
+            M may be several axes, as in (shots, samples, d), and a tuple of d arrays gives one coordinate in each.
         values: Shape (..., M), real or complex. Their type sets the precision.
         shape: The number of modes along each of the d axes.
-        tol: The bound on the relative l2 error: down to 1e-6 in single precision and 1e-13 in double.
+        tol: The bound on the relative l2 error: down to 6e-8 in single precision and 1e-13 in double.
         sign: Of the exponent, +1 or -1.
         order: On an axis of N modes, "centered" starts at -(N // 2), and "fft" at 0.
+        lengths: Splits the points into consecutive sets of these lengths, each with modes of its own.
+            The modes then have shape (..., sets, *shape).
+        mask: Booleans of shape (M,). A point at which it is false is left out, whatever its coordinates and value.
+        out: Receives the result, and is returned. It is contiguous, and has the result's shape, type and device.
         **options: See `rustnufft.Options`.
 
     Returns:
         The modes, of shape (..., *shape), complex, of the arguments' kind and on their device.
     """
-    kind, (values, points) = gather(values, coordinates=[points])
-    points = as_coordinates(kind, "points", points)
-    batch_of("values", values, (points.shape[0],))
-    settings = _settle(kind, values, as_shape(shape, points.shape[1]), tol, sign, order, options)
-    return _run(kind, Transform(settings, adjoint=False), values, points)
+    require(points=points, values=values)
+    kind, (values, mask, points) = gather(values, mask, coordinates=[points])
+    if mask is not None:
+        points, mask = without_padding(kind, points, mask)
+    axes = axes_of(points)
+    points, shape = as_points(kind, points, shape, tol)
+    values = flattened(kind, "values", values, axes)
+    settings = settle(shape, kind.is_double(values), kind.home(values, options), tol, sign, order, options)
+    return _run(kind, Transform(settings, False), values, points, None, lengths, mask, out)
 
 
-@eager
+@eager_unless_tensors
 def type2(
     points: Array,
     modes: Array,
@@ -50,6 +67,9 @@ def type2(
     *,
     sign: int = -1,
     order: Order = "centered",
+    lengths: Sequence[int] | None = None,
+    mask: Array | None = None,
+    out: Array | None = None,
     **options: Unpack[Options],
 ) -> Array:
     """From modes to points: ``values[j] = sum(modes[k] * exp(sign * 1j * k @ points[j]) for k)``.
@@ -60,18 +80,30 @@ def type2(
         modes: Real or complex. The last d axes are the modes, and any before them the batch.
 
     Returns:
-        The values, of shape (..., M).
+        The values, of shape (..., M), with zeros where the mask is false.
     """
-    kind, (modes, points) = gather(modes, coordinates=[points])
-    points = as_coordinates(kind, "points", points)
-    shape = as_shape(modes.shape[-points.shape[1] :], points.shape[1])
-    settings = _settle(kind, modes, shape, tol, -as_sign(sign), order, options)
-    return _run(kind, Transform(settings, adjoint=True), modes, points)
+    require(points=points, modes=modes)
+    kind, (modes, mask, points) = gather(modes, mask, coordinates=[points])
+    if mask is not None:
+        points, mask = without_padding(kind, points, mask)
+    axes = axes_of(points)
+    points, shape = as_points(kind, points, modes.shape[-dimensions_of(points) :], tol)
+    settings = settle(shape, kind.is_double(modes), kind.home(modes, options), tol, -as_sign(sign), order, options)
+    transform = Transform(settings, True)
+    return unflattened(kind, lambda out: _run(kind, transform, modes, points, None, lengths, mask, out), axes, out)
 
 
-@eager
+@eager_unless_tensors
 def type3(
-    points: Array, values: Array, targets: Array, tol: float = 1e-6, *, sign: int = 1, **options: Unpack[Options]
+    points: Array,
+    values: Array,
+    targets: Array,
+    tol: float = 1e-6,
+    *,
+    sign: int = 1,
+    mask: Array | None = None,
+    out: Array | None = None,
+    **options: Unpack[Options],
 ) -> Array:
     """From points to targets: ``result[k] = sum(values[j] * exp(sign * 1j * targets[k] @ points[j]) for j)``.
 
@@ -83,20 +115,38 @@ def type3(
     Returns:
         An array of shape (..., K).
     """
-    kind, (values, points, targets) = gather(values, coordinates=[points, targets])
-    points = as_coordinates(kind, "points", points)
-    batch_of("values", values, (points.shape[0],))
-    settings = _settle(kind, values, None, tol, sign, "centered", options)
-    return _run(kind, Transform(settings, adjoint=False), values, points, as_targets(kind, targets, points))
+    require(points=points, values=values, targets=targets)
+    kind, (values, mask, points, targets) = gather(values, mask, coordinates=[points, targets])
+    if mask is not None:
+        points, mask = without_padding(kind, points, mask)
+    point_axes, target_axes = axes_of(points), axes_of(targets)
+    points, targets = as_points_and_targets(kind, points, targets, tol)
+    values = flattened(kind, "values", values, point_axes)
+    settings = settle(None, kind.is_double(values), kind.home(values, options), tol, sign, "centered", options)
+    transform = Transform(settings, False)
+    return unflattened(
+        kind, lambda out: _run(kind, transform, values, points, targets, None, mask, out), target_axes, out
+    )
 
 
-def _settle(
-    kind: Kind, data: Array, shape: Shape | None, tol: float, sign: int, order: Order, options: Options
-) -> Settings:
-    if kind.places_work and options.get("device") is not None:
-        raise ValueError(f"{kind.name} chooses the device: put the arrays there, and leave the option out")
-    return settle(shape, kind.is_double(data), None if kind.places_work else kind.gpu(data), tol, sign, order, options)
-
-
-def _run(kind: Kind, transform: Transform, data: Array, points: Array, targets: Array | None = None) -> Array:
-    return kind.transform(transform, kind.cast(data, kind.complex[transform.settings.double]), points, targets)
+def _run(
+    kind: Kind,
+    transform: Transform,
+    data: Array,
+    points: Array,
+    targets: Array | None,
+    lengths: Sequence[int] | None,
+    mask: Array | None,
+    out: Array | None,
+) -> Array:
+    if lengths is None:
+        if mask is None:
+            return kind.transform(transform, data, points, targets, out)
+        return delivered(kind, masked(kind, transform, data, points, targets, mask), out)
+    if mask is not None:
+        raise ValueError("mask and lengths cannot be combined: give the lengths of the sets without their padding")
+    model = Model(transform.settings, points, lengths=as_lengths(lengths, points.shape[0]))
+    if transform.adjoint:
+        batch_of("modes", data, model.modes_shape)
+    with kind.on_device_of(data):
+        return delivered(kind, model.apply(data, transform.adjoint), out)
