@@ -1,5 +1,7 @@
 """Plans are reused, within a bound, and never with old points."""
 
+import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -39,6 +41,59 @@ def test_points_that_keep_changing_do_not_fill_it():
     assert rustnufft.cache_info().plans == 4
 
 
+def test_changing_counts_of_points_do_not_fill_it():
+    for count in range(200, 220):
+        assert_within(rustnufft.type1(X[:count], C[:count], SHAPE), exact.type1(X[:count], C[:count], SHAPE), 1e-6)
+    assert rustnufft.cache_info().plans == 4
+
+
+@pytest.mark.parametrize("count", [300, 40_000])
+def test_many_trajectories_in_rotation_are_all_kept(count):
+    c, trajectories = exact.data(count), [exact.points(count, 2, seed=seed) for seed in range(9)]
+    first = [rustnufft.type1(x, c, SHAPE) for x in trajectories]
+    for _ in range(2):
+        before = rustnufft.cache_info()
+        for x, expected in zip(trajectories, first, strict=True):
+            assert np.array_equal(rustnufft.type1(x, c, SHAPE), expected)
+    assert rustnufft.cache_info().misses == before.misses
+
+
+def test_one_changed_coordinate_among_many_is_seen():
+    x, modes = exact.points(40_000, 2), exact.data(120).reshape(SHAPE)
+    for index in [1, 777, 20_001, 39_998]:
+        for _ in range(3):
+            assert_within(rustnufft.type2(x, modes, 1e-9)[index:][:1], exact.type2(x[index:][:1], modes), 1e-7)
+        x[index + 1] += 0.5
+        assert_within(rustnufft.type2(x, modes, 1e-9)[index + 1 :][:1], exact.type2(x[index + 1 :][:1], modes), 1e-7)
+
+
+def test_large_results_are_ordinary_arrays_that_later_calls_leave_alone():
+    first = rustnufft.type1(X, C, (300, 200))
+    expected = first.copy()
+    for factor in range(2, 5):
+        assert_within(rustnufft.type1(X, factor * C, (300, 200)), factor * expected, 1e-12)
+    rustnufft.clear_cache()
+    assert first.flags.owndata and first.base is None and np.array_equal(first, expected)
+    first.resize((600, 200), refcheck=False)
+    assert np.array_equal(first[:300], expected) and not first[300:].any()
+
+
+def test_a_signal_stops_a_long_call():
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    # So wide that it is summed directly, which would take minutes.
+    x = 1e3 * np.arange(100_000.0) ** 2
+    previous, start = signal.signal(signal.SIGALRM, stop), time.monotonic()
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            rustnufft.type3(x, x, x)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    assert time.monotonic() - start < 30
+
+
 def test_the_limit_holds():
     rustnufft.type1(X, C, SHAPE)
     limit = 3 * rustnufft.cache_info().bytes
@@ -61,3 +116,13 @@ def test_threads_share_the_cache_and_a_plan(device):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(check, np.arange(40)))
+
+
+def test_every_thread_sees_a_plan_s_new_points():
+    c, plan = exact.data(20_000), rustnufft.Plan(X, SHAPE)
+    with ThreadPoolExecutor(4) as pool:
+        for seed in range(3):
+            x = exact.points(20_000, 2, seed=seed)
+            plan.set_points(x)
+            expected = rustnufft.Plan(x, SHAPE).type1(c)
+            assert all(np.array_equal(found, expected) for found in pool.map(plan.type1, [c] * 40))

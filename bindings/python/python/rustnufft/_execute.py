@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from rustnufft._kinds.base import Array, Kind, Stream
 
 
-def native_data(kind: Kind, data: Array, settings: Settings) -> Array:
+def native_data(kind: Kind, data: Array, settings: Settings, takes_real: bool = False) -> Array:
     """Values or modes as the native half reads them."""
-    dtype = kind.complex[settings.computes_in_double]
+    # On a GPU the framework makes the complex copy, since only it can allocate while a graph is captured.
+    stays_real = takes_real and not kind.is_complex(data) and kind.gpu(data) is None
+    dtype = (kind.real if stays_real else kind.complex)[settings.computes_in_double]
     # Long doubles are rounded unasked. Rounding to single is asked for, and checking it would wait for a GPU.
     return kind.narrowed("the data", data, dtype) if settings.double else kind.cast(data, dtype)
 
@@ -31,6 +33,7 @@ def execute(
     shape: Shape,
     out: Array | None,
     coordinates: Iterable[Array | None] = (),
+    takes_real: bool = True,
 ) -> Array:
     """`call` takes the stream and the capsules of the input and the output, which has this shape."""
     dtype, native_dtype = kind.complex[settings.double], kind.complex[settings.computes_in_double]
@@ -40,7 +43,7 @@ def execute(
         if any(array is not None and kind.overlaps(out, array) for array in (data, *coordinates)):
             raise ValueError("out overlaps an input: give it memory of its own")
     if data.dtype != native_dtype:
-        data = native_data(kind, data, settings)
+        data = native_data(kind, data, settings, takes_real)
     result = new_result(kind, shape, native_dtype, data) if out is None or widened else out
     call(kind.stream(data), kind.capsule(data), kind.output_capsule(result))
     if out is None:

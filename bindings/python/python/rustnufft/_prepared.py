@@ -67,7 +67,7 @@ class Prepared:
         def call(stream: Stream, input: object, output: object) -> None:
             self.apply(stream, adjoint, input, output)
 
-        return execute(kind, settings, call, data, self.output_shape(data, adjoint), out)
+        return execute(kind, settings, call, data, self.output_shape(data, adjoint), out, (), not self.model.normal)
 
     def apply(self, stream: Stream, adjoint: bool, input: object, output: object) -> None:
         self._require_current()

@@ -1,9 +1,12 @@
 """NumPy's arrays, and whatever NumPy can convert."""
 
+import importlib
+import math
 from typing import Any
 
 import numpy as np
 
+from rustnufft import _native
 from rustnufft._kinds.base import Array, Kind
 from rustnufft._settings import Shape
 from rustnufft._versions import require_release
@@ -11,6 +14,10 @@ from rustnufft._versions import require_release
 require_release("NumPy", np.__version__)
 
 _EXPORTS_READ_ONLY = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+_CORE = "_core" if np.lib.NumpyVersion(np.__version__).major >= 2 else "core"
+_FUNCTIONS = importlib.import_module(f"numpy.{_CORE}._multiarray_umath")._ARRAY_API
+# The system's allocator reuses the memory of fewer elements by itself.
+_LEAST_RECYCLED = 1 << 14
 _PURE_NUMBERS = ("", "dimensionless", "rad", "radian")
 
 
@@ -40,7 +47,9 @@ class NumPy(Kind):
         return array if array.dtype == dtype else array.astype(dtype, order="C")
 
     def empty(self, shape: Shape, dtype: Any, like: Array) -> Array:
-        return np.empty(shape, dtype)
+        if math.prod(shape) < _LEAST_RECYCLED:
+            return np.empty(shape, dtype)
+        return _native.recycled(_FUNCTIONS, np.empty, shape, dtype)
 
     def require_mutable(self, out: object) -> None:
         super().require_mutable(out)
