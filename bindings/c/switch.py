@@ -4,15 +4,18 @@ import argparse
 import importlib.metadata
 import importlib.util
 import json
+import re
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-PACKAGES = ("finufft", "cufinufft")
-# Other releases lay their options out differently.
-SERIES = "2.5."
+# The releases whose options and codes our libraries have.
+RELEASES = {"finufft": ("2.5", "2.6"), "cufinufft": ("2.5",)}
+PACKAGES = tuple(RELEASES)
+# In libfinufft, the release whose codes it returns follows these words.
+STAMP = b"rustnufft answers as FINUFFT: "
 
 
 def is_ours(library: Path) -> bool:
@@ -28,15 +31,19 @@ class Package:
     def original(self) -> Path:
         return self.library.with_suffix(".so.original")
 
-    def check_version(self) -> None:
-        version = importlib.metadata.version(self.name)
-        if not version.startswith(SERIES):
-            sys.exit(f"{self.name} is at {version}, but {SERIES}x is needed: pip install {self.name}==2.5.1")
+    def release(self) -> str:
+        version, known = importlib.metadata.version(self.name), RELEASES[self.name]
+        release = ".".join(version.split(".")[:2])
+        if release not in known:
+            remedy = f"pip install '{self.name}=={known[-1]}.*'"
+            sys.exit(f"{self.name} is at {version}, but {' or '.join(known)} is needed: {remedy}")
+        return release
 
     def switch_on(self, ours: Path) -> None:
         # Renaming spares the processes that have the old file mapped, and package caches that link to it.
         incoming = self.library.with_suffix(".so.incoming")
-        shutil.copy(ours, incoming)
+        incoming.write_bytes(re.sub(STAMP + rb"\d\.\d", STAMP + self.release().encode(), ours.read_bytes()))
+        shutil.copymode(ours, incoming)
         if self.library.exists() and not is_ours(self.library):
             self.library.replace(self.original)
         incoming.replace(self.library)
@@ -68,7 +75,7 @@ def build(package: Package) -> Path:
 def switch_on(packages: list[Package], folder: Path | None) -> None:
     """Changes nothing until every package has passed its checks."""
     for package in packages:
-        package.check_version()
+        package.release()
     libraries = [folder / package.library.name if folder else build(package) for package in packages]
     for library in libraries:
         if not is_ours(library):

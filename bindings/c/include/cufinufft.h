@@ -37,6 +37,19 @@ int cufinufftf_setpts(cufinufftf_plan plan, int64_t m, const float *x, const flo
 int cufinufftf_execute(cufinufftf_plan plan, cuFloatComplex *c, cuFloatComplex *f);
 int cufinufftf_destroy(cufinufftf_plan plan);
 
+/* cufinufft2d1, cufinufftf2d1many and their like. */
+#define FINUFFT_REAL double
+#define FINUFFT_DATA cuDoubleComplex *
+#define FINUFFT_NAME(suffix) cufinufft##suffix
+#define FINUFFT_OPTIONS cufinufft_opts
+#include "finufft_one_call.h"
+
+#define FINUFFT_REAL float
+#define FINUFFT_DATA cuFloatComplex *
+#define FINUFFT_NAME(suffix) cufinufftf##suffix
+#define FINUFFT_OPTIONS cufinufft_opts
+#include "finufft_one_call.h"
+
 /* Not in cuFINUFFT. The calling thread's last error or warning, valid until its next one; never null. */
 const char *cufinufft_last_error(void);
 

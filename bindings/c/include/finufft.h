@@ -1,7 +1,7 @@
-/* rustnufft behind the interface of FINUFFT 2.5.1. Link with -lfinufft.
+/* rustnufft behind the interface of FINUFFT 2.5 and 2.6. Link with -lfinufft.
  *
  * Every function exists as finufft... in double precision and as finufftf... in single.
- * finufft_functions.h declares and describes them.
+ * finufft_functions.h and finufft_one_call.h declare and describe them.
  */
 #ifndef FINUFFT_H
 #define FINUFFT_H

@@ -16,10 +16,11 @@ typedef struct finufft_opts {
     double upsampfac;       /* fine cells per mode; 0: the fastest */
     int spread_thread;      /* ignored */
     int maxbatchsize;       /* the most vectors at once; 0: automatic */
-    int spread_nthr_atomic; /* ignored, like all that follow */
+    int spread_nthr_atomic; /* ignored, like the next two */
     int spread_max_sp_size;
     int spread_kerformula;
-    void (*fftw_lock_fun)(void *);
+    int allow_tol_too_small; /* 1: a tolerance that cannot be met is raised, and the status is 0 */
+    void (*fftw_lock_fun)(void *); /* never called */
     void (*fftw_unlock_fun)(void *);
     void *fftw_lock_data;
 } finufft_opts;

@@ -15,6 +15,7 @@ class Backend:
         self.name = "cufinufft" if self.on_gpu else "finufft"
         self.package = importlib.import_module(self.name)
         self.declarations = importlib.import_module(f"{self.name}._{self.name}")
+        self.is_2_6 = self.package.__version__.startswith("2.6")
         # Only rustnufft has this function, so no test can pass on the original.
         self._last_error = self.function("last_error")
         self._last_error.restype = ctypes.c_char_p

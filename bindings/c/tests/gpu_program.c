@@ -1,4 +1,4 @@
-/* A C user of libcufinufft, with arrays from the CUDA driver: a type 1 of one point, in both precisions. */
+/* A C user of libcufinufft, with arrays from the CUDA driver: transforms of one point, in both precisions. */
 #include <assert.h>
 #include <complex.h>
 #include <stddef.h>
@@ -36,6 +36,24 @@ static void *upload(const void *data, size_t bytes) {
         assert(cabs(f[3] - cexp(3 * I * x)) < tol);                                                      \
     } while (0)
 
+/* Each dimension and each type once, without a plan. */
+#define ONE_CALLS(F, real, tol)                                                                    \
+    do {                                                                                           \
+        real x = 0.75, y = -0.5, z = 2;                                                            \
+        real complex c[2] = {1, I}, f[2 * 32] = {0};                                               \
+        void *xs = upload(&x, sizeof x), *ys = upload(&y, sizeof y), *zs = upload(&z, sizeof z);   \
+        void *values = upload(c, sizeof c), *modes = upload(f, sizeof f);                          \
+        assert(cufinufft##F##2d1many(2, 1, xs, ys, values, 1, tol, 8, 4, modes, &opts) == 0);      \
+        assert(cuMemcpyDtoH_v2(f, modes, sizeof f) == 0);                                          \
+        assert(cabs(f[32 + 8 + 2] - I * cexp(I * (2 * x + y))) < tol);                             \
+        assert(cufinufft##F##3d3(1, xs, ys, zs, values, -1, tol, 1, ys, zs, zs, modes, NULL) == 0); \
+        assert(cuMemcpyDtoH_v2(f, modes, sizeof f) == 0);                                          \
+        assert(cabs(f[0] - cexp(-I * (x * y + y * z + z * z))) < tol);                             \
+        assert(cufinufft##F##1d2(1, xs, modes, 1, tol, 2, values, &opts) == 0);                    \
+        assert(cuMemcpyDtoH_v2(f, modes, sizeof f) == 0);                                          \
+        assert(cabs(f[0] - (1 + I * cexp(-I * x))) < 2 * tol);                                     \
+    } while (0)
+
 int main(void) {
     void *context;
     assert(cuInit(0) == 0 && cuDevicePrimaryCtxRetain(&context, 0) == 0 && cuCtxSetCurrent(context) == 0);
@@ -44,6 +62,8 @@ int main(void) {
     opts.modeord = 1;
     TRANSFORM(, double, 1e-9);
     TRANSFORM(f, float, 1e-4f);
+    ONE_CALLS(, double, 1e-9);
+    ONE_CALLS(f, float, 1e-4f);
     assert(*cufinufft_last_error() == 0);
     return 0;
 }

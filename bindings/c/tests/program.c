@@ -12,6 +12,7 @@
 enum { POINTS = 150, TARGETS = 90, BATCH = 2, N1 = 12, N2 = 7, N3 = 5, ROOM = BATCH * N1 * N2 * N3 };
 
 _Static_assert(sizeof(finufft_opts) == 96 && offsetof(finufft_opts, upsampfac) == 40, "FINUFFT's layout");
+_Static_assert(offsetof(finufft_opts, allow_tol_too_small) == 68, "FINUFFT 2.6's layout");
 
 static const int64_t MODES[3] = {N1, N2, N3};
 static const double TOL = 1e-9;
@@ -113,6 +114,15 @@ static void lenience(void) {
     CHECK(finufft1d3(0, NULL, NULL, 1, TOL, TARGETS, s[0], out, NULL) == 0 && out[TARGETS - 1] == 0);
 }
 
+static void the_option_of_release_2_6(void) {
+    finufft_opts opts;
+    memset(&opts, 0xff, sizeof opts);
+    finufft_default_opts(&opts);
+    CHECK(opts.allow_tol_too_small == 0);
+    opts.allow_tol_too_small = 1;
+    CHECK(finufft1d1(POINTS, x[0], in, 1, 1e-30, N1, out, &opts) == 0 && error(1, 1, 1, 1, 0) <= 1e-13);
+}
+
 static void a_plan_takes_only_its_own_precision(void) {
     finufft_plan plan;
     CHECK(finufft_makeplan(1, 1, MODES, 1, 1, TOL, &plan, NULL) == 0);
@@ -137,6 +147,7 @@ int main(void) {
     ONE_CALLS(, TOL);
     ONE_CALLS(f, TOLF);
     lenience();
+    the_option_of_release_2_6();
     a_plan_takes_only_its_own_precision();
 
     printf("%d failures\n", failures);

@@ -84,6 +84,31 @@ def test_makeplan_refuses(plan, arguments, code, word):
     assert word in plan.backend.last_error()
 
 
+@pytest.mark.arrays("numpy")
+@pytest.mark.parametrize(
+    ("arguments", "in_2_5", "in_2_6"),
+    [
+        ({"tol": 1e-30}, 1, 26),
+        ({"tol": 1e-15, "kind": 3}, 1, 26),
+        ({"tol": 5e-15, "kind": 3}, 1, 0),
+        ({"spread_thread": 2}, 0, 0),
+        ({"spread_thread": 3}, 13, 0),
+        ({"spread_kerformula": 1}, 0, 24),
+        ({"spread_kerformula": 9}, 0, 0),
+        ({"spread_kerformula": 99}, 24, 24),
+        ({"fftw_lock_fun": 8}, 22, 22),
+    ],
+)
+def test_each_release_has_its_own_codes(plan, arguments, in_2_5, in_2_6, monkeypatch):
+    for release, code in [("", in_2_6 if plan.backend.is_2_6 else in_2_5), ("2.5", in_2_5), ("2.6.0", in_2_6)]:
+        monkeypatch.setenv("RUSTNUFFT_FINUFFT_RELEASE", release)
+        assert plan.make(**arguments) == code
+        assert bool(plan.handle) == (code <= 1)
+        plan.call("destroy", plan.handle)
+    monkeypatch.setenv("RUSTNUFFT_FINUFFT_RELEASE", "2.4")
+    assert plan.make() == 21
+
+
 def test_a_grid_narrower_than_the_kernel(plan):
     assert plan.make(modes=(3, 1, 1), **{plan.backend.option("spreadinterponly"): 1}) == 3
 

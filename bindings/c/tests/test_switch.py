@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-OURS = b"... finufft_last_error ..."
+OURS = b"... finufft_last_error ... rustnufft answers as FINUFFT: 2.5 ..."
 
 
 @pytest.fixture
@@ -33,6 +33,12 @@ def test_repeating_either_action_loses_nothing(library):
         assert switch(library, action) == 0
         assert (library.read_bytes(), cached.read_bytes()) == (content, b"stock")
     assert sorted(file.name for file in library.parent.iterdir()) == ["__init__.py", "libfinufft.so"]
+
+
+def test_the_copy_is_stamped_with_the_release_of_its_package(library):
+    (library.parents[1] / "finufft-0.dist-info/METADATA").write_text("Name: finufft\nVersion: 2.6.0\n")
+    assert switch(library, "on") == 0
+    assert library.read_bytes() == OURS.replace(b"2.5", b"2.6")
 
 
 def test_a_reinstalled_library_is_kept(library):

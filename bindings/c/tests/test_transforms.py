@@ -56,22 +56,41 @@ def test_adjoint(backend, kind):
 @pytest.mark.parametrize(("dtype", "reachable"), [("complex64", 1e-6), ("complex128", 1e-13)])
 def test_a_tolerance_out_of_reach_warns_and_gives_the_best(backend, kind, dtype, reachable, capfd, recwarn):
     case = Transform(kind, 1, dtype)
-    assert case.error_of(backend, case.plan(backend, 1e-20)) <= reachable
+    options = {"allow_tol_too_small": 1} if backend.is_2_6 else {}
+    assert case.error_of(backend, case.plan(backend, 1e-20, **options)) <= reachable
     assert "cannot be met" in capfd.readouterr().err
-    assert len(recwarn) == (0 if backend.on_gpu else 1)
+    assert len(recwarn) == (0 if backend.on_gpu or backend.is_2_6 else 1)
 
 
-@pytest.mark.filterwarnings("ignore:FINUFFT eps")
-def test_each_setpts_of_type3_reports_the_tolerance_that_its_points_allow(backend, capfd):
-    case = Transform(3, 2)
-    plan = case.plan(backend, 1e-12, upsampfac=1.25)
-    assert "cannot be met" in capfd.readouterr().err
-    case.set_points(backend, plan)
-    assert case.error_of(backend, plan) <= float(capfd.readouterr().err.split()[-1]) < 1e-7
+@every_type
+@pytest.mark.parametrize(("dtype", "eps"), [("complex64", 1e-6), ("complex128", 1e-12)])
+@pytest.mark.filterwarnings("error")
+def test_the_upsampling_is_raised_before_the_tolerance(backend, kind, dtype, eps, capfd):
+    first, second = (Transform(kind, 2, dtype, points=points) for points in (300, 420))
+    plan = first.plan(backend, eps, upsampfac=1.25)
+    assert first.error_of(backend, plan) <= eps
+    second.set_points(backend, plan)
+    assert second.error_of(backend, plan) <= eps
+    assert not capfd.readouterr().err
 
 
 @pytest.mark.arrays("numpy")
-def test_showwarn_silences_the_message_but_not_the_code(backend, capfd):
+@every_dimension
+@pytest.mark.parametrize(("dtype", "decades"), [("complex64", 6), ("complex128", 13)])
+@pytest.mark.filterwarnings("error")
+def test_type3_meets_every_tolerance_at_a_small_upsampling(backend, dim, dtype, decades):
+    random, real = np.random.default_rng(dim), np.finfo(dtype).dtype
+    sources, targets = random.uniform(-3, 3, (dim, 600)).astype(real), random.uniform(0, 11, (dim, 500)).astype(real)
+    values = (random.standard_normal((600, 2)) @ [1, 1j]).astype(dtype)
+    exact = np.exp(1j * (targets.astype(float).T @ sources.astype(float))) @ values
+    transform = getattr(backend.package, f"nufft{dim}d3")
+    for eps in (float(f"1e-{decade}") for decade in range(1, decades + 1)):
+        assert error(transform(*sources, values, *targets, eps=eps, upsampfac=1.25), exact) <= eps
+
+
+@pytest.mark.arrays("numpy")
+def test_showwarn_silences_the_message_but_not_the_code(backend, capfd, monkeypatch):
+    monkeypatch.setenv("RUSTNUFFT_FINUFFT_RELEASE", "2.5")
     with pytest.warns(Warning, match="too small"):
         Transform(1, 1).plan(backend, 1e-20, showwarn=0)
     assert not capfd.readouterr().err
@@ -105,7 +124,7 @@ def test_the_thread_count_is_honoured(backend, nthreads, used, capfd, monkeypatc
 def test_tuning_options_are_ignored(backend):
     names = ["gpu_method", "gpu_sort", "gpu_binsizex", "gpu_obinsizez", "gpu_kerevalmeth", "gpu_np"]
     if not backend.on_gpu:
-        names = ["fftw", "spread_sort", "spread_kerevalmeth", "spread_thread", "spread_kerformula"]
+        names = ["fftw", "spread_sort", "spread_kerevalmeth", "spread_kerpad", "spread_max_sp_size"]
     case = Transform(1, 2)
     assert case.error_of(backend, case.plan(backend, 1e-9, **dict.fromkeys(names, 99))) <= 1e-9
 

@@ -1,4 +1,5 @@
-//! `libcufinufft.so`: the 9 functions of cuFINUFFT 2.5.1, and `cufinufft_last_error`.
+//! `libcufinufft.so`: the 9 functions of cuFINUFFT 2.5.1, the 36 one-call ones added since, and
+//! `cufinufft_last_error`.
 //! ../include/cufinufft.h declares them and states what they ask of their pointers.
 #![allow(unsafe_code, reason = "a C interface")]
 
@@ -6,10 +7,14 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 
 use rustnufft::Device;
-use rustnufft_c::{Choices, Code, Options, Outcome, calls, export_plan_functions};
+use rustnufft_c::{
+    Choices, Code, Options, Outcome, Shortfall, calls, export_one_call_functions, export_plan_functions,
+};
 
 export_plan_functions!("cufinufft", f64, GpuOptions, target_count: c_int);
 export_plan_functions!("cufinufftf", f32, GpuOptions, target_count: c_int);
+export_one_call_functions!("cufinufft", f64, GpuOptions);
+export_one_call_functions!("cufinufftf", f32, GpuOptions);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cufinufft_default_opts(options: *mut GpuOptions) {
@@ -67,8 +72,6 @@ impl Default for GpuOptions {
 }
 
 impl Options for GpuOptions {
-    /// The Python package raises on any other code.
-    const TOLERANCE_RAISED: Code = Code::Success;
     const DESTROYED_NULL: Code = Code::InvalidPlan;
     const FEWEST_MODES: i64 = 1;
 
@@ -87,6 +90,8 @@ impl Options for GpuOptions {
             // cuFINUFFT's manual pairs spreading alone with a factor of 1, for a grid that is not upsampled.
             upsampling: if spread_only && self.upsampfac == 1.0 { 0.0 } else { self.upsampfac },
             max_batch: self.gpu_maxbatchsize,
+            // The Python package raises on any other code.
+            shortfall: Shortfall::Succeed,
             print_warnings: true,
             print_plan: self.debug > 0,
         })

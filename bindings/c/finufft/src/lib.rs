@@ -1,23 +1,21 @@
-//! `libfinufft.so`: the 48 functions of FINUFFT 2.5.1, and `finufft_last_error`.
+//! `libfinufft.so`: the 48 functions of FINUFFT 2.5 and 2.6, and `finufft_last_error`.
 //! ../include/finufft.h declares them and states what they ask of their pointers.
 #![allow(unsafe_code, reason = "a C interface")]
 
-mod one_call;
 mod options;
+mod release;
 
 use std::ffi::{c_char, c_int};
 
 use options::CpuOptions;
 use rustnufft::Complex;
 use rustnufft_c::calls::{self, Handle};
-use rustnufft_c::{Direction, export_plan_functions};
+use rustnufft_c::{Direction, export_one_call_functions, export_plan_functions};
 
 macro_rules! export_precision {
     ($prefix:literal, $real:ty) => {
         export_plan_functions!($prefix, $real, CpuOptions, target_count: i64);
-        one_call::export_dimension!($prefix, $real, 1: [x] [n1] [s]);
-        one_call::export_dimension!($prefix, $real, 2: [x y] [n1 n2] [s t]);
-        one_call::export_dimension!($prefix, $real, 3: [x y z] [n1 n2 n3] [s t u]);
+        export_one_call_functions!($prefix, $real, CpuOptions);
 
         const _: () = {
             #[unsafe(export_name = concat!($prefix, "_default_opts"))]

@@ -5,7 +5,9 @@ use std::ffi::{c_int, c_void};
 use std::{env, ptr};
 
 use rustnufft::Device;
-use rustnufft_c::{Choices, Code, Options, Outcome};
+use rustnufft_c::{Choices, Code, Options, Outcome, Shortfall};
+
+use crate::release::Release;
 
 const FFTW_ESTIMATE: c_int = 64;
 
@@ -28,6 +30,8 @@ pub struct CpuOptions {
     spread_nthr_atomic: c_int,
     spread_max_sp_size: c_int,
     spread_kerformula: c_int,
+    /// Padding in release 2.5.
+    allow_tol_too_small: c_int,
     fftw_lock_fun: *mut c_void,
     fftw_unlock_fun: *mut c_void,
     fftw_lock_data: *mut c_void,
@@ -55,6 +59,7 @@ impl Default for CpuOptions {
             spread_nthr_atomic: -1,
             spread_max_sp_size: 0,
             spread_kerformula: 0,
+            allow_tol_too_small: 0,
             fftw_lock_fun: ptr::null_mut(),
             fftw_unlock_fun: ptr::null_mut(),
             fftw_lock_data: ptr::null_mut(),
@@ -63,12 +68,14 @@ impl Default for CpuOptions {
 }
 
 impl Options for CpuOptions {
-    const TOLERANCE_RAISED: Code = Code::ToleranceRaised;
     /// The original's 1, which callers take for a warning.
     const DESTROYED_NULL: Code = Code::ToleranceRaised;
     const FEWEST_MODES: i64 = 0;
 
     unsafe fn choices(&self) -> Outcome<Choices> {
+        // Only a program written for 2.6 sets that field.
+        let release = if self.allow_tol_too_small == 1 { Release::V2_6 } else { Release::expected()? };
+        self.check_unused(release)?;
         let threads = usize::try_from(self.nthreads).ok().filter(|&count| count > 0).or_else(openmp_threads);
         Ok(Choices {
             device: threads.map_or_else(|| Ok(Device::cpu()), cpu_with_threads)?,
@@ -76,9 +83,36 @@ impl Options for CpuOptions {
             spread_only: self.spreadinterponly != 0,
             upsampling: self.upsampfac,
             max_batch: self.maxbatchsize,
+            shortfall: match (release, self.allow_tol_too_small) {
+                (Release::V2_5, _) => Shortfall::ReturnWarning,
+                (Release::V2_6, 0) => Shortfall::Refuse,
+                (Release::V2_6, _) => Shortfall::Succeed,
+            },
             print_warnings: self.showwarn != 0,
             print_plan: self.debug > 0,
         })
+    }
+}
+
+impl CpuOptions {
+    /// These have no effect here, but callers may count on the original's refusals.
+    fn check_unused(&self, release: Release) -> Outcome<()> {
+        let Self { spread_thread, spread_kerformula, .. } = *self;
+        if self.fftw_lock_fun.is_null() != self.fftw_unlock_fun.is_null() {
+            return Err(
+                Code::InvalidLockFunctions.because("set both fftw_lock_fun and fftw_unlock_fun, or neither")
+            );
+        }
+        if release == Release::V2_5 && !(0..=2).contains(&spread_thread) {
+            let message = format!("invalid spread_thread {spread_thread}: use 0, 1 or 2");
+            return Err(Code::InvalidSpreadThread.because(message));
+        }
+        let first = if release == Release::V2_5 { 1 } else { 7 };
+        if spread_kerformula != 0 && !(first..=9).contains(&spread_kerformula) {
+            let message = format!("invalid spread_kerformula {spread_kerformula}: use 0, or {first} to 9");
+            return Err(Code::InvalidKernelFormula.because(message));
+        }
+        Ok(())
     }
 }
 

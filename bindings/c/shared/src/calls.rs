@@ -92,7 +92,7 @@ unsafe fn new_plan<T: Precision, O: Options>(
         let options = if options.is_null() { O::default() } else { options.read_unaligned() };
         Settings::new(problem, &options)?
     };
-    Plan::new(settings, O::TOLERANCE_RAISED)
+    Plan::new(settings)
 }
 
 unsafe fn lock<'a, T: Precision>(handle: *mut Handle) -> Outcome<MutexGuard<'a, Plan<T>>> {

@@ -11,6 +11,8 @@
 mod arrays;
 #[allow(unsafe_code)]
 pub mod calls;
+mod leniency;
+mod one_call;
 #[allow(unsafe_code)]
 mod plan;
 #[allow(unsafe_code)]
@@ -19,5 +21,5 @@ mod status;
 mod transform;
 
 pub use plan::{Direction, RawPoints};
-pub use settings::{Choices, Options, Precision, Problem};
+pub use settings::{Choices, Options, Precision, Problem, Shortfall};
 pub use status::{Code, Failure, Outcome, last_error};

@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 use std::mem;
 
-use rustnufft::{Complex, Error, Points, limits};
+use rustnufft::{Complex, Points, limits};
 
 use crate::arrays::Array;
+use crate::leniency::leniently;
 use crate::settings::{Operation, Precision, Settings};
-use crate::status::{self, Code, Outcome};
+use crate::status::{Code, Outcome};
 use crate::transform::Transform;
 
 /// `count` points, with one array for each of the plan's axes, fastest first.
@@ -29,8 +30,6 @@ pub enum Direction {
 
 pub struct Plan<T> {
     settings: Settings,
-    /// The status of a call that had to raise the tolerance.
-    tolerance_raised: Code,
     ready: Option<Ready<T>>,
 }
 
@@ -44,19 +43,13 @@ struct Ready<T> {
 }
 
 impl<T: Precision> Plan<T> {
-    pub fn new(settings: Settings, tolerance_raised: Code) -> Outcome<(Self, Code)> {
-        let mut plan = Self { settings, tolerance_raised, ready: None };
-        if plan.settings.is_routine::<T>() {
-            return Ok((plan, Code::Success));
-        }
-        match plan.leniently(Transform::<T>::check) {
-            Ok(((), code)) => Ok((plan, code)),
-            // Of a spreader's settings, only the grid has not been checked before.
-            Err(error @ Error::InvalidArgument { .. }) if plan.settings.operation == Operation::Spread => {
-                Err(Code::GridTooSmall.because(error))
-            }
-            Err(error) => Err(error.into()),
-        }
+    pub fn new(mut settings: Settings) -> Outcome<(Self, Code)> {
+        let code = if settings.is_routine::<T>() {
+            Code::Success
+        } else {
+            leniently::<T, _>(&mut settings, Transform::<T>::check)?.1
+        };
+        Ok((Self { settings, ready: None }, code))
     }
 
     pub unsafe fn set_points(&mut self, points: RawPoints<T>, targets: RawPoints<T>) -> Outcome<Code> {
@@ -70,7 +63,7 @@ impl<T: Precision> Plan<T> {
 
         let mut previous = previous.filter(|ready| ready.is_reusable).map(|ready| ready.transform);
         let tolerance = self.settings.tolerance;
-        let outcome = self.leniently(|settings| match previous.take() {
+        let outcome = leniently::<T, _>(&mut self.settings, |settings| match previous.take() {
             Some(mut transform) => transform.set_points(&points, &targets).map(|()| transform),
             None => Transform::new(settings, &points, &targets),
         });
@@ -113,27 +106,6 @@ impl<T: Precision> Plan<T> {
             let input = copy.as_ref().map_or_else(|| input.view(), Into::into);
             let apply = if reads_points { Transform::read_points } else { Transform::write_points };
             Ok(apply(transform, input, output.view_mut())?)
-        }
-    }
-
-    /// Retries at the best tolerance that can be met, and with fewer vectors at once if memory is short.
-    fn leniently<R>(
-        &mut self,
-        mut attempt: impl FnMut(&Settings) -> rustnufft::Result<R>,
-    ) -> rustnufft::Result<(R, Code)> {
-        let (settings, mut code) = (&mut self.settings, Code::Success);
-        loop {
-            match attempt(settings) {
-                Err(Error::UnreachableTolerance { best, .. }) if best > settings.tolerance => {
-                    let message = format!(
-                        "warning: the tolerance cannot be met at this precision and upsampfac; using {best:e}"
-                    );
-                    status::report(&message, settings.print_warnings);
-                    (settings.tolerance, code) = (best, self.tolerance_raised);
-                }
-                Err(Error::OutOfMemory { .. }) if settings.max_batch > 1 => settings.max_batch /= 2,
-                outcome => return outcome.map(|result| (result, code)),
-            }
         }
     }
 

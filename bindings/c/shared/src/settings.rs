@@ -16,25 +16,35 @@ const TOLERANCE_RANGE: (f64, f64) = (f64::MIN_POSITIVE, 0.5);
 pub trait Precision: Real + Coordinate + Display {
     /// The tolerance that `PlanBuilder::tolerance` promises for every shape.
     const ALWAYS_MET: f64;
+    /// FINUFFT 2.6 refuses less, for all but a handful of modes.
+    const NEVER_MET: f64;
 }
 
 impl Precision for f32 {
     const ALWAYS_MET: f64 = 1e-6;
+    const NEVER_MET: f64 = 2.4e-7;
 }
 
 impl Precision for f64 {
     const ALWAYS_MET: f64 = 1e-13;
+    const NEVER_MET: f64 = 2e-15;
 }
 
 /// One library's options structure, and the ways in which that library differs from the other.
 pub trait Options: Copy + Default {
-    /// The status of a call that had to raise the tolerance.
-    const TOLERANCE_RAISED: Code;
     const DESTROYED_NULL: Code;
     const FEWEST_MODES: i64;
 
     /// A stream among the options must outlive the plan.
     unsafe fn choices(&self) -> Outcome<Choices>;
+}
+
+/// What a call does, besides giving a message, when its tolerance cannot be met.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shortfall {
+    ReturnWarning,
+    Succeed,
+    Refuse,
 }
 
 /// The options that have an effect.
@@ -46,6 +56,7 @@ pub struct Choices {
     pub upsampling: f64,
     /// Zero or less sets no limit.
     pub max_batch: c_int,
+    pub shortfall: Shortfall,
     pub print_warnings: bool,
     pub print_plan: bool,
 }
@@ -81,6 +92,7 @@ pub(crate) struct Settings {
     pub max_batch: usize,
     pub tolerance: f64,
     pub upsampling: Option<f64>,
+    pub shortfall: Shortfall,
     pub device: Device,
     pub print_warnings: bool,
     pub print_plan: bool,
@@ -123,6 +135,7 @@ impl Settings {
             max_batch: if choices.max_batch > 0 { choices.max_batch.min(batch) } else { batch } as usize,
             tolerance: tolerance(problem.tolerance)?,
             upsampling: upsampling(choices.upsampling)?,
+            shortfall: choices.shortfall,
             device: choices.device,
             print_warnings: choices.print_warnings,
             print_plan: choices.print_plan,

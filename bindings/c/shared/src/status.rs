@@ -20,13 +20,17 @@ pub enum Code {
     InvalidType = 10,
     OutOfMemory = 11,
     InvalidDimensions = 12,
+    InvalidSpreadThread = 13,
     InvalidModes = 14,
     GpuFailure = 15,
     InvalidPlan = 16,
     InvalidPointCount = 20,
     InvalidArgument = 21,
+    InvalidLockFunctions = 22,
     InvalidThreads = 23,
+    InvalidKernelFormula = 24,
     Internal = 25,
+    ToleranceTooSmall = 26,
 }
 
 #[derive(Debug)]

@@ -1,22 +1,32 @@
 //! The functions that need no plan: `finufft2d1`, `finufft2d1many` and their like.
 
-/// Exports the three types in one dimension, given the names of its axes, mode counts and targets.
-macro_rules! export_dimension {
-    ($prefix:literal, $real:ty, $dimensions:literal: $axes:tt [$($modes:ident)+] [$($targets:ident)+]) => {
-        one_call::export_type!($prefix, $real, $dimensions, 1, $axes [$($modes)+] []);
-        one_call::export_type!($prefix, $real, $dimensions, 2, $axes [$($modes)+] []);
-        one_call::export_type!($prefix, $real, $dimensions, 3, $axes [target_count] [$($targets)+]);
+/// Exports every type in every dimension for one precision.
+#[macro_export]
+macro_rules! export_one_call_functions {
+    ($prefix:literal, $real:ty, $options:ty) => {
+        $crate::export_one_call_functions!($prefix, $real, $options, 1: [x] [n1] [s]);
+        $crate::export_one_call_functions!($prefix, $real, $options, 2: [x y] [n1 n2] [s t]);
+        $crate::export_one_call_functions!($prefix, $real, $options, 3: [x y z] [n1 n2 n3] [s t u]);
+    };
+    ($prefix:literal, $real:ty, $options:ty, $dimensions:literal: $axes:tt $modes:tt $targets:tt) => {
+        $crate::export_one_call_type!($prefix, $real, $options, $dimensions, 1, $axes $modes []);
+        $crate::export_one_call_type!($prefix, $real, $options, $dimensions, 2, $axes $modes []);
+        $crate::export_one_call_type!($prefix, $real, $options, $dimensions, 3, $axes [target_count] $targets);
     };
 }
 
 /// Exports one type and its `many` form. `sizes` are the mode counts, or type 3's target count.
-macro_rules! export_type {
+#[macro_export]
+macro_rules! export_one_call_type {
     (
-        $prefix:literal, $real:ty, $dimensions:literal, $kind:literal,
+        $prefix:literal, $real:ty, $options:ty, $dimensions:literal, $kind:literal,
         [$($axes:ident)+] [$($sizes:ident)+] [$($targets:ident)*]
     ) => {
         const _: () = {
-            use rustnufft_c::{Problem, RawPoints};
+            use ::std::ffi::c_int;
+
+            use ::rustnufft::Complex;
+            use $crate::{Problem, RawPoints, calls};
 
             #[unsafe(export_name = concat!($prefix, $dimensions, "d", $kind, "many"))]
             unsafe extern "C" fn many(
@@ -29,7 +39,7 @@ macro_rules! export_type {
                 $($sizes: i64,)+
                 $($targets: *const $real,)*
                 f: *mut Complex<$real>,
-                options: *const CpuOptions,
+                options: *const $options,
             ) -> c_int {
                 let sizes = [$($sizes),+];
                 let problem =
@@ -50,7 +60,7 @@ macro_rules! export_type {
                 $($sizes: i64,)+
                 $($targets: *const $real,)*
                 f: *mut Complex<$real>,
-                options: *const CpuOptions,
+                options: *const $options,
             ) -> c_int {
                 // SAFETY: the caller's promise.
                 unsafe { many(1, count, $($axes,)+ c, sign, tolerance, $($sizes,)+ $($targets,)* f, options) }
@@ -58,5 +68,3 @@ macro_rules! export_type {
         };
     };
 }
-
-pub(crate) use {export_dimension, export_type};
