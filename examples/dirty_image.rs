@@ -1,7 +1,7 @@
 //! A radio interferometer's dirty image and dirty beam, checked against the direct sum.
 //!
 //! `cargo run --release --example dirty_image [FILE.csv]`. The file is in the Event Horizon Telescope's
-//! format: columns 4 to 7 are u and v in wavelengths, the amplitude, and the phase in degrees. With no
+//! format, whose header names the columns `U(lambda)`, `V(lambda)`, `Iamp(Jy)` and `Iphase(d)`. With no
 //! file, a double source is observed. That telescope's phases still carry each station's own error, so its
 //! dirty image shows fringes; the well-known ring takes self-calibration.
 
@@ -19,7 +19,9 @@ const MICROARCSECOND: f64 = PI / 180.0 / 3.6e9;
 
 fn main() -> Result<()> {
     let rows = match support::data_path("m87") {
-        Some(path) => support::read_csv(&path, [3, 4, 5, 6])?,
+        Some(path) => {
+            support::read_csv(&path, [&["u(lambda)"], &["v(lambda)"], &["iamp(jy)"], &["iphase(d)"]])?
+        }
         None => double_source(),
     };
     // The sky is real, so each visibility also gives the conjugate one at (-u, -v).
@@ -28,6 +30,9 @@ fn main() -> Result<()> {
             .flat_map(|&[u, v, amplitude, phase]| [1.0, -1.0].map(|s| [s * u, s * v, amplitude, s * phase]))
     };
     let longest = both().map(|[u, v, ..]| u.hypot(v)).fold(0.0, f64::max);
+    if longest == 0.0 {
+        return Err("every baseline is zero".into());
+    }
     let pixel = 1.0 / (16.0 * longest);
     println!(
         "{} visibilities, longest baseline {longest:.2e} wavelengths, pixels of {:.2} µas",

@@ -17,7 +17,9 @@ fn main() -> Result<()> {
     let settings = Plan::<f32>::builder(&[SIDE, SIDE]).tolerance(1e-4).max_batch(16);
     let (k_space, samples) = match support::data_path("cardiac") {
         Some(folder) => {
-            (support::read_npy(&folder.join("points.npy"))?, support::read_npy(&folder.join("values.npy"))?)
+            let k_space = support::read_npy(&folder.join("points.npy"), 2)?;
+            let samples = support::read_npy(&folder.join("values.npy"), k_space.len() / 2)?;
+            (k_space, samples)
         }
         None => scan_a_phantom(&settings)?,
     };

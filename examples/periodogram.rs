@@ -1,7 +1,7 @@
 //! The period of a variable star, by a Lomb–Scargle periodogram with weights and a floating mean.
 //!
-//! `cargo run --release --example periodogram [FILE.csv]`. The columns are the time in days, the
-//! magnitude and its error. With no file, a star with a period of 7 hours is made up.
+//! `cargo run --release --example periodogram [FILE.csv]`. Its header names the columns `t`, in days,
+//! `mag` and `magerr`. With no file, a star with a period of 7 hours is made up.
 
 mod support;
 
@@ -13,13 +13,26 @@ use support::Result;
 /// Cycles per day.
 const HIGHEST_FREQUENCY: f64 = 24.0;
 const FREQUENCIES_PER_PEAK: f64 = 5.0;
+const COLUMNS: [&[&str]; 3] = [
+    &["t", "time", "jd", "hjd", "bjd", "mjd"],
+    &["mag", "magnitude", "flux", "y"],
+    &["magerr", "mag_err", "flux_err", "err", "error", "dy"],
+];
 
 fn main() -> Result<()> {
     let rows = match support::data_path("lightcurve") {
-        Some(path) => support::read_csv(&path, [0, 1, 2])?,
+        Some(path) => support::read_csv(&path, COLUMNS)?,
         None => made_up_star(),
     };
     let (first, last) = rows.iter().fold((f64::MAX, f64::MIN), |(a, b), [t, ..]| (a.min(*t), b.max(*t)));
+    if let Some([t, _, error]) = rows.iter().find(|[.., error]| *error <= 0.0) {
+        return Err(format!("the error at time {t} is {error}, but must be above zero").into());
+    }
+    // Three observations fit any period, and a million days are surely seconds or less.
+    if rows.len() < 4 || !(0.1..1e6).contains(&(last - first)) {
+        let found = format!("{} observations span {} days", rows.len(), last - first);
+        return Err(format!("{found}, but 4 or more must span from 0.1 to a million").into());
+    }
     let step = 1.0 / (FREQUENCIES_PER_PEAK * (last - first));
     let count = (HIGHEST_FREQUENCY / step) as usize;
 
@@ -28,6 +41,9 @@ fn main() -> Result<()> {
     let mean: f64 = rows.iter().zip(&weights).map(|([_, y, _], w)| w * y).sum();
     let signal: Vec<f64> = rows.iter().zip(&weights).map(|([_, y, _], w)| w * (y - mean)).collect();
     let variance: f64 = rows.iter().zip(&signal).map(|([_, y, _], wy)| wy * (y - mean)).sum();
+    if rows.iter().all(|[_, y, _]| *y == rows[0][1]) {
+        return Err("the magnitude never changes".into());
+    }
 
     // Mode k is the frequency k · step. The fit needs the weights' sums at twice each frequency too.
     let angles: Vec<f64> = rows.iter().map(|[t, ..]| TAU * step * (t - first)).collect();

@@ -1,14 +1,15 @@
 //! Writing a command's result and its picture, and saying what was done.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anstream::eprintln;
 use anyhow::Result;
 use clap::Args;
 use rustnufft::{Complex, PlanInfo};
 
-use crate::files::{self, Output};
+use crate::arithmetic::Arithmetic;
+use crate::console::remark;
+use crate::files::{self, Array, Output};
 use crate::precision::{Float, widen};
 use crate::text::{milliseconds, tuple};
 
@@ -32,25 +33,30 @@ pub struct Destination {
     output: Output,
     png: Option<Output>,
     quiet: bool,
+    /// The file to blame for a result that is not finite.
+    values: String,
 }
 
 impl Delivery {
-    pub fn check(&self) -> Result<Destination> {
-        let (output, png) = (Output::check(&self.output)?, Output::check_optional(self.png.as_ref())?);
-        Ok(Destination { output, png, quiet: self.quiet })
+    /// No output should overwrite the values or the other inputs.
+    pub fn check(&self, values: &Array, others: &[Option<&Array>]) -> Result<Destination> {
+        let output = Output::check(&self.output, "npy")?;
+        let png = Output::check_optional(self.png.as_ref(), "png")?;
+        let inputs = others.iter().flatten().chain([&values]).flat_map(|array| array.files.clone());
+        files::review(&[Some(&output), png.as_ref()], &inputs.collect::<Vec<_>>())?;
+        Ok(Destination { output, png, quiet: self.quiet, values: values.name.clone() })
     }
 }
 
 impl Destination {
-    /// `values` is the file to blame for a result that is not finite.
     pub fn deliver<T: Float>(
         &self,
         (shape, result): (&[usize], &[Complex<T>]),
+        arithmetic: Arithmetic,
         picture: impl FnOnce() -> Result<Vec<u8>>,
         (plan, elapsed): (&PlanInfo, Duration),
-        values: &Path,
     ) -> Result<()> {
-        let mut written = vec![(&self.output, files::encode(shape, result)?)];
+        let mut written = vec![(&self.output, files::encode(shape, result, arithmetic.stored)?)];
         if let Some(png) = &self.png {
             written.push((png, picture()?));
         }
@@ -59,17 +65,17 @@ impl Destination {
         // Standard output stays free for the result itself.
         if result.iter().any(|z| !widen(z).is_finite()) {
             let cause = "holds NaN or infinity, or numbers so large that their sum overflows";
-            eprintln!("warning: the result is not finite: {} {cause}", values.display());
+            remark!("warning: the result is not finite: {} {cause}", self.values);
         }
         if !self.quiet {
-            eprintln!("{plan}");
+            remark!("{plan}");
             let (name, precision, time) =
-                (self.output.path().display(), T::KIND.name(), milliseconds(elapsed));
-            eprintln!(
+                (self.output.path().display(), arithmetic.name(), milliseconds(elapsed));
+            remark!(
                 "wrote {name}: shape {}, complex {precision}, planned and computed in {time} ms",
                 tuple(shape)
             );
-            self.png.iter().for_each(|png| eprintln!("wrote {}", png.path().display()));
+            self.png.iter().for_each(|png| remark!("wrote {}", png.path().display()));
         }
         Ok(())
     }

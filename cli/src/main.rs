@@ -1,20 +1,28 @@
 //! `nufft`: non-uniform FFTs of NumPy files, on a GPU or the CPU.
 
+mod arithmetic;
 mod commands;
+mod console;
 mod delivery;
 mod draw;
 mod files;
+mod geometry;
 mod options;
 mod phantom;
 mod precision;
 mod problem;
+mod reference;
+mod report;
 mod synthetic;
 mod text;
+mod timing;
 
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 use commands::{bench, compare, demo, doctor, invert, transform, type3};
+use console::remark;
 
 /// Non-uniform FFTs of NumPy files, on a GPU or the CPU.
 #[derive(Parser)]
@@ -41,25 +49,33 @@ enum Command {
     /// Time each stage over sizes and tolerances
     Bench(bench::Arguments),
     /// Check the CPU, the driver, cuFFT and each GPU, and say how to fix what is missing
-    Doctor,
+    Doctor(doctor::Arguments),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
-        Command::Demo(arguments) => demo::run(&arguments),
-        Command::Type1(arguments) => transform::type1(&arguments),
-        Command::Type2(arguments) => transform::type2(&arguments),
-        Command::Type3(arguments) => type3::run(&arguments),
-        Command::Invert(arguments) => invert::run(&arguments),
-        Command::Compare(arguments) => compare::run(&arguments),
-        Command::Bench(arguments) => bench::run(&arguments),
-        Command::Doctor => doctor::run(),
+    let outcome = match Arguments::try_parse() {
+        Ok(arguments) => run(&arguments.command),
+        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        Err(help) => console::printed(help.print()),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            anstream::eprintln!("error: {error:#}");
+            remark!("error: {error:#}");
             ExitCode::FAILURE
         }
+    }
+}
+
+fn run(command: &Command) -> Result<()> {
+    match command {
+        Command::Demo(arguments) => demo::run(arguments),
+        Command::Type1(arguments) => transform::type1(arguments),
+        Command::Type2(arguments) => transform::type2(arguments),
+        Command::Type3(arguments) => type3::run(arguments),
+        Command::Invert(arguments) => invert::run(arguments),
+        Command::Compare(arguments) => compare::run(arguments),
+        Command::Bench(arguments) => bench::run(arguments),
+        Command::Doctor(arguments) => doctor::run(arguments),
     }
 }

@@ -58,6 +58,8 @@ pub enum Kind {
     Type1 = 1,
     #[value(name = "2")]
     Type2 = 2,
+    #[value(name = "3")]
+    Type3 = 3,
 }
 
 /// Where to run.

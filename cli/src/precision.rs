@@ -55,6 +55,12 @@ pub fn narrow<T: Float>(z: Complex64) -> Complex<T> {
     Complex::new(T::narrow(z.re), T::narrow(z.im))
 }
 
+pub fn narrow_all<T: Float>(array: &[f64]) -> rustnufft::Result<Vec<T>> {
+    let mut narrowed = zeros(&[array.len()])?;
+    narrowed.iter_mut().zip(array).for_each(|(slot, &x)| *slot = T::narrow(x));
+    Ok(narrowed)
+}
+
 pub fn widen<T: Float>(z: &Complex<T>) -> Complex64 {
     Complex::new(z.re.into(), z.im.into())
 }

@@ -3,32 +3,17 @@
 use std::f64::consts::{PI, TAU};
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::ValueEnum;
 use fastrand::Rng;
 use rustnufft::Complex64;
 
 use crate::files::Cloud;
-use crate::options::{self, Conventions, Kind, Shape};
-use crate::precision::{Float, Precision, narrow, zeros};
+use crate::geometry::{Geometry, Transform};
+use crate::options::{Conventions, Kind, Shape};
+use crate::precision::{Float, narrow, zeros};
 use crate::problem::Problem;
 
 const SPOKE: usize = 500;
-
-#[derive(Args, Clone, Copy, Debug)]
-#[command(next_help_heading = "Random data")]
-pub struct Recipe {
-    /// Where the points lie [default: uniform]
-    #[arg(long, value_enum)]
-    layout: Option<Layout>,
-
-    /// [default: f32, or f64 for a tolerance below 1e-6]
-    #[arg(long, value_enum)]
-    precision: Option<Precision>,
-
-    /// Vectors in each transform [default: 1]
-    #[arg(long, value_name = "N", value_parser = options::count)]
-    batch: Option<usize>,
-}
 
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]
 pub enum Layout {
@@ -42,37 +27,41 @@ pub enum Layout {
     Clump,
 }
 
-impl Recipe {
-    pub const DEFAULT: Self = Self { layout: None, precision: None, batch: None };
+/// Type 3 gets as many targets as points, over the range of the modes.
+pub fn geometry(kind: Kind, modes: &Shape, cloud: Cloud, batch: usize) -> Result<Geometry> {
+    let transform = match kind {
+        Kind::Type1 => Transform::Type1(modes.clone()),
+        Kind::Type2 => Transform::Type2(modes.clone()),
+        Kind::Type3 => {
+            let mut targets = Layout::Uniform.cloud(modes, cloud.count(), 2)?;
+            for (axis, &count) in targets.axes.iter_mut().zip(&modes.0) {
+                axis.iter_mut().for_each(|s| *s *= count as f64 / TAU);
+            }
+            Transform::Type3(targets)
+        }
+    };
+    Ok(Geometry { transform, cloud, batch: vec![batch], conventions: Conventions::DEFAULT })
+}
 
-    pub fn is_given(self) -> bool {
-        self.layout.is_some() || self.precision.is_some() || self.batch.is_some()
-    }
-
-    pub fn layout_name(self) -> String {
-        format!("{:?}", self.layout.unwrap_or_default()).to_lowercase()
-    }
-
-    pub fn precision(self, tolerance: f64) -> Precision {
-        self.precision.unwrap_or(if tolerance < 1e-6 { Precision::F64 } else { Precision::F32 })
-    }
-
-    pub fn problem<T: Float>(self, kind: Kind, modes: &Shape, points: usize) -> Result<Problem<T>> {
-        let mut random = Rng::with_seed(1);
-        let cloud =
-            Cloud { axes: self.layout.unwrap_or_default().axes(&modes.0, points, &mut random)?, path: None };
-        let batch = vec![self.batch.unwrap_or(1)];
-        let mut input = zeros(
-            &[&batch[..], if kind == Kind::Type1 { std::slice::from_ref(&points) } else { &modes.0 }]
-                .concat(),
-        )?;
-        input.fill_with(|| narrow(normal_pair(&mut random)));
-        Ok(Problem { kind, cloud, modes: modes.clone(), batch, input, conventions: Conventions::DEFAULT })
-    }
+/// The values are the same in both precisions, so one direct sum serves for both.
+pub fn problem<T: Float>(geometry: &Geometry) -> Result<Problem<'_, T>> {
+    let (mut input, mut random) = (zeros(&geometry.input_shape())?, Rng::with_seed(3));
+    let mut part = || f64::from(2.0 * random.f32() - 1.0);
+    input.fill_with(|| narrow(Complex64::new(part(), part())));
+    Ok(Problem { geometry, input })
 }
 
 impl Layout {
-    fn axes(self, modes: &[usize], points: usize, random: &mut Rng) -> Result<Vec<Vec<f64>>> {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn points(self, modes: &Shape, count: usize) -> Result<Cloud> {
+        self.cloud(modes, count, 1)
+    }
+
+    fn cloud(self, Shape(modes): &Shape, points: usize, seed: u64) -> Result<Cloud> {
+        let random = &mut Rng::with_seed(seed);
         let mut axes = modes.iter().map(|_| zeros(&[points])).collect::<Result<Vec<Vec<f64>>, _>>()?;
         let mut direction = Vec::new();
         for point in 0..points {
@@ -90,7 +79,7 @@ impl Layout {
                 };
             }
         }
-        Ok(axes)
+        Ok(Cloud::new(axes))
     }
 }
 

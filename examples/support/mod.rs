@@ -1,6 +1,8 @@
 //! Files in and pictures out, so that the examples can keep to the transforms.
 #![allow(dead_code, reason = "each example uses a part")]
 
+mod table;
+
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
@@ -16,21 +18,19 @@ pub fn data_path(subfolder: &str) -> Option<PathBuf> {
     Some(files.find(|file| file.extension().is_some_and(|extension| extension == "csv")).unwrap_or(path))
 }
 
-/// These columns of each line that has numbers in them.
-pub fn read_csv<const N: usize>(path: &Path, columns: [usize; N]) -> Result<Vec<[f64; N]>> {
-    let text = fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))?;
-    let row = |line: &str| {
-        let numbers = columns.iter().map(|&column| line.split(',').nth(column)?.trim().parse().ok());
-        numbers.collect::<Option<Vec<f64>>>()?.try_into().ok()
-    };
-    let rows: Vec<_> = text.lines().filter_map(row).collect();
-    if rows.is_empty() { Err(format!("{}: no rows of numbers", path.display()).into()) } else { Ok(rows) }
+/// These columns of each row below the header.
+pub fn read_csv<const N: usize>(path: &Path, columns: [table::Column; N]) -> Result<Vec<[f64; N]>> {
+    let read = || table::parse(&fs::read(path)?, columns);
+    Ok(read().map_err(|error| format!("{}: {error}", path.display()))?)
 }
 
-/// The elements of a row-major NumPy file.
-pub fn read_npy<E: npyz::Deserialize>(path: &Path) -> Result<Vec<E>> {
+/// The elements of a row-major NumPy matrix with this many columns.
+pub fn read_npy<E: npyz::Deserialize>(path: &Path, columns: usize) -> Result<Vec<E>> {
     let read = || -> Result<Vec<E>> {
         let file = npyz::NpyFile::new(BufReader::new(File::open(path)?))?;
+        if file.shape().last() != Some(&(columns as u64)) {
+            return Err(format!("its shape is {:?}, but must end in {columns}", file.shape()).into());
+        }
         if file.order() == npyz::Order::C { Ok(file.into_vec()?) } else { Err("not row-major".into()) }
     };
     Ok(read().map_err(|error| format!("{}: {error}", path.display()))?)

@@ -1,19 +1,24 @@
 //! `nufft compare`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anstream::println;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use rustnufft::Device;
 use rustnufft_oracle::relative_error;
+use serde_json::json;
 
-use crate::files::Array;
+use crate::arithmetic::Arithmetic;
+use crate::files::{self, Array, Role};
+use crate::geometry::{Geometry, Transform};
 use crate::options::{self, Accuracy, Conventions, DeviceName, Hardware, Kind, Shape};
-use crate::precision::{Float, in_precision, widen_all};
-use crate::problem::{Problem, Timing};
-use crate::synthetic::Recipe;
+use crate::precision::{Float, Precision, in_precision, widen_all};
+use crate::problem::{Problem, Request};
+use crate::reference::Reference;
+use crate::report::{JsonOption, Report, merged};
+use crate::synthetic::{self, Layout};
 use crate::text::{error_against, milliseconds, significant, table, width};
+use crate::timing::Timing;
 
 const REPEATS: usize = 5;
 
@@ -31,8 +36,12 @@ pub struct Arguments {
     #[arg(long, value_name = "V.npy")]
     values: Option<PathBuf>,
 
-    /// Modes along each axis [default for random data: 512x512]
-    #[arg(long, value_name = "N1xN2")]
+    /// Type 3's frequencies, with files of points and values
+    #[arg(long, value_name = "S.npy", requires = "values")]
+    targets: Option<PathBuf>,
+
+    /// Modes along each axis, or the range of random targets [default for random data: 512x512]
+    #[arg(long, value_name = "N1xN2", conflicts_with = "targets")]
     modes: Option<Shape>,
 
     #[command(flatten)]
@@ -45,93 +54,171 @@ pub struct Arguments {
     hardware: Hardware,
 
     #[command(flatten)]
+    json: JsonOption,
+
+    #[command(flatten)]
     recipe: Recipe,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Random data")]
+struct Recipe {
+    /// Where the points lie [default: uniform]
+    #[arg(long, value_enum)]
+    layout: Option<Layout>,
+
+    /// [default: f32, or f64 for a tolerance below 1e-6]
+    #[arg(long, value_enum)]
+    precision: Option<Precision>,
+
+    /// Vectors in each transform [default: 1]
+    #[arg(long, value_name = "N", value_parser = options::count)]
+    batch: Option<usize>,
+}
+
+struct Data {
+    geometry: Geometry,
+    arithmetic: Arithmetic,
+    /// Otherwise they are random.
+    values: Option<Array>,
+    files: Vec<PathBuf>,
+}
+
 pub fn run(arguments: &Arguments) -> Result<()> {
-    match (options::count(&arguments.points.to_string_lossy()), &arguments.values) {
-        (Ok(count), None) => {
-            in_precision!(
-                arguments.recipe.precision(arguments.accuracy.tol),
-                of_random_data(arguments, count)
-            )
-        }
+    let report = arguments.json.check("compare")?;
+    let data = match (options::count(&arguments.points.to_string_lossy()), &arguments.values) {
+        (Ok(count), None) => random_data(arguments, count)?,
         (Ok(_), Some(_)) => bail!("--values needs a file of points: add --points P.npy"),
-        (Err(_), values) => {
-            let values = values
-                .as_deref()
-                .context("--points is no positive number, so it is a file, which needs --values")?;
-            ensure!(
-                !arguments.recipe.is_given(),
-                "--layout, --precision and --batch are for random data, not files"
-            );
-            let values = Array::read(values)?;
-            in_precision!(values.precision(), of_files(arguments, &arguments.points, &values))
-        }
-    }
+        (Err(_), _) => read_files(arguments)?,
+    };
+    files::review(&[report.file.as_ref()], &data.files)?;
+    in_precision!(data.arithmetic.working, compare(arguments, &data, &report))
 }
 
-fn of_random_data<T: Float>(arguments: &Arguments, count: usize) -> Result<()> {
+fn random_data(arguments: &Arguments, count: usize) -> Result<Data> {
+    let (Recipe { layout, precision, batch }, tolerance) = (&arguments.recipe, arguments.accuracy.tol);
+    let arithmetic =
+        Arithmetic::new(precision.unwrap_or(Arithmetic::usual_precision(tolerance)), tolerance, 0.0)?;
     let modes = arguments.modes.clone().unwrap_or(Shape(vec![512, 512]));
-    let problem = arguments.recipe.problem::<T>(arguments.kind, &modes, count)?;
-    compare(arguments, &Problem { conventions: arguments.conventions, ..problem })
+    let cloud = layout.unwrap_or_default().points(&modes, count)?;
+    let geometry = synthetic::geometry(arguments.kind, &modes, cloud, batch.unwrap_or(1))?;
+    let geometry = Geometry { conventions: arguments.conventions, ..geometry };
+    Ok(Data { geometry, arithmetic, values: None, files: Vec::new() })
 }
 
-fn of_files<T: Float>(arguments: &Arguments, points: &Path, values: &Array) -> Result<()> {
-    let arrays = (&Array::read(points)?, values);
-    compare(
-        arguments,
-        &Problem::<T>::from_files(arguments.kind, arrays, arguments.modes.as_ref(), arguments.conventions)?,
-    )
+fn read_files(arguments: &Arguments) -> Result<Data> {
+    let &Arguments { kind, conventions, ref recipe, .. } = arguments;
+    let values = arguments.values.as_deref();
+    let values = values.context("--points is no positive number, so it is a file, which needs --values")?;
+    ensure!(
+        recipe.layout.is_none() && recipe.precision.is_none() && recipe.batch.is_none(),
+        "--layout, --precision and --batch are for random data, not files"
+    );
+    let values = Array::read(values, if kind == Kind::Type2 { Role::Modes } else { Role::Values })?;
+    let points = Array::read(&arguments.points, Role::Points)?;
+    let targets = Array::read_optional(arguments.targets.as_ref(), Role::Targets)?;
+    let geometry = match (kind, &targets, arguments.modes.as_ref()) {
+        (Kind::Type1, None, Some(modes)) => Geometry::type1(&points, &values, modes, conventions)?,
+        (Kind::Type1, None, None) => bail!("type 1 needs --modes, such as --modes 256x200"),
+        (Kind::Type2, None, modes) => Geometry::type2(&points, &values, modes, conventions)?,
+        (Kind::Type3, Some(targets), _) => Geometry::type3(&points, &values, targets, conventions)?,
+        _ => bail!("with files, --type 3 and --targets go together"),
+    };
+    let tolerance = arguments.accuracy.tol;
+    let arithmetic = Arithmetic::for_files(&values, &[], tolerance, geometry.drift(tolerance)?)?;
+    let files = targets.iter().chain([&points, &values]).flat_map(|array| array.files.clone()).collect();
+    Ok(Data { geometry, arithmetic, values: Some(values), files })
 }
 
-fn compare<T: Float>(arguments: &Arguments, problem: &Problem<T>) -> Result<()> {
-    let gpu = match arguments.hardware.device {
+fn compare<T: Float>(arguments: &Arguments, data: &Data, report: &Report) -> Result<()> {
+    let (Data { geometry, arithmetic, .. }, tolerance) = (data, arguments.accuracy.tol);
+    let problem = match &data.values {
+        Some(values) => Problem::<T> { geometry, input: values.complex()? },
+        None => synthetic::problem(geometry)?,
+    };
+    let gpu = gpu(arguments.hardware.device)?;
+    let devices: Vec<_> = [arguments.hardware.cpu()?].into_iter().chain(gpu.clone()).collect();
+    let (mut timings, mut outputs) = (Vec::new(), Vec::new());
+    for device in &devices {
+        let (timing, mut output) = Timing::of(&problem, Request::new(device, arithmetic.tolerance), REPEATS)?;
+        arithmetic.round(&mut output)?;
+        timings.push(timing);
+        outputs.push(output);
+    }
+    let reference = Reference::of(&problem, &[])?;
+    let errors: Vec<_> = outputs.iter().map(|output| reference.error(output)).collect();
+    let difference = outputs.get(1).map(|gpu| relative_error(&widen_all(gpu), &widen_all(&outputs[0])));
+    let speed_up = timings.get(1).map(|gpu| timings[0].execute.median.div_duration_f64(gpu.execute.median));
+
+    let (kind, points, vectors) = (geometry.kind() as u8, geometry.cloud.count(), geometry.vectors());
+    let (frequencies, frequencies_json) = match &geometry.transform {
+        Transform::Type1(modes) | Transform::Type2(modes) => {
+            (format!("{modes} modes"), json!({"modes": modes.0}))
+        }
+        Transform::Type3(targets) => {
+            (format!("{} targets", targets.count()), json!({"targets": targets.count()}))
+        }
+    };
+    let precision = arithmetic.name();
+    let mut lines = vec![format!(
+        "type {kind}, {frequencies}, {points} points, batch {vectors}, {precision}, tolerance {tolerance:e}"
+    )];
+    lines.extend(devices.iter().map(|device| format!("{device}: {}", device.description())));
+    let rows = timings.iter().zip(&errors).map(|(timing, &error)| cells(timing, error, tolerance));
+    lines.push(format!("\n{}\n", table(&HEADER, rows)));
+    let sampled = reference.outputs();
+    lines.push(format!(
+        "Times have the data on the device. Errors are against a direct sum of {sampled} outputs."
+    ));
+    lines.extend(
+        difference
+            .map(|x| format!("Relative difference between the devices, over the whole output: {x:.1e}")),
+    );
+    lines.extend(speed_up.map(|ratio| format!("The GPU runs at {}x the CPU's speed.", significant(ratio))));
+    lines.extend(gpu.as_ref().err().map(|reason| format!("Only the CPU ran, because {reason}.")));
+
+    let rows = devices.iter().zip(&timings).zip(errors).map(|((device, timing), error)| {
+        merged(
+            timing.json(),
+            json!({"device": device.to_string(), "hardware": device.description(), "error": error}),
+        )
+    });
+    let findings = json!({
+        "type": kind,
+        "points": points,
+        "batch": vectors,
+        "precision": arithmetic.stored.name(),
+        "computed_in": arithmetic.working.name(),
+        "tolerance": tolerance,
+        "repeats": REPEATS,
+        "rows": rows.collect::<Vec<_>>(),
+        "difference": difference,
+        "speed_up": speed_up,
+        "no_gpu_because": gpu.err(),
+    });
+    report.deliver(&lines.join("\n"), merged(findings, frequencies_json), Vec::new())
+}
+
+/// Or why there is none. Only one that was asked for by name must be there.
+fn gpu(name: DeviceName) -> Result<Result<Device, String>> {
+    Ok(match name {
         DeviceName::Cuda(ordinal) => Ok(Device::cuda(ordinal)?),
         DeviceName::Auto => Some(Device::best())
             .filter(|best| best.cuda_ordinal().is_some())
             .map_or_else(|| Device::cuda(0).map_err(|error| error.to_string()), Ok),
         DeviceName::Cpu => Err("--device is cpu".into()),
-    };
-    let devices: Vec<_> = [arguments.hardware.cpu()?].into_iter().chain(gpu.clone()).collect();
-    let time = |device| problem.time(device, arguments.accuracy.tol, REPEATS);
-    let timings = devices.iter().map(time).collect::<Result<Vec<_>>>()?;
-    let reference = problem.reference();
+    })
+}
 
-    let (kind, points, vectors) = (problem.kind as u8, problem.cloud.count(), problem.vectors());
-    let (modes, precision, tolerance) = (&problem.modes, T::KIND.name(), arguments.accuracy.tol);
-    println!(
-        "type {kind}, {modes} modes, {points} points, batch {vectors}, {precision}, tolerance {tolerance:e}"
-    );
-    devices.iter().for_each(|device| println!("{device}: {}", device.description()));
-    let row = |timing: &Timing<T>| {
-        [
-            timing.info.device.clone(),
-            width(&timing.info),
-            Shape(timing.info.grid.clone()).to_string(),
-            milliseconds(timing.set_points),
-            milliseconds(timing.execute),
-            error_against(reference.error(&timing.output), tolerance),
-        ]
-    };
-    println!(
-        "\n{}\n",
-        table(["device", "width", "grid", "points ms", "execute ms", "error"], timings.iter().map(row))
-    );
-    println!(
-        "Times have the data on the device. Errors are against a direct sum of {} outputs.",
-        reference.outputs()
-    );
-    if let [cpu, gpu] = &timings[..] {
-        let difference = relative_error(&widen_all(&gpu.output), &widen_all(&cpu.output));
-        println!("Relative difference between the devices, over the whole output: {difference:.1e}");
-        println!(
-            "The GPU runs at {}x the CPU's speed.",
-            significant(cpu.execute.div_duration_f64(gpu.execute))
-        );
-    }
-    if let Err(reason) = gpu {
-        println!("Only the CPU ran, because {reason}.");
-    }
-    Ok(())
+const HEADER: [&str; 6] = ["device", "width", "grid", "points ms", "execute ms", "error"];
+
+fn cells(timing: &Timing, error: f64, tolerance: f64) -> Vec<String> {
+    vec![
+        timing.info.device.clone(),
+        width(&timing.info),
+        Shape(timing.info.grid.clone()).to_string(),
+        milliseconds(timing.set_points.median),
+        milliseconds(timing.execute.median),
+        error_against(error, tolerance),
+    ]
 }

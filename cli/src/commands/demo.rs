@@ -4,20 +4,23 @@ use std::f64::consts::{PI, TAU};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anstream::println;
 use anyhow::Result;
 use clap::Args;
 use rustnufft::{Complex32, Device, LeastSquares, Plan, SolveReport};
 use rustnufft_oracle::relative_error;
 
 use super::invert;
+use crate::console::say;
 use crate::draw::{self, Image};
 use crate::files::{self, Cloud, Output};
-use crate::options::{Conventions, Hardware, Kind, Shape};
+use crate::geometry::{Geometry, Transform};
+use crate::options::{Conventions, Hardware, Shape};
 use crate::phantom;
 use crate::precision::widen_all;
-use crate::problem::Problem;
+use crate::problem::{Problem, Request};
+use crate::reference::Reference;
 use crate::text::{error_against, milliseconds};
+use crate::timing::Timing;
 
 const SIDE: usize = 384;
 const SPOKES: usize = 600;
@@ -38,59 +41,59 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let png = Output::check(&arguments.png)?;
+    let png = Output::check(&arguments.png, "png")?;
+    files::review(&[Some(&png)], &[])?;
     let device = arguments.hardware.open()?;
-    println!("A {SIDE}x{SIDE} phantom, scanned along {SPOKES} spokes of {SAMPLES} samples");
-    println!("device          {device}: {}", device.description());
+    say!("A {SIDE}x{SIDE} phantom, scanned along {SPOKES} spokes of {SAMPLES} samples")?;
+    say!("device          {device}: {}", device.description())?;
 
     let truth = phantom::image(SIDE);
-    let scan = Problem {
-        kind: Kind::Type2,
-        cloud: Cloud { axes: phantom::radial_points(SPOKES, SAMPLES), path: None },
-        modes: Shape(vec![SIDE; 2]),
+    let geometry = Geometry {
+        transform: Transform::Type2(Shape(vec![SIDE; 2])),
+        cloud: Cloud::new(phantom::radial_points(SPOKES, SAMPLES)),
         batch: Vec::new(),
-        input: truth.iter().map(|&x| Complex32::from(x as f32)).collect(),
         conventions: Conventions::DEFAULT,
     };
-    let timing = scan.time(&device, TOLERANCE, 3)?;
-    let error = error_against(scan.reference().error(&timing.output), TOLERANCE);
-    println!("plan            {}", timing.info);
-    println!(
+    let scan =
+        Problem { geometry: &geometry, input: truth.iter().map(|&x| Complex32::from(x as f32)).collect() };
+    let (timing, samples) = Timing::of(&scan, Request::new(&device, TOLERANCE), 3)?;
+    let error = error_against(Reference::of(&scan, &[])?.error(&samples), TOLERANCE);
+    say!("plan            {}", timing.info)?;
+    say!(
         "scan (type 2)   {} ms, error {error} against the direct sum at a tolerance of {TOLERANCE:e}",
-        milliseconds(timing.execute)
-    );
+        milliseconds(timing.execute.median)
+    )?;
 
     let start = Instant::now();
-    let (image, report) = reconstruct(&scan, &timing.output, &device)?;
+    let (image, report) = reconstruct(&geometry.cloud, &samples, &device)?;
     let time = milliseconds(start.elapsed());
     let mismatch = 100.0 * relative_error(&widen_all(&image), &widen_all(&scan.input));
-    println!(
+    say!(
         "reconstruction  {time} ms for density weights and {} iterations of least squares, {mismatch:.1}% from the phantom",
         report.iterations
-    );
+    )?;
 
     let panels = [
         Image::with_white(SIDE, &truth, WHITE),
-        k_space(&scan.cloud, &timing.output),
+        k_space(&geometry.cloud, &samples),
         Image::with_white(SIDE, &draw::magnitudes(&image, image.len()), WHITE),
     ];
     files::write_all(&[(&png, Image::side_by_side(&panels).png()?)])?;
-    println!("wrote {}: the phantom, its samples, and the reconstruction", png.path().display());
-    Ok(())
+    say!("wrote {}: the phantom, its samples, and the reconstruction", png.path().display())
 }
 
 /// As `nufft invert --density` does.
 fn reconstruct(
-    scan: &Problem<f32>,
+    cloud: &Cloud,
     samples: &[Complex32],
     device: &Device,
 ) -> Result<(Vec<Complex32>, SolveReport)> {
-    let weights = invert::density(&scan.cloud, &scan.modes, device)?;
-    let settings = Plan::builder(&scan.modes.0).tolerance(TOLERANCE).device(device);
+    let weights = invert::density(cloud, &Shape(vec![SIDE; 2]), device)?;
+    let settings = Plan::builder(&[SIDE; 2]).tolerance(TOLERANCE).device(device);
     let builder = LeastSquares::builder(&settings).weights(&weights).max_iterations(ITERATIONS);
     let mut image = vec![Complex32::ZERO; SIDE * SIDE];
-    let report =
-        invert::solve(&mut builder.build(scan.cloud.points())?, samples, &mut image, Some(ITERATIONS))?;
+    let (report, _) =
+        invert::solve(&mut builder.build(cloud.points())?, samples, &mut image, Some(ITERATIONS))?;
     Ok((image, report))
 }
 

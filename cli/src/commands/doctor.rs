@@ -1,72 +1,123 @@
 //! `nufft doctor`.
 
-use anstream::println;
 use anyhow::{Result, ensure};
+use clap::Args;
 use rustnufft::{Device, Error};
+use serde_json::{Value, json};
 
+use crate::files;
 use crate::options::{Kind, Shape};
 use crate::precision::Float;
-use crate::synthetic::Recipe;
+use crate::problem::Request;
+use crate::reference::Reference;
+use crate::report::{JsonOption, Report};
+use crate::synthetic::{self, Layout};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    json: JsonOption,
+}
+
+/// Each finding is printed at once, so that a driver which hangs or crashes leaves the earlier ones.
+struct Examination {
+    report: Report,
+    is_sound: bool,
+}
 
 /// Fails only if a device that is there gives no answer or a wrong one. Having no GPU is no fault.
-pub fn run() -> Result<()> {
-    let gpu_support = if cfg!(feature = "cuda") { "with" } else { "without" };
-    println!("nufft {}, built {gpu_support} GPU support\n", env!("CARGO_PKG_VERSION"));
-    report("CPU features", Ok(cpu_features().join(" ")));
-    let mut is_sound = examine(&Device::cpu());
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut examination = Examination { report: arguments.json.check("doctor")?, is_sound: true };
+    files::review(&[examination.report.file.as_ref()], &[])?;
+    let (has_gpu_support, features) = (cfg!(feature = "cuda"), cpu_features());
+    let built = if has_gpu_support { "with" } else { "without" };
+    examination.report.say(&format!("nufft {}, built {built} GPU support\n", env!("CARGO_PKG_VERSION")))?;
+    examination.note("CPU features", &features.join(" "))?;
+    let mut devices = vec![examination.device(&Device::cpu())?];
+    let mut findings = json!({"gpu_support": has_gpu_support, "cpu_features": features});
 
-    println!();
-    if cfg!(feature = "cuda") {
-        report("driver", Device::cuda_driver_version());
-        report("cuFFT", Device::cufft_version());
-        report("GPUs", Ok(Device::cuda_count().to_string()));
+    examination.report.say("")?;
+    if has_gpu_support {
+        findings["driver"] = examination.version("driver", Device::cuda_driver_version())?;
+        findings["cufft"] = examination.version("cuFFT", Device::cufft_version())?;
+        examination.note("GPUs", &Device::cuda_count().to_string())?;
     } else {
-        report("GPU", Ok("not built in: driver and cuFFT were not looked for".into()));
-        report(
-            "  to fix",
-            Ok("install NVIDIA's CUDA toolkit, then build again with `--features cuda`".into()),
-        );
+        examination.note("GPU", "not built in: driver and cuFFT were not looked for")?;
+        examination
+            .note("  to fix", "install NVIDIA's CUDA toolkit, then build again with `--features cuda`")?;
     }
     for ordinal in 0..Device::cuda_count() {
-        match Device::cuda(ordinal) {
-            Ok(gpu) => is_sound &= examine(&gpu),
-            Err(error) => report(&format!("cuda:{ordinal}"), Err(error)),
-        }
+        let name = format!("cuda:{ordinal}");
+        devices.push(match Device::cuda(ordinal) {
+            Ok(gpu) => examination.device(&gpu)?,
+            Err(error) => json!({"device": name, "unusable": examination.unusable(&name, error)?}),
+        });
     }
-    println!("\n--device auto runs on {}.", Device::best());
-    ensure!(is_sound, "a checked transform failed");
+    let best = Device::best().to_string();
+    let conclusion = format!("\n--device auto runs on {best}.");
+    (findings["devices"], findings["auto"]) = (devices.into(), best.into());
+    findings["ok"] = examination.is_sound.into();
+    examination.report.deliver(&conclusion, findings, Vec::new())?;
+    ensure!(examination.is_sound, "a checked transform failed");
     Ok(())
 }
 
-/// The library's reasons say what was found, what is needed, and how to get it.
-fn report(topic: &str, finding: rustnufft::Result<String>) {
-    match finding {
-        Ok(text) => println!("{topic:14}{text}"),
-        Err(Error::GpuUnavailable { reason, .. }) => println!("{topic:14}not usable: {reason}"),
-        Err(error) => println!("{topic:14}not usable: {error}"),
+impl Examination {
+    fn note(&self, topic: &str, text: &str) -> Result<()> {
+        self.report.say(&format!("{topic:14}{text}"))
+    }
+
+    fn version(&self, topic: &str, finding: rustnufft::Result<String>) -> Result<Value> {
+        match finding {
+            Ok(version) => self.note(topic, &version).map(|()| json!({"version": version})),
+            Err(error) => Ok(json!({"unusable": self.unusable(topic, error)?})),
+        }
+    }
+
+    /// The library's reasons say what was found, what is needed, and how to get it.
+    fn unusable(&self, topic: &str, error: Error) -> Result<String> {
+        let reason = match error {
+            Error::GpuUnavailable { reason, .. } => reason,
+            error => error.to_string(),
+        };
+        self.note(topic, &format!("not usable: {reason}")).map(|()| reason)
+    }
+
+    fn device(&mut self, device: &Device) -> Result<Value> {
+        self.note(&device.to_string(), &device.description())?;
+        let checks = [self.check::<f32>(device, 1e-5)?, self.check::<f64>(device, 1e-11)?];
+        Ok(json!({"device": device.to_string(), "hardware": device.description(), "checks": checks}))
+    }
+
+    fn check<T: Float>(&mut self, device: &Device, tolerance: f64) -> Result<Value> {
+        let outcome = worst_error::<T>(device, tolerance).map_err(|error| format!("{error:#}"));
+        let text = match &outcome {
+            Ok(error) => {
+                format!(
+                    "ok: types 1 and 2 are within {error:.1e} of the direct sum, at a tolerance of {tolerance:e}"
+                )
+            }
+            Err(failure) => format!("FAILED: {failure}"),
+        };
+        let precision = T::KIND.name();
+        self.note(&format!("  {precision}"), &text)?;
+        self.is_sound &= outcome.is_ok();
+        let (error, failure) = (outcome.as_ref().ok(), outcome.as_ref().err());
+        Ok(json!({"precision": precision, "tolerance": tolerance, "error": error, "failure": failure}))
     }
 }
 
-fn examine(device: &Device) -> bool {
-    report(&device.to_string(), Ok(device.description()));
-    let outcomes = [("f32", check::<f32>(device, 1e-5)), ("f64", check::<f64>(device, 1e-11))];
-    for (precision, outcome) in &outcomes {
-        let text =
-            outcome.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), |text| format!("ok: {text}"));
-        report(&format!("  {precision}"), Ok(text));
-    }
-    outcomes.iter().all(|(_, outcome)| outcome.is_ok())
-}
-
-fn check<T: Float>(device: &Device, tolerance: f64) -> Result<String> {
-    let mut worst = 0.0;
+fn worst_error<T: Float>(device: &Device, tolerance: f64) -> Result<f64> {
+    let (modes, mut worst) = (Shape(vec![32, 24]), 0.0);
     for kind in [Kind::Type1, Kind::Type2] {
-        let problem = Recipe::DEFAULT.problem::<T>(kind, &Shape(vec![32, 24]), 1000)?;
-        let error = problem.reference().error(&problem.solve(&mut problem.plan(device, tolerance)?)?);
+        let geometry = synthetic::geometry(kind, &modes, Layout::Uniform.points(&modes, 1000)?, 1)?;
+        let problem = synthetic::problem::<T>(&geometry)?;
+        let output = problem.solve(&mut problem.plan(Request::new(device, tolerance))?)?;
+        let error = Reference::of(&problem, &[])?.error(&output);
         ensure!(error <= tolerance, "type {} has an error of {error:.1e}, over {tolerance:e}", kind as u8);
         worst = error.max(worst);
     }
-    Ok(format!("types 1 and 2 are within {worst:.1e} of the direct sum, at a tolerance of {tolerance:e}"))
+    Ok(worst)
 }
 
 fn cpu_features() -> Vec<&'static str> {

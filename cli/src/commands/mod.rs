@@ -1,9 +1,10 @@
-//! One file for each command.
+//! One module for each command, and what the three transforms share.
 
 pub mod bench;
 pub mod compare;
 pub mod demo;
 pub mod doctor;
 pub mod invert;
+mod job;
 pub mod transform;
 pub mod type3;

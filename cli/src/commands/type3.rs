@@ -1,21 +1,15 @@
 //! `nufft type3`.
 
 use std::path::PathBuf;
-use std::time::Instant;
 
-use anstream::eprintln;
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Args;
-use rustnufft::{Complex, Error, Sign, Type3Plan};
-use rustnufft_oracle::{relative_error, sample_indices, type3_at};
+use rustnufft::Sign;
 
-use crate::delivery::Delivery;
-use crate::draw;
-use crate::files::{Array, Cloud};
-use crate::options::{self, Accuracy, Hardware};
-use crate::precision::{Float, in_precision, widen, widen_all, zeros};
-use crate::problem::{VECTORS_AT_ONCE, samples_to_check};
-use crate::text::error_against;
+use super::job::{Job, Settings};
+use crate::files::{Array, Role};
+use crate::geometry::Geometry;
+use crate::options::{self, Conventions};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -31,79 +25,21 @@ pub struct Arguments {
     #[arg(long, value_name = "S.npy")]
     targets: PathBuf,
 
-    #[command(flatten)]
-    accuracy: Accuracy,
-
     /// The sign of the exponent
     #[arg(long, value_name = "+1|-1", default_value = "+1", allow_hyphen_values = true, value_parser = options::sign)]
     sign: Sign,
 
     #[command(flatten)]
-    hardware: Hardware,
-
-    #[command(flatten)]
-    delivery: Delivery,
-
-    /// Measure the error against a direct sum of sampled outputs
-    #[arg(long, conflicts_with = "quiet")]
-    check: bool,
+    settings: Settings,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let values = Array::read(&arguments.values)?;
-    in_precision!(values.precision(), transform(arguments, &values))
-}
-
-fn transform<T: Float>(arguments: &Arguments, values: &Array) -> Result<()> {
-    let destination = arguments.delivery.check()?;
-    let (&count, batch) =
-        values.shape.split_last().with_context(|| format!("{values} needs an axis of points"))?;
-    let needed = format!("{values} needs points of shape ({count}, d), with d from 1 to 3");
-    let sources = Cloud::read(&Array::read(&arguments.points)?, |m, _| m == count, &needed)?;
-    let dimensions = sources.axes.len();
-    let needed = format!("the points are in {dimensions}D, so the targets need the shape (K, {dimensions})");
-    let targets = Cloud::read(&Array::read(&arguments.targets)?, |_, d| d == dimensions, &needed)?;
-    let (input, shape) = (values.complex::<T>()?, [batch, &[targets.count()]].concat());
-    let (mut result, device) = (zeros(&shape)?, arguments.hardware.open()?);
-
-    let start = Instant::now();
-    let at_once = (input.len() / count.max(1)).clamp(1, VECTORS_AT_ONCE);
-    let builder =
-        Type3Plan::builder(dimensions).tolerance(arguments.accuracy.tol).sign(arguments.sign).device(&device);
-    let mut plan =
-        builder.max_batch(at_once).build(sources.points(), targets.points()).map_err(
-            |error| match error {
-                Error::NonFiniteTarget { .. } => {
-                    anyhow::Error::new(error).context(arguments.targets.display().to_string())
-                }
-                error => sources.blame(error),
-            },
-        )?;
-    plan.forward(&input, &mut result)?;
-
-    let picture = || draw::points(&result, &targets.axes);
-    destination.deliver((&shape, &result), picture, (&plan.info(), start.elapsed()), &arguments.values)?;
-    if arguments.check {
-        ensure!(!result.is_empty(), "there is no output to check");
-        check(arguments, [&sources, &targets], &input[..count], &result);
-    }
-    Ok(())
-}
-
-/// Of the first vector.
-fn check<T: Float>(
-    arguments: &Arguments,
-    [sources, targets]: [&Cloud; 2],
-    input: &[Complex<T>],
-    result: &[Complex<T>],
-) {
-    let (input, sign) = (widen_all(input), if arguments.sign == Sign::Positive { 1 } else { -1 });
-    let pair = |k: usize| {
-        let target: Vec<_> = targets.axes.iter().map(|axis| axis[k]).collect();
-        (widen(&result[k]), type3_at(&sources.axes, &input, &target, sign))
-    };
-    let indices = sample_indices(targets.count(), samples_to_check(input.len()));
-    let (found, exact): (Vec<_>, Vec<_>) = indices.into_iter().map(pair).unzip();
-    let error = error_against(relative_error(&found, &exact), arguments.accuracy.tol);
-    eprintln!("error against a direct sum of {} outputs: {error}", found.len());
+    let values = Array::read(&arguments.values, Role::Values)?;
+    let points = Array::read(&arguments.points, Role::Points)?;
+    let targets = Array::read(&arguments.targets, Role::Targets)?;
+    let conventions = Conventions { sign: Some(arguments.sign), ..Conventions::DEFAULT };
+    let geometry = Geometry::type3(&points, &values, &targets, conventions)?;
+    let destination = arguments.settings.delivery.check(&values, &[Some(&points), Some(&targets)])?;
+    drop((points, targets));
+    Job { geometry, values, weights: None, destination }.run(&arguments.settings)
 }

@@ -10,6 +10,7 @@ use plotters::prelude::*;
 use super::image::encode_png;
 
 const SIZE: (u32, u32) = (1000, 600);
+const LEGEND_STEP: u32 = 24;
 const FONT: &str = "sans-serif";
 const COLOURS: [RGBColor; 6] = [
     RGBColor(31, 111, 178),
@@ -27,6 +28,10 @@ pub enum Format {
 }
 
 impl Format {
+    pub fn ending(self) -> &'static str {
+        if self == Self::Svg { "svg" } else { "png" }
+    }
+
     pub fn of(path: &Path) -> Self {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
             Self::Svg
@@ -46,19 +51,43 @@ pub struct Chart {
 
 pub struct Series {
     pub name: String,
-    /// Series of one group share a colour; its later ones have hollow marks.
+    /// Series of one group share a colour.
     pub group: usize,
+    pub mark: Mark,
     pub points: Vec<(f64, f64)>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Dot,
+    Ring,
+    Cross,
+}
+
+impl Mark {
+    fn draw<B: DrawingBackend>(
+        self,
+        area: &DrawingArea<B, Shift>,
+        place: (i32, i32),
+        colour: RGBColor,
+    ) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
+        match self {
+            Self::Dot => area.draw(&Circle::new(place, 5, colour.filled())),
+            Self::Ring => area.draw(&Circle::new(place, 5, colour)),
+            Self::Cross => area.draw(&Cross::new(place, 5, colour)),
+        }
+    }
 }
 
 impl Chart {
     pub fn render(&self, format: Format) -> Result<Vec<u8>> {
+        let size = (SIZE.0, SIZE.1.max(80 + LEGEND_STEP * self.series.len() as u32));
         if format == Format::Png {
-            return bitmap(SIZE, |area| self.draw(area));
+            return bitmap(size, |area| self.draw(area));
         }
         load_font()?;
         let mut text = String::new();
-        self.draw(&SVGBackend::with_string(&mut text, SIZE).into_drawing_area())?;
+        self.draw(&SVGBackend::with_string(&mut text, size).into_drawing_area())?;
         Ok(text.into_bytes())
     }
 
@@ -70,12 +99,13 @@ impl Chart {
         &self,
         area: &DrawingArea<B, Shift>,
     ) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
-        const LEGEND_WIDTH: u32 = 300;
+        let longest = self.series.iter().map(|series| series.name.chars().count()).max().unwrap_or(0);
+        let legend_width = (40 + 7 * longest as u32).min(SIZE.0 / 2);
         area.fill(&WHITE)?;
         let (plot, legend) = area
             .margin(12, 0, 0, 0)
             .titled(&self.title, (FONT, 22))?
-            .split_horizontally(SIZE.0 - LEGEND_WIDTH);
+            .split_horizontally(SIZE.0 - legend_width);
         let decades = |value: fn(&(f64, f64)) -> f64| {
             let powers = span(
                 self.series.iter().flat_map(|series| &series.points).map(|point| value(point).log10()),
@@ -92,13 +122,13 @@ impl Chart {
             .light_line_style(BLACK.mix(0.04));
         mesh.x_label_formatter(&|x| format!("{x:.0e}")).y_label_formatter(&label).draw()?;
         for (index, series) in self.series.iter().enumerate() {
-            let line = COLOURS[series.group % COLOURS.len()].stroke_width(2);
-            let is_first = self.series[..index].iter().all(|earlier| earlier.group != series.group);
-            let mark = if is_first { line.filled() } else { line.stroke_width(1) };
-            chart.draw_series(LineSeries::new(series.points.iter().copied(), line))?;
-            chart.draw_series(series.points.iter().map(|&point| Circle::new(point, 5, mark)))?;
-            let y = 30 + 24 * index as i32;
-            legend.draw(&Circle::new((8, y), 5, mark))?;
+            let colour = COLOURS[series.group % COLOURS.len()];
+            chart.draw_series(LineSeries::new(series.points.iter().copied(), colour.stroke_width(2)))?;
+            for point in &series.points {
+                series.mark.draw(area, chart.backend_coord(point), colour)?;
+            }
+            let y = 30 + LEGEND_STEP as i32 * index as i32;
+            series.mark.draw(&legend, (8, y), colour)?;
             legend.draw(&Text::new(series.name.as_str(), (22, y - 6), (FONT, 17)))?;
         }
         area.present()

@@ -4,7 +4,7 @@ mod chart;
 mod image;
 
 use anyhow::Result;
-pub use chart::{Chart, Format, Series};
+pub use chart::{Chart, Format, Mark, Series};
 pub use image::Image;
 use rustnufft::{Complex, ModeOrder};
 

@@ -1,9 +1,15 @@
-//! Reading arrays, fitting them together, and writing results.
+//! Reading arrays, and writing results.
 
+mod array;
+mod cfl;
+mod element;
 mod npy;
+mod npz;
 mod output;
 mod points;
+mod staging;
 
-pub use npy::{Array, encode};
-pub use output::{Output, write_all};
-pub use points::Cloud;
+pub use array::{Array, Role};
+pub use npy::encode;
+pub use output::{Output, review, write_all};
+pub use points::{Arrangement, Cloud};

@@ -5,30 +5,40 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
+
+use super::staging::Staged;
+use crate::console::remark;
+
+/// Endings by which other programs choose how to read a file.
+const FORMATS: [&str; 28] = [
+    "bmp", "cfl", "csv", "dcm", "fits", "gif", "gz", "h5", "hdf5", "hdr", "html", "jpeg", "jpg", "json",
+    "mat", "nii", "npy", "npz", "pdf", "png", "pt", "svg", "tif", "tiff", "tsv", "txt", "xlsx", "zip",
+];
 
 /// A place that could be written when it was checked, before the work began.
 pub struct Output {
     name: PathBuf,
+    /// The usual ending of what is written there.
+    format: &'static str,
     /// With links followed, so that a link stays a link.
     target: PathBuf,
     existing: Option<fs::Metadata>,
 }
 
 impl Output {
-    pub fn check(path: &Path) -> Result<Self> {
-        Self::probe(path).with_context(|| cannot_write(path))
+    pub fn check(path: &Path, format: &'static str) -> Result<Self> {
+        Self::probe(path, format).with_context(|| cannot_write(path))
     }
 
-    pub fn check_optional(path: Option<&PathBuf>) -> Result<Option<Self>> {
-        path.map(|path| Self::check(path)).transpose()
+    pub fn check_optional(path: Option<&PathBuf>, format: &'static str) -> Result<Option<Self>> {
+        path.map(|path| Self::check(path, format)).transpose()
     }
 
     pub fn path(&self) -> &Path {
         &self.name
     }
 
-    fn probe(path: &Path) -> Result<Self> {
+    fn probe(path: &Path, format: &'static str) -> Result<Self> {
         let existing = match fs::metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             metadata => Some(metadata?),
@@ -46,49 +56,62 @@ impl Output {
                     .join(path.file_name().context("it names no file")?)
             }
         };
-        let output = Self { name: path.into(), target, existing };
-        output.stage(&[])?;
+        let output = Self { name: path.into(), format, target, existing };
+        if output.is_replaceable() {
+            tempfile::tempfile_in(output.target.with_file_name(""))?;
+        }
         Ok(output)
     }
 
-    /// A finished copy beside the target, or none for a device or a pipe, which cannot be replaced.
-    fn stage(&self, bytes: &[u8]) -> Result<Option<NamedTempFile>> {
-        if self.existing.as_ref().is_some_and(|file| !file.is_file()) {
-            return Ok(None);
-        }
-        let create = |path: &Path| fs::File::create_new(path);
-        let mut file =
-            tempfile::Builder::new().prefix(".nufft-").make_in(self.target.with_file_name(""), create)?;
-        if let Some(existing) = &self.existing {
-            file.as_file().set_permissions(existing.permissions())?;
-        }
-        file.as_file_mut().write_all(bytes)?;
-        if !bytes.is_empty() {
-            file.as_file().sync_all()?;
-        }
-        Ok(Some(file))
+    /// A device or a pipe is not.
+    fn is_replaceable(&self) -> bool {
+        self.existing.as_ref().is_none_or(fs::Metadata::is_file)
     }
+
+    /// A finished copy beside the target.
+    fn stage(&self, bytes: &[u8]) -> Result<Staged> {
+        let staged = Staged::beside(&self.target)?;
+        if let Some(existing) = &self.existing {
+            staged.file().set_permissions(existing.permissions())?;
+        }
+        staged.file().write_all(bytes)?;
+        staged.file().sync_all()?;
+        Ok(staged)
+    }
+}
+
+/// Refuses a file that is named twice. Warns of a misleading name, and of one that is an input's.
+pub fn review(outputs: &[Option<&Output>], inputs: &[PathBuf]) -> Result<()> {
+    let outputs: Vec<_> = outputs.iter().flatten().filter(|output| output.is_replaceable()).collect();
+    for (index, output) in outputs.iter().enumerate() {
+        let is_repeated = outputs[..index].iter().any(|earlier| earlier.target == output.target);
+        ensure!(!is_repeated, "{} is named for two outputs", output.name.display());
+    }
+    for Output { name, format, target, .. } in outputs {
+        let ending = name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if ending != *format && FORMATS.contains(&ending.as_str()) {
+            remark!("warning: {} will be in the .{format} format, not .{ending}", name.display());
+        }
+        if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == *target)) {
+            remark!("warning: {} is an input, and will be overwritten", name.display());
+        }
+    }
+    Ok(())
 }
 
 /// Replaces no file until all the new ones are on the disk.
 pub fn write_all(files: &[(&Output, Vec<u8>)]) -> Result<()> {
     let mut staged = Vec::new();
-    for (index, (output, bytes)) in files.iter().enumerate() {
-        let is_repeated = files[..index].iter().any(|(earlier, _)| earlier.target == output.target);
-        let file = output.stage(bytes).with_context(|| cannot_write(&output.name))?;
-        ensure!(file.is_none() || !is_repeated, "{} is named for two outputs", output.name.display());
-        staged.push((file, output, bytes));
+    for (output, bytes) in files.iter().filter(|(output, _)| output.is_replaceable()) {
+        staged.push((output.stage(bytes).with_context(|| cannot_write(&output.name))?, output));
     }
-    // Devices and pipes can still fail, so they go first.
-    staged.sort_by_key(|(file, ..)| file.is_some());
-    for (file, output, bytes) in staged {
-        match file {
-            Some(file) => file.persist(&output.target).map(drop).map_err(|failure| failure.error),
-            None => fs::write(&output.target, bytes),
-        }
-        .with_context(|| cannot_write(&output.name))?;
+    // Devices and pipes can still fail, so they go before any renaming.
+    for (output, bytes) in files.iter().filter(|(output, _)| !output.is_replaceable()) {
+        fs::write(&output.target, bytes).with_context(|| cannot_write(&output.name))?;
     }
-    Ok(())
+    staged.into_iter().try_for_each(|(file, output)| {
+        file.rename(&output.target).with_context(|| cannot_write(&output.name))
+    })
 }
 
 fn cannot_write(path: &Path) -> String {

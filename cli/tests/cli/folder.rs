@@ -125,9 +125,18 @@ impl Folder {
         (frame.width, frame.height, samples)
     }
 
-    fn run(&self, line: &str) -> (Output, String) {
+    pub fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_slice(&self.bytes(name)).unwrap()
+    }
+
+    pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_nufft"));
-        let output = command.args(line.split_whitespace()).current_dir(self.0.path()).output().unwrap();
+        command.args(line.split_whitespace()).current_dir(self.0.path());
+        command
+    }
+
+    fn run(&self, line: &str) -> (Output, String) {
+        let output = self.command(line).output().unwrap();
         let text = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)).concat();
         (output, text)
     }
@@ -144,7 +153,9 @@ impl Folder {
     #[track_caller]
     pub fn fails(&self, line: &str, words: &[&str]) {
         let (output, text) = self.run(line);
-        let is_orderly = matches!(output.status.code(), Some(1 | 2)) && output.stderr.starts_with(b"error: ");
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let complaint = stderr.lines().find(|line| !line.starts_with("wrote ")).unwrap_or_default();
+        let is_orderly = matches!(output.status.code(), Some(1 | 2)) && complaint.starts_with("error: ");
         assert!(
             is_orderly && words.iter().all(|word| text.contains(word)),
             "nufft {line}\nwanted {words:?} in\n{text}"

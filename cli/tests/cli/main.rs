@@ -1,7 +1,13 @@
 //! The `nufft` binary, run as a user would, in a folder of its own.
 
+mod advice;
+mod bench;
 mod folder;
+mod formats;
+#[cfg(target_os = "linux")]
+mod interruptions;
 mod operators;
+mod precision;
 mod reports;
 mod transforms;
 mod unusable_files;

@@ -1,4 +1,4 @@
-//! The commands that need no files.
+//! `demo`, `doctor` and `compare`.
 
 use serde_json::Value;
 
@@ -48,25 +48,16 @@ fn compare_takes_files_or_makes_random_data() {
 }
 
 #[test]
-fn bench_gives_a_table_json_and_plots() {
-    const BENCH: &str = "bench --modes 500,20x30 --points 1e3 --tol 1e-3,1e-9 --repeats 1";
-    let folder = Folder::new();
-    let table = folder.succeeds(&format!("{BENCH} --json out.json --plot"));
-    assert_eq!(table.lines().filter(|line| line.starts_with("20x30 ")).count(), 4, "{table}");
-    assert_eq!(folder.picture("nufft-bench.png").0, 1000);
-    for json in [folder.bytes("out.json"), folder.succeeds(&format!("{BENCH} --json")).into_bytes()] {
-        let json: Value = serde_json::from_slice(&json).unwrap();
-        assert_eq!(json["rows"].as_array().unwrap().len(), 8);
-        for row in json["rows"].as_array().unwrap() {
-            let number = |pointer: &str| row.pointer(pointer).unwrap().as_f64().unwrap();
-            assert!(0.0 < number("/error") && number("/error") <= number("/tolerance"), "{row}");
-            assert!(
-                (number("/points_per_second") * number("/seconds/execute") - 1000.0).abs() < 1e-6,
-                "{row}"
-            );
-        }
-    }
-    folder.succeeds("bench --modes 64 --points 100 --tol 1e-3 --type 1 --plot one.svg");
-    assert!(folder.bytes("one.svg").starts_with(b"<svg"));
-    folder.fails("bench --points 100 --tol 1e-9 --precision f32", &["cannot be met"]);
+fn the_doctor_and_compare_give_json() {
+    let folder = Folder::with_inputs();
+    let doctor: Value = serde_json::from_str(&folder.succeeds("doctor --json")).unwrap();
+    assert!(doctor["ok"] == true && doctor["version"] == env!("CARGO_PKG_VERSION"), "{doctor}");
+    assert!(doctor["devices"][0]["checks"][1]["error"].as_f64().unwrap() <= 1e-11, "{doctor}");
+
+    let text =
+        folder.succeeds("compare --type 3 --points p.npy --values c.npy --targets p.npy --json out.json");
+    assert!(text.contains("type 3, 300 targets"), "{text}");
+    let compare = folder.json("out.json");
+    assert!(compare["targets"] == 300 && compare["rows"][0]["device"] == "cpu", "{compare}");
+    assert!(compare["rows"][0]["error"].as_f64().unwrap() <= 1e-6, "{compare}");
 }

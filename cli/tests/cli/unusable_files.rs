@@ -31,7 +31,9 @@ fn damaged_and_foreign_files() {
         (described("'<f8'", "(4294967296, 4294967296, 4294967296)"), "truncated"),
         (described("'<U3'", "(0,)"), "'<U3' is not supported"),
         (described("'|O'", "(0,)"), "not supported"),
-        (described("'<f16'", "(0,)"), "not supported"),
+        (described("'<f16'", "(0,)"), "would lose digits"),
+        (described("'<M8[ns]'", "(0,)"), "subtract an epoch"),
+        (described("'<m8[s]'", "(0,)"), "unit of time"),
         (described("[('x', '<f8')]", "(0,)"), "records"),
     ];
     files.extend([3, 7, 9, 40, whole.len() - 1].map(|len| (whole[..len].to_vec(), "truncated")));

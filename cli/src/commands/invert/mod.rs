@@ -1,27 +1,32 @@
 //! `nufft invert`.
 
+mod advice;
+
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anstream::eprintln;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rustnufft::{Complex, DensityCompensation, Device, Error, LeastSquares, Plan, SolveReport, Weights};
 
-use crate::delivery::Delivery;
+use self::advice::Attempt;
+use crate::arithmetic::Arithmetic;
+use crate::console::remark;
+use crate::delivery::{Delivery, Destination};
 use crate::draw;
-use crate::files::{Array, Cloud};
+use crate::files::{Array, Cloud, Role};
+use crate::geometry::Geometry;
 use crate::options::{self, Accuracy, Conventions, Hardware, Kind, Shape};
-use crate::precision::{Float, in_precision, widen, zeros};
-use crate::problem::{Problem, VECTORS_AT_ONCE};
+use crate::precision::{Float, in_precision, narrow_all, widen, zeros};
+use crate::problem::VECTORS_AT_ONCE;
 use crate::text::tuple;
 
 #[derive(Args)]
 #[command(mut_arg("sign", |sign| sign.help("The sign of the exponent of the type 2 to invert [default: -1]")))]
 pub struct Arguments {
-    /// Coordinates in radians, of period 2π: (M, d), (d, M), or (M,) in 1D
+    /// Coordinates in radians, of period 2π: (M, d), (spokes, readout, d), (d, M), or (M,) in 1D
     #[arg(long, value_name = "P.npy")]
     points: PathBuf,
 
@@ -70,42 +75,54 @@ pub struct Arguments {
     delivery: Delivery,
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
-    let values = Array::read(&arguments.values)?;
-    in_precision!(values.precision(), invert(arguments, &values))
+struct Inputs {
+    geometry: Geometry,
+    values: Array,
+    weights: Option<Array>,
+    maps: Option<Array>,
 }
 
-fn invert<T: Float>(arguments: &Arguments, values: &Array) -> Result<()> {
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let values = Array::read(&arguments.values, Role::Values)?;
+    let points = Array::read(&arguments.points, Role::Points)?;
+    let weights = Array::read_optional(arguments.weights.as_ref(), Role::Weights)?;
+    let maps = Array::read_optional(arguments.maps.as_ref(), Role::Maps)?;
+    let geometry = Geometry::type1(&points, &values, &arguments.modes, arguments.conventions)?;
+    let destination = arguments.delivery.check(&values, &[Some(&points), weights.as_ref(), maps.as_ref()])?;
+    drop(points);
+
+    let tolerance = arguments.accuracy.tol;
+    // The normal operator has the maps twice.
+    let factors: Vec<_> = weights.iter().chain(&maps).chain(&maps).collect();
+    let arithmetic = Arithmetic::for_files(&values, &factors, tolerance, geometry.drift(tolerance)?)?;
+    let inputs = Inputs { geometry, values, weights, maps };
+    in_precision!(arithmetic.working, invert(arguments, inputs, arithmetic, &destination))
+}
+
+fn invert<T: Float>(
+    arguments: &Arguments,
+    Inputs { mut geometry, values, weights, maps }: Inputs,
+    arithmetic: Arithmetic,
+    destination: &Destination,
+) -> Result<()> {
     let Arguments { modes, conventions, .. } = arguments;
-    let destination = arguments.delivery.check()?;
-    let mut problem = Problem::<T>::from_files(
-        Kind::Type1,
-        (&Array::read(&arguments.points)?, values),
-        Some(modes),
-        *conventions,
-    )?;
-    let at_once = problem.vectors().clamp(1, VECTORS_AT_ONCE);
-    let maps = arguments
-        .maps
-        .as_deref()
-        .map(|path| read_maps(&Array::read(path)?, values, &mut problem))
-        .transpose()?;
-    let (cloud, shape, device) = (&problem.cloud, problem.output_shape(), arguments.hardware.open()?);
+    let at_once = geometry.vectors().clamp(1, VECTORS_AT_ONCE);
+    let maps = maps.map(|maps| read_maps::<T>(&maps, &values, modes, &mut geometry.batch)).transpose()?;
+    let (cloud, shape, device) = (&geometry.cloud, geometry.output_shape(), arguments.hardware.open()?);
+    let input = values.complex()?;
 
     let start = Instant::now();
-    let settings =
-        Plan::builder(&modes.0).tolerance(arguments.accuracy.tol).device(&device).max_batch(at_once);
+    let settings = Plan::builder(&modes.0).tolerance(arithmetic.tolerance).device(&device).max_batch(at_once);
     let settings = settings.sign(conventions.plan_sign(Kind::Type2)).order(conventions.mode_order());
     let info = settings.estimate(cloud.count())?;
-    let weights = match &arguments.weights {
-        Some(path) => Some(cloud.weights(&Array::read(path)?)?),
+    let weights = match &weights {
+        Some(array) => Some(narrow_all(&cloud.weights(array)?)?),
         None => arguments.density.then(|| density(cloud, modes, &device)).transpose()?,
     };
-    let mut builder =
-        LeastSquares::builder(&settings).damping(arguments.damping).max_iterations(arguments.max_iterations);
+    let mut builder = LeastSquares::builder(&settings).damping(arguments.damping);
+    builder = builder.max_iterations(arguments.max_iterations).residual(arguments.target());
     builder = weights.iter().fold(builder, |builder, weights| builder.weights(weights));
     builder = maps.iter().fold(builder, |builder, maps| builder.maps(Weights::complex(maps)));
-    builder = arguments.residual.into_iter().fold(builder, |builder, residual| builder.residual(residual));
     let mut solver = builder.build(cloud.points()).map_err(|error| match (&arguments.weights, &error) {
         (Some(path), Error::InvalidWeight { .. }) => {
             anyhow::Error::new(error).context(path.display().to_string())
@@ -114,30 +131,50 @@ fn invert<T: Float>(arguments: &Arguments, values: &Array) -> Result<()> {
     })?;
     let mut result = zeros(&shape)?;
     let progress = (!arguments.delivery.quiet).then_some(arguments.max_iterations);
-    let report = solve(&mut solver, &problem.input, &mut result, progress)
-        .with_context(|| values.path.display().to_string())?;
+    let (report, history) = solve(&mut solver, &input, &mut result, progress).context(values.name)?;
+    arithmetic.round(&mut result)?;
 
     let picture = || draw::modes(&result, &modes.0, conventions.mode_order());
-    destination.deliver((&shape, &result), picture, (&info, start.elapsed()), &arguments.values)?;
+    destination.deliver((&shape, &result), arithmetic, picture, (&info, start.elapsed()))?;
     let SolveReport { iterations, residual, converged, .. } = report;
     if !converged {
-        eprintln!(
-            "warning: not converged: the residual is {residual:.1e} after {iterations} iterations; \
-             try --density, --damping or more --max-iterations"
+        let operator_size = operator_size(arguments, weights.as_deref(), maps.as_deref());
+        let advice = Attempt { arguments, history: &history, residual, operator_size }.advice();
+        remark!(
+            "warning: not converged: the residual is {residual:.1e} after {iterations} iterations. {advice}"
         );
     } else if !arguments.delivery.quiet {
-        eprintln!("converged: the residual is {residual:.1e} after {iterations} iterations");
+        remark!("converged: the residual is {residual:.1e} after {iterations} iterations");
     }
     Ok(())
 }
 
-/// Takes the coils' axis out of the problem's batch.
-fn read_maps<T: Float>(maps: &Array, values: &Array, problem: &mut Problem<T>) -> Result<Vec<Complex<T>>> {
-    let needed = [&Vec::from_iter(problem.batch.pop())[..], &problem.modes.0].concat();
+impl Arguments {
+    /// The residual at which to stop.
+    fn target(&self) -> f64 {
+        self.residual.unwrap_or((10.0 * self.accuracy.tol).min(0.01))
+    }
+}
+
+/// That of the undamped normal operator, with the user's weights or else with density weights.
+fn operator_size<T: Float>(arguments: &Arguments, weights: Option<&[T]>, maps: Option<&[Complex<T>]>) -> f64 {
+    let own_weights = weights.filter(|_| !arguments.density);
+    let pixels = arguments.modes.0.iter().product::<usize>() as f64;
+    own_weights.map_or(1.0, |weights| weights.iter().map(|&weight| weight.into()).sum())
+        * maps.map_or(1.0, |maps| maps.iter().map(|z| widen(z).norm_sqr()).sum::<f64>() / pixels)
+}
+
+/// Takes the coils' axis out of the batch.
+fn read_maps<T: Float>(
+    maps: &Array,
+    values: &Array,
+    modes: &Shape,
+    batch: &mut Vec<usize>,
+) -> Result<Vec<Complex<T>>> {
+    let needed = [&Vec::from_iter(batch.pop())[..], &modes.0].concat();
     ensure!(
         maps.shape == needed,
-        "{maps} does not fit: --modes {} and {values} need maps of shape {}",
-        problem.modes,
+        "{maps} does not fit: --modes {modes} and {values} need maps of shape {}",
         tuple(&needed)
     );
     let elements = maps.complex::<T>()?;
@@ -152,20 +189,23 @@ pub fn density<T: Float>(cloud: &Cloud, modes: &Shape, device: &Device) -> Resul
     Ok(weights)
 }
 
-/// With a progress bar up to this many iterations, if that is given.
+/// With a progress bar up to this many iterations, if that is given. Also gives each iteration's residual.
 pub fn solve<T: Float>(
     solver: &mut LeastSquares<T>,
     values: &[Complex<T>],
     modes: &mut [Complex<T>],
     iterations: Option<usize>,
-) -> Result<SolveReport> {
+) -> Result<(SolveReport, Vec<f64>)> {
     let bar = iterations.map_or_else(ProgressBar::hidden, |iterations| ProgressBar::new(iterations as u64));
     let bar = bar
         .with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")?)
         .with_finish(ProgressFinish::AndClear);
-    Ok(solver.solve_with(values, modes, |report| {
+    let mut history = Vec::new();
+    let report = solver.solve_with(values, modes, |report| {
+        history.push(report.residual);
         bar.set_message(format!("residual {:.1e}", report.residual));
         bar.set_position(report.iterations as u64);
         ControlFlow::Continue(())
-    })?)
+    })?;
+    Ok((report, history))
 }

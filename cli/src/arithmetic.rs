@@ -1,0 +1,98 @@
+//! The precision in which to compute, which may be higher than that of the result.
+
+use anyhow::{Result, ensure};
+use rustnufft::Complex;
+
+use crate::files::Array;
+use crate::precision::{Float, Precision, narrow, widen};
+
+/// The least tolerance that the library always meets in `f32`.
+const LEAST_IN_F32: f64 = 1e-6;
+/// The most that rounding to `f32` changes a number, relative to its size.
+const F32_ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
+/// A share of the tolerance that is too small to budget for.
+const NEGLIGIBLE: f64 = 1e-3;
+/// Products and quotients within this factor of one leave `f32` room for their sums and their last digits.
+const F32_RANGE: f64 = 1e30;
+
+#[derive(Clone, Copy)]
+pub struct Arithmetic {
+    /// That of the values and the result.
+    pub stored: Precision,
+    pub working: Precision,
+    /// The transform's share of the tolerance.
+    pub tolerance: f64,
+    /// The share for rounding the result.
+    rounding: f64,
+}
+
+impl Arithmetic {
+    /// `drift` is the error that the coordinates already carry.
+    pub fn new(stored: Precision, tolerance: f64, drift: f64) -> Result<Self> {
+        Self::choose(stored, tolerance, drift, true)
+    }
+
+    /// For made-up values, whose precision may be left to the tolerance.
+    pub fn usual_precision(tolerance: f64) -> Precision {
+        if tolerance < LEAST_IN_F32 { Precision::F64 } else { Precision::F32 }
+    }
+
+    /// `factors` are the weights and the maps.
+    pub fn for_files(values: &Array, factors: &[&Array], tolerance: f64, drift: f64) -> Result<Self> {
+        let stored = values.precision();
+        Self::choose(stored, tolerance, drift, stored == Precision::F32 && fit_f32(values, factors))
+    }
+
+    fn choose(stored: Precision, tolerance: f64, drift: f64, fits_f32: bool) -> Result<Self> {
+        let left = if drift > NEGLIGIBLE * tolerance { tolerance - drift } else { tolerance };
+        if stored == Precision::F64 || (fits_f32 && left >= LEAST_IN_F32) {
+            return Ok(Self { stored, working: stored, tolerance: left, rounding: 0.0 });
+        }
+        ensure!(
+            tolerance >= (1.0 - NEGLIGIBLE) * F32_ROUNDING,
+            "a tolerance of {tolerance:e} cannot be met in single precision, where rounding alone is up to \
+             6e-8: ask for that, or use double precision, as complex128 values do"
+        );
+        let rounding = F32_ROUNDING.max(0.1 * left);
+        let tolerance = (left - rounding).max(NEGLIGIBLE * tolerance);
+        Ok(Self { stored, working: Precision::F64, tolerance, rounding })
+    }
+
+    /// `f32`, `f64`, or `f32 via f64`.
+    pub fn name(self) -> String {
+        let (stored, working) = (self.stored.name(), self.working.name());
+        if stored == working { stored.into() } else { format!("{stored} via {working}") }
+    }
+
+    /// Rounds a result to the stored precision, which must have the range for it.
+    pub fn round<T: Float>(self, result: &mut [Complex<T>]) -> Result<()> {
+        if self.stored == T::KIND {
+            return Ok(());
+        }
+        let peak = result.iter().map(|z| widen(z).l1_norm()).fold(f64::MIN_POSITIVE, f64::max);
+        let (mut lost, mut whole) = (0.0, 0.0);
+        for z in result {
+            let (exact, rounded) = (widen(z), widen(&narrow::<f32>(widen(z))));
+            lost += ((exact - rounded) / peak).norm_sqr();
+            whole += (exact / peak).norm_sqr();
+            *z = narrow(rounded);
+        }
+        // False where the values hold NaN, which has a warning of its own.
+        let is_spoiled = lost > self.rounding.powi(2) * whole;
+        ensure!(
+            !is_spoiled,
+            "the result, of size {peak:.0e}, is outside the range of complex64: save the values as complex128, \
+             or scale them"
+        );
+        Ok(())
+    }
+}
+
+/// Whether `f32` holds every factor, and the products of the arrays.
+fn fit_f32(values: &Array, factors: &[&Array]) -> bool {
+    let range = F32_RANGE.powf(1.0 / (1 + factors.len()) as f64);
+    let is_moderate = |greatest: f64| (1.0 / range..=range).contains(&greatest);
+    let is_held = |(least, greatest): (f64, f64)| least >= f32::MIN_POSITIVE.into() && is_moderate(greatest);
+    values.magnitudes().is_none_or(|(_, greatest)| is_moderate(greatest))
+        && factors.iter().all(|factor| factor.magnitudes().is_none_or(is_held))
+}

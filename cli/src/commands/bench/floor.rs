@@ -1,0 +1,109 @@
+//! A device's measured peaks, and the least time that they allow a transform.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use anyhow::Result;
+use fearless_simd::{Level, Simd, SimdBase, SimdFloat, dispatch};
+use rayon::prelude::*;
+use rustnufft::{Complex, Device, PlanInfo};
+use serde_json::{Value, json};
+
+use crate::geometry::Geometry;
+use crate::precision::{Float, zeros};
+use crate::text::significant;
+use crate::timing::Times;
+
+/// Two such arrays are larger than most caches.
+const COPIED_BYTES: usize = 1 << 27;
+const REPEATS: usize = 3;
+/// Enough independent sums to keep every unit busy, and few enough to stay in registers.
+const CHAINS: usize = 12;
+const STEPS: usize = 1 << 20;
+
+/// Per second.
+pub struct Peaks {
+    /// Read plus written by a copy.
+    bytes: f64,
+    /// In `f64`; `f32` has twice the lanes. It is not measured on a GPU.
+    multiply_adds: Option<f64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Floor {
+    pub seconds: f64,
+    /// Which peak sets it.
+    pub bound: &'static str,
+}
+
+impl Peaks {
+    pub fn measure(device: &Device, threads: Option<usize>) -> Result<Self> {
+        let copy_rate = |times: Times| 2.0 * COPIED_BYTES as f64 / times.least.as_secs_f64();
+        let len = COPIED_BYTES / size_of::<f64>();
+        if device.cuda_ordinal().is_some() {
+            let (source, mut copy) = (device.zeros::<f64>(len)?, device.zeros::<f64>(len)?);
+            let bytes = copy_rate(Times::of(device, REPEATS, || copy.copy_from(&source))?);
+            return Ok(Self { bytes, multiply_adds: None });
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).build()?;
+        let (mut source, mut copy) = (zeros::<f64>(&[len])?, zeros::<f64>(&[len])?);
+        // Pages that were never written are all one page.
+        source.fill(1.0);
+        let share = len.div_ceil(pool.current_num_threads());
+        let bytes = copy_rate(Times::of(device, REPEATS, || {
+            let shares = copy.par_chunks_mut(share).zip(source.par_chunks(share));
+            pool.install(|| shares.for_each(|(to, from)| black_box(to).copy_from_slice(from)));
+            Ok(())
+        })?);
+        let all_threads = |_| {
+            let start = Instant::now();
+            let counts = pool.broadcast(|_| dispatch!(Level::new(), simd => multiply_add(simd)));
+            counts.iter().sum::<f64>() / start.elapsed().as_secs_f64()
+        };
+        Ok(Self { bytes, multiply_adds: (0..REPEATS).map(all_threads).reduce(f64::max) })
+    }
+
+    /// The coordinates, input and output move once, and the grid twice. A point makes two multiply-adds for
+    /// each cell that it touches. A direct sum has no floor.
+    pub fn floor<T: Float>(&self, geometry: &Geometry, info: &PlanInfo) -> Option<Floor> {
+        let size = |shape: &[usize]| shape.iter().map(|&axis| axis as f64).product::<f64>();
+        let (vectors, dimensions) = (geometry.vectors() as f64, geometry.cloud.axes.len());
+        let elements =
+            size(&geometry.input_shape()) + size(&geometry.output_shape()) + 2.0 * vectors * size(&info.grid);
+        let coordinates = dimensions * (info.points + info.targets) * size_of::<T>();
+        let seconds = (coordinates as f64 + elements * size_of::<Complex<T>>() as f64) / self.bytes;
+        let memory = Floor { seconds, bound: "memory" };
+
+        let needed = 2.0 * vectors * info.points as f64 * size(&vec![info.width; dimensions]);
+        let rate = self.multiply_adds.map(|rate| rate * (size_of::<f64>() / size_of::<T>()) as f64);
+        let arithmetic = rate.map(|rate| Floor { seconds: needed / rate, bound: "arithmetic" });
+        (info.width > 0).then(|| arithmetic.filter(|floor| floor.seconds > memory.seconds).unwrap_or(memory))
+    }
+
+    pub fn text(&self) -> String {
+        let arithmetic =
+            self.multiply_adds.map(|rate| format!(", {} G multiply-adds/s in f64", significant(1e-9 * rate)));
+        format!("{} GB/s{}", significant(1e-9 * self.bytes), arithmetic.unwrap_or_default())
+    }
+
+    pub fn json(&self) -> Value {
+        json!({"bytes_per_second": self.bytes, "f64_multiply_adds_per_second": self.multiply_adds})
+    }
+}
+
+/// Returns how many it made.
+#[inline(always)]
+fn multiply_add<S: Simd>(simd: S) -> f64 {
+    let factor = S::f64s::splat(simd, black_box(0.5));
+    // Written out, so that the sums stay in registers even where loops are not unrolled.
+    let [mut a, mut b, mut c, mut d, mut e, mut f, mut g, mut h, mut i, mut j, mut k, mut l] =
+        black_box([factor; CHAINS]);
+    macro_rules! step {
+        ($($sum:ident)*) => { $($sum = $sum.mul_add(factor, factor);)* };
+    }
+    for _ in 0..STEPS {
+        step!(a b c d e f g h i j k l);
+    }
+    black_box([a, b, c, d, e, f, g, h, i, j, k, l]);
+    (STEPS * CHAINS * S::f64s::LEN) as f64
+}

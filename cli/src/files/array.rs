@@ -1,0 +1,174 @@
+//! An array of numbers, from a file of any format that we read.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rustnufft::{Complex, Element};
+
+use super::element::ElementType;
+use super::{cfl, npy, npz};
+use crate::precision::{Float, Precision, narrow, zeros};
+use crate::text::tuple;
+
+/// What an array is wanted as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Points,
+    Targets,
+    Values,
+    /// The values of a type 2.
+    Modes,
+    Weights,
+    Maps,
+}
+
+impl Role {
+    /// That of its option.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Points => "points",
+            Self::Targets => "targets",
+            Self::Values | Self::Modes => "values",
+            Self::Weights => "weights",
+            Self::Maps => "maps",
+        }
+    }
+}
+
+/// Elements whose bytes are all there.
+pub struct Data {
+    element: ElementType,
+    /// Each axis's length, and the elements between neighbours along it.
+    pub axes: Vec<(usize, usize)>,
+    bytes: Vec<u8>,
+    start: usize,
+}
+
+impl Data {
+    /// The elements begin at `bytes[start]`.
+    pub fn new(
+        type_name: &str,
+        shape: &[usize],
+        is_row_major: bool,
+        bytes: Vec<u8>,
+        start: usize,
+    ) -> Result<Self> {
+        let element = ElementType::named(type_name)?;
+        let needed = shape.iter().fold(element.size as u128, |size, &axis| size.saturating_mul(axis as u128));
+        let found = (bytes.len() - start) as u128;
+        let sizes = format!(
+            "shape {} of type '{type_name}' needs {needed} bytes of data, and it has {found}",
+            tuple(shape)
+        );
+        ensure!(found >= needed, "it is truncated: {sizes}");
+        ensure!(found == needed, "it is longer than its header says: {sizes}");
+        let stride = |axis: usize| {
+            let faster = if is_row_major { &shape[axis + 1..] } else { &shape[..axis] };
+            faster.iter().fold(1usize, |stride, &len| stride.saturating_mul(len))
+        };
+        let axes = (0..shape.len()).map(|axis| (shape[axis], stride(axis))).collect();
+        Ok(Self { element, axes, bytes, start })
+    }
+}
+
+pub struct Array {
+    /// As the user wrote it.
+    pub name: String,
+    pub files: Vec<PathBuf>,
+    pub shape: Vec<usize>,
+    /// BART has only complex numbers, and its own unit for trajectories.
+    pub is_from_bart: bool,
+    data: Data,
+}
+
+impl Array {
+    /// Reads `FILE.npy`, `FILE.npz`, `FILE.npz:MEMBER`, or BART's pair of files.
+    pub fn read(path: &Path, role: Role) -> Result<Self> {
+        let name = path.display().to_string();
+        let pair = cfl::pair(path);
+        let read = || -> Result<_> {
+            if let Some(pair) = &pair {
+                return Ok((cfl::read(pair, role)?, pair.to_vec()));
+            }
+            if let Some((archive, member)) = npz::split(path) {
+                let bytes = npz::member(File::open(archive)?, Some(member), role.name())?;
+                return Ok((npy::parse(bytes)?, vec![archive.into()]));
+            }
+            let mut bytes = fs::read(path)?;
+            if bytes.starts_with(npz::MAGIC) {
+                bytes = npz::member(Cursor::new(bytes), None, role.name())?;
+            }
+            Ok((npy::parse(bytes)?, vec![path.into()]))
+        };
+        let (data, files) = read().with_context(|| format!("cannot read {name}"))?;
+        let shape = data.axes.iter().map(|&(len, _)| len).collect();
+        Ok(Self { name, files, shape, is_from_bart: pair.is_some(), data })
+    }
+
+    pub fn read_optional(path: Option<&PathBuf>, role: Role) -> Result<Option<Self>> {
+        path.map(|path| Self::read(path, role)).transpose()
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.data.element.precision()
+    }
+
+    /// The least and the greatest size of its real and imaginary parts, of those that are finite and not zero.
+    pub fn magnitudes(&self) -> Option<(f64, f64)> {
+        let parts = self.numbers().flat_map(|z| [z.re.abs(), z.im.abs()]);
+        let sizes = parts.filter(|&size| size > 0.0 && size.is_finite()).map(|size| (size, size));
+        sizes.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+    }
+
+    /// The elements in row-major order.
+    pub fn complex<T: Float>(&self) -> Result<Vec<Complex<T>>> {
+        self.row_major(|bytes| narrow(self.data.element.decode(bytes)))
+    }
+
+    pub fn real(&self) -> Result<Vec<f64>> {
+        let is_real =
+            !self.data.element.is_complex() || (self.is_from_bart && self.numbers().all(|z| z.im == 0.0));
+        ensure!(is_real, "{} holds complex numbers, where real ones are needed", self.name);
+        self.row_major(|bytes| self.data.element.decode(bytes).re)
+    }
+
+    /// What [`Self::real`] rounds away, if it rounds at all.
+    pub fn remainders(&self) -> Result<Option<Vec<f64>>> {
+        let element = self.data.element;
+        let rounds =
+            element.is_wider_than_f64() && self.stored().any(|bytes| element.remainder(bytes) != 0.0);
+        rounds.then(|| self.row_major(|bytes| element.remainder(bytes))).transpose()
+    }
+
+    fn stored(&self) -> impl Iterator<Item = &[u8]> {
+        self.data.bytes[self.data.start..].chunks_exact(self.data.element.size)
+    }
+
+    fn numbers(&self) -> impl Iterator<Item = Complex<f64>> {
+        self.stored().map(|bytes| self.data.element.decode(bytes))
+    }
+
+    fn row_major<E: Element>(&self, convert: impl Fn(&[u8]) -> E) -> Result<Vec<E>> {
+        let mut elements = zeros(&self.shape).with_context(|| format!("cannot load {}", self.name))?;
+        let Data { element, axes, bytes, start } = &self.data;
+        let (&(len, step), slower) = axes.split_last().unwrap_or((&(1, 1), &[]));
+        for (index, row) in elements.chunks_mut(len.max(1)).enumerate() {
+            let place = |(at, rest), &(len, stride): &(usize, usize)| (at + rest % len * stride, rest / len);
+            let (first, _): (usize, usize) = slower.iter().rev().fold((0, index), place);
+            for (column, slot) in row.iter_mut().enumerate() {
+                *slot = convert(&bytes[start + (first + column * step) * element.size..][..element.size]);
+            }
+        }
+        Ok(elements)
+    }
+}
+
+/// The file's name and shape, for messages.
+impl fmt::Display for Array {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} of shape {}", self.name, tuple(&self.shape))
+    }
+}

@@ -1,0 +1,95 @@
+//! Direct sums of sampled outputs, from the numbers exactly as they were given.
+
+use anyhow::Result;
+use rayon::prelude::*;
+use rustnufft::{Complex, Complex64, ModeOrder, Sign};
+use rustnufft_oracle::{DirectSum, relative_error, sample_indices, type3_at};
+
+use crate::files::Cloud;
+use crate::geometry::{Geometry, Transform};
+use crate::precision::{Float, widen, zeros};
+use crate::problem::Problem;
+
+/// A direct sum of more terms is sampled, though at no fewer than `FEWEST_SAMPLES` outputs.
+const DIRECT_TERMS: usize = 10_000_000;
+const FEWEST_SAMPLES: usize = 64;
+
+/// Exact outputs of the first and the last vector, and where they lie.
+#[derive(Default)]
+pub struct Reference {
+    indices: Vec<usize>,
+    exact: Vec<Complex64>,
+}
+
+impl Reference {
+    /// `weights` has one for each point, or none.
+    pub fn of<T: Float>(problem: &Problem<T>, weights: &[f64]) -> Result<Self> {
+        let (geometry, mut reference) = (problem.geometry, Self::default());
+        let Some(last) = geometry.vectors().checked_sub(1) else { return Ok(reference) };
+        let inputs = problem.input.len() / (last + 1);
+        let outputs = geometry.output_shape()[geometry.batch.len()..].iter().product();
+        let samples = sample_indices(outputs, (DIRECT_TERMS / inputs.max(1)).max(FEWEST_SAMPLES));
+        for vector in (0..=last).step_by(last.max(1)) {
+            let mut input = zeros(&[inputs])?;
+            input.iter_mut().zip(&problem.input[vector * inputs..]).for_each(|(wide, z)| *wide = widen(z));
+            reference.indices.extend(samples.iter().map(|index| vector * outputs + index));
+            reference.exact.extend(sums(geometry, input, weights, &samples)?);
+        }
+        Ok(reference)
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.indices.len()
+    }
+
+    /// The relative l2 error.
+    pub fn error<T: Float>(&self, output: &[Complex<T>]) -> f64 {
+        // Squares of the numbers as they are could vanish or overflow.
+        let peak = self.exact.iter().map(Complex64::l1_norm).fold(f64::MIN_POSITIVE, f64::max);
+        let found: Vec<_> = self.indices.iter().map(|&index| widen(&output[index]) / peak).collect();
+        relative_error(&found, &self.exact.iter().map(|z| z / peak).collect::<Vec<_>>())
+    }
+}
+
+fn sums(
+    geometry: &Geometry,
+    mut input: Vec<Complex64>,
+    weights: &[f64],
+    outputs: &[usize],
+) -> Result<Vec<Complex64>> {
+    let Geometry { transform, cloud, conventions, .. } = geometry;
+    let sign = if conventions.plan_sign(geometry.kind()) == Sign::Positive { 1 } else { -1 };
+    let direct = |modes: &[usize]| {
+        DirectSum::new(&cloud.axes, modes, sign).fft_order(conventions.mode_order() == ModeOrder::Fft)
+    };
+    let pool = rayon::ThreadPoolBuilder::new().build()?;
+    let on_all_cores = |sum: &(dyn Fn(usize) -> Complex64 + Sync)| {
+        Ok(pool.install(|| outputs.par_iter().map(|&index| sum(index)).collect()))
+    };
+    match transform {
+        Transform::Type1(modes) => {
+            input.iter_mut().zip(weights).for_each(|(z, weight)| *z *= weight);
+            let sum = direct(&modes.0);
+            on_all_cores(&|mode| sum.type1_at(&input, mode))
+        }
+        Transform::Type2(modes) => {
+            let sum = direct(&modes.0);
+            on_all_cores(&|point| sum.type2_at(&input, point) * weights.get(point).unwrap_or(&1.0))
+        }
+        Transform::Type3(targets) => {
+            let (sources, targets) = phase_terms(cloud, targets);
+            on_all_cores(&|index| {
+                type3_at(&sources, &input, &targets.iter().map(|axis| axis[index]).collect::<Vec<_>>(), sign)
+            })
+        }
+    }
+}
+
+/// Pairs of axes whose products add up to the phases. The remainders of rounding count as further axes.
+fn phase_terms<'a>(sources: &'a Cloud, targets: &'a Cloud) -> (Vec<&'a Vec<f64>>, Vec<&'a Vec<f64>>) {
+    let parts = |cloud: &'a Cloud| [&cloud.axes, &cloud.remainders];
+    parts(sources)
+        .into_iter()
+        .flat_map(|x| parts(targets).into_iter().flat_map(move |s| x.iter().zip(s)))
+        .unzip()
+}

@@ -1,0 +1,98 @@
+//! A transform's times, with its arrays already on the device.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustnufft::{Complex, Device, PlanInfo, Points, StageTimes};
+use serde_json::{Value, json};
+
+use crate::files::Cloud;
+use crate::geometry::Transform;
+use crate::precision::{Float, zeros};
+use crate::problem::{Operator, Problem, Request};
+
+pub struct Timing {
+    pub info: PlanInfo,
+    pub set_points: Times,
+    pub execute: Times,
+    /// Type 3 does not tell them.
+    pub stages: Option<StageTimes>,
+}
+
+/// Of repeated runs.
+#[derive(Clone, Copy)]
+pub struct Times {
+    pub median: Duration,
+    pub least: Duration,
+    pub most: Duration,
+}
+
+impl Timing {
+    /// Also gives the output.
+    pub fn of<T: Float>(
+        problem: &Problem<T>,
+        request: Request,
+        repeats: usize,
+    ) -> Result<(Self, Vec<Complex<T>>)> {
+        let (device, geometry) = (request.device, problem.geometry);
+        let mut operator = problem.plan(request)?;
+        let upload =
+            |cloud: &Cloud| cloud.axes.iter().map(|axis| device.upload(axis)).collect::<Result<Vec<_>, _>>();
+        let points = upload(&geometry.cloud)?;
+        let targets =
+            if let Transform::Type3(targets) = &geometry.transform { upload(targets)? } else { Vec::new() };
+        let set_points = Times::of(device, repeats, || match &mut operator {
+            Operator::Type1(plan) | Operator::Type2(plan) => plan.set_points(Points::from_axes(&points)),
+            Operator::Type3(plan) => plan.set_points(Points::from_axes(&points), Points::from_axes(&targets)),
+        })?;
+
+        let input = device.upload(&problem.input)?;
+        let mut output = device.upload(&zeros(&geometry.output_shape())?)?;
+        let execute = Times::of(device, repeats, || operator.execute((&input).into(), (&mut output).into()))?;
+        let time_stages = |_| match &mut operator {
+            Operator::Type1(plan) => Some(plan.time_stages(|plan| plan.type1(&input, &mut output))),
+            Operator::Type2(plan) => Some(plan.time_stages(|plan| plan.type2(&input, &mut output))),
+            Operator::Type3(_) => None,
+        };
+        let mut stages = (0..repeats).map_while(time_stages).collect::<Result<Vec<_>, _>>()?;
+        stages.sort_by_key(|times| times.gridding + times.fourier);
+        let stages = stages.get(repeats / 2).copied();
+        Ok((Self { info: operator.info(), set_points, execute, stages }, output.to_vec()?))
+    }
+
+    /// The plan's choices, and the times in seconds.
+    pub fn json(&self) -> Value {
+        let spread =
+            |times: Times| json!({"least": times.least.as_secs_f64(), "most": times.most.as_secs_f64()});
+        json!({
+            "width": self.info.width,
+            "grid": self.info.grid,
+            "method": self.info.method,
+            "bytes": self.info.bytes,
+            "seconds": {
+                "set_points": self.set_points.median.as_secs_f64(),
+                "gridding": self.stages.map(|stages| stages.gridding.as_secs_f64()),
+                "fourier": self.stages.map(|stages| stages.fourier.as_secs_f64()),
+                "execute": self.execute.median.as_secs_f64(),
+            },
+            "spread": {"set_points": spread(self.set_points), "execute": spread(self.execute)},
+        })
+    }
+}
+
+impl Times {
+    /// After one run to warm up.
+    pub fn of(
+        device: &Device,
+        repeats: usize,
+        mut work: impl FnMut() -> rustnufft::Result<()>,
+    ) -> Result<Self> {
+        let once = |_| {
+            let start = Instant::now();
+            work().and_then(|()| device.synchronize()).map(|()| start.elapsed())
+        };
+        let mut times = (0..=repeats).map(once).collect::<Result<Vec<_>, _>>()?.split_off(1);
+        times.sort();
+        Ok(Self { median: times[repeats / 2], least: times[0], most: times[repeats - 1] })
+    }
+}
