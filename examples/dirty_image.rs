@@ -1,7 +1,7 @@
 //! A radio interferometer's dirty image and dirty beam, checked against the direct sum.
 //!
 //! `cargo run --release --example dirty_image [FILE.csv]`. The file is in the Event Horizon Telescope's
-//! format, whose header names the columns `U(lambda)`, `V(lambda)`, `Iamp(Jy)` and `Iphase(d)`. With no
+//! format, whose header names `time(UTC)`, `U(lambda)`, `V(lambda)`, `Iamp(Jy)` and `Iphase(d)`. With no
 //! file, a double source is observed. That telescope's phases still carry each station's own error, so its
 //! dirty image shows fringes; the well-known ring takes self-calibration.
 
@@ -16,12 +16,12 @@ use support::Result;
 const SIDE: usize = 256;
 const TOLERANCE: f64 = 1e-9;
 const MICROARCSECOND: f64 = PI / 180.0 / 3.6e9;
+/// A row with no time, such as one of totals, is no observation.
+const COLUMNS: [&[&str]; 5] = [&["time(utc)"], &["u(lambda)"], &["v(lambda)"], &["iamp(jy)"], &["iphase(d)"]];
 
 fn main() -> Result<()> {
     let rows = match support::data_path("m87") {
-        Some(path) => {
-            support::read_csv(&path, [&["u(lambda)"], &["v(lambda)"], &["iamp(jy)"], &["iphase(d)"]])?
-        }
+        Some(path) => support::read_csv(&path, COLUMNS)?.into_iter().map(|[_, rest @ ..]| rest).collect(),
         None => double_source(),
     };
     // The sky is real, so each visibility also gives the conjugate one at (-u, -v).

@@ -9,7 +9,7 @@ pub type Column = &'static [&'static str];
 
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 
-/// The header is the first line that names every column. Empty lines and `#` comments are skipped, and any
+/// The header is the first line that names every column. Empty lines and `# comments` are skipped, and any
 /// other line below the header must have a finite number in each of the columns.
 pub fn parse<const N: usize>(text: &[u8], columns: [Column; N]) -> Result<Vec<[f64; N]>> {
     for delimiter in DELIMITERS {
@@ -21,7 +21,8 @@ pub fn parse<const N: usize>(text: &[u8], columns: [Column; N]) -> Result<Vec<[f
             let mut rows = Vec::new();
             for record in records {
                 let record = record?;
-                if record.iter().any(|cell| !cell.is_empty()) && !record[0].starts_with(b"#") {
+                // The space tells a comment from a spreadsheet's `#N/A`.
+                if record.iter().any(|cell| !cell.is_empty()) && !record[0].starts_with(b"# ") {
                     let row = numbers(&record, &header, places);
                     rows.push(row.map_err(|fault| format!("line {}: {fault}", line(text, &record)))?);
                 }
@@ -99,6 +100,7 @@ mod tests {
         for (text, message) in [
             ("t,mag\n1,2\n3,n/a\n", "line 3: mag is 'n/a'"),
             ("t,mag\r\n1,2\r\n\r\ninf,4\r\n", "line 4: t is 'inf'"),
+            ("t,mag\n#N/A,2\n", "line 2: t is '#N/A'"),
             ("t,mag\n1,\n", "line 2: mag is ''"),
             ("t;mag\n1;2,5\n", "line 2: mag is '2,5'"),
             ("t,mag\n1,2,5\n", "line 2: it has 3 cells"),

@@ -95,13 +95,15 @@ impl Peaks {
 #[inline(always)]
 fn multiply_add<S: Simd>(simd: S) -> f64 {
     let factor = S::f64s::splat(simd, black_box(0.5));
-    // Written out, so that the sums stay in registers even where loops are not unrolled.
+    // Written out, and with no iterator, so that the sums stay in registers in a debug build too.
     let [mut a, mut b, mut c, mut d, mut e, mut f, mut g, mut h, mut i, mut j, mut k, mut l] =
         black_box([factor; CHAINS]);
     macro_rules! step {
         ($($sum:ident)*) => { $($sum = $sum.mul_add(factor, factor);)* };
     }
-    for _ in 0..STEPS {
+    let mut left = STEPS;
+    while left > 0 {
+        left -= 1;
         step!(a b c d e f g h i j k l);
     }
     black_box([a, b, c, d, e, f, g, h, i, j, k, l]);

@@ -39,9 +39,10 @@ impl Attempt<'_> {
         let has_trend = iterations >= FEWEST_TO_JUDGE;
         if (has_trend && !is_worthwhile) || iterations < self.arguments.max_iterations {
             let (knee, remedy) = (knee(&digits), self.more_damping());
+            let reached = (1.1 * 0.1f64.powf(digits[knee])).min(0.9);
             return format!(
                 "It fell little after iteration {knee}, so the data hardly determines some modes, and the later \
-                 iterations fill them with noise: use {remedy}, or stop at --max-iterations {knee}"
+                 iterations fill them with noise: use {remedy}, or stop there with --residual {reached:.1e}"
             );
         }
         let more = if has_trend {
