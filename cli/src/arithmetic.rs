@@ -43,6 +43,20 @@ impl Arithmetic {
         Self::choose(stored, tolerance, drift, stored == Precision::F32 && fit_f32(values, factors))
     }
 
+    /// As [`Self::for_files`], for an operator to which `damping` is added.
+    pub fn for_solve(
+        values: &Array,
+        factors: &[&Array],
+        damping: f64,
+        tolerance: f64,
+        drift: f64,
+    ) -> Result<Self> {
+        if damping > F32_RANGE.sqrt() {
+            return Self::choose(values.precision(), tolerance, drift, false);
+        }
+        Self::for_files(values, factors, tolerance, drift)
+    }
+
     fn choose(stored: Precision, tolerance: f64, drift: f64, fits_f32: bool) -> Result<Self> {
         let left = if drift > NEGLIGIBLE * tolerance { tolerance - drift } else { tolerance };
         if stored == Precision::F64 || (fits_f32 && left >= LEAST_IN_F32) {

@@ -7,6 +7,7 @@ mod delivery;
 mod draw;
 mod files;
 mod geometry;
+mod memory;
 mod options;
 mod phantom;
 mod precision;
@@ -15,6 +16,7 @@ mod reference;
 mod report;
 mod synthetic;
 mod text;
+mod threads;
 mod timing;
 
 use std::process::ExitCode;

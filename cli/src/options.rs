@@ -69,13 +69,14 @@ pub struct Hardware {
     #[arg(long, value_name = "auto|cpu|cuda|cuda:N", default_value = "auto")]
     pub device: DeviceName,
 
-    /// Threads on the CPU [default: all cores]
+    /// Threads on the CPU [default: OMP_NUM_THREADS, or all cores]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
 }
 
 impl Hardware {
     pub fn cpu(self) -> Result<Device> {
+        ensure!(self.threads != Some(0), "invalid thread count 0: use 1 or more, or leave --threads out");
         Ok(self.threads.map_or_else(|| Ok(Device::cpu()), Device::cpu_with_threads)?)
     }
 

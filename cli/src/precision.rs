@@ -1,7 +1,9 @@
 //! Code that works in `f32` and in `f64`.
 
 use clap::ValueEnum;
-use rustnufft::{Complex, Complex64, Device, Element, Real};
+use rustnufft::{Complex, Complex64, Real};
+
+use crate::memory::collected;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Precision {
@@ -56,20 +58,13 @@ pub fn narrow<T: Float>(z: Complex64) -> Complex<T> {
 }
 
 pub fn narrow_all<T: Float>(array: &[f64]) -> rustnufft::Result<Vec<T>> {
-    let mut narrowed = zeros(&[array.len()])?;
-    narrowed.iter_mut().zip(array).for_each(|(slot, &x)| *slot = T::narrow(x));
-    Ok(narrowed)
+    collected(array.iter().map(|&x| T::narrow(x)))
 }
 
 pub fn widen<T: Float>(z: &Complex<T>) -> Complex64 {
     Complex::new(z.re.into(), z.im.into())
 }
 
-pub fn widen_all<T: Float>(array: &[Complex<T>]) -> Vec<Complex64> {
-    array.iter().map(widen).collect()
-}
-
-/// An array of this shape. Too large a one is an error, where `vec!` would abort.
-pub fn zeros<E: Element>(shape: &[usize]) -> rustnufft::Result<Vec<E>> {
-    Device::cpu().zeros(shape.iter().fold(1usize, |len, &axis| len.saturating_mul(axis)))?.to_vec()
+pub fn widen_all<T: Float>(array: &[Complex<T>]) -> rustnufft::Result<Vec<Complex64>> {
+    collected(array.iter().map(widen))
 }

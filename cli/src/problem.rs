@@ -4,7 +4,8 @@ use anyhow::Result;
 use rustnufft::{Complex, Device, Error, Plan, PlanInfo, Type3Plan, View, ViewMut};
 
 use crate::geometry::{Geometry, Transform};
-use crate::precision::{Float, zeros};
+use crate::memory::zeros;
+use crate::precision::Float;
 
 /// More vectors at once gain little speed for their memory.
 pub const VECTORS_AT_ONCE: usize = 32;

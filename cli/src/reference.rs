@@ -1,18 +1,23 @@
 //! Direct sums of sampled outputs, from the numbers exactly as they were given.
 
 use anyhow::Result;
-use rayon::prelude::*;
 use rustnufft::{Complex, Complex64, ModeOrder, Sign};
 use rustnufft_oracle::{DirectSum, relative_error, sample_indices, type3_at};
 
 use crate::files::Cloud;
 use crate::geometry::{Geometry, Transform};
-use crate::precision::{Float, widen, zeros};
+use crate::memory::check_room;
+use crate::precision::{Float, widen, widen_all};
 use crate::problem::Problem;
+use crate::threads;
 
 /// A direct sum of more terms is sampled, though at no fewer than `FEWEST_SAMPLES` outputs.
 const DIRECT_TERMS: usize = 10_000_000;
 const FEWEST_SAMPLES: usize = 64;
+/// More add nothing to the estimate.
+const MOST_SAMPLES: usize = 10_000;
+/// For each of its angles and waves. An array that doubles as it grows holds up to three times its length.
+const ORACLE_BYTES: usize = 3 * size_of::<Complex64>();
 
 /// Exact outputs of the first and the last vector, and where they lie.
 #[derive(Default)]
@@ -28,10 +33,10 @@ impl Reference {
         let Some(last) = geometry.vectors().checked_sub(1) else { return Ok(reference) };
         let inputs = problem.input.len() / (last + 1);
         let outputs = geometry.output_shape()[geometry.batch.len()..].iter().product();
-        let samples = sample_indices(outputs, (DIRECT_TERMS / inputs.max(1)).max(FEWEST_SAMPLES));
+        let samples =
+            sample_indices(outputs, (DIRECT_TERMS / inputs.max(1)).clamp(FEWEST_SAMPLES, MOST_SAMPLES));
         for vector in (0..=last).step_by(last.max(1)) {
-            let mut input = zeros(&[inputs])?;
-            input.iter_mut().zip(&problem.input[vector * inputs..]).for_each(|(wide, z)| *wide = widen(z));
+            let input = widen_all(&problem.input[vector * inputs..][..inputs])?;
             reference.indices.extend(samples.iter().map(|index| vector * outputs + index));
             reference.exact.extend(sums(geometry, input, weights, &samples)?);
         }
@@ -60,25 +65,26 @@ fn sums(
     let Geometry { transform, cloud, conventions, .. } = geometry;
     let sign = if conventions.plan_sign(geometry.kind()) == Sign::Positive { 1 } else { -1 };
     let direct = |modes: &[usize]| {
-        DirectSum::new(&cloud.axes, modes, sign).fft_order(conventions.mode_order() == ModeOrder::Fft)
-    };
-    let pool = rayon::ThreadPoolBuilder::new().build()?;
-    let on_all_cores = |sum: &(dyn Fn(usize) -> Complex64 + Sync)| {
-        Ok(pool.install(|| outputs.par_iter().map(|&index| sum(index)).collect()))
+        check_room(ORACLE_BYTES * cloud.count() * modes.len())?;
+        let is_fft_order = conventions.mode_order() == ModeOrder::Fft;
+        anyhow::Ok(DirectSum::new(&cloud.axes, modes, sign).fft_order(is_fft_order))
     };
     match transform {
         Transform::Type1(modes) => {
             input.iter_mut().zip(weights).for_each(|(z, weight)| *z *= weight);
-            let sum = direct(&modes.0);
-            on_all_cores(&|mode| sum.type1_at(&input, mode))
+            let sum = direct(&modes.0)?;
+            threads::map(outputs, 0, &|mode| sum.type1_at(&input, mode))
         }
         Transform::Type2(modes) => {
-            let sum = direct(&modes.0);
-            on_all_cores(&|point| sum.type2_at(&input, point) * weights.get(point).unwrap_or(&1.0))
+            let (sum, last) = (direct(&modes.0)?, modes.0[modes.0.len() - 1]);
+            let waves = ORACLE_BYTES * (last + input.len() / last);
+            threads::map(outputs, waves, &|point| {
+                sum.type2_at(&input, point) * weights.get(point).unwrap_or(&1.0)
+            })
         }
         Transform::Type3(targets) => {
             let (sources, targets) = phase_terms(cloud, targets);
-            on_all_cores(&|index| {
+            threads::map(outputs, 0, &|index| {
                 type3_at(&sources, &input, &targets.iter().map(|axis| axis[index]).collect::<Vec<_>>(), sign)
             })
         }

@@ -9,8 +9,9 @@ use rustnufft::Complex64;
 
 use crate::files::Cloud;
 use crate::geometry::{Geometry, Transform};
+use crate::memory::zeros;
 use crate::options::{Conventions, Kind, Shape};
-use crate::precision::{Float, narrow, zeros};
+use crate::precision::{Float, narrow};
 use crate::problem::Problem;
 
 const SPOKE: usize = 500;

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::files::Cloud;
 use crate::geometry::Transform;
-use crate::precision::{Float, zeros};
+use crate::memory::zeros;
+use crate::precision::Float;
 use crate::problem::{Operator, Problem, Request};
 
 pub struct Timing {

@@ -147,7 +147,10 @@ fn compare<T: Float>(arguments: &Arguments, data: &Data, report: &Report) -> Res
     }
     let reference = Reference::of(&problem, &[])?;
     let errors: Vec<_> = outputs.iter().map(|output| reference.error(output)).collect();
-    let difference = outputs.get(1).map(|gpu| relative_error(&widen_all(gpu), &widen_all(&outputs[0])));
+    let difference = match &outputs[..] {
+        [cpu, gpu] => Some(relative_error(&widen_all(gpu)?, &widen_all(cpu)?)),
+        _ => None,
+    };
     let speed_up = timings.get(1).map(|gpu| timings[0].execute.median.div_duration_f64(gpu.execute.median));
 
     let (kind, points, vectors) = (geometry.kind() as u8, geometry.cloud.count(), geometry.vectors());

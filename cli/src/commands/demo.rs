@@ -67,7 +67,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let start = Instant::now();
     let (image, report) = reconstruct(&geometry.cloud, &samples, &device)?;
     let time = milliseconds(start.elapsed());
-    let mismatch = 100.0 * relative_error(&widen_all(&image), &widen_all(&scan.input));
+    let mismatch = 100.0 * relative_error(&widen_all(&image)?, &widen_all(&scan.input)?);
     say!(
         "reconstruction  {time} ms for density weights and {} iterations of least squares, {mismatch:.1}% from the phantom",
         report.iterations
@@ -75,8 +75,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let panels = [
         Image::with_white(SIDE, &truth, WHITE),
-        k_space(&geometry.cloud, &samples),
-        Image::with_white(SIDE, &draw::magnitudes(&image, image.len()), WHITE),
+        k_space(&geometry.cloud, &samples)?,
+        Image::with_white(SIDE, &draw::magnitudes(&image, image.len())?, WHITE),
     ];
     files::write_all(&[(&png, Image::side_by_side(&panels).png()?)])?;
     say!("wrote {}: the phantom, its samples, and the reconstruction", png.path().display())
@@ -98,7 +98,7 @@ fn reconstruct(
 }
 
 /// The samples' magnitudes on a logarithmic scale, each in its nearest pixel.
-fn k_space(cloud: &Cloud, samples: &[Complex32]) -> Image {
+fn k_space(cloud: &Cloud, samples: &[Complex32]) -> Result<Image> {
     let mut pixels = vec![0.0; SIDE * SIDE];
     let pixel = |x: f64| ((x + PI) / TAU * SIDE as f64) as usize;
     for ((&down, &across), sample) in cloud.axes[0].iter().zip(&cloud.axes[1]).zip(samples) {

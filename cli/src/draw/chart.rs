@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
+use itertools::Itertools;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
 use super::image::encode_png;
+use crate::memory::check_room;
 
 const SIZE: (u32, u32) = (1000, 600);
 const LEGEND_STEP: u32 = 24;
@@ -136,8 +138,8 @@ impl Chart {
 }
 
 /// A PNG of magnitudes over one variable.
-pub fn curve(x_label: &str, mut points: Vec<(f64, f64)>) -> Result<Vec<u8>> {
-    points.retain(|point| point.1.is_finite());
+pub fn curve(x_label: &str, points: impl Iterator<Item = (f64, f64)> + Clone) -> Result<Vec<u8>> {
+    let points = outline(points.filter(|point| point.1.is_finite()));
     bitmap(SIZE, |area| {
         let (across, up) = (span(points.iter().map(|p| p.0), 0.0), span(points.iter().map(|p| p.1), 0.0));
         let mut chart = frame(area).build_cartesian_2d(across, 0.0..up.end)?;
@@ -147,6 +149,22 @@ pub fn curve(x_label: &str, mut points: Vec<(f64, f64)>) -> Result<Vec<u8>> {
         chart.draw_series(LineSeries::new(points.iter().copied(), COLOURS[0]))?;
         Ok(())
     })
+}
+
+/// The lowest and the highest point in each strip, from left to right. A strip is narrower than a pixel.
+fn outline(points: impl Iterator<Item = (f64, f64)> + Clone) -> Vec<(f64, f64)> {
+    const STRIPS: usize = 4 * SIZE.0 as usize;
+    let Range { start, end } = span(points.clone().map(|point| point.0), 0.0);
+    let mut strips = vec![None; STRIPS];
+    for point in points {
+        let strip = ((point.0 - start) / (end - start) * STRIPS as f64) as usize;
+        match strips[strip.min(STRIPS - 1)].get_or_insert([point; 2]) {
+            [lowest, _] if point.1 < lowest.1 => *lowest = point,
+            [_, highest] if point.1 > highest.1 => *highest = point,
+            _ => {}
+        }
+    }
+    strips.into_iter().flatten().flatten().sorted_by(|a, b| a.0.total_cmp(&b.0)).dedup().collect()
 }
 
 /// A PNG of points, coloured by the logarithm of their magnitudes over the top four decades.
@@ -183,7 +201,10 @@ fn bitmap(
     draw: impl FnOnce(&DrawingArea<BitMapBackend, Shift>) -> Result<()>,
 ) -> Result<Vec<u8>> {
     load_font()?;
-    let mut pixels = vec![u8::MAX; 3 * (size.0 * size.1) as usize];
+    let area = (size.0 * size.1) as usize;
+    // Three bytes for each pixel, and more for drawing and encoding.
+    check_room(8 * area)?;
+    let mut pixels = vec![u8::MAX; 3 * area];
     draw(&BitMapBackend::with_buffer(&mut pixels, size).into_drawing_area())?;
     encode_png(size, png::ColorType::Rgb, &pixels)
 }

@@ -3,6 +3,8 @@
 use anyhow::Result;
 use png::{ColorType, Encoder};
 
+use crate::memory::collected;
+
 /// This share of the pixels may be brighter than white, so that a few cannot darken the rest.
 const CLIPPED: f64 = 0.002;
 
@@ -12,12 +14,16 @@ pub struct Image {
 }
 
 impl Image {
-    pub fn of_magnitudes(width: usize, magnitudes: &[f64]) -> Self {
-        let mut sorted: Vec<_> = magnitudes.iter().copied().filter(|x| x.is_finite()).collect();
-        sorted.sort_by(|a, b| b.total_cmp(a));
+    pub fn of_magnitudes(width: usize, magnitudes: &[f64]) -> Result<Self> {
+        let mut sorted = collected(magnitudes.iter().copied())?;
+        sorted.retain(|x| x.is_finite());
+        sorted.sort_unstable_by(|a, b| b.total_cmp(a));
         let at = |share: f64| sorted.get((share * sorted.len() as f64) as usize).copied().unwrap_or(0.0);
         // Where a few peaks are the whole picture, clipping them would show only rounding noise.
-        Self::with_white(width, magnitudes, at(CLIPPED).max(0.01 * at(0.0)))
+        let white = at(CLIPPED).max(0.01 * at(0.0));
+        // This leaves room for the pixels and their encoding.
+        drop(sorted);
+        Ok(Self::with_white(width, magnitudes, white))
     }
 
     pub fn with_white(width: usize, values: &[f64], white: f64) -> Self {

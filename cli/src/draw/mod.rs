@@ -8,20 +8,21 @@ pub use chart::{Chart, Format, Mark, Series};
 pub use image::Image;
 use rustnufft::{Complex, ModeOrder};
 
+use crate::memory::{collected, zeros};
 use crate::precision::{Float, widen};
 
 /// The root sum of squares over the batch, which is how coil images are combined.
-pub fn magnitudes<T: Float>(batch: &[Complex<T>], len: usize) -> Vec<f64> {
-    let mut magnitudes = vec![0.0; len];
+pub fn magnitudes<T: Float>(batch: &[Complex<T>], len: usize) -> Result<Vec<f64>> {
+    let mut magnitudes = zeros(&[len])?;
     for vector in batch.chunks(len.max(1)) {
         magnitudes.iter_mut().zip(vector).for_each(|(sum, z)| *sum = widen(z).norm().hypot(*sum));
     }
-    magnitudes
+    Ok(magnitudes)
 }
 
 /// A PNG with frequency zero in the middle: a curve in 1D, an image in 2D, the middle slice in 3D.
 pub fn modes<T: Float>(batch: &[Complex<T>], shape: &[usize], order: ModeOrder) -> Result<Vec<u8>> {
-    let magnitudes = magnitudes(batch, shape.iter().product());
+    let magnitudes = magnitudes(batch, shape.iter().product())?;
     let stored = |centred: usize, n: usize| {
         if order == ModeOrder::Fft { (centred + n.div_ceil(2)) % n } else { centred }
     };
@@ -30,25 +31,20 @@ pub fn modes<T: Float>(batch: &[Complex<T>], shape: &[usize], order: ModeOrder) 
         [height, width] => (0, height, width),
         _ => {
             let n = magnitudes.len();
-            return chart::curve(
-                "k",
-                (0..n).map(|i| (i as f64 - (n / 2) as f64, magnitudes[stored(i, n)])).collect(),
-            );
+            return chart::curve("k", (0..n).map(|i| (i as f64 - (n / 2) as f64, magnitudes[stored(i, n)])));
         }
     };
     let pixel = |i: usize| {
         magnitudes[(slice * height + stored(i / width, height)) * width + stored(i % width, width)]
     };
-    Image::of_magnitudes(width, &(0..height * width).map(pixel).collect::<Vec<_>>()).png()
+    Image::of_magnitudes(width, &collected((0..height * width).map(pixel))?)?.png()
 }
 
 /// A PNG: a curve in 1D, or else the points over their last two axes, coloured by magnitude.
 pub fn points<T: Float>(batch: &[Complex<T>], axes: &[Vec<f64>]) -> Result<Vec<u8>> {
-    let magnitudes = magnitudes(batch, axes[0].len());
+    let magnitudes = magnitudes(batch, axes[0].len())?;
     if let [.., down, across] = axes {
         return chart::scatter(axes.len() - 1, across, down, &magnitudes);
     }
-    let mut curve: Vec<_> = axes[0].iter().copied().zip(magnitudes).collect();
-    curve.sort_by(|a, b| a.0.total_cmp(&b.0));
-    chart::curve("x", curve)
+    chart::curve("x", axes[0].iter().copied().zip(magnitudes.iter().copied()))
 }

@@ -10,7 +10,8 @@ use rustnufft::{Complex, Element};
 
 use super::element::ElementType;
 use super::{cfl, npy, npz};
-use crate::precision::{Float, Precision, narrow, zeros};
+use crate::memory::zeros;
+use crate::precision::{Float, Precision, narrow};
 use crate::text::tuple;
 
 /// What an array is wanted as.

@@ -7,7 +7,7 @@ use rustnufft::{Error, Points};
 
 use super::Array;
 use crate::console::remark;
-use crate::precision::zeros;
+use crate::memory::zeros;
 use crate::text::tuple;
 
 /// One way to read an array as points.

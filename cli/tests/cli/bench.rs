@@ -85,6 +85,17 @@ fn the_floor_follows_from_the_peaks() {
 }
 
 #[test]
+fn the_peaks_are_those_of_the_threads_that_the_job_allows() {
+    let folder = Folder::new();
+    for (option, threads) in [("", 3), ("--threads 1", 1)] {
+        let mut command = folder.command(&format!("{SMALL} --tol 1e-2 --json out.json {option}"));
+        command.env_remove("RAYON_NUM_THREADS").env("OMP_NUM_THREADS", "3,2");
+        assert!(command.output().unwrap().status.success());
+        assert_eq!(folder.json("out.json")["devices"][0]["peaks"]["threads"], threads);
+    }
+}
+
+#[test]
 fn a_bad_row_loses_no_other() {
     let folder = Folder::new();
     let line = format!("{SMALL} --tol 1e-9,1e-3 --precision f32 --json out.json --plot one.svg");

@@ -6,6 +6,8 @@ mod folder;
 mod formats;
 #[cfg(target_os = "linux")]
 mod interruptions;
+#[cfg(target_os = "linux")]
+mod memory_limits;
 mod operators;
 mod precision;
 mod reports;

@@ -76,6 +76,10 @@ fn invert_recovers_the_modes() {
     folder.fails(&format!("{INVERT} --density --weights w.npy"), &["--density", "--weights"]);
     folder.fails(&format!("{INVERT} --damping -1"), &["damping"]);
     folder.fails(&format!("{INVERT} --maps w.npy"), &["w.npy", "(3, 5, 4)"]);
+    let mut spoiled = maps.clone();
+    spoiled[33].im = f64::NAN;
+    folder.write("q.npy", &npy(&[3, 5, 4], &spoiled, plain("<c8")));
+    folder.fails(&format!("{INVERT} --maps q.npy"), &["q.npy", "NaN or infinity at (1, 3, 1)"]);
     folder.write("w.npy", &npy(&[300], &[Complex64::from(-2.0); 300], plain("<f4")));
     folder.fails(&format!("{INVERT} --weights w.npy"), &["w.npy", "weight 0"]);
 }

@@ -128,3 +128,13 @@ fn maps_outside_the_range_of_f32_keep_their_digits() {
     folder.succeeds("invert --points p.npy --values c.npy --maps q.npy --modes 6 --residual 1e-8 -o f.npy");
     assert!(relative_error(&folder.array("f.npy").2, &scaled(&modes, 1e19)) < 1e-5);
 }
+
+#[test]
+fn a_damping_outside_the_range_of_f32_keeps_its_digits() {
+    let (folder, axes, values) = folder_in_1d();
+    folder.write("c.npy", &npy(&[300], &scaled(&values, 2f64.powi(40)), plain("<c8")));
+    folder.succeeds("invert --points p.npy --values c.npy --modes 6 --damping 1e40 -o f.npy");
+    // The damping is then the whole operator.
+    let exact = scaled(&DirectSum::new(&axes, &[6], 1).type1(&values), 2f64.powi(40) / 1e40);
+    assert!(relative_error(&folder.array("f.npy").2, &exact) <= 1e-6);
+}

@@ -88,7 +88,7 @@ fn options_that_cannot_be_met() {
         ("--modes 8x8 --sign 2", "+1 or -1"),
         ("--modes 8x8 --device gpu", "cuda:N"),
         ("--modes 8x8 --device cuda:99", "GPU cannot be used"),
-        ("--modes 8x8 --device cpu --threads 0", "thread count"),
+        ("--modes 8x8 --device cpu --threads 0", "thread count 0: use 1 or more, or leave --threads out"),
         ("--modes 8x8 --png missing/f.png", "missing/f.png"),
         ("--modes 8x8 --png .", "folder"),
         ("--modes 8x8 --png ./f.npy", "two outputs"),

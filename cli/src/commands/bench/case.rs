@@ -60,7 +60,7 @@ pub struct Sweep {
     #[arg(long, value_name = "auto|cpu|cuda|cuda:N", value_delimiter = ',', default_value = "auto")]
     device: Vec<DeviceName>,
 
-    /// Threads on the CPU [default: all cores]
+    /// Threads on the CPU [default: OMP_NUM_THREADS, or all cores]
     #[arg(long, value_name = "N", value_delimiter = ',')]
     threads: Vec<usize>,
 }

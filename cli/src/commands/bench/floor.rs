@@ -10,8 +10,10 @@ use rustnufft::{Complex, Device, PlanInfo};
 use serde_json::{Value, json};
 
 use crate::geometry::Geometry;
-use crate::precision::{Float, zeros};
+use crate::memory::zeros;
+use crate::precision::Float;
 use crate::text::significant;
+use crate::threads;
 use crate::timing::Times;
 
 /// Two such arrays are larger than most caches.
@@ -27,6 +29,8 @@ pub struct Peaks {
     bytes: f64,
     /// In `f64`; `f32` has twice the lanes. It is not measured on a GPU.
     multiply_adds: Option<f64>,
+    /// Those of the CPU that were measured.
+    threads: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -43,9 +47,9 @@ impl Peaks {
         if device.cuda_ordinal().is_some() {
             let (source, mut copy) = (device.zeros::<f64>(len)?, device.zeros::<f64>(len)?);
             let bytes = copy_rate(Times::of(device, REPEATS, || copy.copy_from(&source))?);
-            return Ok(Self { bytes, multiply_adds: None });
+            return Ok(Self { bytes, multiply_adds: None, threads: None });
         }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).build()?;
+        let pool = threads::pool(threads.unwrap_or_else(threads::usual_count))?;
         let (mut source, mut copy) = (zeros::<f64>(&[len])?, zeros::<f64>(&[len])?);
         // Pages that were never written are all one page.
         source.fill(1.0);
@@ -60,7 +64,8 @@ impl Peaks {
             let counts = pool.broadcast(|_| dispatch!(Level::new(), simd => multiply_add(simd)));
             counts.iter().sum::<f64>() / start.elapsed().as_secs_f64()
         };
-        Ok(Self { bytes, multiply_adds: (0..REPEATS).map(all_threads).reduce(f64::max) })
+        let multiply_adds = (0..REPEATS).map(all_threads).reduce(f64::max);
+        Ok(Self { bytes, multiply_adds, threads: Some(pool.current_num_threads()) })
     }
 
     /// The coordinates, input and output move once, and the grid twice. A point makes two multiply-adds for
@@ -87,7 +92,11 @@ impl Peaks {
     }
 
     pub fn json(&self) -> Value {
-        json!({"bytes_per_second": self.bytes, "f64_multiply_adds_per_second": self.multiply_adds})
+        json!({
+            "bytes_per_second": self.bytes,
+            "f64_multiply_adds_per_second": self.multiply_adds,
+            "threads": self.threads,
+        })
     }
 }
 

@@ -30,6 +30,11 @@ impl Attempt<'_> {
             );
         }
         let (digits, iterations) = (self.digits(), self.history.len());
+        if digits[iterations] == 0.0 && iterations < self.arguments.max_iterations {
+            return "No iteration could lower it: scale the values, weights, maps and --damping nearer to \
+                    one, or save the values as complex128"
+                .into();
+        }
         let (early, late) = (digits[iterations / 2], digits[iterations] - digits[iterations / 2]);
         let missing = (-self.arguments.target().max(accuracy.tol).log10() - digits[iterations]).max(0.0);
         let needed = iterations as f64 * (1.0 + 0.5 * missing / late);

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rustnufft::{Complex, DensityCompensation, Device, Error, LeastSquares, Plan, SolveReport, Weights};
@@ -18,8 +18,9 @@ use crate::delivery::{Delivery, Destination};
 use crate::draw;
 use crate::files::{Array, Cloud, Role};
 use crate::geometry::Geometry;
+use crate::memory::zeros;
 use crate::options::{self, Accuracy, Conventions, Hardware, Kind, Shape};
-use crate::precision::{Float, in_precision, narrow_all, widen, zeros};
+use crate::precision::{Float, in_precision, narrow_all, widen};
 use crate::problem::VECTORS_AT_ONCE;
 use crate::text::tuple;
 
@@ -94,7 +95,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let tolerance = arguments.accuracy.tol;
     // The normal operator has the maps twice.
     let factors: Vec<_> = weights.iter().chain(&maps).chain(&maps).collect();
-    let arithmetic = Arithmetic::for_files(&values, &factors, tolerance, geometry.drift(tolerance)?)?;
+    let drift = geometry.drift(tolerance)?;
+    let arithmetic = Arithmetic::for_solve(&values, &factors, arguments.damping, tolerance, drift)?;
     let inputs = Inputs { geometry, values, weights, maps };
     in_precision!(arithmetic.working, invert(arguments, inputs, arithmetic, &destination))
 }
@@ -178,7 +180,10 @@ fn read_maps<T: Float>(
         tuple(&needed)
     );
     let elements = maps.complex::<T>()?;
-    ensure!(elements.iter().all(|z| widen(z).is_finite()), "{maps} holds NaN or infinity");
+    if let Some(index) = elements.iter().position(|z| !widen(z).is_finite()) {
+        let along = |axis: usize| index / needed[axis + 1..].iter().product::<usize>() % needed[axis];
+        bail!("{maps} holds NaN or infinity at {}", tuple(&Vec::from_iter((0..needed.len()).map(along))));
+    }
     Ok(elements)
 }
 
