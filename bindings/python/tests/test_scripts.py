@@ -23,3 +23,24 @@ def test_the_examples_in_the_manual_run(tmp_path):
     assert examples
     program = "\n".join(f"exec({example!r}, {{}})" for example in examples)
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, timeout=300, check=True)
+
+
+def figures(example, *arguments, **environment):
+    command = [sys.executable, TESTS.parent / "examples" / example, *arguments]
+    output = subprocess.run(command, env=os.environ | environment, timeout=600, check=True, stdout=subprocess.PIPE)
+    return [float(line.split()[-1]) for line in output.stdout.splitlines()]
+
+
+def test_the_unrolled_network_and_its_trajectory_learn(device):
+    pytest.importorskip("torch")
+    # Inductor takes minutes on a CPU.
+    backend = "inductor" if device == "cuda" else "aot_eager"
+    before, after, move = figures(
+        "unrolled.py", f"--device={device}", f"--backend={backend}", "--size=24", "--steps=15"
+    )
+    assert after < 0.9 * before and move > 0.01
+
+
+def test_the_example_of_conjugate_gradients_finds_the_image(device):
+    pytest.importorskip("jax")
+    assert figures("jax_cg.py", JAX_PLATFORMS=device, JAX_ENABLE_X64="0")[0] < 0.02
