@@ -108,6 +108,31 @@ def test_a_compiled_function_follows_new_points_and_plans_without_recompiling_fo
         assert_within(function(plan, x[:count], f), 2 * exact.type2(X[:count], F), 10 * TOL)
 
 
+@pytest.mark.parametrize("dynamic", [None, True])
+def test_a_compiled_function_follows_new_shapes(dynamic, device):
+    def there_and_back(x, f):
+        values = type2(x, f, TOL)
+        solution = rustnufft.inverse(x, values, f.shape[1:], TOL)[0]
+        return type1(x, values, f.shape[1:], TOL), type1(x[:, 0], values, f.shape[1], TOL), solution
+
+    torch.compiler.reset()
+    function = torch.compile(there_and_back, fullgraph=True, backend="aot_eager", dynamic=dynamic)
+    for count, shape in [(30, (2, 3, 4)), (25, (3, 2, 3)), (20, (4, 2, 2))]:
+        given = torch.tensor(X[:count], device=device), torch.tensor(exact.data(*shape), device=device)
+        for pair in zip(function(*given), there_and_back(*given), strict=True):
+            assert_within(*pair, 1e-8)
+
+
+def test_a_callback_breaks_the_graph_and_is_called(device):
+    x, f = (tensor.detach() for tensor in inputs(device))
+
+    @torch.compile(backend="aot_eager")
+    def solve(f):
+        return rustnufft.inverse(x, type2(x, f), SHAPE, callback=lambda report: report.iterations == 2)[1]
+
+    assert solve(f).iterations == 2
+
+
 def test_numpy_arrays_inside_a_compiled_function(device):
     f = torch.tensor(F, device=device)
     function = torch.compile(lambda f: (type2(X, f, TOL), rustnufft.type2(X, F, TOL)), backend="eager")

@@ -30,14 +30,15 @@ def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
 
 def eager_unless_tensors(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """As `eager`, but a call whose arrays are tensors is traced."""
+    """As `eager`, but a call whose arrays are tensors, and that has no callback, is traced."""
     untraced = eager(function)
 
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         if is_compiling():
             given, tensor = [*args, *kwargs.values()], sys.modules["torch"].Tensor
-            if any(isinstance(one, np.ndarray) for one in given) or not any(isinstance(one, tensor) for one in given):
+            has_foreign = kwargs.get("callback") is not None or any(isinstance(one, np.ndarray) for one in given)
+            if has_foreign or not any(isinstance(one, tensor) for one in given):
                 return untraced(*args, **kwargs)
         return function(*args, **kwargs)
 

@@ -1,5 +1,6 @@
 """How a solve went, and what to do if it went badly."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,13 +22,15 @@ class Report:
 def advice(report: Report, history: Sequence[float] = ()) -> str:
     """For a solve that did not converge. `history` has the residual after each iteration."""
     found = f"inverse did not converge: the residual is {report.residual:.1e} after {report.iterations} iterations"
+    if math.isnan(report.residual):
+        return f"{found}. A value, a weight, a map or the prior is not finite"
     if not history:
         return f"{found}. Add damping, or set max_iterations"
     halfway = min(history[: (len(history) + 1) // 2])
     if report.residual < halfway / 10:
         return f"{found}, and still falls fast. Raise max_iterations"
-    # Until the residual is a hundredth, the iterations fit what the samples determine well.
-    enough = next((index + 1 for index, residual in enumerate(history) if residual < 1e-2), None)
+    # Until the residual is a fiftieth, the iterations fit what the samples determine well.
+    enough = next((index + 1 for index, residual in enumerate(history) if residual < 0.02), None)
     stop_early = f", or stop early with max_iterations={enough}" if enough else ""
     return (
         f"{found}, and falls slowly. The samples leave some modes undetermined, and more iterations fill those with "

@@ -118,16 +118,18 @@ def as_sign(sign: int) -> int:
 
 
 def as_count(name: str, value: int) -> int:
-    if not hasattr(value, "__index__"):
-        raise TypeError(f"invalid {name} {value!r}: it must be an integer")
-    count = operator.index(value)
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise TypeError(f"invalid {name} {value!r}: it must be an integer") from None
     if not 0 <= count < 2**63:
         raise ValueError(f"invalid {name} {count}: it cannot be negative, or 2**63 or more")
     return count
 
 
 def as_shape(shape: int | Sequence[int], dimensions: int) -> Shape:
-    given: Any = shape if hasattr(shape, "__iter__") and getattr(shape, "ndim", None) != 0 else [shape]
+    is_one = isinstance(shape, int) or not hasattr(shape, "__iter__") or getattr(shape, "ndim", None) == 0
+    given: Any = [shape] if is_one else shape
     lengths = tuple([as_count("number of modes", n) for n in given])
     if len(lengths) != dimensions:
         raise ValueError(f"shape {lengths} does not fit points of {dimensions} coordinates: give one length for each")
