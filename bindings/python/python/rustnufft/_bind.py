@@ -18,7 +18,7 @@ def bind(module: str, kind: Kind, function: Callable[_P, Any]) -> Callable[_P, A
     @eager_unless_tensors
     @functools.wraps(function)
     def bound(*args: _P.args, **kwargs: _P.kwargs) -> Any:
-        arguments = dict(zip(names, args, strict=False)) | kwargs
+        arguments = {names[index]: argument for index, argument in enumerate(args[: len(names)])} | kwargs
         kinds = [kind_of(arguments[name]) for name in array_names if name in arguments]
         for found in kinds:
             if found is not kind and found is not NUMPY:
