@@ -178,6 +178,20 @@ def test_the_tolerances_that_programs_take_from_single_precision(place, tol):
     assert_within(found, f, 1e-5)
 
 
+def test_the_least_tolerance_leaves_no_room_to_round_weights_and_maps(place):
+    put, factor = place.put, 1 + 0.99 * 2.0**-24
+    x, f = X.astype(np.float32), F.astype(np.complex64)
+    plan = rustnufft.Plan(put(x), SHAPE, 6e-8, **place.options)
+    plan.set_point_weights(put(np.full(200, factor)))
+    for maps in (np.full(SHAPE, factor), np.full((1, 1, *SHAPE), factor)):
+        plan.set_mode_weights(put(maps))
+        values = plan.type2(put(f[None]))
+        modes = plan.inverse(values)[0]
+        assert exact.to_numpy(values).dtype == exact.to_numpy(modes).dtype == np.complex64
+        assert_within(values.reshape(-1), factor**2 * exact.type2(x, f), 6e-8)
+        assert_within(modes[0], f, 1e-5)
+
+
 @pytest.mark.parametrize("shape", [np.array(10), np.array([10]), np.int32(10), [np.array(10)]])
 def test_a_shape_may_be_of_numpy(shape):
     assert_within(rustnufft.type1(X[:, 0], C, shape), exact.type1(X[:, :1], C, (10,)), 1e-6)

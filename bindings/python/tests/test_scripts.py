@@ -33,7 +33,7 @@ def figures(example, *arguments, **environment):
 
 def test_the_unrolled_network_and_its_trajectory_learn(device):
     pytest.importorskip("torch")
-    # Inductor takes minutes on a CPU.
+    # Inductor's compilation for a CPU takes several times as long as the training.
     backend = "inductor" if device == "cuda" else "aot_eager"
     before, after, move = figures(
         "unrolled.py", f"--device={device}", f"--backend={backend}", "--size=24", "--steps=15"

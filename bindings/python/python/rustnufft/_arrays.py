@@ -1,7 +1,7 @@
 """Checks the arguments that are arrays."""
 
 from rustnufft._kinds import Array, Kind
-from rustnufft._settings import Shape
+from rustnufft._settings import Settings, Shape
 
 
 def require(**arrays: object) -> None:
@@ -21,3 +21,8 @@ def batch_of(name: str, array: Array, own: Shape) -> Shape:
 def in_precision(kind: Kind, name: str, array: Array, double: bool) -> Array:
     """Real or complex as it came."""
     return kind.narrowed(name, array, (kind.complex if kind.is_complex(array) else kind.real)[double])
+
+
+def as_multipliers(kind: Kind, name: str, array: Array, settings: Settings) -> Array:
+    """Weights or maps, which are not rounded to single precision if the arithmetic is in double."""
+    return in_precision(kind, name, array, settings.double or (settings.widened and kind.is_double(array)))

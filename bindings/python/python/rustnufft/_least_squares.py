@@ -95,7 +95,11 @@ def _implicitly(
 ) -> tuple[Array, Report]:
     """The framework differentiates the equations, not the iterations."""
     model, dtype = system.model, kind.complex[system.model.settings.double]
-    values, weights, maps = kind.cast(values, dtype), model.weights, model.maps
+    values = kind.cast(values, dtype)
+    weights, maps = (
+        None if array is None else in_precision(kind, name, array, model.settings.double)
+        for name, array in (("weights", model.weights), ("maps", model.maps))
+    )
     damping = system.damping + kind.xp.zeros_like(values.real.sum())
     # These scales leave the solution as it is, but keep products of small numbers from vanishing.
     if weights is not None:

@@ -112,7 +112,7 @@ class Model:
             data = weights * data
         if maps is not None and (self.normal or not adjoint):
             data = (maps.conj() * data).sum(axis) if several else maps.conj() * data
-        return data
+        return kind.cast(data, kind.complex[self.settings.double])
 
     def constant_part(self) -> Model | None:
         """As much of it as a native plan can hold."""

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from rustnufft import _native, _stored
-from rustnufft._arrays import batch_of, in_precision, require
+from rustnufft._arrays import as_multipliers, batch_of, require
 from rustnufft._axes import flattened, unflattened
 from rustnufft._eager import eager_unless_tensors
 from rustnufft._execute import delivered
 from rustnufft._kinds import NUMPY, Array, Kind, gather, kind_of, own
 from rustnufft._model import ARRAYS, Model
 from rustnufft._prepared import Prepared
-from rustnufft._settings import Options, Shape, names_double
+from rustnufft._settings import Options, Settings, Shape, names_double
 
 
 class Operator:
@@ -152,13 +152,13 @@ def home(kind: Kind, points: Array, options: Options) -> int | None:
     return kind.home(points, options) if kind.is_abstract(points) else kind.gpu(points)
 
 
-def as_maps(kind: Kind, name: str, maps: Array, shape: Shape, double: bool) -> Array:
-    batch_of(name, maps, shape)
-    return in_precision(kind, name, maps, double)
+def as_maps(kind: Kind, name: str, maps: Array, settings: Settings) -> Array:
+    batch_of(name, maps, settings.shape or ())
+    return as_multipliers(kind, name, maps, settings)
 
 
-def as_real_weights(kind: Kind, weights: Array, axes: Shape, double: bool) -> Array:
+def as_real_weights(kind: Kind, weights: Array, axes: Shape, settings: Settings) -> Array:
     if kind.is_complex(weights) or tuple(weights.shape) != axes:
         found = f"are {weights.dtype} of shape {tuple(weights.shape)}"
         raise ValueError(f"weights {found}, but must be real, of shape {axes}")
-    return in_precision(kind, "weights", flattened(kind, "weights", weights, axes), double)
+    return as_multipliers(kind, "weights", flattened(kind, "weights", weights, axes), settings)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from types import EllipsisType
 from typing import Any, Unpack
 
-from rustnufft._arrays import batch_of, in_precision, require
+from rustnufft._arrays import as_multipliers, batch_of, require
 from rustnufft._axes import axes_of, flattened
 from rustnufft._coordinates import as_points, as_points_and_targets
 from rustnufft._eager import eager, eager_unless_tensors
@@ -144,7 +144,7 @@ class Plan(_Described):
             kind, weights = own(weights)
             if (flat := flattened(kind, "point weights", weights, model.point_axes)).ndim != 1:
                 raise ValueError(f"point weights need shape {model.point_axes}, with no batch")
-            held = kind.kept(in_precision(kind, "point weights", flat, model.settings.double))
+            held = kind.kept(as_multipliers(kind, "point weights", flat, model.settings))
         self._become(replace(model, weights=held), set_weights, weights=weights)
 
     @eager
@@ -158,7 +158,7 @@ class Plan(_Described):
         held = None
         if weights is not None:
             kind, weights = own(weights)
-            held = kind.kept(as_maps(kind, "mode weights", weights, self.shape, self._model.settings.double))
+            held = kind.kept(as_maps(kind, "mode weights", weights, self._model.settings))
         self._become(replace(self._model, maps=held), set_maps, maps=weights)
 
     @eager
@@ -225,7 +225,7 @@ class Plan(_Described):
 
 def _as_normal(kind: Kind, model: Model, weights: Array | None) -> Model:
     if weights is not None:
-        weights = as_real_weights(kind, weights, model.point_axes, model.settings.double)
+        weights = as_real_weights(kind, weights, model.point_axes, model.settings)
     if (factors := model.weights) is not None:
         squares = (factors.conj() * factors).real
         if not kind.is_abstract(squares) and factors.any() and not squares.max() >= kind.xp.finfo(squares.dtype).tiny:

@@ -161,7 +161,8 @@ def _model(
     weights: Array,
     maps: Array,
 ) -> Model:
-    count, double = points.shape[0], settings.double
-    weights = None if weights is None else as_real_weights(kind, weights, axes, double)
-    maps = None if maps is None else as_maps(kind, "maps", maps, settings.shape or (), double)
-    return Model(settings, points, None, as_lengths(lengths, count), weights, maps, normal=True, point_axes=axes)
+    weights = None if weights is None else as_real_weights(kind, weights, axes, settings)
+    maps = None if maps is None else as_maps(kind, "maps", maps, settings)
+    return Model(
+        settings, points, None, as_lengths(lengths, points.shape[0]), weights, maps, normal=True, point_axes=axes
+    )

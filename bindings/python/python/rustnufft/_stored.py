@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rustnufft._arrays import in_precision
+from rustnufft._arrays import as_multipliers
 from rustnufft._coordinates import as_points, as_points_and_targets
 from rustnufft._kinds import kind_of
 from rustnufft._model import ARRAYS, Model
@@ -54,10 +54,10 @@ def restore(state: dict[str, Any]) -> tuple[Model, bool]:
     else:
         points, targets = as_points_and_targets(kind, points, targets, settings.tol)
     if weights is not None:
-        weights = in_precision(
-            kind_of(weights), "weights", weights if weights.ndim == 1 else weights.reshape(-1), double
+        weights = as_multipliers(
+            kind_of(weights), "weights", weights if weights.ndim == 1 else weights.reshape(-1), settings
         )
     if maps is not None:
-        maps = in_precision(kind_of(maps), "maps", maps, double)
+        maps = as_multipliers(kind_of(maps), "maps", maps, settings)
     arrays, axes = (points, targets, state["lengths"], weights, maps), (state["point_axes"], state["target_axes"])
     return Model(settings, *arrays, state["normal"], *axes), state["rounds_data"]
