@@ -173,7 +173,7 @@ def test_misuse_is_explained():
         plan.type2(F.swapaxes(1, 2))
     with pytest.raises(TypeError, match="single precision: make it with dtype"):
         rustnufft.Plan(X.astype(np.float32), SHAPE).type1(C)
-    with pytest.raises(ValueError, match="weight 0 is invalid"):
+    with pytest.raises(ValueError, match="weight 0 of the array of point weights is invalid"):
         rustnufft.NormalOperator(X, SHAPE, weights=-WEIGHTS)
     with pytest.raises((MemoryError, ValueError), match="bytes|limit"):
         rustnufft.Plan(exact.points(5, 3), (100_000,) * 3)

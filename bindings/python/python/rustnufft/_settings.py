@@ -104,7 +104,7 @@ def settle(
         fft_order=order == "fft",
         upsampling=None if upsampling is None else float(upsampling),
         deterministic=bool(options.get("deterministic", False)),
-        max_batch=1 if max_batch is None else as_count("max_batch", max_batch),
+        max_batch=None if max_batch is None else as_count("max_batch", max_batch),
         memory_limit=None if memory_limit is None else as_count("memory_limit", memory_limit),
         gpu=gpu,
         threads=None if threads is None else operator.index(threads),
