@@ -144,6 +144,15 @@ impl Handle {
     }
 
     #[staticmethod]
+    fn spreader(py: Python, settings: Settings, stream: Stream, geometry: Geometry) -> Result<Self> {
+        detach(py, || {
+            let queue = Queue::new(&settings, stream, geometry.arrays())?;
+            let operator = with_room(|| operator::spreader(&settings, &queue.device, &geometry))?;
+            Self::new(settings, operator, queue)
+        })
+    }
+
+    #[staticmethod]
     fn normal(py: Python, settings: Settings, stream: Stream, model: Model) -> Result<Self> {
         detach(py, || {
             let queue = Queue::new(&settings, stream, model.arrays())?;
@@ -182,6 +191,13 @@ impl Handle {
         self.run(py, stream, [modes, values], |operator| {
             operator.point_gradient(modes, values, &mut gradient)
         })
+    }
+
+    /// A spreader's width, and its kernel or that kernel's Fourier transform at each argument.
+    fn kernel(&self, py: Python, transformed: bool, arguments: Vec<f64>) -> Result<(usize, Vec<f64>)> {
+        let kernel = py.detach(|| self.lock()?.operator.kernel())?;
+        let at = |argument| if transformed { kernel.transform(argument) } else { kernel.value(argument) };
+        Ok((kernel.width(), arguments.into_iter().map(at).collect()))
     }
 
     fn info<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

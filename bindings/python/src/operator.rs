@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use rustnufft::__bindings::{transform_real, type3_real};
-use rustnufft::{Device, NormalOperator, Plan, PlanInfo, Points, Type3Plan};
+use rustnufft::{Device, NormalOperator, Plan, PlanInfo, Points, Spreader, SpreadingKernel, Type3Plan};
 
 use crate::array::{Array, Output, Precision};
 use crate::error::{Error, Result};
@@ -69,6 +69,10 @@ pub trait Operator: Send {
     fn info(&self) -> Result<PlanInfo> {
         unsupported()
     }
+
+    fn kernel(&self) -> Result<SpreadingKernel> {
+        unsupported()
+    }
 }
 
 fn unsupported<T>() -> Result<T> {
@@ -89,6 +93,13 @@ pub fn transform(settings: &Settings, device: &Device, geometry: &Geometry) -> R
         Ok(Box::new(builder.build(geometry.points()?, geometry.targets()?)?))
     }
     (if settings.double { build::<f64> } else { build::<f32> })(settings, device, geometry)
+}
+
+pub fn spreader(settings: &Settings, device: &Device, geometry: &Geometry) -> Result<Box<dyn Operator>> {
+    Ok(match settings.double {
+        true => Box::new(settings.spreader::<f64>(device).build(geometry.points()?)?),
+        false => Box::new(settings.spreader::<f32>(device).build(geometry.points()?)?),
+    })
 }
 
 impl<T: Precision> Operator for Plan<T> {
@@ -163,5 +174,32 @@ impl<T: Precision> Operator for NormalOperator<T> {
 
     fn share(&self) -> Result<Box<dyn Operator>> {
         Ok(Box::new(NormalOperator::share(self)?))
+    }
+}
+
+impl<T: Precision> Operator for Spreader<T> {
+    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
+        let (input, output) = (input.view()?, output.view_mut()?);
+        Ok(if adjoint { self.interpolate(input, output) } else { self.spread(input, output) }?)
+    }
+
+    fn set_stream(&mut self, device: &Device) -> Result<()> {
+        Ok(Spreader::set_stream(self, device)?)
+    }
+
+    fn share(&self) -> Result<Box<dyn Operator>> {
+        Ok(Box::new(Spreader::share(self)?))
+    }
+
+    fn set_points(&mut self, geometry: &Geometry) -> Result<()> {
+        Ok(Spreader::set_points(self, geometry.points()?)?)
+    }
+
+    fn set_weights(&mut self, _of_modes: bool, weights: Option<Array>) -> Result<()> {
+        Ok(self.set_point_weights(Array::weights(weights)?)?)
+    }
+
+    fn kernel(&self) -> Result<SpreadingKernel> {
+        Ok(Spreader::kernel(self))
     }
 }

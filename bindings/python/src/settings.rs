@@ -1,7 +1,9 @@
 //! What a plan is asked for.
 
 use pyo3::prelude::*;
-use rustnufft::{Device, ModeOrder, Plan, PlanBuilder, Real, Sign, Type3Plan, Type3PlanBuilder};
+use rustnufft::{
+    Device, ModeOrder, Plan, PlanBuilder, Real, Sign, Spreader, SpreaderBuilder, Type3Plan, Type3PlanBuilder,
+};
 
 /// The fields of the Python half's `Settings`.
 #[derive(Clone, Debug, PartialEq, FromPyObject)]
@@ -21,15 +23,11 @@ pub struct Settings {
     pub threads: Option<usize>,
 }
 
-/// The two builders have these methods alike, but share no trait.
+/// The builders have these methods alike, but share no trait.
 macro_rules! configure {
     ($builder:expr, $settings:ident, $device:ident) => {{
-        let builder = $builder
-            .tolerance($settings.tol)
-            .sign(if $settings.sign > 0 { Sign::Positive } else { Sign::Negative })
-            .deterministic($settings.deterministic)
-            .memory_limit($settings.memory_limit.unwrap_or(usize::MAX))
-            .device($device);
+        let builder =
+            $builder.tolerance($settings.tol).deterministic($settings.deterministic).device($device);
         let builder = match $settings.max_batch {
             Some(vectors) => builder.max_batch(vectors),
             None => builder,
@@ -48,10 +46,26 @@ impl Settings {
 
     pub fn plan<T: Real>(&self, device: &Device) -> PlanBuilder<T> {
         let order = if self.fft_order { ModeOrder::Fft } else { ModeOrder::Centered };
-        configure!(Plan::builder(self.modes()).order(order), self, device)
+        configure!(
+            Plan::builder(self.modes()).order(order).sign(self.sign()).memory_limit(self.limit()),
+            self,
+            device
+        )
     }
 
     pub fn type3<T: Real>(&self, dimensions: usize, device: &Device) -> Type3PlanBuilder<T> {
-        configure!(Type3Plan::builder(dimensions), self, device)
+        configure!(Type3Plan::builder(dimensions).sign(self.sign()).memory_limit(self.limit()), self, device)
+    }
+
+    pub fn spreader<T: Real>(&self, device: &Device) -> SpreaderBuilder<T> {
+        configure!(Spreader::builder(self.modes()).centered(!self.fft_order), self, device)
+    }
+
+    fn sign(&self) -> Sign {
+        if self.sign > 0 { Sign::Positive } else { Sign::Negative }
+    }
+
+    fn limit(&self) -> usize {
+        self.memory_limit.unwrap_or(usize::MAX)
     }
 }

@@ -19,6 +19,7 @@ from rustnufft._plans import Plan, PlanInfo, Type3Plan
 from rustnufft._report import Report
 from rustnufft._settings import Options
 from rustnufft._solve import NormalOperator, density_weights, inverse
+from rustnufft._spreader import Spreader
 
 __version__ = _native.VERSION
 
@@ -30,6 +31,7 @@ __all__ = [
     "Plan",
     "PlanInfo",
     "Report",
+    "Spreader",
     "Type3Plan",
     "cache_info",
     "clear_cache",

@@ -31,6 +31,8 @@ class Model:
     point_axes: Shape = ()
     """The axes that the caller's points came in. The arrays here are flat."""
     target_axes: Shape = ()
+    spreads: bool = False
+    """Whether `A` only interpolates, from a grid of the modes' shape."""
 
     def arrays(self) -> dict[str, Array]:
         return {name: array for name in ARRAYS if (array := getattr(self, name)) is not None}
@@ -74,6 +76,8 @@ class Model:
 
     def apply(self, data: Array, adjoint: bool) -> Array:
         """By the functions, so that the framework can take derivatives in every array."""
+        if self.spreads:
+            raise TypeError("a Spreader runs on one device: call it on arrays that are not sharded")
         kind, model, (data,) = self.beside(data)
 
         def transform(data: Array, adjoint: bool) -> Array:

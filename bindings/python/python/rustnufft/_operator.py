@@ -14,7 +14,7 @@ from rustnufft._eager import eager_unless_tensors
 from rustnufft._execute import delivered
 from rustnufft._kinds import NUMPY, Array, Kind, gather, kind_of, own
 from rustnufft._model import ARRAYS, Model
-from rustnufft._prepared import Prepared
+from rustnufft._prepared import Prepared, set_weights
 from rustnufft._settings import Options, Settings, Shape, names_double
 
 
@@ -68,6 +68,15 @@ class Operator:
         self._axes = ((), ()) if model.normal else (model.point_axes, model.target_axes)
         self._is_flat = len(self._axes[0]) <= 1 and len(self._axes[1]) <= 1
 
+    def _set_point_weights(self, weights: Array | None) -> None:
+        model, held = self._model, None
+        if weights is not None:
+            kind, weights = own(weights)
+            if (flat := flattened(kind, "point weights", weights, model.point_axes)).ndim != 1:
+                raise ValueError(f"point weights need shape {model.point_axes}, with no batch")
+            held = kind.kept(as_multipliers(kind, "point weights", flat, model.settings))
+        self._become(replace(model, weights=held), set_weights, weights=weights)
+
     def _current_model(self) -> Model:
         """With the variables as they are now."""
         model = self._model
@@ -106,7 +115,7 @@ class Operator:
         batch_of(name, data, self._input_shapes[adjoint])
         self._require_precision(kind, data)
         prepared = self._prepared
-        if prepared is None or kind.is_exporting():
+        if prepared is None or (kind.is_exporting() and not self._model.spreads):
             result = self._own_model().apply(data, adjoint)
         elif self._is_all_native:
             return kind.linear(prepared, data, adjoint, out)
@@ -119,7 +128,7 @@ class Operator:
         return delivered(kind_of(result), result, out)
 
     def as_linear_operator(self) -> Any:
-        """A `scipy.sparse.linalg.LinearOperator` on flat NumPy vectors: type 2, type 3 or the normal operator."""
+        """A `scipy.sparse.linalg.LinearOperator` on flat NumPy vectors. It ends at a plan's points or targets."""
         from scipy.sparse.linalg import LinearOperator
 
         def on_columns(adjoint: bool) -> Callable[[Array], Array]:

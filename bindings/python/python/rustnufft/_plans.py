@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from types import EllipsisType
 from typing import Any, Unpack
 
-from rustnufft._arrays import as_multipliers, batch_of, require
+from rustnufft._arrays import batch_of, require
 from rustnufft._axes import axes_of, flattened
 from rustnufft._coordinates import as_points, as_points_and_targets
 from rustnufft._eager import eager, eager_unless_tensors
@@ -15,7 +15,7 @@ from rustnufft._kinds import Array, Kind, gather, own
 from rustnufft._least_squares import Stopping, least_squares
 from rustnufft._model import Model
 from rustnufft._operator import Operator, as_maps, as_real_weights, home
-from rustnufft._prepared import set_maps, set_points, set_weights
+from rustnufft._prepared import set_maps, set_points
 from rustnufft._report import Report
 from rustnufft._settings import Options, Order, Settings, Shape, as_lengths, settle
 from rustnufft._solve import NormalOperator
@@ -139,13 +139,7 @@ class Plan(_Described):
     @eager
     def set_point_weights(self, weights: Array | None) -> None:
         """Set real or complex multipliers of shape (M,), for type 2's output. Type 1 stays its adjoint."""
-        model, held = self._model, None
-        if weights is not None:
-            kind, weights = own(weights)
-            if (flat := flattened(kind, "point weights", weights, model.point_axes)).ndim != 1:
-                raise ValueError(f"point weights need shape {model.point_axes}, with no batch")
-            held = kind.kept(as_multipliers(kind, "point weights", flat, model.settings))
-        self._become(replace(model, weights=held), set_weights, weights=weights)
+        self._set_point_weights(weights)
 
     @eager
     def set_mode_weights(self, weights: Array | None) -> None:

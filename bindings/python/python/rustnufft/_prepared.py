@@ -67,7 +67,8 @@ class Prepared:
         def call(stream: Stream, input: object, output: object) -> None:
             self.apply(stream, adjoint, input, output)
 
-        return execute(kind, settings, call, data, self.output_shape(data, adjoint), out, (), not self.model.normal)
+        takes_real = not (self.model.normal or self.model.spreads)
+        return execute(kind, settings, call, data, self.output_shape(data, adjoint), out, (), takes_real)
 
     def apply(self, stream: Stream, adjoint: bool, input: object, output: object) -> None:
         self._require_current()
@@ -131,8 +132,8 @@ def _build(model: Model) -> _native.Handle:
     if model.normal:
         arrays = capsules(model)
         return kind.with_room(lambda: _native.Handle.normal(settings, kind.stream(model.points), arrays))
-    arrays = geometry(model)
-    handle = kind.with_room(lambda: _native.Handle.transform(settings, kind.stream(model.points), arrays))
+    arrays, make = geometry(model), _native.Handle.spreader if model.spreads else _native.Handle.transform
+    handle = kind.with_room(lambda: make(settings, kind.stream(model.points), arrays))
     if model.weights is not None:
         set_weights(handle, model)
     if model.maps is not None:

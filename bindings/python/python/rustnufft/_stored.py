@@ -1,4 +1,4 @@
-"""What a pickle of a plan or a normal operator holds. Every later release must open each format."""
+"""What a pickle of an operator holds. Every later release must open each format."""
 
 from typing import Any
 
@@ -18,6 +18,7 @@ def store(model: Model, rounds_data: bool) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "normal": model.normal,
+        "spreads": model.spreads,
         "shape": settings.shape,
         "dtype": "complex128" if settings.double else "complex64",
         "rounds_data": rounds_data,
@@ -60,4 +61,4 @@ def restore(state: dict[str, Any]) -> tuple[Model, bool]:
     if maps is not None:
         maps = as_multipliers(kind_of(maps), "maps", maps, settings)
     arrays, axes = (points, targets, state["lengths"], weights, maps), (state["point_axes"], state["target_axes"])
-    return Model(settings, *arrays, state["normal"], *axes), state["rounds_data"]
+    return Model(settings, *arrays, state["normal"], *axes, state.get("spreads", False)), state["rounds_data"]
