@@ -16,12 +16,15 @@ struct Record {
     was_repeated: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// From the least to the most reason to keep a plan.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sighting {
     /// New points, after others that served only once.
     Passing,
-    /// Any other new points, or those of the last call.
+    /// Any other new points.
     Promising,
+    /// Those of the last call with this key.
+    Repeated,
     /// Earlier points, with others in between.
     Returned,
 }
@@ -32,13 +35,19 @@ impl History {
     pub fn note(&mut self, key: &Key, glance: u128) -> Sighting {
         let mut record = match self.0.iter().rposition(|record| record.key == *key) {
             Some(index) => self.0.remove(index),
-            None => Record { key: key.clone(), glances: Vec::new(), was_repeated: true },
+            // A program whose last points served once is likely to go on like that with new settings.
+            None => Record {
+                key: key.clone(),
+                glances: Vec::new(),
+                was_repeated: self.0.last().is_none_or(|last| last.was_repeated),
+            },
         };
         let earlier = record.glances.iter().rposition(|&seen| seen == glance);
         let sighting = match earlier {
             Some(index) if index + 1 < record.glances.len() => Sighting::Returned,
-            None if !record.was_repeated => Sighting::Passing,
-            _ => Sighting::Promising,
+            Some(_) => Sighting::Repeated,
+            None if record.was_repeated => Sighting::Promising,
+            None => Sighting::Passing,
         };
         if let Some(index) = earlier.or((record.glances.len() == MOST_PLANS).then_some(0)) {
             record.glances.remove(index);

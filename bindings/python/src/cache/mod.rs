@@ -26,6 +26,7 @@ use crate::queue::Queue;
 const PLANS_ON_TRIAL: usize = 4;
 /// Several of them take at most this.
 const BYTES_ON_TRIAL: usize = 32 << 20;
+const UNREPEATED_BYTES: usize = 8 << 20;
 /// Small plans hold handles that their bytes do not count.
 const MOST_PLANS: usize = 256;
 
@@ -45,7 +46,8 @@ struct Entry {
     key: Key,
     /// Without one, only its memory and its tables can serve again.
     digest: Option<u128>,
-    is_on_trial: bool,
+    /// The best of its points'.
+    sighting: Sighting,
     placed: Placed,
     bytes: usize,
 }
@@ -68,7 +70,7 @@ impl Cache {
 
     /// The plan that new points should take the place of, if any.
     fn take_spent(&mut self, key: &Key) -> Option<Entry> {
-        let on_trial = |entry: &Entry| entry.key == *key && entry.is_on_trial;
+        let on_trial = |entry: &Entry| entry.key == *key && entry.sighting < Sighting::Returned;
         let sizes: Vec<_> =
             self.idle.iter().filter(|entry| on_trial(entry)).map(|entry| entry.bytes).collect();
         let one_more = sizes.last()?;
@@ -77,6 +79,19 @@ impl Cache {
             || self.bytes() + one_more > LIMIT.load(Ordering::Relaxed);
         self.take(|entry| on_trial(entry) && entry.digest.is_none())
             .or_else(|| self.take(|entry| is_full && on_trial(entry)))
+    }
+
+    /// The plans whose points were seen only once, beyond a few small ones. A new plan is faster in their memory.
+    fn take_unrepeated(&mut self) -> Vec<Entry> {
+        let is_unrepeated = |entry: &Entry| entry.sighting < Sighting::Repeated;
+        let mut bytes: usize =
+            self.idle.iter().filter(|entry| is_unrepeated(entry)).map(|entry| entry.bytes).sum();
+        let is_surplus = |entry: &mut Entry| {
+            let is_surplus = is_unrepeated(entry) && (bytes > UNREPEATED_BYTES || entry.digest.is_none());
+            bytes -= if is_surplus { entry.bytes } else { 0 };
+            is_surplus
+        };
+        self.idle.extract_if(.., is_surplus).collect()
     }
 
     /// Adds a plan as the most recent, and drops what does not fit once the lock is released.
@@ -93,26 +108,24 @@ impl Cache {
 }
 
 fn check_out(key: Key, queue: &Queue, geometry: &Geometry) -> Result<Entry> {
-    let (digest, has_returned) = if LIMIT.load(Ordering::Relaxed) == 0 {
-        (None, false)
+    let (digest, sighting) = if LIMIT.load(Ordering::Relaxed) == 0 {
+        (None, Sighting::Passing)
     } else {
         let glance = Glance::at(&queue.device, geometry)?;
         let sighting = Cache::lock().history.note(&key, glance.bits);
         // A digest of large host arrays costs a good part of a plan, which points that never come back would not repay.
         let is_wanted = glance.is_whole || sighting != Sighting::Passing;
-        (
-            is_wanted.then(|| glance.digest(&queue.device, geometry)).transpose()?,
-            sighting == Sighting::Returned,
-        )
+        (is_wanted.then(|| glance.digest(&queue.device, geometry)).transpose()?, sighting)
     };
     let mut cache = Cache::lock();
     if let Some(entry) = cache.take(|entry| digest.is_some() && entry.digest == digest && entry.key == key) {
         cache.hits += 1;
-        return Ok(Entry { is_on_trial: entry.is_on_trial && !has_returned, ..entry });
+        return Ok(Entry { sighting: entry.sighting.max(sighting), ..entry });
     }
     cache.misses += 1;
     let mut spent = cache.take_spent(&key);
-    drop(cache);
+    let surplus = (spent.is_none() && sighting < Sighting::Repeated).then(|| cache.take_unrepeated());
+    drop((cache, surplus));
     let placed = with_room(|| match spent.take() {
         Some(Entry { mut placed, .. }) => {
             placed.move_to(queue).and_then(|()| placed.operator.set_points(geometry)).map(|()| placed)
@@ -122,7 +135,7 @@ fn check_out(key: Key, queue: &Queue, geometry: &Geometry) -> Result<Entry> {
             queue: queue.clone(),
         }),
     })?;
-    Ok(Entry { key, digest, is_on_trial: !has_returned, bytes: placed.operator.info()?.bytes, placed })
+    Ok(Entry { key, digest, sighting, bytes: placed.operator.info()?.bytes, placed })
 }
 
 /// Runs `allocate`, and once more with the cache emptied if memory ran out.
