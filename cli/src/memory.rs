@@ -14,5 +14,7 @@ pub fn collected<E: Element>(elements: impl ExactSizeIterator<Item = E>) -> Resu
 
 /// Goes before code that would abort without room for this many bytes.
 pub fn check_room(bytes: usize) -> Result<()> {
-    Device::cpu().zeros::<f64>(bytes.div_ceil(size_of::<f64>())).map(drop)
+    drop(Device::cpu().zeros::<f64>(bytes.div_ceil(size_of::<f64>()))?);
+    // The library would keep that room for itself.
+    rustnufft::release_memory()
 }

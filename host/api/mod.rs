@@ -2,6 +2,7 @@
 
 mod admit;
 mod algebra;
+mod allocating;
 pub mod bindings;
 mod buffer;
 mod builder;

@@ -4,7 +4,6 @@ use num_complex::Complex;
 
 use super::{Plan, Points, Real, Type3Plan};
 use crate::error::{Error, Result};
-use crate::host_memory;
 
 /// From points to modes of this `shape`: `f[k] = Σⱼ values[j] exp(+i k·x[j])`, centred.
 ///
@@ -24,16 +23,13 @@ pub fn type1<'a, T: Real>(
     tolerance: f64,
 ) -> Result<Vec<Complex<T>>> {
     let points = points.into();
-    let (count, sets) = survey::<T>(&points, shape, tolerance)?;
+    let count = survey::<T>(&points, shape, tolerance)?.0;
     let batch = values.len().checked_div(count).unwrap_or(1);
     if values.len() != batch * count {
         let needed = format!("{count}, one for each point, or a multiple");
         return Err(Error::LengthMismatch { name: "the array of values", found: values.len(), needed });
     }
-    let mut plan = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)).build(points)?;
-    let mut modes = host_memory::zeroed(batch.saturating_mul(modes_per_vector(shape, sets)))?;
-    plan.type1(values, &mut modes)?;
-    Ok(modes)
+    Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)).build(points)?.type1_vec(values)
 }
 
 /// From centred modes of this `shape` to points: `c[j] = Σₖ modes[k] exp(-i k·x[j])`.
@@ -55,12 +51,9 @@ pub fn type2<'a, T: Real>(
     tolerance: f64,
 ) -> Result<Vec<Complex<T>>> {
     let points = points.into();
-    let (count, sets) = survey::<T>(&points, shape, tolerance)?;
+    let sets = survey::<T>(&points, shape, tolerance)?.1;
     let batch = modes.len() / modes_per_vector(shape, sets);
-    let mut plan = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)).build(points)?;
-    let mut values = host_memory::zeroed(batch.saturating_mul(count))?;
-    plan.type2(modes, &mut values)?;
-    Ok(values)
+    Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)).build(points)?.type2_vec(modes)
 }
 
 /// From sources `x` to targets `s` in one call, on the best device: `f[k] = Σⱼ values[j] exp(+i s[k]·x[j])`.
@@ -83,10 +76,7 @@ pub fn type3<'a, 'b, T: Real>(
     let sources = sources.into();
     let batch = values.len().checked_div(sources.count()).unwrap_or(1);
     let builder = Type3Plan::builder(sources.dimensions()).tolerance(tolerance).max_batch(batch.max(1));
-    let mut plan = builder.build(sources, targets)?;
-    let mut output = host_memory::zeroed(batch.saturating_mul(plan.info().targets))?;
-    plan.forward(values, &mut output)?;
-    Ok(output)
+    builder.build(sources, targets)?.forward_vec(values)
 }
 
 /// The numbers of points and sets, once the settings are known to be valid.

@@ -89,7 +89,7 @@ impl Block {
             Some(Allocation { start: NonNull::new(start)?, capacity })
         })?;
         let block = Self::from(allocation);
-        advise_huge_pages(block.as_ptr(), bytes / HUGE_PAGE * HUGE_PAGE);
+        advise_huge_pages(block.as_ptr(), bytes);
         Ok(block)
     }
 
@@ -147,7 +147,9 @@ impl Drop for Allocation {
 
 /// Saves most of the page faults of the first pass, and most of the TLB misses of every pass.
 #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
-fn advise_huge_pages(start: *mut u8, bytes: usize) {
+pub(super) fn advise_huge_pages(start: *mut u8, bytes: usize) {
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    let (start, bytes) = (start.wrapping_add(skipped), bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE);
     #[cfg(target_os = "linux")]
     if bytes > 0 {
         // SAFETY: the range is ours, and this advice changes no contents. A refusal is harmless.

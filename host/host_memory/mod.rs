@@ -17,7 +17,9 @@ const CHECKED_FROM: usize = 256 << 20;
 pub fn zeroed<E: Zeroable>(len: usize) -> Result<Vec<E>> {
     let needed = len.saturating_mul(size_of::<E>());
     ensure_available(needed)?;
-    with_room(needed, || bytemuck::allocation::try_zeroed_vec(len).ok())
+    let mut zeros: Vec<E> = with_room(needed, || bytemuck::allocation::try_zeroed_vec(len).ok())?;
+    block::advise_huge_pages(zeros.as_mut_ptr().cast(), needed);
+    Ok(zeros)
 }
 
 /// Linux grants any allocation and kills the process when it is touched, so ask first.

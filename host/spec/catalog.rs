@@ -1,11 +1,12 @@
 //! The kernels on offer: one for each width at each of a few upsampling factors.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use rustnufft_shared::kernel::{MAX_WIDTH, MIN_WIDTH};
 
 use super::accuracy::AxisError;
 use super::kernel::Kernel;
+use super::memo::Memo;
 use super::table::TABLE;
 
 pub const UPSAMPLINGS: [f64; 11] = [1.25, 1.3125, 1.40625, 1.5, 1.6, 1.6875, 1.75, 1.875, 2.0, 2.25, 2.5];
@@ -31,18 +32,8 @@ impl Design {
     }
 
     pub fn kernel(self) -> Arc<Kernel> {
-        static FITTED: Mutex<Vec<(Design, Arc<Kernel>)>> = Mutex::new(Vec::new());
-        let fit = || {
-            let [beta, exponent, ..] = TABLE[self.row][self.width - MIN_WIDTH];
-            Arc::new(Kernel::fit(self.width, UPSAMPLINGS[self.row], beta, exponent))
-        };
-        // Never waits: after a fork, the thread that holds the lock may not exist.
-        let Ok(mut fitted) = FITTED.try_lock() else { return fit() };
-        if let Some((_, kernel)) = fitted.iter().find(|(design, _)| *design == self) {
-            return kernel.clone();
-        }
-        let kernel = fit();
-        fitted.push((self, kernel.clone()));
-        kernel
+        static FITTED: Memo<Design, Arc<Kernel>> = Memo::new();
+        let [beta, exponent, ..] = TABLE[self.row][self.width - MIN_WIDTH];
+        FITTED.get(self, || Arc::new(Kernel::fit(self.width, UPSAMPLINGS[self.row], beta, exponent)))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The exponential of a semicircle fixes the correction. The weights at each offset then start
 //! from that function's values and move to whatever reproduces the wanted modes best, in the least
-//! squares sense, under that correction. At equal width this is two to three times as accurate.
+//! squares sense, under that correction. At equal width this is up to three times as accurate.
 
 use std::f64::consts::PI;
 
@@ -107,6 +107,17 @@ impl Kernel {
     /// One over the kernel's Fourier transform, at a frequency inside the band in radians per cell.
     pub fn correction(&self, frequency: f64) -> f64 {
         self.corrections([frequency])[0]
+    }
+
+    /// [`correction`](Self::correction) at each of these frequencies.
+    pub fn all_corrections(&self, frequencies: impl Iterator<Item = f64>) -> Vec<f64> {
+        const AT_ONCE: usize = 8;
+        let mut values: Vec<_> = frequencies.collect();
+        let len = values.len();
+        values.resize(len.next_multiple_of(AT_ONCE), 0.0);
+        values.as_chunks_mut::<AT_ONCE>().0.iter_mut().for_each(|some| *some = self.corrections(*some));
+        values.truncate(len);
+        values
     }
 
     /// [`correction`](Self::correction) at `N` frequencies, for little more than the cost of one.

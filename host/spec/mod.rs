@@ -4,6 +4,7 @@ mod accuracy;
 mod catalog;
 mod gridding;
 mod kernel;
+pub mod memo;
 mod numerics;
 mod planner;
 #[cfg(test)]

@@ -2,8 +2,15 @@
 
 use std::f64::consts::PI;
 
+use super::memo::Memo;
+
 /// Nodes and weights of the Gauss–Legendre rule on [-1, 1], in ascending order.
 pub fn gauss_legendre(count: usize) -> Vec<(f64, f64)> {
+    static RULES: Memo<usize, Vec<(f64, f64)>> = Memo::new();
+    RULES.get(count, || find_rule(count))
+}
+
+fn find_rule(count: usize) -> Vec<(f64, f64)> {
     let n = count as f64;
     let root = |index: usize| {
         let mut x = -(PI * (index as f64 + 0.75) / (n + 0.5)).cos();

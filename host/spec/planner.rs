@@ -4,6 +4,7 @@ use rustnufft_shared::kernel::MIN_WIDTH;
 
 use super::accuracy::{AxisError, Prediction};
 use super::catalog::{Design, UPSAMPLINGS};
+use super::memo::Memo;
 use super::{Request, Spec};
 use crate::error::{Error, Result};
 
@@ -128,15 +129,10 @@ fn candidates(request: &Request, device: &dyn CostModel) -> Vec<Candidate> {
 }
 
 fn predict(request: &Request, candidate: &Candidate, device: &dyn CostModel) -> Prediction {
-    let kernel = candidate.design.kernel();
-    let mut previous = None;
-    let axes = request.modes.iter().zip(&candidate.grid).map(|axis @ (&modes, &grid)| {
-        let error = match previous {
-            Some((same, error)) if same == axis => error,
-            _ => AxisError::of_modes(&kernel, modes, grid),
-        };
-        previous = Some((axis, error));
-        error
+    static ERRORS: Memo<(Design, usize, usize), AxisError> = Memo::new();
+    let design = candidate.design;
+    let axes = request.modes.iter().zip(&candidate.grid).map(|(&modes, &grid)| {
+        ERRORS.get((design, modes, grid), || AxisError::of_modes(&design.kernel(), modes, grid))
     });
     Prediction::new(axes, request.precision).with_fft_rounding(device.fft_rounding(request, &candidate.grid))
 }

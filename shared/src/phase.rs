@@ -8,7 +8,7 @@ use crate::fold::{Fold, TURNS_PER_RADIAN};
 /// 2π as the sum of two doubles.
 pub const TURN: [f64; 2] = [2.0 * PI, 2.4492935982947064e-16];
 /// Up to this many radians, two doubles give the fraction of a turn to the last bit.
-const NEAR: f64 = (1u64 << 48) as f64;
+pub const NEAR: f64 = (1u64 << 48) as f64;
 /// Adding and subtracting this rounds to the nearest integer.
 const ROUNDER: f64 = (3u64 << 51) as f64;
 
@@ -31,8 +31,14 @@ pub fn exact_product(a: f64, b: f64) -> [f64; 2] {
 /// `a · b` radians, less some whole turns: at most two turns are left.
 #[inline(always)]
 pub fn turns(a: f64, b: f64) -> f64 {
+    turns_of(a, b, false)
+}
+
+/// With `is_near`, the caller knows that the product is within [`NEAR`], which saves a branch.
+#[inline(always)]
+pub fn turns_of(a: f64, b: f64, is_near: bool) -> f64 {
     let [high, low] = exact_product(a, b);
-    if high.abs() > NEAR {
+    if !is_near && high.abs() > NEAR {
         return far_turns(high) + far_turns(low);
     }
     let [leading, error] = exact_product(high, TURNS_PER_RADIAN[0]);

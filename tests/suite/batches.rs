@@ -1,6 +1,6 @@
 //! No result depends on the batch size, on the chunks that it runs in, or on earlier calls.
 
-use rustnufft::{Complex64, Error};
+use rustnufft::{Complex64, Error, Plan, Type3Plan};
 
 use crate::support::*;
 
@@ -69,4 +69,20 @@ fn a_memory_limit_is_kept_or_refused() {
         assert!(plan.info().bytes <= limit);
         problem.check_plan(&mut plan, 1e-3);
     }
+}
+
+#[test]
+fn allocated_results_have_the_batch_of_the_input() {
+    let (x, s, device) = ([0.5, -1.0, 2.0], [3.0, 0.25], device());
+    let mut plan = Plan::<f64>::builder(&[4]).deterministic(true).device(&device).build(&[&x]).unwrap();
+    let (values, modes) = (noise::<f64>(6, 1), noise::<f64>(8, 2));
+    assert_eq!(plan.type1_vec(&values).unwrap(), type1(&mut plan, &values, 8));
+    assert_eq!(plan.type2_vec(&device.upload(&modes).unwrap()).unwrap(), type2(&mut plan, &modes, 6));
+    assert!(matches!(plan.type1_vec(&values[..4]), Err(Error::LengthMismatch { found: 4, .. })));
+
+    let mut type3 = Type3Plan::<f64>::builder(1).device(&device).build(&[&x], &[&s]).unwrap();
+    let first = |len| (0..len).map(|index| Complex64::from(f64::from(index == 0))).collect::<Vec<_>>();
+    let (forward, adjoint) = (type3.forward_vec(&first(3)).unwrap(), type3.adjoint_vec(&first(2)).unwrap());
+    assert_close(&forward, &s.map(|s| Complex64::cis(s * x[0])), 1e-6, "forward");
+    assert_close(&adjoint, &x.map(|x| Complex64::cis(-s[0] * x)), 1e-6, "adjoint");
 }

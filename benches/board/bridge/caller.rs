@@ -44,11 +44,10 @@ struct Transform<'a, T> {
     shape: &'a [usize],
     points: Points<'a>,
     targets: Points<'a>,
-    count: usize,
     input: &'a [Complex<T>],
 }
 
-impl<T: Real + Default> Transform<'_, T> {
+impl<T: Real> Transform<'_, T> {
     fn in_one_call(&self) -> Result<Vec<Complex<T>>> {
         let tolerance = self.settings.tolerance;
         match self.settings.kind {
@@ -57,14 +56,9 @@ impl<T: Real + Default> Transform<'_, T> {
             _ => rustnufft::type3(&self.points, self.input, &self.targets, tolerance),
         }
     }
-
-    fn new_output(&self) -> Vec<Complex<T>> {
-        let each = if self.settings.kind == 1 { self.shape.iter().product() } else { self.count };
-        vec![Complex::default(); self.settings.batch * each]
-    }
 }
 
-impl<T: Real + Default> Program<T> {
+impl<T: Real> Program<T> {
     fn new(device: &Device) -> Self {
         let is_on_best_device = device.description() == Device::best().description();
         Self { device: device.clone(), is_on_best_device, plan: None, type3_plan: None }
@@ -81,11 +75,8 @@ impl<T: Real + Default> Program<T> {
                 builder.build(&transform.points)?
             }
         };
-        let mut output = transform.new_output();
-        match kind {
-            1 => plan.type1(transform.input, &mut output)?,
-            _ => plan.type2(transform.input, &mut output)?,
-        }
+        let output =
+            if kind == 1 { plan.type1_vec(transform.input) } else { plan.type2_vec(transform.input) }?;
         self.plan = (step != Step::OneCall).then_some(plan);
         Ok(output)
     }
@@ -102,14 +93,13 @@ impl<T: Real + Default> Program<T> {
                 builder.build(sources, targets)?
             }
         };
-        let mut output = transform.new_output();
-        plan.forward(transform.input, &mut output)?;
+        let output = plan.forward_vec(transform.input)?;
         self.type3_plan = (step != Step::OneCall).then_some(plan);
         Ok(output)
     }
 }
 
-impl<T: Real + Default + Coordinate> Caller for Program<T> {
+impl<T: Real + Coordinate> Caller for Program<T> {
     unsafe fn call(&mut self, step: Step, settings: &Settings, arrays: &[Array; 3]) -> Result<Output> {
         // SAFETY: the caller's promise.
         let (points, targets, input) =
@@ -119,7 +109,6 @@ impl<T: Real + Default + Coordinate> Caller for Program<T> {
             shape: &settings.modes[..settings.dimensions],
             points: Points::interleaved(points, settings.dimensions),
             targets: Points::interleaved(targets, settings.dimensions),
-            count: points.len() / settings.dimensions,
             input,
         };
         let output = match step {

@@ -37,9 +37,14 @@ def check(plan, type3, normal, put):
 def test_a_copy_acts_alike_and_on_its_own(place, clone):
     originals = operators(place.put, **place.options)
     copies = [clone(one) for one in originals]
-    assert [one.device for one in copies] == [one.device for one in originals]
+
+    # JAX unpickles an array onto its default device, and a plan follows its arrays.
+    def put(array):
+        return clone(place.put(array))
+
+    assert [one.device for one in copies] == [one.device for one in operators(put, **place.options)]
     originals[0].set_points(place.put(X[:3]), lengths=None)
-    check(*copies, place.put)
+    check(*copies, put)
 
 
 def test_a_file_of_format_1_opens():

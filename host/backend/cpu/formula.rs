@@ -1,6 +1,7 @@
 //! Evaluates the shared array formulas.
+#![allow(unsafe_code)]
 
-use rustnufft_shared::formula::{Formula, Inputs, Place};
+use rustnufft_shared::formula::{Formula, Inputs, Loop, Place};
 
 use super::Threads;
 use super::simd::{Isa, vectorized};
@@ -20,18 +21,26 @@ struct Element<'a, F: Formula> {
 impl<F: Formula> Inputs<F::First, F::Second, F::Output> for Element<'_, F> {
     #[inline(always)]
     fn first(&self, index: usize) -> F::First {
-        self.first[index]
+        within_reach(self.first, index)
     }
 
     #[inline(always)]
     fn second(&self, index: usize) -> F::Second {
-        self.second[index]
+        within_reach(self.second, index)
     }
 
     #[inline(always)]
     fn previous(&self) -> F::Output {
         self.previous
     }
+}
+
+/// A check of each index would keep a formula's loop from being vectorised.
+#[inline(always)]
+fn within_reach<E: Copy>(array: &[E], index: usize) -> E {
+    debug_assert!(index < array.len());
+    // SAFETY: as on a GPU, the formula's reach has been held against the array's length.
+    unsafe { *array.get_unchecked(index) }
 }
 
 impl<F> Evaluate<F, F::First, F::Second, F::Output> for Threads
@@ -46,15 +55,32 @@ where
         self.for_each_piece(output.host()?, pieces, &|start, part| {
             // Also for the sake of fused multiply-adds, which are otherwise calls into the C library.
             vectorized!(isa, _ => {
-                let (formula, mut place) = (*formula, Place { index: start, row: start / columns, column: start % columns });
-                for element in part {
-                    *element = formula.evaluate(place, &Element::<F> { first, second, previous: *element });
-                    (place.index, place.column) = (place.index + 1, place.column + 1);
-                    if place.column == columns {
-                        (place.row, place.column) = (place.row + 1, 0);
-                    }
+                let (mut place, mut rest) = (Place { index: start, row: start / columns, column: start % columns }, part);
+                while !rest.is_empty() {
+                    let (run, later) = rest.split_at_mut(rest.len().min(columns - place.column));
+                    formula.specialise(&mut Run::<F> { start: place, first, second, output: run });
+                    (place, rest) = (Place { index: place.index + run.len(), row: place.row + 1, column: 0 }, later);
                 }
             })
         })
+    }
+}
+
+/// Some of one row.
+struct Run<'a, F: Formula> {
+    start: Place,
+    first: &'a [F::First],
+    second: &'a [F::Second],
+    output: &'a mut [F::Output],
+}
+
+impl<F: Formula> Loop<F> for Run<'_, F> {
+    #[inline(always)]
+    fn over(&mut self, formula: F) {
+        let Self { start, first, second, .. } = *self;
+        for (step, element) in self.output.iter_mut().enumerate() {
+            let place = Place { index: start.index + step, row: start.row, column: start.column + step };
+            *element = formula.evaluate(place, &Element::<F> { first, second, previous: *element });
+        }
     }
 }

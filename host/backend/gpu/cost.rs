@@ -159,11 +159,10 @@ impl CostModel for Stream {
 
     fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint {
         let gpu = self.properties();
-        if let Some(direct) =
-            direct::footprint(gpu, request).filter(|direct| direct.bytes <= request.memory_limit)
-        {
-            return direct;
-        }
+        let direct = match direct::footprint(gpu, request) {
+            Some(direct) if direct.bytes <= request.memory_limit => return direct,
+            too_large => too_large,
+        };
         let layout = Layout::new(gpu, request, grid, width);
         let real_bytes = request.precision.bytes();
         let grid_bytes = layout.cells_per_vector().saturating_mul(2 * real_bytes);
@@ -191,6 +190,9 @@ impl CostModel for Stream {
             if layout.method.gather { "gathered interpolation" } else { "both ways" },
             if is_pruned { "pruned FFT" } else { "cuFFT" },
         );
-        Footprint { method, is_direct: false, vectors_in_flight: vectors, bytes: bytes(vectors) }
+        // If neither fits, the refusal names the smaller.
+        let gridded =
+            Footprint { method, is_direct: false, vectors_in_flight: vectors, bytes: bytes(vectors) };
+        direct.filter(|direct| direct.bytes < gridded.bytes).unwrap_or(gridded)
     }
 }

@@ -44,7 +44,7 @@ impl<T: Precise> Inverse<T> {
         let is_safe =
             options.residual >= Self::RESIDUAL_PER_TOLERANCE * model.request.tolerance * (1.0 - 1e-9);
         let toeplitz =
-            match is_safe.then(|| toeplitz_if_faster(exec, &model, &transform.spec)).unwrap_or(Ok(None)) {
+            match if is_safe { toeplitz_if_faster(exec, &model, &transform.spec) } else { Ok(None) } {
                 Err(
                     Error::MemoryLimit { .. }
                     | Error::OutOfMemory { .. }

@@ -9,6 +9,7 @@ use std::marker::PhantomData;
 use num_complex::Complex;
 use rustnufft_shared::formula::correction::Spectrum;
 use rustnufft_shared::formula::type3::Twiddle;
+use rustnufft_shared::phase::NEAR;
 
 use super::Way;
 use crate::backend::{Array, Executor, Numbers, Sink};
@@ -39,9 +40,13 @@ impl<T: Precise> Gridded<T> {
             std::array::from_fn::<f64, 3, _>(|axis| cloud.axes.get(axis).map_or(0.0, |extent| extent.centre))
         });
         let sign = if spec.outer.request.sign == Sign::Positive { 1.0 } else { -1.0 };
+        let farthest = |cloud: &Cloud| {
+            cloud.axes.iter().fold(0.0, |most: f64, axis| most.max(axis.centre.abs() + axis.reach))
+        };
+        let is_near = farthest(&clouds[0]) * farthest(&clouds[1]) < 0.5 * NEAR;
         let weights = |packed: &Packed, centre, slope, (to_band, series): ([f64; 3], &[f64])| -> Result<_> {
             let (points, spectrum, element) = (packed.points, Spectrum::new(series), PhantomData::<T>);
-            let twiddle = Twiddle { points, dimensions, centre, slope, to_band, spectrum, element };
+            let twiddle = Twiddle { points, dimensions, centre, slope, to_band, spectrum, is_near, element };
             let mut weights = exec.queue.array::<Complex<T>>(points)?;
             exec.map(weights.sink().pairs(), twiddle, packed.coordinates).map(|()| weights)
         };

@@ -69,8 +69,8 @@ impl Cloud {
         let mut joint = vec![1.0; self.axes[0].distances.len()];
         let mean = |squares: &[f64]| squares.iter().sum::<f64>() / squares.len() as f64;
         for (axis, scale) in axes() {
-            let squares: Vec<_> =
-                axis.distances.iter().map(|x| kernel.correction(x * scale).powi(2)).collect();
+            let mut squares = kernel.all_corrections(axis.distances.iter().map(|x| x * scale));
+            squares.iter_mut().for_each(|correction| *correction *= *correction);
             let alone = mean(&squares);
             joint.iter_mut().zip(&squares).for_each(|(joint, square)| *joint *= square / alone);
         }

@@ -29,17 +29,17 @@ impl Coupling {
     ) -> Self {
         let half_width = |kernel: &Kernel| PI * kernel.width as f64 / inner_cells as f64;
         let (mut mean_quickening, mut square_leak) = (0.0, 0.0);
+        let own = outer.all_corrections(targets.iter().map(|&(frequency, _)| frequency));
         for &(place, share) in sources {
             // The cells on a source's outer side count most.
             let edgeward = ((place + 0.5 * half_width(outer)) / inner.spectrum().0).min(NEAREST_TO_EDGE);
             let quickening = (1.0 - edgeward * edgeward).sqrt().recip();
-            let shifted = |frequency: f64| (frequency - quickening * half_width(inner)).max(0.0);
-            let gain = |&(frequency, share): &(f64, f64)| {
-                let [own, leaked] = outer.corrections([frequency, shifted(frequency)]);
-                share * (own / leaked).powi(2)
-            };
+            let shifted =
+                |&(frequency, _): &(f64, f64)| (frequency - quickening * half_width(inner)).max(0.0);
+            let leaked = outer.all_corrections(targets.iter().map(shifted));
+            let gains = (0..targets.len()).map(|bin| targets[bin].1 * (own[bin] / leaked[bin]).powi(2));
             mean_quickening += share * quickening;
-            square_leak += share * targets.iter().map(gain).sum::<f64>();
+            square_leak += share * gains.sum::<f64>();
         }
         Self { ripple: (mean_quickening / FRAC_PI_2).sqrt().max(1.0), leak: square_leak.sqrt() }
     }

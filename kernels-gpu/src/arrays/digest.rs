@@ -32,11 +32,10 @@ fn digest(args: &DigestArgs) {
     let mut sums = [0u64; 2];
     for (step, &word) in words.iter().enumerate() {
         let placed = ((first + step * BLOCK) as u64) << 32 | u64::from(word);
-        for (sum, multipliers) in sums.iter_mut().zip(MULTIPLIERS) {
-            *sum = sum.wrapping_add(scramble(placed, multipliers));
-        }
+        sums[0] = sums[0].wrapping_add(scramble(placed, MULTIPLIERS[0]));
+        sums[1] = sums[1].wrapping_add(scramble(placed, MULTIPLIERS[1]));
     }
-    for (half, mut sum) in sums.into_iter().enumerate() {
+    for (half, &(mut sum)) in sums.iter().enumerate() {
         for step in 0..5 {
             sum = sum.wrapping_add(warp::shuffle(sum, lane() ^ 1 << step));
         }

@@ -113,6 +113,8 @@ pub mod global {
     pub use self::{load as load_constant, load as load_once};
     use super::*;
 
+    pub fn prefetch<V>(_: Global<V>) {}
+
     #[track_caller]
     pub fn load_pair_if<T: Float>(wanted: bool, at: Global<[T; 2]>) -> [T; 2] {
         if wanted { load(at) } else { [T::ZERO; 2] }

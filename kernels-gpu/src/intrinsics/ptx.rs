@@ -270,6 +270,13 @@ pub mod global {
         load!("global.cs.nc", reg64, at.address, V)
     }
 
+    /// Starts bringing memory into the L2 cache.
+    #[inline(always)]
+    pub fn prefetch<V>(at: Global<V>) {
+        // SAFETY: see the module's comment.
+        unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) at.address) }
+    }
+
     /// Loads a complex number, or gives zero. Unlike a branch, this lets later loads start meanwhile.
     #[inline(always)]
     pub fn load_pair_if<T: Float>(wanted: bool, at: Global<[T; 2]>) -> [T; 2] {

@@ -4,7 +4,7 @@
 //! dealt to *piles*, each a range of places that fits the cache, and then placed pile by pile.
 
 use rustnufft_shared::device::BLOCK;
-use rustnufft_shared::device::sort::{DEALT_PER_THREAD, DealArgs, MAX_PILES, PILE_PITCH};
+use rustnufft_shared::device::sort::{DEALT_PER_THREAD, DealArgs, MAX_PILES, PILE_PITCH, point_bytes};
 use rustnufft_shared::float::Float;
 
 use crate::intrinsics::{atomic, global, shared, thread};
@@ -66,6 +66,11 @@ fn settle<T: Float>(args: &DealArgs) {
     let (sort, slot) = (&args.sort, thread_in_launch());
     if slot < sort.point_count as usize && !refused(sort) {
         let (dim, place) = (sort.binning.dim as usize, global::load_once(args.places.at(slot)));
+        // A write to part of a sector that is not in the cache reads it from memory, which is slow at random.
+        let in_next_pile = slot + (1 << args.pile_log2);
+        if in_next_pile < sort.point_count as usize {
+            global::prefetch(sort.points.at(in_next_pile * point_bytes(size_of::<T>(), dim)));
+        }
         Packed::load::<T>(args.piles, dim, slot as u32).store::<T>(sort.points, dim, place);
     }
 }

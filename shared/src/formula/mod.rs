@@ -62,10 +62,22 @@ pub trait Formula: Copy + Send + Sync + 'static {
     /// How many elements of each input it reads, for an output of this shape.
     fn reach(&self, output: Shape) -> [usize; 2];
 
+    /// Calls `run` with the formula itself. A common case may have a call of its own, with literal constants,
+    /// so that a CPU's loop over it has no branch.
+    #[inline(always)]
+    fn specialise(self, run: &mut impl Loop<Self>) {
+        run.over(self);
+    }
+
     /// The cost of one element, in units of a few loads and multiplications.
     fn work(&self) -> usize {
         1
     }
+}
+
+/// Evaluates a formula for some elements. Unlike a closure, it can insist on being inlined.
+pub trait Loop<F> {
+    fn over(&mut self, formula: F);
 }
 
 /// The type of an input that a formula does not have.

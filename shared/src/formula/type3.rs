@@ -3,9 +3,9 @@
 use core::marker::PhantomData;
 
 use super::correction::Spectrum;
-use super::{Formula, Inputs, Place, Shape, Unused, by_precision};
+use super::{Formula, Inputs, Loop, Place, Shape, Unused, by_precision};
 use crate::float::Float;
-use crate::phase::{TURN, cis, exact_product, exact_sum, turns};
+use crate::phase::{TURN, cis, exact_product, exact_sum, turns, turns_of};
 
 /// The coordinates of some points, spread over the whole array without a period. A row is an axis.
 #[derive(Clone, Copy)]
@@ -75,6 +75,14 @@ impl Formula for Rescale {
         let [leading, error] = exact_product(high, self.scale[0]);
         [leading, high.fma(self.scale[1], (low - self.centre[1]).fma(self.scale[0], error))]
     }
+
+    #[inline(always)]
+    fn specialise(self, run: &mut impl Loop<Self>) {
+        match self.wraps_from {
+            f64::INFINITY => run.over(Self { wraps_from: f64::INFINITY, ..self }),
+            _ => run.over(self),
+        }
+    }
 }
 
 /// `exp(i (x - centre)·slope)`, over the product along the axes of a kernel's spectrum at
@@ -88,6 +96,8 @@ pub struct Twiddle<T> {
     pub slope: [f64; 3],
     pub to_band: [f64; 3],
     pub spectrum: Spectrum,
+    /// Whether every phase is within [`NEAR`](crate::phase::NEAR).
+    pub is_near: bool,
     pub element: PhantomData<T>,
 }
 
@@ -109,7 +119,8 @@ impl<T: Float> Formula for Twiddle<T> {
             if axis < self.dimensions {
                 let [high, low] =
                     exact_sum(inputs.first(axis * self.points + place.index), -self.centre[axis]);
-                phase += turns(high, self.slope[axis]) + turns(low, self.slope[axis]);
+                phase += turns_of(high, self.slope[axis], self.is_near)
+                    + turns_of(low, self.slope[axis], self.is_near);
                 divisor *= self.spectrum.at(high * self.to_band[axis]);
             }
         }
@@ -117,8 +128,18 @@ impl<T: Float> Formula for Twiddle<T> {
         [T::narrow(gain * cos), T::narrow(gain * sin)]
     }
 
+    #[inline(always)]
+    fn specialise(self, run: &mut impl Loop<Self>) {
+        match (self.is_near, self.dimensions) {
+            (true, 1) => run.over(Self { is_near: true, dimensions: 1, ..self }),
+            (true, 2) => run.over(Self { is_near: true, dimensions: 2, ..self }),
+            (true, 3) => run.over(Self { is_near: true, dimensions: 3, ..self }),
+            _ => run.over(self),
+        }
+    }
+
     fn work(&self) -> usize {
-        16 * self.dimensions
+        8 * self.dimensions
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Formula, Inputs, Place, Shape, Unused, by_precision};
+use super::{Formula, Inputs, Loop, Place, Shape, Unused, by_precision};
 use crate::float::Float;
 
 /// `factor · first[offset + index · stride]`.
@@ -38,6 +38,14 @@ impl<I: Float, O: Float> Formula for Pick<I, O> {
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<I, Unused, O>) -> O {
         O::narrow(self.factor * inputs.first(self.offset + place.index * self.stride).widen())
+    }
+
+    #[inline(always)]
+    fn specialise(self, run: &mut impl Loop<Self>) {
+        match self.stride {
+            1 => run.over(Self { stride: 1, ..self }),
+            _ => run.over(self),
+        }
     }
 }
 

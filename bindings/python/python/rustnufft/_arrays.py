@@ -20,7 +20,7 @@ def batch_of(name: str, array: Array, own: Shape) -> Shape:
 
 def in_precision(kind: Kind, name: str, array: Array, double: bool) -> Array:
     """Real or complex as it came."""
-    return kind.narrowed(name, array, (kind.complex if kind.is_complex(array) else kind.real)[double])
+    return kind.narrowed(name, array, (kind.complex_type if kind.is_complex(array) else kind.real_type)(double))
 
 
 def as_multipliers(kind: Kind, name: str, array: Array, settings: Settings) -> Array:

@@ -47,13 +47,13 @@ def _converted(kind: Kind, name: str, array: Array) -> tuple[Array, Array | None
     if array.ndim != 2:
         with kind.working_on(array):
             array = array.reshape(-1, dimensions_of(array))
-    held = kind.cast(array, kind.real[kind.is_double(array)])
+    held = kind.cast(array, kind.real_type(kind.is_double(array)))
     if held is array or array.dtype.itemsize < held.dtype.itemsize or not array.shape[0]:
         return held, None
     with kind.working_on(array):
         if not kind.is_integer(array):
             return held, abs(array - held) if array.dtype.itemsize > held.dtype.itemsize else None
-        difference = kind.cast(array & (_LOW_BITS - 1), held.dtype) - held % _LOW_BITS
+        difference = kind.cast(kind.cast(array, kind.xp.int64) & (_LOW_BITS - 1), held.dtype) - held % _LOW_BITS
         return held, abs((difference + _LOW_BITS / 2) % _LOW_BITS - _LOW_BITS / 2)
 
 

@@ -11,9 +11,22 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
+def is_imported(module: str, name: str) -> bool:
+    return hasattr(sys.modules.get(module), name)
+
+
+# What `torch.compiler.assume_constant_result` does. PyTorch 2.11 would walk all of `sys.modules`, and trip on lazy ones.
+is_imported._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def _torch() -> Any:
+    import torch
+
+    return torch
+
+
 def is_compiling() -> bool:
-    compiler: Any = sys.modules.get("torch.compiler")
-    return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()
+    return is_imported("torch.compiler", "is_dynamo_compiling") and bool(_torch().compiler.is_dynamo_compiling())
 
 
 def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -22,7 +35,7 @@ def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         if is_compiling():
-            result: _R = sys.modules["torch.compiler"].disable(function)(*args, **kwargs)
+            result: _R = _torch().compiler.disable(function)(*args, **kwargs)
             return result
         return function(*args, **kwargs)
 
@@ -36,7 +49,7 @@ def eager_unless_tensors(function: Callable[_P, _R]) -> Callable[_P, _R]:
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         if is_compiling():
-            given, tensor = [*args, *kwargs.values()], sys.modules["torch"].Tensor
+            given, tensor = [*args, *kwargs.values()], _torch().Tensor
             has_foreign = kwargs.get("callback") is not None or any(isinstance(one, np.ndarray) for one in given)
             if has_foreign or not any(isinstance(one, tensor) for one in given):
                 return untraced(*args, **kwargs)

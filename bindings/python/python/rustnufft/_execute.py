@@ -15,7 +15,7 @@ def native_data(kind: Kind, data: Array, settings: Settings, takes_real: bool = 
     """Values or modes as the native half reads them."""
     # On a GPU the framework makes the complex copy, since only it can allocate while a graph is captured.
     stays_real = takes_real and not kind.is_complex(data) and kind.gpu(data) is None
-    dtype = (kind.real if stays_real else kind.complex)[settings.computes_in_double]
+    dtype = (kind.real_type if stays_real else kind.complex_type)(settings.computes_in_double)
     # Long doubles are rounded unasked. Rounding to single is asked for, and checking it would wait for a GPU.
     return kind.narrowed("the data", data, dtype) if settings.double else kind.cast(data, dtype)
 
@@ -36,7 +36,7 @@ def execute(
     takes_real: bool = True,
 ) -> Array:
     """`call` takes the stream and the capsules of the input and the output, which has this shape."""
-    dtype, native_dtype = kind.complex[settings.double], kind.complex[settings.computes_in_double]
+    dtype, native_dtype = kind.complex_type(settings.double), kind.complex_type(settings.computes_in_double)
     widened = native_dtype is not dtype
     if out is not None:
         _check(kind, out, shape, dtype, data)

@@ -43,7 +43,7 @@ def least_squares(
     if kind_of(damping).is_traced(damping):
         if kind_of(damping) is not kind or kind.is_complex(damping) or math.prod(damping.shape) != 1:
             raise TypeError(f"damping must be one real number, or a scalar of {kind.name} as the values are")
-        damping = kind.cast(damping, kind.real[settings.double]).reshape(())
+        damping = kind.cast(damping, kind.real_type(settings.double)).reshape(())
     elif not 0 <= (damping := float(damping)) < math.inf:
         raise ValueError(f"invalid damping {damping}: use a finite number, zero or more")
 
@@ -78,7 +78,7 @@ def _natively(
         "callback": after_iteration,
     }
     shape = (*values.shape[: -len(model.values_shape)], *model.modes_shape)
-    dtype = kind.complex[settings.computes_in_double]
+    dtype = kind.complex_type(settings.computes_in_double)
     modes = new_result(kind, shape, dtype, values) if start is None else kind.copy(kind.cast(start, dtype))
     arrays, data = capsules(model), kind.capsule(native_data(kind, values, settings))
     report = Report(
@@ -86,7 +86,7 @@ def _natively(
     )
     if not (report.converged or stopped) and stop.max_iterations is None:
         warnings.warn(advice(report, history), RuntimeWarning, stacklevel=5)
-    modes = kind.cast(modes, kind.complex[settings.double])
+    modes = kind.cast(modes, kind.complex_type(settings.double))
     return modes if prior is None else prior + modes, report
 
 
@@ -94,7 +94,7 @@ def _implicitly(
     kind: Kind, system: System, values: Array, prior: Array | None, start: Array | None
 ) -> tuple[Array, Report]:
     """The framework differentiates the equations, not the iterations."""
-    model, dtype = system.model, kind.complex[system.model.settings.double]
+    model, dtype = system.model, kind.complex_type(system.model.settings.double)
     values = kind.cast(values, dtype)
     weights, maps = (
         None if array is None else in_precision(kind, name, array, model.settings.double)

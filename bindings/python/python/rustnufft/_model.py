@@ -59,10 +59,10 @@ class Model:
             return (self.targets.shape[0],)
         return (*self.map_axes[:-1], *(() if self.lengths is None else (len(self.lengths),)), *self.shape)
 
-    def input_shapes(self) -> tuple[Shape, Shape]:
-        """Of one input of the forward direction, and of the adjoint."""
+    def input_shapes(self) -> dict[bool, Shape]:
+        """Of one input, by whether the direction is the adjoint."""
         modes_shape = self.modes_shape
-        return modes_shape if self.normal else self.values_shape, modes_shape
+        return {False: modes_shape if self.normal else self.values_shape, True: modes_shape}
 
     def beside(self, *data: Array | None) -> tuple[Kind, Model, list[Array]]:
         """Brings the model and the data to one framework, and the model to the data's device."""
@@ -102,7 +102,7 @@ class Model:
     ) -> Array:
         """Applies `inner`, with the framework multiplying by these weights and maps."""
         kind.require_precision(self.settings.double)
-        data = kind.cast(data, kind.complex[self.settings.double])
+        data = kind.cast(data, kind.complex_type(self.settings.double))
         axis = -len(self.shape) - (1 if self.lengths is None else 2)
         several = maps is not None and maps.ndim > len(self.shape)
         if several and self.lengths is not None:
@@ -116,7 +116,7 @@ class Model:
             data = weights * data
         if maps is not None and (self.normal or not adjoint):
             data = (maps.conj() * data).sum(axis) if several else maps.conj() * data
-        return kind.cast(data, kind.complex[self.settings.double])
+        return kind.cast(data, kind.complex_type(self.settings.double))
 
     def constant_part(self) -> Model | None:
         """As much of it as a native plan can hold."""

@@ -65,8 +65,8 @@ class Operator:
         self._is_all_native = constant is model
         self._input_shapes = prepared.input_shapes if prepared and self._is_all_native else model.input_shapes()
         self._variables = () if constant is model else _converted_variables(model, dict(self._variables) | given)
-        self._axes = ((), ()) if model.normal else (model.point_axes, model.target_axes)
-        self._is_flat = len(self._axes[0]) <= 1 and len(self._axes[1]) <= 1
+        self._axes = {False: () if model.normal else model.point_axes, True: model.target_axes}
+        self._is_flat = len(self._axes[False]) <= 1 and len(self._axes[True]) <= 1
 
     def _set_point_weights(self, weights: Array | None) -> None:
         model, held = self._model, None

@@ -202,7 +202,7 @@ class Plan(_Described):
         require(modes=modes, values=values)
         kind, (modes, values) = gather(modes, values)
         values = flattened(kind, "values", values, self._model.point_axes)
-        if batch_of("values", values, self._input_shapes[0]) != batch_of("modes", modes, self._input_shapes[1]):
+        if batch_of("values", values, self._input_shapes[False]) != batch_of("modes", modes, self._input_shapes[True]):
             raise ValueError(f"modes of shape {tuple(modes.shape)} and values of {tuple(values.shape)} differ in batch")
         if self._prepared is None or not self._is_all_native:
             raise TypeError("point_gradient needs constant points, weights and maps, and the same maps for all items")
@@ -212,9 +212,9 @@ class Plan(_Described):
             kind.require_constant("the data", array)
             self._require_precision(kind, array)
         inputs = [kind.capsule(native_data(kind, array, settings)) for array in (modes, values)]
-        gradient = new_result(kind, tuple(self._model.points.shape), kind.real[settings.computes_in_double], values)
+        gradient = new_result(kind, tuple(self._model.points.shape), kind.real_type(settings.computes_in_double), values)
         self._prepared.handle.point_gradient(kind.stream(values), inputs[0], inputs[1], kind.capsule(gradient))
-        return kind.cast(gradient, kind.real[settings.double]).reshape(*self._model.point_axes, len(self.shape))
+        return kind.cast(gradient, kind.real_type(settings.double)).reshape(*self._model.point_axes, len(self.shape))
 
 
 def _as_normal(kind: Kind, model: Model, weights: Array | None) -> Model:

@@ -93,7 +93,7 @@ def density_weights(
     options = Options(device=device, threads=threads, deterministic=deterministic)
     settings = settle(shape, double, kind.gpu(points), 1e-6, 1, "centered", options).native()
     geometry = (kind.capsule(points), None, as_lengths(lengths, points.shape[0]))
-    weights = new_result(kind, (points.shape[0],), kind.real[double], points)
+    weights = new_result(kind, (points.shape[0],), kind.real_type(double), points)
     arguments = (kind.stream(points), geometry, as_count("iterations", iterations), kind.capsule(weights))
     kind.with_room(lambda: _native.density_weights(settings, *arguments))
     return weights.reshape(axes)

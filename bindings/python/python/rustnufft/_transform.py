@@ -106,7 +106,7 @@ class Derivatives:
         return self.transform.sides(lambda axis: self._column(self.points, axis), of_targets)
 
     def _column(self, coordinates: Array, axis: int) -> Array:
-        return self.kind.cast(coordinates[..., axis], self.kind.real[self.transform.settings.double])
+        return self.kind.cast(coordinates[..., axis], self.kind.real_type(self.transform.settings.double))
 
     def _frequencies(self, axis: int) -> Array:
         settings = self.transform.settings
@@ -114,4 +114,4 @@ class Derivatives:
         length = shape[axis]
         index = self.kind.arange(length, self.data)
         centered = ((index + length // 2) % length if settings.fft_order else index) - length // 2
-        return self.kind.cast(centered, self.kind.real[settings.double]).reshape(-1, *[1] * (len(shape) - axis - 1))
+        return self.kind.cast(centered, self.kind.real_type(settings.double)).reshape(-1, *[1] * (len(shape) - axis - 1))

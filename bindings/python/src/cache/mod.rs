@@ -124,7 +124,11 @@ fn check_out(key: Key, queue: &Queue, geometry: &Geometry) -> Result<Entry> {
     }
     cache.misses += 1;
     let mut spent = cache.take_spent(&key);
-    let surplus = (spent.is_none() && sighting < Sighting::Repeated).then(|| cache.take_unrepeated());
+    let mut surplus = Vec::new();
+    if spent.is_none() && sighting < Sighting::Repeated {
+        surplus = cache.take_unrepeated();
+        spent = surplus.iter().position(|entry| entry.key == key).map(|index| surplus.swap_remove(index));
+    }
     drop((cache, surplus));
     let placed = with_room(|| match spent.take() {
         Some(Entry { mut placed, .. }) => {

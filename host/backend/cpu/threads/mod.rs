@@ -79,7 +79,7 @@ impl Threads {
         let _floats = StandardFloats::enter();
         let lease = if seconds < WORTH_SHARING { Lease::ALONE } else { self.lease() };
         let count = lease.threads.min((seconds / SECONDS_PER_THREAD) as usize);
-        match catch_unwind(AssertUnwindSafe(|| team::gather(&lease.pool, count, work))) {
+        match catch_unwind(AssertUnwindSafe(|| team::gather(&lease, count, work))) {
             Ok(outcome) => outcome,
             Err(panic) => Err(*panic.downcast::<Error>().unwrap_or_else(|panic| resume_unwind(panic))),
         }

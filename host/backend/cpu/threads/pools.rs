@@ -25,6 +25,15 @@ pub enum Pool {
     Given(Arc<ThreadPool>),
 }
 
+impl PartialEq for Pool {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Given(own), Self::Given(other)) => Arc::ptr_eq(own, other),
+            _ => matches!((self, other), (Self::Ambient, Self::Ambient)),
+        }
+    }
+}
+
 /// A pool for the length of one piece of work.
 pub struct Lease {
     pub pool: Pool,

@@ -6,15 +6,16 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
+use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use super::StandardFloats;
-use super::pools::Pool;
+use super::pools::{Lease, Pool};
 use crate::error::{Error, Result};
 use crate::fork_safe::lock;
 use crate::interrupt;
@@ -32,16 +33,19 @@ type Task<'a> = dyn Fn(usize) + Sync + 'a;
 
 thread_local! {
     static UNSTARTED: Arc<AtomicUsize> = Arc::default();
+    /// This thread's last team, while some of its helpers linger. Waking them for each stage would take longer than many do.
+    static LAST: Cell<Weak<Team>> = const { Cell::new(Weak::new()) };
 }
 
 struct Team {
     pool: Pool,
-    threads: usize,
+    /// How many threads the present work can use.
+    threads: AtomicUsize,
     /// The loops that have pieces left to claim, outermost first, and their number.
     open: Mutex<Vec<Arc<Loop>>>,
     open_count: AtomicUsize,
-    /// How many more helpers it may ask for.
-    vacancies: AtomicUsize,
+    /// Those that it has asked for, and that have not left.
+    helpers: AtomicUsize,
     unstarted: Arc<AtomicUsize>,
     disbanded: AtomicBool,
 }
@@ -62,21 +66,22 @@ unsafe impl Send for Loop {}
 unsafe impl Sync for Loop {}
 
 /// Runs `work` on this thread, with up to `threads - 1` helpers for its loops.
-pub fn gather<R>(pool: &Pool, threads: usize, work: impl FnOnce(Workers) -> R) -> R {
+pub fn gather<R>(lease: &Lease, threads: usize, work: impl FnOnce(Workers) -> R) -> R {
     let Some(unstarted) = UNSTARTED.try_with(Arc::clone).ok().filter(|_| threads > 1) else {
         return work(Workers::ALONE);
     };
-    let team = Arc::new(Team {
-        pool: pool.clone(),
-        threads,
-        open: Mutex::default(),
-        open_count: 0.into(),
-        vacancies: (threads - 1).into(),
-        unstarted,
-        disbanded: false.into(),
+    // Inside a pool, a helper that lingered would hold up the caller's other jobs.
+    let may_linger = rayon::current_thread_index().is_none();
+    let last = LAST.try_with(|last| last.take().upgrade()).ok().flatten();
+    let team = last.filter(|team| team.pool == lease.pool).unwrap_or_else(|| {
+        let (threads, open, open_count, helpers, disbanded) = Default::default();
+        Arc::new(Team { pool: lease.pool.clone(), threads, open, open_count, helpers, unstarted, disbanded })
     });
+    team.threads.store(threads, Relaxed);
     let outcome = work(Workers(Some(&team)));
-    team.disbanded.store(true, Relaxed);
+    if !may_linger || LAST.try_with(|last| last.set(Arc::downgrade(&team))).is_err() {
+        team.disbanded.store(true, Relaxed);
+    }
     outcome
 }
 
@@ -88,7 +93,7 @@ impl Workers<'_> {
     pub const ALONE: Self = Self(None);
 
     pub fn count(self) -> usize {
-        self.0.map_or(1, |team| team.threads)
+        self.0.map_or(1, |team| team.threads.load(Relaxed))
     }
 
     /// Calls `task` with each index below `tasks`, in any order.
@@ -127,7 +132,7 @@ impl Team {
             task: unsafe { std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task) },
             next: indices.start.into(),
             end: indices.end,
-            piece: indices.len().div_ceil(self.threads * PIECES_PER_THREAD),
+            piece: indices.len().div_ceil(self.threads.load(Relaxed) * PIECES_PER_THREAD),
             unfinished: indices.len().into(),
             panic: Mutex::default(),
         });
@@ -190,7 +195,8 @@ impl Team {
     }
 
     fn recruit(self: &Arc<Self>) {
-        let has_vacancy = || self.vacancies.fetch_update(AcqRel, Relaxed, |left| left.checked_sub(1)).is_ok();
+        let one_more = |helpers: usize| (helpers + 1 < self.threads.load(Relaxed)).then_some(helpers + 1);
+        let has_vacancy = || self.helpers.fetch_update(AcqRel, Relaxed, one_more).is_ok();
         if self.unstarted.load(Relaxed) < MOST_UNSTARTED && has_vacancy() {
             self.unstarted.fetch_add(1, Relaxed);
             let team = self.clone();
@@ -207,6 +213,6 @@ impl Team {
                 last_work = Instant::now();
             }
         }
-        self.vacancies.fetch_add(1, AcqRel);
+        self.helpers.fetch_sub(1, AcqRel);
     }
 }

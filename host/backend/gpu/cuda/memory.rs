@@ -123,8 +123,8 @@ impl Stream {
                 return Ok(());
             }
             gpu.release_idle()?;
-            let available = idle()? + free_bytes()?;
-            if bytes <= available { Ok(()) } else { Err(out_of_memory(bytes, available)) }
+            let free = free_bytes()?;
+            if bytes <= idle()? + free { Ok(()) } else { Err(out_of_memory(bytes, free)) }
         })
     }
 

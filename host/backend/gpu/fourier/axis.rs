@@ -6,6 +6,7 @@ use rustnufft_shared::device::fourier::{RADICES, fft_block};
 use rustnufft_shared::device::tile::WARP;
 
 use crate::backend::gpu::cuda::Properties;
+use crate::spec::memo::Memo;
 
 /// A block's lines should span a cache line across, and must span a sector.
 const CACHE_LINE: usize = 128;
@@ -18,6 +19,19 @@ const MAX_STAGES: usize = 8;
 /// The fewest radices whose product is `len`, as even as may be; empty if there are none. A power of
 /// two starts with the largest, which keeps more loads in flight and leaves no thread idle later.
 pub fn radices(len: usize) -> Vec<usize> {
+    static FOUND: Memo<usize, Vec<usize>> = Memo::new();
+    let without = |rest: usize, prime: usize| {
+        std::iter::successors(Some(rest), |rest| (rest % prime == 0).then(|| rest / prime))
+            .last()
+            .unwrap_or(rest)
+    };
+    match [2, 3, 5].into_iter().fold(len.max(1), without) {
+        1 => FOUND.get(len, || find_radices(len)),
+        _ => Vec::new(),
+    }
+}
+
+fn find_radices(len: usize) -> Vec<usize> {
     fn search(len: usize, stages: usize, largest: usize) -> Option<Vec<usize>> {
         if stages == 0 {
             return (len == 1).then(Vec::new);

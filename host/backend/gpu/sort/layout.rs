@@ -17,6 +17,10 @@ const WAVES: usize = 8;
 const LONGEST_JOB: usize = 4096;
 /// More jobs than this in one group queue up at the same cells.
 const CROWDED_JOBS: f64 = 256.0;
+/// Fewer counters than this lie in so few lines of the cache that additions to them queue up.
+const UNCROWDED_BINS: f64 = 8192.0;
+/// Of the points, when they are split only to have more counters.
+const SHORTEST_RUN: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -53,7 +57,7 @@ impl Layout {
         let along = [grid[0].div_ceil(bin[0]), grid[1].div_ceil(bin[1])];
         let (pencils, planes) = if tile.dim == 1 { ([1, 1], along[0]) } else { (along, grid[2]) };
         let bins_per_set = pencils[0] as f64 * pencils[1] as f64 * planes as f64;
-        let segments = request.sets * cache_segments(gpu, request, tile, points as f64 / bins_per_set);
+        let segments = request.sets * segments_per_set(gpu, request, tile, bins_per_set);
         let points_per_bin = points as f64 / bins_per_set / segments as f64;
 
         // A deterministic plan's sums must not depend on the batch.
@@ -194,15 +198,17 @@ impl Layout {
     }
 }
 
-/// Values are reached through a permutation, which is slow once they overflow the cache. Sorting
-/// runs of the points apart cures that, at the price of walking the grid once for each.
-fn cache_segments(gpu: &Properties, request: &Request, tile: Tile, points_per_bin: f64) -> usize {
+/// Values are reached through a permutation, which is slow once they overflow the cache, and counting
+/// is slow if the bins are few. Sorting runs of the points apart cures both, at the price of walking
+/// the grid once for each.
+fn segments_per_set(gpu: &Properties, request: &Request, tile: Tile, bins: f64) -> usize {
     if request.sets > 1 {
         return 1;
     }
-    let wanted = (request.points * 2 * tile.real_bytes).div_ceil(gpu.l2_bytes.max(1 << 20) / 3);
-    let affordable = (points_per_bin / if tile.dim == 3 { 48.0 } else { 8.0 }) as usize;
-    wanted.min(affordable).max(1)
+    let for_cache = (request.points * 2 * tile.real_bytes).div_ceil(gpu.l2_bytes.max(1 << 20) / 3);
+    let for_counting = ((UNCROWDED_BINS / bins) as usize).min(request.points / SHORTEST_RUN).min(16);
+    let affordable = (request.points as f64 / bins / if tile.dim == 3 { 48.0 } else { 8.0 }) as usize;
+    for_cache.max(for_counting).min(affordable).max(1)
 }
 
 /// Whether one word is precise enough, whatever the strengths.

@@ -10,6 +10,8 @@ use crate::error::{Error, Result};
 
 /// A pile takes about this share of the cache.
 const PILES_IN_CACHE: usize = 6;
+/// A write of a whole sector need not read it first, so it is fast anywhere.
+const SECTOR_BYTES: usize = 32;
 
 pub struct Piles {
     deal: Kernel<DealArgs>,
@@ -27,7 +29,7 @@ impl Piles {
         // Each segment's points land in a range of their own.
         let scattered = layout.points / layout.segments();
         let point_bytes = layout.point_bytes() / layout.points;
-        if scattered * point_bytes <= cache_bytes {
+        if point_bytes >= SECTOR_BYTES || scattered * point_bytes <= cache_bytes {
             return Ok(None);
         }
         let cached = (cache_bytes / PILES_IN_CACHE / point_bytes).max(1).ilog2();

@@ -1,13 +1,12 @@
 """Finds the framework of an array. One is imported only after the caller has imported it."""
 
-import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from rustnufft._eager import is_compiling
+from rustnufft._eager import is_compiling, is_imported
 from rustnufft._kinds.base import Array, Kind
 from rustnufft._kinds.numpy import KIND as NUMPY
 
@@ -28,18 +27,27 @@ def kind_of(array: object) -> Kind:
 
 def _find_kind(array: object) -> Kind:
     # `torch.compile` can trace an import statement, but not `importlib`.
-    if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
-        from rustnufft._kinds.torch import KIND as PYTORCH
+    if is_imported("torch", "Tensor"):
+        import torch
 
-        return PYTORCH
-    if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        from rustnufft._kinds.cupy import KIND as CUPY
+        if isinstance(array, torch.Tensor):
+            from rustnufft._kinds.torch import KIND as PYTORCH
 
-        return CUPY
-    if isinstance(array, getattr(sys.modules.get("jax"), "Array", ())):
-        from rustnufft._kinds.jax import KIND as JAX
+            return PYTORCH
+    if is_imported("cupy", "ndarray"):
+        import cupy
 
-        return JAX
+        if isinstance(array, cupy.ndarray):
+            from rustnufft._kinds.cupy import KIND as CUPY
+
+            return CUPY
+    if is_imported("jax", "Array"):
+        import jax
+
+        if isinstance(array, jax.Array):
+            from rustnufft._kinds.jax import KIND as JAX
+
+            return JAX
     return NUMPY
 
 

@@ -37,6 +37,14 @@ class Kind(ABC):
     moves_models = False
     """Whether its users move a model between devices, and expect the plans in it to follow."""
 
+    # `torch.compile` cannot index a tuple with a boolean in PyTorch 2.11.
+
+    def real_type(self, double: bool) -> Any:
+        return self.real[1 if double else 0]
+
+    def complex_type(self, double: bool) -> Any:
+        return self.complex[1 if double else 0]
+
     @abstractmethod
     def adopt(self, array: object, like: Array | None) -> Array:
         """Converts an array of NumPy, or a list, and puts it where `like` is."""

@@ -25,7 +25,7 @@ class CuPy(Kind):
             return cupy.asarray(NUMPY.adopt(array, None))
 
     def gpu(self, array: Array) -> int:
-        return int(array.device.id)
+        return int(array.data.device_id)
 
     def cast(self, array: Array, dtype: Any) -> Array:
         if array.dtype == dtype:
@@ -38,6 +38,8 @@ class CuPy(Kind):
             return array.copy(order="C")
 
     def empty(self, shape: Shape, dtype: Any, like: Array) -> Array:
+        if _is_on_current_device(like):
+            return cupy.empty(shape, dtype)
         with like.device:
             return cupy.empty(shape, dtype)
 
@@ -52,16 +54,23 @@ class CuPy(Kind):
         return array.device
 
     def capsule(self, array: Array) -> object:
+        if array.flags.c_contiguous and _is_on_current_device(array):
+            return array.__dlpack__(stream=_NO_SYNCHRONISATION)
         with array.device:
             return (array if array.flags.c_contiguous else self.copy(array)).__dlpack__(stream=_NO_SYNCHRONISATION)
 
     def stream(self, array: Array) -> Stream:
-        stream = cupy.cuda.get_current_stream(array.device.id)
+        stream = cupy.cuda.get_current_stream(array.data.device_id)
         return stream.ptr, stream
 
     def release_memory(self) -> bool:
         cupy.get_default_memory_pool().free_all_blocks()
         return True
+
+
+def _is_on_current_device(array: Array) -> bool:
+    """Entering a device takes a good part of a small transform's time."""
+    return bool(array.data.device_id == cupy.cuda.runtime.getDevice())
 
 
 KIND = CuPy()

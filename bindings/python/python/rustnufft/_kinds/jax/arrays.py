@@ -136,7 +136,7 @@ class Jax(Kind):
         if out is not None:
             self.require_mutable(out)
         self.require_precision(double)
-        return self.cast(data, self.complex[double])
+        return self.cast(data, self.complex_type(double))
 
     def _nearest_type(self, array: Array) -> Any:
         return (self.complex if NUMPY.is_complex(array) else self.real)[NUMPY.is_double(array) and _has_x64()]

@@ -137,13 +137,13 @@ class PyTorch(Kind):
     ) -> Array:
         if not _needs_rules(data, points, targets, out):
             return transformation.run(self, data, points, targets, out)
-        data = self.cast(data, self.complex[transformation.settings.double])
+        data = self.cast(data, self.complex_type(transformation.settings.double))
         return delivered(self, transform.call(transformation, data, points, targets), out)
 
     def linear(self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None) -> Array:
         if not _needs_rules(data, out):
             return prepared.run(self, data, adjoint, out)
-        data = self.cast(data, self.complex[prepared.model.settings.double])
+        data = self.cast(data, self.complex_type(prepared.model.settings.double))
         return delivered(self, apply_plan.call(prepared, data, adjoint), out)
 
     def solve(self, system: System, right_side: Array) -> Solution:

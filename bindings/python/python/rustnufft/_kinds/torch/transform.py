@@ -31,7 +31,7 @@ def _run(data: Tensor, points: Tensor, targets: Tensor | None, adjoint: bool, *s
 
 def _fake(data: Tensor, points: Tensor, targets: Tensor | None, adjoint: bool, *settings: Any) -> Tensor:
     transform = Transform(library.as_settings(settings), adjoint)
-    dtype = kind_of(data).complex[transform.settings.double]
+    dtype = kind_of(data).complex_type(transform.settings.double)
     return data.new_empty(transform.output_shape(data, points, targets), dtype=dtype)
 
 

@@ -1,0 +1,53 @@
+//! Transforms that allocate their result.
+
+use num_complex::Complex;
+
+use super::{Plan, Real, Type3Plan, View};
+use crate::error::Result;
+use crate::host_memory;
+
+impl<T: Real> Plan<T> {
+    /// [`type1`](Self::type1) into a new array on the host. A large one is made several times faster than by `vec!`.
+    ///
+    /// ```
+    /// use rustnufft::{Complex64, Plan};
+    ///
+    /// let mut plan = Plan::<f64>::builder(&[8]).build(&[&[0.5]])?;
+    /// let modes = plan.type1_vec(&[Complex64::ONE])?;
+    /// assert!((plan.type2_vec(&modes)?[0] - 8.0).norm() < 1e-5);
+    /// # Ok::<(), rustnufft::Error>(())
+    /// ```
+    pub fn type1_vec<'a>(&mut self, values: impl Into<View<'a, Complex<T>>>) -> Result<Vec<Complex<T>>> {
+        let ([modes_each, values_each], values) = (self.transform.lengths(), values.into());
+        let mut modes = output_for(values.len(), [values_each, modes_each])?;
+        self.type1(values, &mut modes).map(|()| modes)
+    }
+
+    /// [`type2`](Self::type2) into a new array on the host.
+    pub fn type2_vec<'a>(&mut self, modes: impl Into<View<'a, Complex<T>>>) -> Result<Vec<Complex<T>>> {
+        let modes = modes.into();
+        let mut values = output_for(modes.len(), self.transform.lengths())?;
+        self.type2(modes, &mut values).map(|()| values)
+    }
+}
+
+impl<T: Real> Type3Plan<T> {
+    /// [`forward`](Self::forward) into a new array on the host.
+    pub fn forward_vec<'a>(&mut self, values: impl Into<View<'a, Complex<T>>>) -> Result<Vec<Complex<T>>> {
+        let values = values.into();
+        let mut output = output_for(values.len(), self.counts())?;
+        self.forward(values, &mut output).map(|()| output)
+    }
+
+    /// [`adjoint`](Self::adjoint) into a new array on the host.
+    pub fn adjoint_vec<'a>(&mut self, values: impl Into<View<'a, Complex<T>>>) -> Result<Vec<Complex<T>>> {
+        let ([sources, targets], values) = (self.counts(), values.into());
+        let mut output = output_for(values.len(), [targets, sources])?;
+        self.adjoint(values, &mut output).map(|()| output)
+    }
+}
+
+/// The lengths are those of one vector. Where an input has no elements, there is one.
+fn output_for<T: Real>(input: usize, [input_each, output_each]: [usize; 2]) -> Result<Vec<Complex<T>>> {
+    host_memory::zeroed(input.checked_div(input_each).unwrap_or(1).saturating_mul(output_each))
+}

@@ -1,0 +1,28 @@
+//! Remembers results that planning needs again and again.
+
+use std::sync::Mutex;
+
+/// More than the catalogue has kernels.
+const MOST_ENTRIES: usize = 256;
+
+/// The oldest entry comes first. It never waits: after a fork, the thread that holds the lock may not exist.
+pub struct Memo<K, V>(Mutex<Vec<(K, V)>>);
+
+impl<K: PartialEq, V: Clone> Memo<K, V> {
+    pub const fn new() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+
+    pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        let Ok(mut entries) = self.0.try_lock() else { return compute() };
+        if let Some((_, value)) = entries.iter().rfind(|(known, _)| *known == key) {
+            return value.clone();
+        }
+        if entries.len() == MOST_ENTRIES {
+            entries.remove(0);
+        }
+        let value = compute();
+        entries.push((key, value.clone()));
+        value
+    }
+}
