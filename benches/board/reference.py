@@ -52,7 +52,7 @@ class Reference:
         """On a CPU the sum takes longer than the whole measurement, so it is kept between runs."""
         digest = hashlib.sha256(Path(exact.__file__).read_bytes() + repr((self._modes, self._kind)).encode())
         for array in (*arrays, self._flat_indices):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         path = Path(tempfile.gettempdir()) / f"rustnufft-board-{digest.hexdigest()[:24]}.npy"
         if not path.exists():
             np.save(path, self._sum(*arrays))

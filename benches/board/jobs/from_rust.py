@@ -43,4 +43,4 @@ class FromRust(Caller):
         size = math.prod(shape) * np.dtype(job.complex_type).itemsize
         memory = (ctypes.c_char * size).from_address(ctypes.c_size_t.from_address(output).value)
         weakref.finalize(memory, c.board_free_output, output)
-        return self.wanted_part(kind, np.frombuffer(memory, job.complex_type).reshape(shape))
+        return self.wanted_part(kind, np.frombuffer(memoryview(memory), job.complex_type).reshape(shape))

@@ -2,9 +2,9 @@ import pickle
 
 import numpy as np
 import pytest
-from exact import assert_within, data
 
 import rustnufft
+from exact import assert_within, data
 
 SHAPE = (24, 20)
 POINTS = np.random.default_rng(0).uniform(-7, 7, (60, 2))

@@ -152,7 +152,9 @@ def test_jax_runs_native_plans_under_jit_and_cg(jax):
         assert_within(modes, f, 1e-8)
     assert_within(
         jax.export.export(
-            jax.jit(plan.type2), platforms=[values.device.platform.replace("gpu", "cuda")], disabled_checks=[jax.export.DisabledSafetyCheck.custom_call("rustnufft")]
+            jax.jit(plan.type2),
+            platforms=[values.device.platform.replace("gpu", "cuda")],
+            disabled_checks=[jax.export.DisabledSafetyCheck.custom_call("rustnufft")],
         )(f).call(f),
         values,
         1e-10,

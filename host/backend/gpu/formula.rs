@@ -27,8 +27,10 @@ impl<F: Formula> Evaluate<F, F::First, F::Second, F::Output> for Stream {
     }
 }
 
-/// The address of the values as complex numbers, and the memory that holds them if they were real.
-pub fn promote<T: Real>(stream: &Stream, values: Numbers<T>) -> Result<(Global<[T; 2]>, Memory<[T; 2]>)> {
+/// The address of some values as complex numbers, and the memory that holds them if they were real.
+type Promoted<T> = (Global<[T; 2]>, Memory<[T; 2]>);
+
+pub fn promote<T: Real>(stream: &Stream, values: Numbers<T>) -> Result<Promoted<T>> {
     match values {
         Numbers::Real(first) if first.len() > 0 => {
             let promoted = stream.alloc(first.len())?;

@@ -282,8 +282,10 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
                 let is_added = goes_to_grid(pencil) && !faint::is_faint_pair(sums[0]);
                 if holds_cells & !is_zero(sums[0]) & !is_added {
                     let (vector, cell) = (opaque(vector), plane + columns[0] as usize);
-                    set_aside(pencil, vector, cell, [self.lane_x, y, z], 0, sums[0][0]);
-                    set_aside(pencil, vector, cell, [self.lane_x, y, z], 1, sums[0][1]);
+                    for part in 0..if T::IS_DOUBLE { 2 } else { opaque(2) } {
+                        set_aside(pencil, vector, cell, [self.lane_x, y, z], part, sums[0][0]);
+                        sums[0][0] = sums[0][1];
+                    }
                 }
                 for later in 1..tile.rows {
                     (sums[later - 1], columns[later - 1]) = (sums[later], columns[later]);

@@ -16,23 +16,30 @@ fn a_nearly_full_gpu_refuses_a_plan_and_goes_on() {
         rustnufft::release_memory().unwrap();
         let left = scaled(256 << 20, 1 << 20);
         let _hog = device.zeros::<f32>((free_bytes() - left) / 4).unwrap();
-        let free = free_bytes();
-        let many = vec![0.5f32; left / 4];
-        for outcome in [
-            Plan::<f32>::builder(&[scaled(400, 64); 3]).device(&device).build(&[&many[..9000]; 3]).map(drop),
-            device.zeros::<f64>(left).map(drop),
-            plan.set_points(&[&many, &many]),
-        ] {
-            let Err(Error::OutOfMemory { place: "GPU", needed, available, .. }) = outcome else {
-                panic!("{outcome:?}")
-            };
-            assert!(
-                needed > available && available <= free,
-                "{needed} needed, {available} available of {free}"
-            );
-        }
-        rustnufft::release_memory().unwrap();
-        assert_eq!(free_bytes(), free);
+        let (free, many) = (free_bytes(), vec![0.5f32; left / 4]);
+        let mut free_after_refusals = || {
+            for outcome in [
+                Plan::<f32>::builder(&[scaled(400, 64); 3])
+                    .device(&device)
+                    .build(&[&many[..9000]; 3])
+                    .map(drop),
+                device.zeros::<f64>(left).map(drop),
+                plan.set_points(&[&many, &many]),
+            ] {
+                let Err(Error::OutOfMemory { place: "GPU", needed, available, .. }) = outcome else {
+                    panic!("{outcome:?}")
+                };
+                assert!(
+                    needed > available && available <= free,
+                    "{needed} needed, {available} available of {free}"
+                );
+            }
+            rustnufft::release_memory().unwrap();
+            free_bytes()
+        };
+        // The kernels that the first refusals load stay.
+        let first = free_after_refusals();
+        (0..3).for_each(|_| assert_eq!(free_after_refusals(), first));
         problem.check_plan(&mut plan, TOLERANCE);
         check_on(&device, &problem);
     });

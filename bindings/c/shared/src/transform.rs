@@ -7,6 +7,7 @@ use rustnufft::{
 
 use crate::settings::{Operation, Settings};
 
+#[allow(clippy::large_enum_variant, reason = "a C plan is boxed as a whole")]
 pub enum Transform<T> {
     Uniform(Plan<T>),
     Spread(Spreader<T>),

@@ -212,7 +212,9 @@ class Plan(_Described):
             kind.require_constant("the data", array)
             self._require_precision(kind, array)
         inputs = [kind.capsule(native_data(kind, array, settings)) for array in (modes, values)]
-        gradient = new_result(kind, tuple(self._model.points.shape), kind.real_type(settings.computes_in_double), values)
+        gradient = new_result(
+            kind, tuple(self._model.points.shape), kind.real_type(settings.computes_in_double), values
+        )
         self._prepared.handle.point_gradient(kind.stream(values), inputs[0], inputs[1], kind.capsule(gradient))
         return kind.cast(gradient, kind.real_type(settings.double)).reshape(*self._model.point_axes, len(self.shape))
 

@@ -54,7 +54,9 @@ class Spreader(Operator):
         double = self._choose_precision(dtype, kind, points)
         flat, shape = as_points(kind, points, shape, tol)
         options = Options(device=device, threads=threads, deterministic=deterministic, upsampling=upsampling)
-        settings = settle(shape, double, kind.gpu(points), tol, 1, "centered" if centered else "fft", options, max_batch)
+        settings = settle(
+            shape, double, kind.gpu(points), tol, 1, "centered" if centered else "fft", options, max_batch
+        )
         lengths = as_lengths(lengths, flat.shape[0])
         self._become(Model(settings, kind.kept(flat), lengths=lengths, point_axes=axes_of(points), spreads=True))
 

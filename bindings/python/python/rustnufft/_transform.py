@@ -114,4 +114,6 @@ class Derivatives:
         length = shape[axis]
         index = self.kind.arange(length, self.data)
         centered = ((index + length // 2) % length if settings.fft_order else index) - length // 2
-        return self.kind.cast(centered, self.kind.real_type(settings.double)).reshape(-1, *[1] * (len(shape) - axis - 1))
+        return self.kind.cast(centered, self.kind.real_type(settings.double)).reshape(
+            -1, *[1] * (len(shape) - axis - 1)
+        )

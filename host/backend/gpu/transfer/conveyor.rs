@@ -10,6 +10,8 @@ use crate::interrupt;
 const CHUNK_BYTES: usize = 16 << 20;
 const ALIGNMENT: usize = 256;
 
+type Work<'a, I, O> = dyn FnMut(Source<I>, Sink<O>, usize) -> Result<()> + 'a;
+
 /// With two slots, the host fills or empties one while the GPU works in the other.
 #[derive(Default)]
 pub struct Conveyor {
@@ -47,7 +49,7 @@ impl Conveyor {
         (exec, stream): (&Executor<T>, &Stream),
         (input, mut output): (Source<I>, Sink<O>),
         (groups, spare_bytes): (usize, usize),
-        work: &mut dyn FnMut(Source<I>, Sink<O>, usize) -> Result<()>,
+        work: &mut Work<I, O>,
     ) -> Result<()> {
         let (input_len, output_len) = (input.len() / groups, output.len() / groups);
         let staged_input = if matches!(input, Source::Host(_)) { input_len } else { 0 };
