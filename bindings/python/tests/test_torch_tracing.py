@@ -108,6 +108,13 @@ def test_a_compiled_function_follows_new_points_and_plans_without_recompiling_fo
         assert_within(function(plan, x[:count], f), 2 * exact.type2(X[:count], F), 10 * TOL)
 
 
+def test_a_compiled_plan_does_not_plan_again(device):
+    x, f = (tensor.detach() for tensor in inputs(device))
+    plan, misses = rustnufft.Plan(x, SHAPE, TOL), rustnufft.cache_info().misses
+    assert_within(torch.compile(plan.type2, fullgraph=True, backend="aot_eager")(f), exact.type2(X, F), 10 * TOL)
+    assert rustnufft.cache_info().misses == misses
+
+
 @pytest.mark.parametrize("dynamic", [None, True])
 def test_a_compiled_function_follows_new_shapes(dynamic, device):
     def there_and_back(x, f):

@@ -11,12 +11,16 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
+def constant_in_traces(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """As `torch.compiler.assume_constant_result`, but imports nothing."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+@constant_in_traces
 def is_imported(module: str, name: str) -> bool:
+    """Tracing this, PyTorch 2.11 would walk all the modules, and trip on lazy ones."""
     return hasattr(sys.modules.get(module), name)
-
-
-# What `torch.compiler.assume_constant_result` does. PyTorch 2.11 would walk all of `sys.modules`, and trip on lazy ones.
-is_imported._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def _torch() -> Any:

@@ -4,7 +4,9 @@
 //! lower colour has finished, so every cell gets its terms in one order whatever the threads do.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use num_complex::Complex;
@@ -16,7 +18,11 @@ use crate::backend::cpu::simd::{Scalar, vectorized};
 use crate::backend::cpu::threads::{Workers, halves};
 use crate::backend::cpu::weights::Slice;
 use crate::error::Result;
+use crate::fork_safe::lock;
 use crate::host_memory;
+
+/// The most tiles that are summed early.
+const EARLY_PER_THREAD: usize = 8;
 
 impl<T: Scalar> Tiles<T> {
     /// Overwrites the grids with the sum of each point's value times its kernel.
@@ -31,20 +37,32 @@ impl<T: Scalar> Tiles<T> {
         let finished = host_memory::zeroed::<AtomicU8>(count * tiling.tiles)?;
         let [planes, rows, columns] = tiling.axes.map(|cuts| cuts.tiles.div_ceil(2));
         let (roots, grids, steps) = (planes * rows * columns, Disjoint::new(grids), self.steps());
+        let (sets, early) = (self.sorted.sets, Mutex::default());
         self.threads.run(self.seconds() * vectors as f64, |workers| {
+            let crowded_from = (self.points() * vectors / (EARLY_PER_THREAD * workers.count())).max(BLOCK);
+            let spreading = |grid: usize| Spreading {
+                gridder: self,
+                workers,
+                steps: &steps,
+                values: values.part(grid / sets * self.points(), self.points()),
+                weights,
+                first_tile: grid % sets * tiling.tiles,
+                grid: grids.narrow(grid * tiling.cells, tiling.cells),
+                finished: &finished[grid * tiling.tiles..][..tiling.tiles],
+                early: Early { sums: &early, grid, crowded_from },
+            };
+            let tiles = if workers.count() > 1 { sets * tiling.tiles } else { 0 };
+            let crowded: Vec<_> =
+                (0..tiles).filter(|&tile| self.sorted.tile(tile).len() > crowded_from).collect();
+            workers.for_each_until_interrupted(vectors * crowded.len(), &|task| {
+                let (vector, tile) = (task / crowded.len(), crowded[task % crowded.len()]);
+                let grid = vector * sets + tile / tiling.tiles;
+                let sum = spreading(grid).sum(self.sorted.tile(tile));
+                lock(&early).insert((grid, tile % tiling.tiles), sum);
+            })?;
             workers.for_each_until_interrupted(count * roots, &|task| {
                 let (grid, root) = (task / roots, task % roots);
-                let spreading = Spreading {
-                    gridder: self,
-                    workers,
-                    steps: &steps,
-                    values: values.part(grid / self.sorted.sets * self.points(), self.points()),
-                    weights,
-                    first_tile: grid % self.sorted.sets * tiling.tiles,
-                    grid: grids.narrow(grid * tiling.cells, tiling.cells),
-                    finished: &finished[grid * tiling.tiles..][..tiling.tiles],
-                };
-                spreading
+                spreading(grid)
                     .run([root / columns / rows, root / columns % rows, root % columns].map(|half| 2 * half));
             })
         })
@@ -112,6 +130,21 @@ struct Spreading<'a, T> {
     grid: Disjoint<'a, Complex<T>>,
     /// For each tile, how many of the neighbours that it waits for are done.
     finished: &'a [AtomicU8],
+    early: Early<'a, T>,
+}
+
+/// Crowded tiles are often neighbours, which would wait for each other. So they are all summed first.
+struct Early<'a, T> {
+    /// By grid and tile.
+    sums: &'a Mutex<BTreeMap<(usize, usize), Scratch<T>>>,
+    grid: usize,
+    crowded_from: usize,
+}
+
+impl<T> Early<'_, T> {
+    fn take(&self, tile: usize, points: usize) -> Option<Scratch<T>> {
+        (points > self.crowded_from).then(|| lock(self.sums).remove(&(self.grid, tile)))?
+    }
 }
 
 impl<T: Scalar> Spreading<'_, T> {
@@ -120,7 +153,8 @@ impl<T: Scalar> Spreading<'_, T> {
         let tiling = &self.gridder.tiling;
         let tile = tiling.tile_at(position);
         let points = self.gridder.sorted.tile(self.first_tile + tile);
-        let buffer = (!points.is_empty()).then(|| self.sum(points));
+        let buffer =
+            self.early.take(tile, points.len()).or_else(|| (!points.is_empty()).then(|| self.sum(points)));
         // SAFETY: neighbours of lower colours are done, and those of higher ones wait for this tile.
         unsafe { self.gridder.write_tile(tile, buffer.as_deref(), self.grid) };
         drop(buffer);

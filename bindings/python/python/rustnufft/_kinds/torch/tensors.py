@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from rustnufft._eager import eager
+from rustnufft._eager import constant_in_traces, eager
 from rustnufft._execute import delivered
 from rustnufft._kinds.base import Array, Kind, Stream
 from rustnufft._kinds.numpy import KIND as NUMPY
@@ -123,7 +123,7 @@ class PyTorch(Kind):
         return array.requires_grad or self.is_traced(array)
 
     def is_exporting(self) -> bool:
-        return bool(torch.compiler.is_exporting() or torch._C._get_tracing_state())
+        return bool(_is_exporting() or torch._C._get_tracing_state())
 
     def detached(self, array: Array) -> Array:
         return array.detach()
@@ -152,6 +152,12 @@ class PyTorch(Kind):
 
 
 KIND = PyTorch()
+
+
+@constant_in_traces
+def _is_exporting() -> bool:
+    """Traced, it would be true in any compiled function in PyTorch 2.11."""
+    return bool(torch.compiler.is_exporting())
 
 
 def _is_plain(array: Array) -> bool:
