@@ -14,7 +14,7 @@ def table(header: str, rows: Iterable[Iterable[object]]) -> str:
 
 def side_by_side(columns: dict[str, dict[str, str]]) -> str:
     """A table with a row for each figure that any column has."""
-    names = dict.fromkeys(name for column in columns.values() for name in column)
+    names = dict.fromkeys(name for column in sorted(columns.values(), key=len, reverse=True) for name in column)
     rows = ([name, *(column.get(name, MISSING) for column in columns.values())] for name in names)
     return table(" | ".join(["Figure", *columns]), rows)
 
