@@ -98,8 +98,10 @@ fn every_family<T: Float>() {
     }
 }
 
+/// Denser points would be sorted in runs, each of which fits the cache.
 fn points_past_the_cache_are_sorted_in_two_steps<T: Float>() {
-    let case = Case::new(&[3000], scaled(8_000_000, 300_000 * 8 / size_of::<T>()), Layout::Uniform);
+    let points = scaled(8_000_000, 300_000);
+    let case = Case::new(&[2 * points], points, Layout::Uniform);
     compare_with_the_cpu(
         &case,
         Plan::<T>::builder(&case.shape).device(&gpu()).tolerance(1e-2).max_batch(1),
