@@ -57,6 +57,7 @@
 //!
 //! | For | Use |
 //! |---|---|
+//! | Real values or modes, at about half the cost | [`PlanBuilder::real_values`], [`PlanBuilder::real_modes`] |
 //! | Frequencies that are not integers | [`type3`], [`Type3Plan`] |
 //! | Derivatives with respect to the points | [`Plan::point_gradient`] |
 //! | Reconstruction | [`LeastSquares`], [`DensityCompensation`], [`NormalOperator`] |
@@ -96,7 +97,7 @@
 //!
 //! A program written against one release works with every later one. That covers what is documented
 //! here, with `num-complex` 0.4, `rayon` 1 and `cust` 0.3. It does not cover hidden items, the supertraits that seal
-//! [`Real`], [`Element`] and [`Coordinate`], the words of a message, or what the planner chooses.
+//! [`Real`], [`Element`], [`Number`] and [`Coordinate`], the words of a message, or what the planner chooses.
 #![warn(missing_docs)]
 
 mod api;
@@ -113,9 +114,9 @@ mod spec;
 pub use api::bindings as __bindings;
 pub use api::{
     Buffer, Coordinate, DensityCompensation, Device, Element, LeastSquares, LeastSquaresBuilder,
-    LinearOperator, NormalOperator, NormalOperatorBuilder, OperatorLeastSquares, Plan, PlanBuilder, PlanInfo,
-    Points, Real, Spreader, SpreaderBuilder, SpreadingKernel, Type3Plan, Type3PlanBuilder, View, ViewMut,
-    Weights, type1, type2, type3,
+    LinearOperator, NormalOperator, NormalOperatorBuilder, Number, OperatorLeastSquares, Plan, PlanBuilder,
+    PlanInfo, Points, Real, Spreader, SpreaderBuilder, SpreadingKernel, Type3Plan, Type3PlanBuilder, View,
+    ViewMut, Weights, type1, type2, type3,
 };
 pub use backend::{StageTimes, release_memory};
 #[cfg(feature = "cuda")]

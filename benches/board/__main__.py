@@ -40,6 +40,10 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def describe_plan(plan: Record) -> str:
+    return f"w{plan['width']} {'x'.join(map(str, plan['grid']))} {plan['method']}, {plan['bytes'] / 1e6:.0f} MB"
+
+
 def describe(row: Record, rates: dict[str, float]) -> str:
     us, threads = row["ours"], f"x{row['threads']} " if row["threads"] else ""
     times = {key: milliseconds(us[key]) for key in ("execute", "fastest_execute", "gridding", "fourier", "set_points")}
@@ -49,7 +53,7 @@ def describe(row: Record, rates: dict[str, float]) -> str:
         f" floor {milliseconds(figures.floor(row, rates)[0])}) points {times['set_points']},"
         f" one-shot {milliseconds(us['one_shot'])}, error/tol {us['error'] / row['case']['tolerance']:.2f}"
         f"{'' if figures.is_within_tolerance(row) else ' OVER'}"
-        f" | w{us['width']} {'x'.join(map(str, us['grid']))} {us['method']}, {us['bytes'] / 1e6:.0f} MB"
+        f" | {describe_plan(us)}"
     )
     if not row["peers"]:
         return text
@@ -93,6 +97,9 @@ class Board:
                 self.results["studies"].append(record | {"threads": self.threads[-1]})
                 times = (f"{key} {milliseconds(t)} ms" for key, t in record.items() if isinstance(t, float))
                 print(f"{'':11}{problem.case.name}:{problem.kind} {study}: {', '.join(times)}", flush=True)
+                for plan in record.get("plans", []):
+                    stages = f"grid {milliseconds(plan['gridding'])}, fft {milliseconds(plan['fourier'])}"
+                    print(f"{'':15}{stages} | {describe_plan(plan)}", flush=True)
 
     def run(self, case: cases.Case, kind: int) -> None:
         try:

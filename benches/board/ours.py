@@ -23,7 +23,7 @@ SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "board_execute": (c_bool, [c_void_p] * 4),
     "board_info": (None, [c_void_p]),
     "board_free": (None, [c_void_p]),
-    "board_caller": (c_void_p, [c_void_p, c_bool]),
+    "board_caller": (c_void_p, [c_void_p, c_void_p]),
     "board_call": (c_void_p, [c_void_p, c_size_t, c_void_p, c_void_p]),
     "board_free_output": (None, [c_void_p]),
     "board_free_caller": (None, [c_void_p]),
@@ -44,11 +44,17 @@ class Settings(ctypes.Structure):
         ("upsampling", c_double),
         ("double", c_bool),
         ("deterministic", c_bool),
+        ("real_values", c_bool),
+        ("real_modes", c_bool),
     )
 
     @classmethod
-    def of(cls, sizes: Sizes, kind: int, modes: tuple[int, ...]) -> Self:
-        return cls(kind, len(modes), (c_size_t * 3)(*modes), sizes.batch, sizes.tolerance, 0, sizes.precision == "f64")
+    def of(cls, sizes: Sizes, kind: int, modes: tuple[int, ...], real: str) -> Self:
+        """`real` names the side that is, if any."""
+        settings = cls(kind, len(modes), (c_size_t * 3)(*modes), sizes.batch, sizes.tolerance)
+        settings.double = sizes.precision == "f64"
+        settings.real_values, settings.real_modes = real == "values", real == "modes"
+        return settings
 
 
 def build(on_gpu: bool) -> Path:
@@ -94,7 +100,7 @@ class Ours(Side):
         axes = [*problem.coordinates, *problem.targets]
         self._axes = (RawArray * len(axes))(*map(self._raw, axes))
         self._arrays = [ctypes.pointer(self._raw(array)) for array in (problem.input, problem.output)]
-        settings = Settings.of(problem.case, problem.kind, problem.case.modes)
+        settings = Settings.of(problem.case, problem.kind, problem.case.modes, problem.real)
         settings.upsampling, settings.deterministic = upsampling, deterministic
         device, _ = bridge.device(threads)
         self._job = bridge.checked(bridge.c.board_plan(device, ctypes.pointer(settings), self._axes))

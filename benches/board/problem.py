@@ -12,15 +12,17 @@ from reference import Reference
 class Problem:
     """One case as one type. `coordinates` and type 3's `targets` are (d, M); `input` and `output` lead with the batch."""
 
-    def __init__(self, machine: Machine, case: Case, kind: int) -> None:
-        self.machine, self.case, self.kind = machine, case, kind
+    def __init__(self, machine: Machine, case: Case, kind: int, real: str = "-") -> None:
+        """`real` is "values" or "modes", if either side is."""
+        self.machine, self.case, self.kind, self.real = machine, case, kind, real
+        real_input, self._real_output = ((real == side) for side in ("values", "modes")[:: -1 if kind == 2 else 1])
         inputs = Inputs(machine, case)
         self.coordinates = inputs.coordinates()
         self.targets = inputs.targets() if kind == 3 else self.coordinates[:0]
         values, modes = (case.batch, case.points), (case.batch, *case.modes)
         source, target = {1: (values, modes), 2: (modes, values), 3: (values, values)}[kind]
-        self.input = inputs.noise(math.prod(source)).reshape(source)
-        self.output = machine.xp.zeros(target, case.complex_type)
+        self.input = inputs.noise(math.prod(source), real_input).reshape(source)
+        self.output = machine.xp.zeros(target, case.real_type if self._real_output else case.complex_type)
         machine.synchronize()
 
     def spoil_output(self) -> None:
@@ -28,7 +30,7 @@ class Problem:
         self.output.view("u1").fill(0xFF)
 
     def error(self) -> float:
-        return self._reference.error(self.output)
+        return self._reference.error(self.output, self._real_output)
 
     @functools.cached_property
     def _reference(self) -> Reference:

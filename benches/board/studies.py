@@ -1,7 +1,8 @@
-"""Us against ourselves: what more points, clumps, a second thread and repeatable bits cost."""
+"""Us against ourselves: what real data, more points, clumps, a second thread and repeatable bits cost."""
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,8 @@ def measure(clock: Clock, bridge: Bridge, problem: Problem, study: str, threads:
     record = {"study": study, "case": problem.case.name, "type": problem.kind}
     if study == "first":
         return record | first_transforms(bridge, problem)
+    if study.startswith("real-"):
+        return record | real_side(clock, bridge, problem, study.removeprefix("real-"), threads)
 
     def changed(**changes: Any) -> Problem:
         return Problem(problem.machine, replace(problem.case, **changes), problem.kind)
@@ -43,6 +46,21 @@ def measure(clock: Clock, bridge: Bridge, problem: Problem, study: str, threads:
         side.execute()
     base, variant = clock.medians([side.execute for side in sides])
     return record | {"base": base, "variant": variant / 10 if study == "tenfold" else variant}
+
+
+def real_side(clock: Clock, bridge: Bridge, problem: Problem, side: str, threads: int) -> dict[str, Any]:
+    """Here `base` is the real transform, so the ratio is its gain."""
+    real = Problem(problem.machine, problem.case, problem.kind, side)
+    sides = Ours(bridge, real, threads), Ours(bridge, problem, threads)
+    real.spoil_output()
+    for one in sides:
+        one.execute()
+    if not real.error() <= problem.case.tolerance:
+        raise RuntimeError(f"with real {side} the error is {real.error():.1e}")
+    base, variant = clock.medians([one.execute for one in sides])
+    stages = [list(map(statistics.median, zip(*(one.stage_seconds() for _ in range(3)), strict=True))) for one in sides]
+    plans = [one.info() | {"gridding": own[0], "fourier": own[1]} for one, own in zip(sides, stages, strict=True)]
+    return {"base": base, "variant": variant, "plans": plans}
 
 
 def first_transforms(bridge: Bridge, problem: Problem) -> dict[str, float]:

@@ -2,11 +2,11 @@
 
 use num_complex::Complex;
 
-use super::{Plan, Real, Type3Plan, View};
+use super::{Element, Number, Plan, Real, Type3Plan, View};
 use crate::error::Result;
 use crate::host_memory;
 
-impl<T: Real> Plan<T> {
+impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// [`type1`](Self::type1) into a new array on the host. A large one is made several times faster than by `vec!`.
     ///
     /// ```
@@ -17,14 +17,14 @@ impl<T: Real> Plan<T> {
     /// assert!((plan.type2_vec(&modes)?[0] - 8.0).norm() < 1e-5);
     /// # Ok::<(), rustnufft::Error>(())
     /// ```
-    pub fn type1_vec<'a>(&mut self, values: impl Into<View<'a, Complex<T>>>) -> Result<Vec<Complex<T>>> {
+    pub fn type1_vec<'a>(&mut self, values: impl Into<View<'a, V>>) -> Result<Vec<M>> {
         let ([modes_each, values_each], values) = (self.transform.lengths(), values.into());
         let mut modes = output_for(values.len(), [values_each, modes_each])?;
         self.type1(values, &mut modes).map(|()| modes)
     }
 
     /// [`type2`](Self::type2) into a new array on the host.
-    pub fn type2_vec<'a>(&mut self, modes: impl Into<View<'a, Complex<T>>>) -> Result<Vec<Complex<T>>> {
+    pub fn type2_vec<'a>(&mut self, modes: impl Into<View<'a, M>>) -> Result<Vec<V>> {
         let modes = modes.into();
         let mut values = output_for(modes.len(), self.transform.lengths())?;
         self.type2(modes, &mut values).map(|()| values)
@@ -48,6 +48,6 @@ impl<T: Real> Type3Plan<T> {
 }
 
 /// The lengths are those of one vector. Where an input has no elements, there is one.
-fn output_for<T: Real>(input: usize, [input_each, output_each]: [usize; 2]) -> Result<Vec<Complex<T>>> {
+fn output_for<E: Element>(input: usize, [input_each, output_each]: [usize; 2]) -> Result<Vec<E>> {
     host_memory::zeroed(input.checked_div(input_each).unwrap_or(1).saturating_mul(output_each))
 }

@@ -4,12 +4,13 @@ use num_complex::Complex;
 
 use super::admit::Call;
 pub use super::foreign::device_of_stream;
-use super::{Device, Element, Plan, Real, Type3Plan, View, ViewMut};
+use super::{Device, Element, Number, Plan, PlanBuilder, Real, Spreader, Type3Plan, View, ViewMut};
 use crate::backend::Source;
 use crate::error::Result;
 pub use crate::host_memory::Block;
 pub use crate::interrupt::interruptible;
 use crate::ops::type3::Way;
+use crate::spec::Symmetry;
 
 /// 128 bits that tell an array from any other, in one pass over it where it is. Arrays on the host and on a
 /// GPU have different ones. It waits for the device.
@@ -20,17 +21,40 @@ pub fn digest<'a, E: Element>(device: &Device, array: impl Into<View<'a, E>>) ->
     })
 }
 
-/// Type 1 or, as the `adjoint`, type 2 of real input, with no complex copy of it on the host.
-pub fn transform_real<T: Real>(
+/// Sizes a plan's grids for calls that all have real values, or else real modes. Other calls then panic.
+pub fn promise_real<T>(mut builder: PlanBuilder<T>, [values, modes]: [bool; 2]) -> PlanBuilder<T> {
+    let sides = [(values, Symmetry::RealValues), (modes, Symmetry::RealModes)];
+    builder.request.symmetry = sides.into_iter().find(|side| side.0).map_or(Symmetry::None, |side| side.1);
+    builder
+}
+
+/// [`PlanBuilder::half_spectrum`], for values of either type.
+pub fn half_spectrum<T>(mut builder: PlanBuilder<T>, is_half: bool) -> PlanBuilder<T> {
+    builder.request.half_spectrum = is_half;
+    builder
+}
+
+/// Type 1 or, as the `adjoint`, type 2, with either side real. It takes the fastest way that the weights allow.
+pub fn transform<T: Real, I: Number<T>, O: Number<T>>(
     plan: &mut Plan<T>,
     adjoint: bool,
-    input: View<T>,
-    output: ViewMut<Complex<T>>,
+    input: View<I>,
+    output: ViewMut<O>,
 ) -> Result<()> {
     if adjoint { plan.type2_of(input, output) } else { plan.type1_of(input, output) }
 }
 
-/// The same for type 3.
+/// Spreading or, as the `adjoint`, interpolation of real numbers. The weights are real.
+pub fn spread_real<T: Real>(
+    spreader: &mut Spreader<T>,
+    adjoint: bool,
+    input: View<T>,
+    output: ViewMut<T>,
+) -> Result<()> {
+    if adjoint { spreader.interpolate_of(input, output) } else { spreader.spread_of(input, output) }
+}
+
+/// Type 3 of real input, with no complex copy of it on the host.
 pub fn type3_real<T: Real>(
     plan: &mut Type3Plan<T>,
     adjoint: bool,

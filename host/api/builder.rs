@@ -2,21 +2,23 @@
 
 use std::marker::PhantomData;
 
-use super::{Device, Plan, PlanInfo, Points, Real};
+use num_complex::Complex;
+
+use super::{Device, Number, Plan, PlanInfo, Points, Real};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::ops::squeeze;
-use crate::spec::{self, ModeOrder, Request, Sign};
+use crate::spec::{self, ModeOrder, Request, Sign, Symmetry};
 
 const UPSAMPLING_RANGE: std::ops::RangeInclusive<f64> = 1.25..=3.0;
 
 /// The settings of a [`Plan`], from [`Plan::builder`]. They are checked when it is used.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct PlanBuilder<T> {
+pub struct PlanBuilder<T, V = Complex<T>, M = Complex<T>> {
     pub(crate) request: Request,
     pub(crate) device: Option<Device>,
-    precision: PhantomData<T>,
+    pub(super) numbers: PhantomData<(T, V, M)>,
 }
 
 impl<T: Real> PlanBuilder<T> {
@@ -33,10 +35,14 @@ impl<T: Real> PlanBuilder<T> {
             max_batch: None,
             memory_limit: usize::MAX,
             deterministic: false,
+            symmetry: Symmetry::None,
+            half_spectrum: false,
         };
-        Self { request, device: None, precision: PhantomData }
+        Self { request, device: None, numbers: PhantomData }
     }
+}
 
+impl<T: Real, V: Number<T>, M: Number<T>> PlanBuilder<T, V, M> {
     /// The bound on the relative l2 error, below 1. The default is 1e-6.
     ///
     /// Everything down to 1e-6 in `f32` and 1e-13 in `f64` can be met.
@@ -105,7 +111,7 @@ impl<T: Real> PlanBuilder<T> {
     }
 
     /// Makes the plan, which keeps its own folded and sorted copy of the points.
-    pub fn build<'a>(&self, points: impl Into<Points<'a>>) -> Result<Plan<T>> {
+    pub fn build<'a>(&self, points: impl Into<Points<'a>>) -> Result<Plan<T, V, M>> {
         self.check()?;
         Plan::new(&self.request, self.chosen_device(), &points.into())
     }

@@ -12,7 +12,7 @@ use crate::spec::Spec;
 pub struct PlanInfo {
     /// `cpu` or `cuda:N`.
     pub device: String,
-    /// The modes along each axis.
+    /// The modes along each axis, as the plan was given them.
     pub modes: Vec<usize>,
     /// The number of points, over all sets. In type 3 these are the sources.
     pub points: usize,

@@ -1,19 +1,20 @@
 //! Reusable plans for types 1 and 2.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Mutex;
 
 use num_complex::Complex;
 
 use super::admit::count_vectors;
+use super::real::check_weights;
 use super::runner::Runner;
-use super::{Device, Element, MODES, PlanBuilder, PlanInfo, Points, Real, VALUES, View, ViewMut, Weights};
-use crate::backend::{Numbers, Source, StageTimes};
+use super::{Device, MODES, Number, PlanBuilder, PlanInfo, Points, Real, VALUES, View, ViewMut, Weights};
+use crate::backend::StageTimes;
 use crate::error::Result;
 use crate::fork_safe::lock;
-use crate::ops::weights::as_complex;
 use crate::ops::{Transform, gradient, squeeze};
-use crate::spec::{self, Request};
+use crate::spec::{self, Request, Symmetry};
 
 /// Types 1 and 2 between one set of points and one shape of modes, with the workspace for both.
 ///
@@ -33,12 +34,16 @@ use crate::spec::{self, Request};
 /// assert!((samples[0].re - 1024.0).abs() < 0.05);
 /// # Ok::<(), rustnufft::Error>(())
 /// ```
-pub struct Plan<T> {
+///
+/// `V` and `M` are the types of the values and of the modes. [`real_values`](PlanBuilder::real_values) and
+/// [`real_modes`](PlanBuilder::real_modes) make them `T`.
+pub struct Plan<T, V = Complex<T>, M = Complex<T>> {
     /// The modes as the user gave them, with any axes of one mode.
     pub(super) shape: Vec<usize>,
     pub(super) transform: Transform<T>,
     pub(super) gradient: Option<gradient::Workspace<T>>,
     pub(super) runner: Runner<T>,
+    numbers: PhantomData<(V, M)>,
 }
 
 impl<T: Real> Plan<T> {
@@ -46,7 +51,9 @@ impl<T: Real> Plan<T> {
     pub fn builder(modes: &[usize]) -> PlanBuilder<T> {
         PlanBuilder::new(modes)
     }
+}
 
+impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     pub(crate) fn new(request: &Request, device: Device, given: &Points) -> Result<Self> {
         let (runner, shape) = (Runner::new(device)?, request.modes.clone());
         let request = squeeze::request(request).for_points(&given.set_bounds(shape.len())?);
@@ -56,7 +63,7 @@ impl<T: Real> Plan<T> {
                 Transform::new(exec, spec, points)
             })
         })?;
-        Ok(Self { shape, transform, gradient: None, runner })
+        Ok(Self { shape, transform, gradient: None, runner, numbers: PhantomData })
     }
 
     /// A second handle on the same sorted points and weights, for another thread or stream.
@@ -79,7 +86,7 @@ impl<T: Real> Plan<T> {
     /// ```
     pub fn share(&self) -> Result<Self> {
         let (runner, transform) = self.runner.share(|exec| self.transform.share(exec))?;
-        Ok(Self { shape: self.shape.clone(), transform, gradient: None, runner })
+        Ok(Self { shape: self.shape.clone(), transform, gradient: None, runner, numbers: PhantomData })
     }
 
     /// Replaces the points, reusing the plan's memory where it can. Point weights go with the old
@@ -104,6 +111,7 @@ impl<T: Real> Plan<T> {
     /// the conjugate. Type 2 and then type 1 thus weigh by `|p|²`: for `Aᴴ W A`, set the square roots
     /// of `W`. The plan keeps a copy.
     pub fn set_point_weights(&mut self, weights: Weights<T>) -> Result<()> {
+        check_weights(&self.transform.spec.request, Symmetry::RealValues, &weights)?;
         let points = self.transform.spec.request.points;
         self.runner
             .call(|call, exec| self.transform.set_point_weights(exec, weights.of_points(call, exec, points)?))
@@ -116,6 +124,7 @@ impl<T: Real> Plan<T> {
     /// the conjugate. With `K` arrays, each vector of modes goes with `K` consecutive vectors of
     /// values: type 2 makes one for each array, and type 1 sums over them. The plan keeps a copy.
     pub fn set_mode_weights(&mut self, weights: Weights<T>) -> Result<()> {
+        check_weights(&self.transform.spec.request, Symmetry::RealModes, &weights)?;
         let map = ("the array of mode weights", self.transform.spec.request.modes_per_set());
         self.transform.mode_weights = self.runner.call(|call, exec| weights.of_modes(call, exec, map))?;
         Ok(())
@@ -124,8 +133,8 @@ impl<T: Real> Plan<T> {
     /// From points to modes: `modes[k] = Σⱼ values[j] exp(+i k·x[j])`, with the default sign.
     pub fn type1<'a>(
         &mut self,
-        values: impl Into<View<'a, Complex<T>>>,
-        modes: impl Into<ViewMut<'a, Complex<T>>>,
+        values: impl Into<View<'a, V>>,
+        modes: impl Into<ViewMut<'a, M>>,
     ) -> Result<()> {
         self.type1_of(values.into(), modes.into())
     }
@@ -133,8 +142,8 @@ impl<T: Real> Plan<T> {
     /// From modes to points: `values[j] = Σₖ modes[k] exp(-i k·x[j])`, with the default sign.
     pub fn type2<'a>(
         &mut self,
-        modes: impl Into<View<'a, Complex<T>>>,
-        values: impl Into<ViewMut<'a, Complex<T>>>,
+        modes: impl Into<View<'a, M>>,
+        values: impl Into<ViewMut<'a, V>>,
     ) -> Result<()> {
         self.type2_of(modes.into(), values.into())
     }
@@ -165,31 +174,31 @@ impl<T: Real> Plan<T> {
         self.runner.set_stream(device)
     }
 
-    pub(super) fn type1_of<I: Element>(&mut self, values: View<I>, modes: ViewMut<Complex<T>>) -> Result<()>
-    where
-        for<'a> Source<'a, I>: Into<Numbers<'a, T>>,
-    {
+    pub(super) fn type1_of<I: Number<T>, O: Number<T>>(
+        &mut self,
+        values: View<I>,
+        modes: ViewMut<O>,
+    ) -> Result<()> {
         let [modes_each, values_each] = self.transform.lengths();
         let vectors = count_vectors([(VALUES, values.len(), values_each), (MODES, modes.len(), modes_each)])?;
         self.runner.batch(
             ((VALUES, values), (MODES, modes)),
             (vectors, self.spare_bytes()),
-            |exec, (values, modes), _| self.transform.type1(exec, values.into(), modes),
+            |exec, (values, modes), _| self.transform.type1(exec, I::numbers(values), O::numbers_mut(modes)),
         )
     }
 
-    pub(super) fn type2_of<I: Element>(&mut self, modes: View<I>, values: ViewMut<Complex<T>>) -> Result<()>
-    where
-        for<'a> Source<'a, I>: Into<Numbers<'a, T>>,
-    {
+    pub(super) fn type2_of<I: Number<T>, O: Number<T>>(
+        &mut self,
+        modes: View<I>,
+        values: ViewMut<O>,
+    ) -> Result<()> {
         let [modes_each, values_each] = self.transform.lengths();
         let vectors = count_vectors([(MODES, modes.len(), modes_each), (VALUES, values.len(), values_each)])?;
         self.runner.batch(
             ((MODES, modes), (VALUES, values)),
             (vectors, self.spare_bytes()),
-            |exec, (modes, values), _| {
-                as_complex(exec, modes.into(), |modes| self.transform.type2(exec, modes, values))
-            },
+            |exec, (modes, values), _| self.transform.type2(exec, I::numbers(modes), O::numbers_mut(values)),
         )
     }
 
@@ -198,7 +207,7 @@ impl<T: Real> Plan<T> {
     }
 }
 
-impl<T: Real> fmt::Debug for Plan<T> {
+impl<T: Real, V: Number<T>, M: Number<T>> fmt::Debug for Plan<T, V, M> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.debug_tuple("Plan").field(&self.info()).finish()
     }

@@ -6,7 +6,7 @@ use num_complex::Complex;
 
 use super::View;
 use super::points::AxisViews;
-use crate::backend::{Executor, Queue};
+use crate::backend::{Executor, Numbers, NumbersMut, Queue, Sink, Source};
 use crate::spec::Precision;
 
 /// What a [`Buffer`](super::Buffer) or a [`View`] can hold: `f32`, `f64`, or a [`Complex`] of either.
@@ -17,6 +17,29 @@ pub trait Real: Element + PartialOrd + sealed::Real {}
 
 /// The type of the points' coordinates: `f32` or `f64`, whatever the transform's precision.
 pub trait Coordinate: Element + sealed::Coordinate {}
+
+/// The type of a plan's values, or of its modes: `T` or `Complex<T>`.
+pub trait Number<T>: Element + sealed::Number<T> {}
+
+impl<T: Real> Number<T> for T {}
+impl<T: Real> Number<T> for Complex<T> {}
+
+macro_rules! impl_number {
+    ($number:ty, $variant:ident) => {
+        impl<T: Real> sealed::Number<T> for $number {
+            fn numbers(source: Source<Self>) -> Numbers<T> {
+                Numbers::$variant(source)
+            }
+
+            fn numbers_mut(sink: Sink<Self>) -> NumbersMut<T> {
+                NumbersMut::$variant(sink)
+            }
+        }
+    };
+}
+
+impl_number!(T, Real);
+impl_number!(Complex<T>, Complex);
 
 impl<T: Real> sealed::Element for Complex<T> {}
 impl<T: Real> Element for Complex<T> {}
@@ -36,6 +59,14 @@ pub(crate) mod sealed {
 
         #[doc(hidden)]
         fn executor(queue: Queue) -> Executor<Self>;
+    }
+
+    pub trait Number<T>: Sized {
+        #[doc(hidden)]
+        fn numbers(source: Source<Self>) -> Numbers<T>;
+
+        #[doc(hidden)]
+        fn numbers_mut(sink: Sink<Self>) -> NumbersMut<T>;
     }
 
     pub trait Coordinate: Sized {

@@ -1,19 +1,23 @@
 //! Spreading and interpolation with no FFT.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use num_complex::Complex;
 
 use super::admit::count_vectors;
+use super::real::check_weights;
 use super::runner::Runner;
 use super::{
-    Device, PlanBuilder, Points, Real, VALUES, View, ViewMut, Weights, device_methods, forward_settings,
+    Device, Number, PlanBuilder, Points, Real, VALUES, View, ViewMut, Weights, device_methods,
+    forward_settings,
 };
+use crate::backend::{Numbers, NumbersMut};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::ops::spreading::Spreading;
-use crate::spec::{Kernel, Request, Spec, plan_gridding};
+use crate::spec::{Kernel, Request, Spec, Symmetry, plan_gridding};
 
 const GRID: &str = "the grid";
 
@@ -43,12 +47,22 @@ impl SpreadingKernel {
 /// The settings of a [`Spreader`], from [`Spreader::builder`]. They are checked when it is used.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct SpreaderBuilder<T> {
+pub struct SpreaderBuilder<T, V = Complex<T>> {
     settings: PlanBuilder<T>,
     centered: bool,
+    numbers: PhantomData<V>,
 }
 
 impl<T: Real> SpreaderBuilder<T> {
+    /// Makes the values and the grid real, which is faster where the slowest axis is even. Weights must then be real.
+    /// The spreader keeps a real grid of its own for each vector in flight.
+    pub fn real_values(mut self) -> SpreaderBuilder<T, T> {
+        self.settings.request.symmetry = Symmetry::RealValues;
+        SpreaderBuilder { settings: self.settings, centered: self.centered, numbers: PhantomData }
+    }
+}
+
+impl<T: Real, V: Number<T>> SpreaderBuilder<T, V> {
     forward_settings! {
         /// Picks the kernel with which a whole type 1 or 2 would meet this tolerance. The default is 1e-6.
         tolerance(tolerance: f64);
@@ -74,11 +88,11 @@ impl<T: Real> SpreaderBuilder<T> {
     }
 
     /// Makes the spreader, which keeps its own folded and sorted copy of the points.
-    pub fn build<'a>(&self, points: impl Into<Points<'a>>) -> Result<Spreader<T>> {
+    pub fn build<'a>(&self, points: impl Into<Points<'a>>) -> Result<Spreader<T, V>> {
         self.settings.check()?;
         let runner = Runner::new(self.settings.chosen_device())?;
         let spreading = prepare(&runner, &self.settings.request, self.centered, &points.into())?;
-        Ok(Spreader { spreading, centered: self.centered, runner })
+        Ok(Spreader { spreading, centered: self.centered, runner, numbers: PhantomData })
     }
 }
 
@@ -97,18 +111,25 @@ impl<T: Real> SpreaderBuilder<T> {
 /// assert!((grid[11].re - spreader.kernel().value(0.75)).abs() < 1e-12);
 /// # Ok::<(), rustnufft::Error>(())
 /// ```
-pub struct Spreader<T> {
+pub struct Spreader<T, V = Complex<T>> {
     spreading: Spreading<T>,
     centered: bool,
     runner: Runner<T>,
+    numbers: PhantomData<V>,
 }
 
 impl<T: Real> Spreader<T> {
     /// Starts a spreader with this many cells along each of one to three axes, slowest first.
     pub fn builder(grid: &[usize]) -> SpreaderBuilder<T> {
-        SpreaderBuilder { settings: PlanBuilder::new(grid).upsampling(2.0), centered: false }
+        SpreaderBuilder {
+            settings: PlanBuilder::new(grid).upsampling(2.0),
+            centered: false,
+            numbers: PhantomData,
+        }
     }
+}
 
+impl<T: Real, V: Number<T>> Spreader<T, V> {
     /// Replaces the points, and drops their weights. After an error the old ones remain.
     pub fn set_points<'a>(&mut self, points: impl Into<Points<'a>>) -> Result<()> {
         self.spreading = prepare(&self.runner, &self.spreading.spec.request, self.centered, &points.into())?;
@@ -118,6 +139,7 @@ impl<T: Real> Spreader<T> {
     /// Sets one multiplier for each point. Interpolation multiplies its outputs by it, and spreading
     /// multiplies its inputs by the conjugate.
     pub fn set_point_weights(&mut self, weights: Weights<T>) -> Result<()> {
+        check_weights(&self.spreading.spec.request, Symmetry::RealValues, &weights)?;
         let points = self.spreading.spec.request.points;
         self.runner.call(|call, exec| self.spreading.set_weights(weights.of_points(call, exec, points)?))
     }
@@ -125,29 +147,50 @@ impl<T: Real> Spreader<T> {
     /// Overwrites the grid: `grid[l] = Σⱼ values[j] φ(l - n x[j] / 2π)`, periodically on each axis.
     pub fn spread<'a>(
         &mut self,
-        values: impl Into<View<'a, Complex<T>>>,
-        grid: impl Into<ViewMut<'a, Complex<T>>>,
+        values: impl Into<View<'a, V>>,
+        grid: impl Into<ViewMut<'a, V>>,
     ) -> Result<()> {
-        let (values, grid) = (values.into(), grid.into());
+        self.spread_of(values.into(), grid.into())
+    }
+
+    pub(super) fn spread_of<E: Number<T>>(&mut self, values: View<E>, grid: ViewMut<E>) -> Result<()> {
         let [cells, points] = self.lengths();
         let vectors = count_vectors([(VALUES, values.len(), points), (GRID, grid.len(), cells)])?;
-        self.runner.batch(((VALUES, values), (GRID, grid)), (vectors, usize::MAX), |_, (values, grids), _| {
-            self.spreading.spread(values.into(), grids)
-        })
+        self.runner.batch(
+            ((VALUES, values), (GRID, grid)),
+            (vectors, usize::MAX),
+            |exec, (values, grids), _| match E::numbers_mut(grids) {
+                NumbersMut::Real(grids) => self.spreading.spread_real(exec, values.cast(), grids),
+                NumbersMut::Complex(grids) => self.spreading.spread(E::numbers(values), grids),
+            },
+        )
     }
 
     /// `values[j] = Σₗ grid[l] φ(l - n x[j] / 2π)`, periodically on each axis.
     pub fn interpolate<'a>(
         &mut self,
-        grid: impl Into<View<'a, Complex<T>>>,
-        values: impl Into<ViewMut<'a, Complex<T>>>,
+        grid: impl Into<View<'a, V>>,
+        values: impl Into<ViewMut<'a, V>>,
     ) -> Result<()> {
-        let (grid, values) = (grid.into(), values.into());
+        self.interpolate_of(grid.into(), values.into())
+    }
+
+    pub(super) fn interpolate_of<E: Number<T>>(&mut self, grid: View<E>, values: ViewMut<E>) -> Result<()> {
         let [cells, points] = self.lengths();
         let vectors = count_vectors([(GRID, grid.len(), cells), (VALUES, values.len(), points)])?;
-        self.runner.batch(((GRID, grid), (VALUES, values)), (vectors, usize::MAX), |_, (grids, values), _| {
-            self.spreading.interpolate(grids, values)
-        })
+        self.runner.batch(
+            ((GRID, grid), (VALUES, values)),
+            (vectors, usize::MAX),
+            |exec, (grids, values), _| match (E::numbers(grids), E::numbers_mut(values)) {
+                (grids, NumbersMut::Real(values)) => {
+                    self.spreading.interpolate_real(exec, grids.reals(), values)
+                }
+                (Numbers::Complex(grids), NumbersMut::Complex(values)) => {
+                    self.spreading.interpolate(grids, values)
+                }
+                _ => unreachable!("both arrays have one type"),
+            },
+        )
     }
 
     /// Its kernel.
@@ -158,14 +201,14 @@ impl<T: Real> Spreader<T> {
     /// A second handle on the same points and weights, as [`Plan::share`](crate::Plan::share) makes.
     pub fn share(&self) -> Result<Self> {
         let (runner, spreading) = self.runner.share(|exec| self.spreading.share(exec))?;
-        Ok(Self { spreading, centered: self.centered, runner })
+        Ok(Self { spreading, centered: self.centered, runner, numbers: PhantomData })
     }
 
     device_methods!();
 
     /// Those of one vector of grids, and of one of values.
     pub(super) fn lengths(&self) -> [usize; 2] {
-        [self.spreading.spec.cells(), self.spreading.spec.request.points]
+        [self.spreading.cells(), self.spreading.spec.request.points]
     }
 }
 
@@ -204,7 +247,7 @@ impl fmt::Debug for SpreadingKernel {
     }
 }
 
-impl<T: Real> fmt::Debug for Spreader<T> {
+impl<T: Real, V: Number<T>> fmt::Debug for Spreader<T, V> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let mut fields = formatter.debug_struct("Spreader");
         fields

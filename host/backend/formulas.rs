@@ -1,6 +1,7 @@
 //! The array formulas that every device evaluates, each with the types of its arrays.
 
 use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::planes::{Pack, Unpack};
 use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
 use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
 use rustnufft_shared::formula::vector::{Blend, Combine, Flatten, One, Pick, Promote, Weigh};
@@ -58,8 +59,10 @@ formulas! {
     Weigh<T>: T, Unused => [T; 2];
     Combine<T>: [T; 2], [f64; 2] => [T; 2];
     Blend<T>: [T; 2], Unused => [T; 2];
-    One<T>: Unused, Unused => [T; 2];
-    Flatten<T>: [T; 2], Unused => [T; 2];
+    One<T>: Unused, Unused => T;
+    Flatten<T>: T, Unused => T;
+    Pack<T>: T, Unused => [T; 2];
+    Unpack<T>: T, Unused => T;
     Differentiate<T>: [T; 2], Unused => [T; 2];
     Contract<T>: [T; 2], [T; 2] => f64;
     Sample: f64, Unused => f64;

@@ -19,10 +19,10 @@ pub use self::arrays::{Array, Plain, Sink, Source, Span};
 pub use self::coordinates::{Axes, Axis, Coordinates};
 pub use self::executor::{Executor, StageTimes};
 pub use self::formulas::{Evaluate, Formulas, Operands, UNUSED};
-pub use self::numbers::{Numbers, OwnedNumbers};
+pub use self::numbers::{Numbers, NumbersMut, OwnedNumbers};
 pub use self::queue::{Queue, release_memory};
 use crate::error::Result;
-use crate::spec::Spec;
+use crate::spec::{Spec, Storage};
 
 /// Makes a device's stages, and evaluates the array formulas on it.
 pub trait Backend<T>: Formulas<T> + Send + Sync {
@@ -39,7 +39,7 @@ pub trait Backend<T>: Formulas<T> + Send + Sync {
 }
 
 /// Between values, `[vector][point]`, and periodic grids, `[vector][set][cell]`. A call takes from one
-/// vector to the spec's vectors in flight.
+/// vector to the spec's vectors in flight. With packed grids, the values and their weights are real.
 pub trait Gridder<T>: Send + Sync {
     /// Another handle on the same sorted points, which works on `queue`.
     fn share(&self, queue: &Queue) -> Result<Box<dyn Gridder<T>>>;
@@ -55,14 +55,14 @@ pub trait Gridder<T>: Send + Sync {
         &'a mut self,
         values: Numbers<T>,
         weights: Option<Numbers<T>>,
-        grids: Sink<'a, Complex<T>>,
+        grids: (Sink<'a, Complex<T>>, Storage),
     ) -> Result<Sums<'a, T>>;
 
     fn interpolate(
         &self,
-        grids: Source<Complex<T>>,
+        grids: (Source<Complex<T>>, Storage),
         weights: Option<Numbers<T>>,
-        values: Sink<Complex<T>>,
+        values: NumbersMut<T>,
     ) -> Result<()>;
 }
 
@@ -72,15 +72,13 @@ pub trait Fourier<T>: Send + Sync {
     /// Another handle on the same tables, which works on `queue`.
     fn share(&self, queue: &Queue) -> Result<Box<dyn Fourier<T>>>;
 
-    /// Uses the sums up. It adds over the maps, so a batch's vectors must come in order.
-    fn write_modes(&mut self, sums: Sums<T>, batch: Batch<T>, modes: Sink<Complex<T>>) -> Result<()>;
+    /// Makes what a storage other than the spec's needs, and tells whether calls may now use it.
+    fn prepare(&mut self, storage: Storage) -> Result<bool>;
 
-    fn write_grids(
-        &mut self,
-        modes: Source<Complex<T>>,
-        batch: Batch<T>,
-        grids: Sink<Complex<T>>,
-    ) -> Result<()>;
+    /// Uses the sums up. It adds over the maps, so a batch's vectors must come in order.
+    fn write_modes(&mut self, sums: Sums<T>, batch: Batch<T>, modes: NumbersMut<T>) -> Result<()>;
+
+    fn write_grids(&mut self, modes: Numbers<T>, batch: Batch<T>, grids: Sink<Complex<T>>) -> Result<()>;
 }
 
 /// Types 1 and 2 term by term, for a whole batch at once.
@@ -88,19 +86,11 @@ pub trait DirectSum<T>: Send + Sync {
     fn share(&self, queue: &Queue) -> Result<Box<dyn DirectSum<T>>>;
 
     /// The weights are those of the points, in the user's order, and those of the modes.
-    fn type1(
-        &self,
-        values: Numbers<T>,
-        weights: [Option<Numbers<T>>; 2],
-        modes: Sink<Complex<T>>,
-    ) -> Result<()>;
+    fn type1(&self, values: Numbers<T>, weights: [Option<Numbers<T>>; 2], modes: NumbersMut<T>)
+    -> Result<()>;
 
-    fn type2(
-        &self,
-        modes: Source<Complex<T>>,
-        weights: [Option<Numbers<T>>; 2],
-        values: Sink<Complex<T>>,
-    ) -> Result<()>;
+    fn type2(&self, modes: Numbers<T>, weights: [Option<Numbers<T>>; 2], values: NumbersMut<T>)
+    -> Result<()>;
 }
 
 /// What a [`Fourier`] multiplies each mode by.
@@ -118,6 +108,8 @@ pub struct Batch<'a, T> {
     pub first: usize,
     /// One or more maps, each with a weight for each mode. Vector `v` takes map `v % maps`.
     pub weights: Option<Numbers<'a, T>>,
+    /// With a slab, the modes and their weights are real.
+    pub storage: Storage,
 }
 
 /// What a spreading leaves.

@@ -1,4 +1,4 @@
-//! Arrays that are real or complex, as weights and inputs may be.
+//! Arrays that are real or complex, as weights, values and modes may be.
 
 use std::ops::Range;
 
@@ -10,6 +10,13 @@ use super::{Array, Plain, Sink, Source};
 pub enum Numbers<'a, T> {
     Real(Source<'a, T>),
     Complex(Source<'a, Complex<T>>),
+}
+
+/// A real one takes the real part of what is written.
+#[derive(Debug)]
+pub enum NumbersMut<'a, T> {
+    Real(Sink<'a, T>),
+    Complex(Sink<'a, Complex<T>>),
 }
 
 #[derive(Debug)]
@@ -25,7 +32,11 @@ impl<'a, T: Plain> Numbers<'a, T> {
 
     /// The real numbers in each.
     pub fn parts(&self) -> usize {
-        if matches!(self, Self::Real(_)) { 1 } else { 2 }
+        if self.is_real() { 1 } else { 2 }
+    }
+
+    pub fn is_real(&self) -> bool {
+        matches!(self, Self::Real(_))
     }
 
     pub fn reals(self) -> Source<'a, T> {
@@ -40,6 +51,30 @@ impl<'a, T: Plain> Numbers<'a, T> {
             Self::Real(source) => Self::Real(source.part(range)),
             Self::Complex(source) => Self::Complex(source.part(range)),
         }
+    }
+}
+
+impl<T: Plain> NumbersMut<'_, T> {
+    pub fn len(&self) -> usize {
+        self.as_numbers().len()
+    }
+
+    pub fn as_numbers(&self) -> Numbers<'_, T> {
+        match self {
+            Self::Real(sink) => Numbers::Real(sink.as_source()),
+            Self::Complex(sink) => Numbers::Complex(sink.as_source()),
+        }
+    }
+
+    pub fn part(&mut self, range: Range<usize>) -> NumbersMut<'_, T> {
+        match self {
+            Self::Real(sink) => NumbersMut::Real(sink.part(range)),
+            Self::Complex(sink) => NumbersMut::Complex(sink.part(range)),
+        }
+    }
+
+    pub fn reborrow(&mut self) -> NumbersMut<'_, T> {
+        self.part(0..self.len())
     }
 }
 
@@ -70,5 +105,17 @@ impl<'a, T> From<Source<'a, T>> for Numbers<'a, T> {
 impl<'a, T> From<Source<'a, Complex<T>>> for Numbers<'a, T> {
     fn from(source: Source<'a, Complex<T>>) -> Self {
         Self::Complex(source)
+    }
+}
+
+impl<'a, T> From<Sink<'a, T>> for NumbersMut<'a, T> {
+    fn from(sink: Sink<'a, T>) -> Self {
+        Self::Real(sink)
+    }
+}
+
+impl<'a, T> From<Sink<'a, Complex<T>>> for NumbersMut<'a, T> {
+    fn from(sink: Sink<'a, Complex<T>>) -> Self {
+        Self::Complex(sink)
     }
 }

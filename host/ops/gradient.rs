@@ -5,12 +5,11 @@ use std::marker::PhantomData;
 use num_complex::Complex;
 use rustnufft_shared::formula::gradient::{Contract, Differentiate};
 use rustnufft_shared::formula::vector::Pick;
-use rustnufft_shared::index::ModeAxis;
 
 use super::{Precise, Transform, chunks, elements};
 use crate::backend::{Array, Executor, Sink, Source, UNUSED};
 use crate::error::Result;
-use crate::spec::{ModeOrder, Sign};
+use crate::spec::{Request, Sign};
 
 /// For the vectors in flight: the modes and the values of the derivative along each axis.
 pub struct Workspace<T> {
@@ -50,11 +49,11 @@ impl<T: Precise> Workspace<T> {
     ) -> Result<()> {
         let ([modes_each, values_each], request) = (transform.lengths(), &transform.spec.request);
         let (points, dimensions, vectors) = (request.points, shape.len(), modes.len() / modes_each);
-        let (sign, centered) =
-            (if request.sign == Sign::Positive { -1 } else { 1 }, request.order == ModeOrder::Centered);
+        let sign = if request.sign == Sign::Positive { -1 } else { 1 };
+        let user = Request { modes: shape.to_vec(), ..request.clone() };
         let along = |axis: usize| Differentiate::<T> {
             rows_apart: shape[axis + 1..].split_last().map_or(0, |(_, between)| between.iter().product()),
-            axis: ModeAxis::new(shape[axis] as u32, shape[axis] as u32, centered),
+            axis: user.mode_axis(axis, shape[axis]),
             sign,
             element: PhantomData,
         };
@@ -64,7 +63,11 @@ impl<T: Precise> Workspace<T> {
             exec.queue.reading(modes.part(elements(&chunk, modes_each)), |modes| {
                 (0..dimensions).try_for_each(|axis| {
                     let slopes = self.modes.sink().into_part(axis * len..(axis + 1) * len).pairs();
-                    exec.fill((slopes, shape[dimensions - 1]), along(axis), (modes.pairs(), UNUSED))
+                    exec.fill(
+                        (slopes, user.stored_modes(dimensions - 1)),
+                        along(axis),
+                        (modes.pairs(), UNUSED),
+                    )
                 })
             })?;
             let slopes = self.values.start_mut(dimensions * value_vectors * points);

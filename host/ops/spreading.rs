@@ -1,26 +1,32 @@
 //! Spreading and interpolation with no FFT.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use num_complex::Complex;
+use rustnufft_shared::formula::planes::{Pack, Unpack};
 use rustnufft_shared::formula::type3::Rescale;
+use rustnufft_shared::formula::vector::{Pick, Promote};
 
 use super::coordinates::extended;
 use super::weights::{Kept, numbers};
 use super::{Precise, chunks, elements};
-use crate::backend::{Coordinates, Executor, Gridder, Numbers, Sink, Source};
+use crate::backend::{Array, Coordinates, Executor, Gridder, Numbers, NumbersMut, Sink, Source, UNUSED};
 use crate::error::Result;
-use crate::spec::Spec;
+use crate::spec::{Spec, Storage, Symmetry};
 
 pub struct Spreading<T> {
     pub spec: Spec,
     gridder: Box<dyn Gridder<T>>,
     weights: Kept<T>,
+    /// The gridder's form of the real grids in flight, once there have been any.
+    stored: Option<Array<Complex<T>>>,
 }
 
 impl<T: Precise> Spreading<T> {
     pub fn new(exec: &Executor<T>, spec: Spec, points: &Coordinates) -> Result<Self> {
-        Ok(Self { gridder: exec.backend.gridder(&spec, points)?, spec, weights: None })
+        let stored = own_grids(exec, &spec)?;
+        Ok(Self { gridder: exec.backend.gridder(&spec, points)?, spec, weights: None, stored })
     }
 
     /// On a grid whose first cell lies at -π.
@@ -38,6 +44,7 @@ impl<T: Precise> Spreading<T> {
             spec: self.spec.clone(),
             gridder: self.gridder.share(&exec.queue)?,
             weights: self.weights.clone(),
+            stored: own_grids(exec, &self.spec)?,
         })
     }
 
@@ -47,20 +54,85 @@ impl<T: Precise> Spreading<T> {
     }
 
     pub fn spread(&mut self, values: Numbers<T>, mut grids: Sink<Complex<T>>) -> Result<()> {
-        let (points, cells) = (self.spec.request.points, self.spec.cells());
+        let (points, cells) = (self.spec.request.points, self.cells());
         chunks(grids.len() / cells, self.spec.footprint.vectors_in_flight).try_for_each(|chunk| {
             let (values, grids) =
                 (values.part(elements(&chunk, points)), grids.part(elements(&chunk, cells)));
-            self.gridder.spread(values, numbers(&self.weights), grids)?.settle().map(drop)
+            self.gridder.spread(values, numbers(&self.weights), (grids, Storage::Whole))?.settle().map(drop)
         })
     }
 
     pub fn interpolate(&self, grids: Source<Complex<T>>, mut values: Sink<Complex<T>>) -> Result<()> {
-        let (points, cells) = (self.spec.request.points, self.spec.cells());
+        let (points, cells) = (self.spec.request.points, self.cells());
         chunks(grids.len() / cells, self.spec.footprint.vectors_in_flight).try_for_each(|chunk| {
             let (values, grids) =
                 (values.part(elements(&chunk, points)), grids.part(elements(&chunk, cells)));
-            self.gridder.interpolate(grids, numbers(&self.weights), values)
+            self.gridder.interpolate((grids, Storage::Whole), numbers(&self.weights), values.into())
         })
     }
+
+    /// In one vector of the user's grids.
+    pub fn cells(&self) -> usize {
+        self.spec.cells_in(Storage::Whole)
+    }
+
+    /// The weights are real.
+    pub fn spread_real(&mut self, exec: &Executor<T>, values: Source<T>, mut grids: Sink<T>) -> Result<()> {
+        let (points, cells, (storage, plane)) = (self.spec.request.points, self.cells(), self.real_layout());
+        chunks(grids.len() / cells, self.spec.footprint.vectors_in_flight).try_for_each(|chunk| {
+            let stored = room(exec, &mut self.stored, chunk.len() * self.spec.cells_in(storage))?;
+            let values = Numbers::Real(values.part(elements(&chunk, points)));
+            let stored = self.gridder.spread(values, numbers(&self.weights), (stored, storage))?.settle()?;
+            let (parts, grids) = (stored.as_source().cast::<T>(), grids.part(elements(&chunk, cells)));
+            match plane {
+                Some(plane) => {
+                    exec.fill((grids, plane), Unpack::<T> { plane, element: PhantomData }, (parts, UNUSED))
+                }
+                None if storage == Storage::Packed => exec.queue.copy(parts, grids),
+                None => exec.map(grids, Pick::<T, T>::new(0, 2, 1.0), parts),
+            }
+        })
+    }
+
+    pub fn interpolate_real(
+        &mut self,
+        exec: &Executor<T>,
+        grids: Source<T>,
+        mut values: Sink<T>,
+    ) -> Result<()> {
+        let (points, cells, (storage, plane)) = (self.spec.request.points, self.cells(), self.real_layout());
+        chunks(grids.len() / cells, self.spec.footprint.vectors_in_flight).try_for_each(|chunk| {
+            let mut stored = room(exec, &mut self.stored, chunk.len() * self.spec.cells_in(storage))?;
+            let (grids, pairs) = (grids.part(elements(&chunk, cells)), stored.reborrow().pairs());
+            match plane {
+                Some(plane) => {
+                    exec.fill((pairs, plane), Pack::<T> { plane, element: PhantomData }, (grids, UNUSED))
+                }
+                None if storage == Storage::Packed => exec.queue.copy(grids, pairs.cast()),
+                None => exec.map(pairs, Promote::<T>::default(), grids),
+            }?;
+            let values = NumbersMut::Real(values.part(elements(&chunk, points)));
+            self.gridder.interpolate((stored.as_source(), storage), numbers(&self.weights), values)
+        })
+    }
+
+    /// With the cells in a plane, if packing reorders them.
+    fn real_layout(&self) -> (Storage, Option<usize>) {
+        let (storage, grid) = (self.spec.storage_for(Symmetry::RealValues), &self.spec.grid);
+        (storage, (storage == Storage::Packed && grid.len() > 1).then(|| grid[1..].iter().product()))
+    }
+}
+
+fn own_grids<T: Precise>(exec: &Executor<T>, spec: &Spec) -> Result<Option<Array<Complex<T>>>> {
+    let cells = spec.cells().saturating_mul(spec.footprint.vectors_in_flight);
+    (spec.request.symmetry == Symmetry::RealValues).then(|| exec.queue.array(cells)).transpose()
+}
+
+fn room<'a, T: Precise>(
+    exec: &Executor<T>,
+    kept: &'a mut Option<Array<Complex<T>>>,
+    len: usize,
+) -> Result<Sink<'a, Complex<T>>> {
+    let array = kept.take().filter(|array| array.len() >= len).map_or_else(|| exec.queue.array(len), Ok)?;
+    Ok(kept.insert(array).start_mut(len))
 }

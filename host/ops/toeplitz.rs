@@ -10,7 +10,7 @@ use super::{Precise, Transform, chunks};
 use crate::backend::{Array, Batch, Coordinates, Executor, Factors, Fourier, Numbers, Sink, Source, UNUSED};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::spec::{self, CostModel, Request, Spec, fine_grid, plan_fft};
+use crate::spec::{self, CostModel, Request, Spec, Storage, Symmetry, fine_grid, plan_fft};
 
 /// Positive weights put most of `t` in a few modes, whose errors can be several times the mean, so it
 /// gets only this share of the tolerance where rounding allows.
@@ -88,15 +88,17 @@ impl<T: Precise> Toeplitz<T> {
         let (cells, weights) = (self.spectrum.len(), numbers(&self.maps));
         let maps = weights.map_or(1, |maps| maps.len() / self.spec.request.modes_per_set());
         chunks(input.len() / self.modes() * maps, self.grids.len() / cells).try_for_each(|chunk| {
-            let (mut grids, batch) =
-                (self.grids.start_mut(chunk.len() * cells), Batch { first: chunk.start, weights });
-            self.fourier.write_grids(input, batch, grids.reborrow())?;
+            let (mut grids, batch) = (
+                self.grids.start_mut(chunk.len() * cells),
+                Batch { first: chunk.start, weights, storage: Storage::Whole },
+            );
+            self.fourier.write_grids(input.into(), batch, grids.reborrow())?;
             exec.fill(
                 (grids.reborrow().pairs(), cells),
                 Weigh::<T>::default(),
                 (self.spectrum.source(), UNUSED),
             )?;
-            self.fourier.write_modes(grids.into(), batch, output.reborrow())
+            self.fourier.write_modes(grids.into(), batch, output.reborrow().into())
         })
     }
 }
@@ -122,21 +124,29 @@ fn spectrum<T: Precise>(exec: &Executor<T>, model: &Model<T>, spec: &Spec) -> Re
     let request = Request { modes: differences, max_batch: Some(1), ..model.request.clone() };
 
     let kernel = {
-        let mut type1 = Transform::new(exec, plan_kernel(&request, device)?, model.points)?;
-        let mut kernel = queue.array(type1.lengths()[0])?;
+        let mut type1 = Transform::new(
+            exec,
+            plan_kernel(&Request { symmetry: Symmetry::RealValues, ..request.clone() }, device)?,
+            model.points,
+        )?;
+        let mut kernel = queue.array::<Complex<T>>(type1.lengths()[0])?;
         match &model.weights {
             Some(weights) => type1.type1(exec, Numbers::Real(weights.source()), kernel.sink())?,
             None => {
-                let mut ones = queue.array::<Complex<T>>(request.points)?;
-                exec.map(ones.sink().pairs(), One::<T>::default(), UNUSED)?;
-                type1.type1(exec, ones.source().into(), kernel.sink())?;
+                let mut ones = queue.array::<T>(request.points)?;
+                exec.map(ones.sink(), One::<T>::default(), UNUSED)?;
+                type1.type1(exec, Numbers::Real(ones.source()), kernel.sink())?;
             }
         }
         kernel
     };
     let mut grids = queue.array(spec.cells())?;
     let mut fourier = exec.backend.fourier(&plan_fft(&request, &spec.grid, device), Factors::Ones)?;
-    fourier.write_grids(kernel.source(), Batch { first: 0, weights: None }, grids.sink())?;
+    fourier.write_grids(
+        kernel.source().into(),
+        Batch { first: 0, weights: None, storage: Storage::Whole },
+        grids.sink(),
+    )?;
     drop((kernel, fourier));
     let mut spectrum = queue.array::<T>(spec.cells())?;
     let real_parts = Pick::<T, T>::new(0, 2, request.sets as f64 / spec.cells() as f64);

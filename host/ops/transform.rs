@@ -7,10 +7,10 @@ use num_complex::Complex;
 use super::weights::{Kept, keep, numbers};
 use super::{Precise, chunks, elements};
 use crate::backend::{
-    Array, Batch, Coordinates, DirectSum, Executor, Factors, Fourier, Gridder, Numbers, Sink, Source,
+    Array, Batch, Coordinates, DirectSum, Executor, Factors, Fourier, Gridder, Numbers, NumbersMut,
 };
 use crate::error::Result;
-use crate::spec::Spec;
+use crate::spec::{Spec, Storage, Symmetry};
 
 pub struct Transform<T> {
     pub spec: Spec,
@@ -32,13 +32,15 @@ enum Method<T> {
 }
 
 impl<T: Precise> Transform<T> {
-    pub fn type1(
+    /// Real modes get the real part.
+    pub fn type1<'a>(
         &mut self,
         exec: &Executor<T>,
         values: Numbers<T>,
-        mut modes: Sink<Complex<T>>,
+        modes: impl Into<NumbersMut<'a, T>>,
     ) -> Result<()> {
-        let mut batch = self.chunks(modes.len());
+        let mut modes = modes.into();
+        let (mut batch, storage) = (self.chunks(modes.len()), self.storage(values, modes.as_numbers())?);
         let (spec, [point_weights, weights]) =
             (&self.spec, [&self.point_weights, &self.mode_weights].map(numbers));
         match &mut self.method {
@@ -47,22 +49,24 @@ impl<T: Precise> Transform<T> {
             }
             Method::Grids { gridder, fourier, grids } => batch.try_for_each(|chunk| {
                 let values = values.part(elements(&chunk, spec.request.points));
-                let grids = grids.start_mut(chunk.len() * spec.cells());
+                let grids = (grids.start_mut(chunk.len() * spec.cells_in(storage)), storage);
                 let sums =
                     exec.timed(|times| &mut times.gridding, || gridder.spread(values, point_weights, grids))?;
-                let place = Batch { first: chunk.start, weights };
+                let place = Batch { first: chunk.start, weights, storage };
                 exec.timed(|times| &mut times.fourier, || fourier.write_modes(sums, place, modes.reborrow()))
             }),
         }
     }
 
-    pub fn type2(
+    /// Real values get the real part.
+    pub fn type2<'a>(
         &mut self,
         exec: &Executor<T>,
-        modes: Source<Complex<T>>,
-        mut values: Sink<Complex<T>>,
+        modes: impl Into<Numbers<'a, T>>,
+        values: impl Into<NumbersMut<'a, T>>,
     ) -> Result<()> {
-        let mut batch = self.chunks(modes.len());
+        let (modes, mut values) = (modes.into(), values.into());
+        let (mut batch, storage) = (self.chunks(modes.len()), self.storage(values.as_numbers(), modes)?);
         let (spec, [point_weights, weights]) =
             (&self.spec, [&self.point_weights, &self.mode_weights].map(numbers));
         match &mut self.method {
@@ -70,7 +74,8 @@ impl<T: Precise> Transform<T> {
                 exec.timed(|times| &mut times.gridding, || sum.type2(modes, [point_weights, weights], values))
             }
             Method::Grids { gridder, fourier, grids } => batch.try_for_each(|chunk| {
-                let (cells, place) = (chunk.len() * spec.cells(), Batch { first: chunk.start, weights });
+                let (cells, place) =
+                    (chunk.len() * spec.cells_in(storage), Batch { first: chunk.start, weights, storage });
                 exec.timed(
                     |times| &mut times.fourier,
                     || fourier.write_grids(modes, place, grids.start_mut(cells)),
@@ -78,9 +83,31 @@ impl<T: Precise> Transform<T> {
                 let values = values.part(elements(&chunk, spec.request.points));
                 exec.timed(
                     |times| &mut times.gridding,
-                    || gridder.interpolate(grids.start(cells), point_weights, values),
+                    || gridder.interpolate((grids.start(cells), storage), point_weights, values),
                 )
             }),
+        }
+    }
+
+    /// The least that serves these arrays. A plan that has promised no symmetry finds one in each call.
+    fn storage(&mut self, values: Numbers<T>, modes: Numbers<T>) -> Result<Storage> {
+        let is_real = |data: Numbers<T>, weights| {
+            data.is_real() && numbers(weights).is_none_or(|weights| weights.is_real())
+        };
+        let sides = [
+            (Symmetry::RealValues, is_real(values, &self.point_weights)),
+            (Symmetry::RealModes, is_real(modes, &self.mode_weights)),
+        ];
+        let mut symmetries = sides.into_iter().filter(|side| side.1).map(|side| side.0);
+        match (self.spec.request.symmetry, &mut self.method) {
+            (Symmetry::None, Method::Grids { fourier, .. }) => {
+                let storage = self.spec.storage_for(symmetries.next().unwrap_or(Symmetry::None));
+                Ok(if fourier.prepare(storage)? { storage } else { Storage::Whole })
+            }
+            (promised, _) => {
+                assert!(promised == Symmetry::None || symmetries.any(|symmetry| symmetry == promised));
+                Ok(self.spec.storage())
+            }
         }
     }
 

@@ -9,6 +9,7 @@ mod numerics;
 mod planner;
 #[cfg(test)]
 mod refit;
+mod storage;
 mod table;
 pub mod type3;
 
@@ -25,6 +26,7 @@ use catalog::Design;
 pub use gridding::{plan_fft, plan_gridding, plan_with_width};
 pub use kernel::Kernel;
 pub use planner::{CostModel, Footprint, fine_grid, plan, round_up};
+pub use storage::{Storage, Symmetry};
 
 /// The sign of the exponent in a plan's type 1 transform. Type 2, its adjoint, has the other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -109,6 +111,10 @@ pub struct Request {
     pub max_batch: Option<usize>,
     pub memory_limit: usize,
     pub deterministic: bool,
+    /// That of every call.
+    pub symmetry: Symmetry,
+    /// Whether the last axis of `N` modes stores the frequencies from 0 to `N / 2` instead.
+    pub half_spectrum: bool,
 }
 
 /// How many vectors a plan is ready for when no batch is announced, if their grids are small.
@@ -132,7 +138,24 @@ impl Request {
 
     /// It saturates.
     pub fn modes_per_set(&self) -> usize {
-        self.modes.iter().fold(1, |modes, &len| modes.saturating_mul(len))
+        (0..self.modes.len()).fold(1, |modes, axis| modes.saturating_mul(self.stored_modes(axis)))
+    }
+
+    pub fn stored_modes(&self, axis: usize) -> usize {
+        if self.is_halved(axis) { self.modes[axis] / 2 + 1 } else { self.modes[axis] }
+    }
+
+    /// The modes of an axis, on a grid of `len` cells.
+    pub fn mode_axis(&self, axis: usize, len: usize) -> ModeAxis {
+        let (modes, len) = (self.modes[axis] as u32, len as u32);
+        match self.is_halved(axis) {
+            true => ModeAxis::band(0, modes / 2, len),
+            false => ModeAxis::new(modes, len, self.order == ModeOrder::Centered),
+        }
+    }
+
+    fn is_halved(&self, axis: usize) -> bool {
+        self.half_spectrum && axis + 1 == self.modes.len()
     }
 
     /// The rounding error of a short direct sum.
@@ -188,21 +211,12 @@ impl Spec {
         upsampling(&self.request.modes, &self.grid)
     }
 
-    /// In one vector's grids, over all sets. It saturates.
-    pub fn cells(&self) -> usize {
-        self.grid.iter().fold(self.request.sets, |cells, &len| cells.saturating_mul(len))
-    }
-
     pub fn fold(&self, axis: usize) -> Fold {
         Fold::new(self.grid[axis] as u32, self.kernel.width as u32)
     }
 
     pub fn mode_axis(&self, axis: usize) -> ModeAxis {
-        ModeAxis::new(
-            self.request.modes[axis] as u32,
-            self.grid[axis] as u32,
-            self.request.order == ModeOrder::Centered,
-        )
+        self.request.mode_axis(axis, self.grid[axis])
     }
 
     /// Writes the deconvolution factors of the frequencies `first..first + factors.len()` of an axis.

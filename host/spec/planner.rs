@@ -5,7 +5,7 @@ use rustnufft_shared::kernel::MIN_WIDTH;
 use super::accuracy::{AxisError, Prediction};
 use super::catalog::{Design, UPSAMPLINGS};
 use super::memo::Memo;
-use super::{Request, Spec};
+use super::{Request, Spec, Symmetry};
 use crate::error::{Error, Result};
 
 /// The fine grid's shortest axis: no kernel wraps round it twice.
@@ -22,7 +22,7 @@ pub trait CostModel {
     fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint;
 
     /// How much more the FFT of this grid rounds than one with exact twiddle factors does.
-    fn fft_rounding(&self, _request: &Request, _grid: &[usize]) -> f64 {
+    fn fft_rounding(&self, _request: &Request, _grid: &[usize], _width: usize) -> f64 {
         1.0
     }
 
@@ -63,6 +63,8 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     let modes: f64 = request.modes.iter().map(|&n| n as f64).product();
     // Most of the error sits in the modes at the band's edge.
     let independent_errors = (modes / 8.0).min((request.points / request.sets.max(1)) as f64);
+    // Real numbers have half the freedom.
+    let independent_errors = independent_errors * if request.symmetry == Symmetry::None { 1.0 } else { 0.5 };
     let candidates = candidates(request, device);
     let mut fewest_bytes = None;
     // The margin for few outputs is a courtesy: it never makes a tolerance unreachable.
@@ -134,7 +136,11 @@ fn predict(request: &Request, candidate: &Candidate, device: &dyn CostModel) -> 
     let axes = request.modes.iter().zip(&candidate.grid).map(|(&modes, &grid)| {
         ERRORS.get((design, modes, grid), || AxisError::of_modes(&design.kernel(), modes, grid))
     });
-    Prediction::new(axes, request.precision).with_fft_rounding(device.fft_rounding(request, &candidate.grid))
+    Prediction::new(axes, request.precision).with_fft_rounding(device.fft_rounding(
+        request,
+        &candidate.grid,
+        design.width,
+    ))
 }
 
 /// To two significant digits, so that the printed value can be asked for.

@@ -1,6 +1,8 @@
 //! Complex numbers as pairs, and the optional weights that multiply them.
 
-use rustnufft_shared::device::{Global, Multipliers};
+use core::hint::select_unpredictable;
+
+use rustnufft_shared::device::{Global, Numbers};
 use rustnufft_shared::float::Float;
 
 use crate::intrinsics::global;
@@ -26,6 +28,12 @@ pub fn scale_add<T: Float>(a: [T; 2], factor: T, sum: [T; 2]) -> [T; 2] {
     [a[0].fma(factor, sum[0]), a[1].fma(factor, sum[1])]
 }
 
+/// Each part of `a` times its own factor, plus `sum`.
+#[inline(always)]
+pub fn scale_parts_add<T: Float>(a: [T; 2], factors: [T; 2], sum: [T; 2]) -> [T; 2] {
+    [a[0].fma(factors[0], sum[0]), a[1].fma(factors[1], sum[1])]
+}
+
 #[inline(always)]
 pub fn multiply<T: Float>(a: [T; 2], b: [T; 2]) -> [T; 2] {
     [a[0].fma(b[0], -(a[1] * b[1])), a[0].fma(b[1], a[1] * b[0])]
@@ -36,15 +44,26 @@ pub fn conjugate<T: Float>(a: [T; 2]) -> [T; 2] {
     [a[0], -a[1]]
 }
 
+#[inline(always)]
+pub fn conjugate_if<T: Float>(wanted: bool, a: [T; 2]) -> [T; 2] {
+    [a[0], select_unpredictable(wanted, -a[1], a[1])]
+}
+
+/// A real array takes the real part.
+#[inline(always)]
+pub fn store_number<T: Float>(at: Numbers<T>, number: [T; 2]) {
+    if at.is_real() { global::store(at.data, number[0]) } else { global::store(at.data.cast(), number) }
+}
+
 /// Weight `index`, or one if there are no weights.
 #[inline(always)]
-pub fn load_weight<T: Float>(weights: &Multipliers<T>, index: usize) -> [T; 2] {
+pub fn load_weight<T: Float>(weights: &Numbers<T>, index: usize) -> [T; 2] {
     weight_by(global::load_constant, global::load_constant, weights, index)
 }
 
 /// [`load_weight`] for a long run of weights, which should not push the values out of the cache.
 #[inline(always)]
-pub fn load_weight_once<T: Float>(weights: &Multipliers<T>, index: usize) -> [T; 2] {
+pub fn load_weight_once<T: Float>(weights: &Numbers<T>, index: usize) -> [T; 2] {
     weight_by(global::load_once, global::load_once, weights, index)
 }
 
@@ -52,12 +71,12 @@ pub fn load_weight_once<T: Float>(weights: &Multipliers<T>, index: usize) -> [T;
 fn weight_by<T: Float>(
     load_real: impl Fn(Global<T>) -> T,
     load_complex: impl Fn(Global<[T; 2]>) -> [T; 2],
-    weights: &Multipliers<T>,
+    weights: &Numbers<T>,
     index: usize,
 ) -> [T; 2] {
     if weights.data.is_null() {
         [T::ONE, T::ZERO]
-    } else if weights.parts == 1 {
+    } else if weights.is_real() {
         [load_real(weights.data.at(index)), T::ZERO]
     } else {
         load_complex(weights.data.cast().at(index))
@@ -66,6 +85,6 @@ fn weight_by<T: Float>(
 
 /// `value * weight`, skipped if there are no weights.
 #[inline(always)]
-pub fn weigh<T: Float>(weights: &Multipliers<T>, value: [T; 2], weight: [T; 2]) -> [T; 2] {
+pub fn weigh<T: Float>(weights: &Numbers<T>, value: [T; 2], weight: [T; 2]) -> [T; 2] {
     if weights.data.is_null() { value } else { multiply(value, weight) }
 }

@@ -8,18 +8,43 @@ pub struct ModeAxis {
     pub grid: u32,
     /// The place of frequency zero in the user's array.
     pub origin: u32,
+    /// How many of the modes have a frequency below zero.
+    pub negative: u32,
 }
 
 impl ModeAxis {
     pub const fn new(modes: u32, grid: u32, centered: bool) -> Self {
         let origin = if centered { modes / 2 } else { 0 };
-        Self { modes, grid, origin }
+        Self { modes, grid, origin, negative: modes / 2 }
+    }
+
+    /// The frequencies from `-below` to `above`, in the FFT's order.
+    pub const fn band(below: u32, above: u32, grid: u32) -> Self {
+        Self { modes: below + 1 + above, grid, origin: 0, negative: below }
+    }
+
+    /// Every bin, in its own place.
+    pub const fn whole(grid: u32) -> Self {
+        Self::new(grid, grid, false)
+    }
+
+    /// The largest magnitude of a frequency.
+    #[inline(always)]
+    pub const fn highest(self) -> u32 {
+        if self.negative >= self.non_negative() { self.negative } else { self.non_negative() - 1 }
+    }
+
+    /// Whether there is a mode of this frequency, and if so its place.
+    #[inline(always)]
+    pub const fn find(self, frequency: i32) -> (bool, u32) {
+        let from_lowest = self.negative.wrapping_add_signed(frequency);
+        (from_lowest < self.modes, self.place_from_lowest(from_lowest))
     }
 
     /// How many of the modes have a frequency of zero or more.
     #[inline(always)]
     pub const fn non_negative(self) -> u32 {
-        self.modes - self.modes / 2
+        self.modes - self.negative
     }
 
     /// The frequency of the mode at `place`.
@@ -48,14 +73,14 @@ impl ModeAxis {
     /// Whether FFT bin `bin` holds a mode, and if so its place, with no branch.
     #[inline(always)]
     pub const fn locate(self, bin: u32) -> (bool, u32) {
-        let from_lowest = wrap_once(bin + self.modes / 2, self.grid);
+        let from_lowest = wrap_once(bin + self.negative, self.grid);
         (from_lowest < self.modes, self.place_from_lowest(from_lowest))
     }
 
     /// The place of the mode that is this many above the lowest frequency.
     #[inline(always)]
     pub const fn place_from_lowest(self, steps: u32) -> u32 {
-        wrap_once(steps + if self.origin == 0 { self.non_negative() } else { 0 }, self.modes)
+        wrap_once(steps.wrapping_add(if self.origin == 0 { self.non_negative() } else { 0 }), self.modes)
     }
 }
 
@@ -82,6 +107,7 @@ mod tests {
         assert_eq!(frequencies(ModeAxis::new(5, 8, true)), [-2, -1, 0, 1, 2]);
         assert_eq!(frequencies(ModeAxis::new(4, 8, false)), [0, 1, -2, -1]);
         assert_eq!(frequencies(ModeAxis::new(5, 8, false)), [0, 1, 2, -2, -1]);
+        assert_eq!(frequencies(ModeAxis::band(0, 2, 8)), [0, 1, 2]);
     }
 
     #[test]

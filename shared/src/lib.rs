@@ -16,3 +16,4 @@ pub mod formula;
 pub mod index;
 pub mod kernel;
 pub mod phase;
+pub mod symmetry;

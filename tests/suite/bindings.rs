@@ -1,6 +1,6 @@
 //! What the library offers only to its own bindings.
 
-use rustnufft::__bindings::{digest, interruptible, transform_real, type3_real};
+use rustnufft::__bindings::{digest, interruptible, type3_real};
 use rustnufft::{Complex, Device, Error, Result, Type3Plan};
 
 use crate::support::*;
@@ -38,10 +38,11 @@ fn real_input_gives_what_its_complex_copy_does<T: Float>() {
         .map(|builder| case.with_points(|points| builder.build(&points, &points)).unwrap());
     for adjoint in [false, true] {
         let (mut found, mut expected) = (poison(900), poison(900));
-        transform_real(&mut plan, adjoint, (&real).into(), (&mut found).into()).unwrap();
+        let sides = if adjoint { REAL_MODES } else { REAL_VALUES };
         if adjoint { plan.type2(&complex, &mut expected) } else { plan.type1(&complex, &mut expected) }
             .unwrap();
-        assert_close(&found, &widen(&expected), 0.0, "types 1 and 2");
+        let plain = transform_with(&mut plan, (1 + usize::from(adjoint), sides), &complex, 900);
+        assert_close(&plain, &widen(&expected), if adjoint { 1e-6 } else { 0.0 }, "types 1 and 2");
         for plan in &mut type3s {
             type3_real(plan, adjoint, (&real).into(), (&mut found).into()).unwrap();
             if adjoint {

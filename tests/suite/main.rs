@@ -19,6 +19,7 @@ mod gpu;
 mod operators;
 mod process;
 mod properties;
+mod real;
 mod repeatability;
 mod sharing;
 mod sizes;

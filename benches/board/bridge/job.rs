@@ -3,7 +3,8 @@
 use std::slice;
 
 use rustnufft::{
-    Coordinate, Device, Element, Plan, PlanInfo, Points, Real, Result, Type3Plan, View, ViewMut,
+    Coordinate, Device, Element, Number, Plan, PlanBuilder, PlanInfo, Points, Real, Result, Type3Plan, View,
+    ViewMut,
 };
 
 #[repr(C)]
@@ -17,7 +18,26 @@ pub struct Settings {
     pub upsampling: f64,
     pub double: bool,
     pub deterministic: bool,
+    pub real_values: bool,
+    pub real_modes: bool,
 }
+
+/// Calls `$make(sides, ..)`, where `sides` gives a builder in this precision the settings' types.
+macro_rules! with_sides {
+    ($settings:ident, $($make:ident)::+($($argument:expr),*)) => {
+        match ($settings.double, $settings.real_values, $settings.real_modes) {
+            (true, true, _) => $($make)::+(rustnufft::PlanBuilder::<f64>::real_values, $($argument),*),
+            (true, false, true) => $($make)::+(rustnufft::PlanBuilder::<f64>::real_modes, $($argument),*),
+            (true, false, false) => $($make)::+(|builder: rustnufft::PlanBuilder<f64>| builder, $($argument),*),
+            (false, true, _) => $($make)::+(rustnufft::PlanBuilder::<f32>::real_values, $($argument),*),
+            (false, false, true) => $($make)::+(rustnufft::PlanBuilder::<f32>::real_modes, $($argument),*),
+            (false, false, false) => $($make)::+(|builder: rustnufft::PlanBuilder<f32>| builder, $($argument),*),
+        }
+    };
+}
+pub(crate) use with_sides;
+
+pub type Sides<T, V, M> = fn(PlanBuilder<T>) -> PlanBuilder<T, V, M>;
 
 #[repr(C)]
 pub struct Array {
@@ -68,14 +88,14 @@ pub trait Job {
 }
 
 pub unsafe fn plan(device: &Device, settings: &Settings, axes: &[Array]) -> Result<Box<dyn Job>> {
-    let plan = match (settings.kind, settings.double) {
-        (3, true) => Type3::<f64>::boxed,
-        (3, false) => Type3::<f32>::boxed,
-        (_, true) => Uniform::<f64>::boxed,
-        (_, false) => Uniform::<f32>::boxed,
-    };
     // SAFETY: the caller's promise.
-    unsafe { plan(device, settings, axes) }
+    unsafe {
+        match (settings.kind, settings.double) {
+            (3, true) => Type3::<f64>::boxed(device, settings, axes),
+            (3, false) => Type3::<f32>::boxed(device, settings, axes),
+            _ => with_sides!(settings, Uniform::boxed(device, settings, axes)),
+        }
+    }
 }
 
 macro_rules! configured {
@@ -88,33 +108,42 @@ macro_rules! configured {
 }
 
 /// Type 1 or type 2.
-struct Uniform<T> {
-    plan: Plan<T>,
+struct Uniform<T, V, M> {
+    plan: Plan<T, V, M>,
     is_type1: bool,
 }
 
-impl<T: Real + Coordinate> Uniform<T> {
-    unsafe fn boxed(device: &Device, settings: &Settings, axes: &[Array]) -> Result<Box<dyn Job>> {
+impl<T: Real + Coordinate, V: Number<T>, M: Number<T>> Uniform<T, V, M> {
+    unsafe fn boxed(
+        sides: Sides<T, V, M>,
+        device: &Device,
+        settings: &Settings,
+        axes: &[Array],
+    ) -> Result<Box<dyn Job>> {
         let builder =
             configured!(Plan::<T>::builder(&settings.modes[..settings.dimensions]), device, settings);
         // SAFETY: the caller's promise.
-        let plan = builder.build(unsafe { points::<T>(axes) })?;
+        let plan = sides(builder).build(unsafe { points::<T>(axes) })?;
         Ok(Box::new(Self { plan, is_type1: settings.kind == 1 }))
     }
 }
 
-impl<T: Real + Coordinate> Job for Uniform<T> {
+impl<T: Real + Coordinate, V: Number<T>, M: Number<T>> Job for Uniform<T, V, M> {
     unsafe fn set_points(&mut self, axes: &[Array]) -> Result<()> {
         // SAFETY: the caller's promise.
         self.plan.set_points(unsafe { points::<T>(axes) })
     }
 
     unsafe fn execute(&mut self, input: &Array, output: &Array, stages: Option<&mut [f64; 2]>) -> Result<()> {
-        // SAFETY: the caller's promise.
-        let (input, output) = unsafe { (input.view(), output.view_mut()) };
         let is_type1 = self.is_type1;
-        let run =
-            |plan: &mut Plan<T>| if is_type1 { plan.type1(input, output) } else { plan.type2(input, output) };
+        // SAFETY: the caller's promise.
+        let run = |plan: &mut Plan<T, V, M>| unsafe {
+            if is_type1 {
+                plan.type1(input.view(), output.view_mut())
+            } else {
+                plan.type2(input.view(), output.view_mut())
+            }
+        };
         let Some(stages) = stages else { return run(&mut self.plan) };
         let times = self.plan.time_stages(run)?;
         *stages = [times.gridding.as_secs_f64(), times.fourier.as_secs_f64()];

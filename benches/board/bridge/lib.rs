@@ -87,11 +87,11 @@ pub extern "C" fn board_info(job: &Box<dyn Job>) {
 pub extern "C" fn board_free(_job: Option<Box<Box<dyn Job>>>) {}
 
 #[unsafe(no_mangle)]
-pub extern "C" fn board_caller(device: &Device, double: bool) -> Box<Box<dyn Caller>> {
-    Box::new(caller::new(device, double))
+pub extern "C" fn board_caller(device: &Device, settings: &Settings) -> Box<Box<dyn Caller>> {
+    Box::new(caller::new(device, settings))
 }
 
-/// `arrays` holds the interleaved points, type 3's interleaved targets, and the input, all on the host.
+/// `arrays` holds the interleaved points, type 3's interleaved targets, and the input as real numbers, all on the host.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn board_call(
     caller: &mut Box<dyn Caller>,

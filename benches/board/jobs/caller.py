@@ -15,10 +15,6 @@ class Caller(ABC):
     def __init__(self, job: Job) -> None:
         self.job = job
 
-    def prepare(self, call: Call) -> Call:
-        """Runs before the clock starts."""
-        return call
-
     @abstractmethod
     def transform(self, kind: int, call: Call) -> Array:
         """A new array, where the job's arrays live."""

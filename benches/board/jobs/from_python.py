@@ -1,6 +1,5 @@
 """rustnufft as the manual shows it: a plan where the points stay, the functions otherwise, and no setting."""
 
-import inspect
 from typing import Any
 
 from jobs.caller import Caller
@@ -17,16 +16,11 @@ class FromPython(Caller):
         self._package: Any = rustnufft
         self._plan: Any = None
         self._device = {"device": "cuda"} if job.device == "gpu" and job.arrays == "host" else {}
-        self._real = {kind: {"real": True} if self._asks_for_real(kind) else {} for kind in job.types}
-
-    def _asks_for_real(self, kind: int) -> bool:
-        """Not every release can be asked for the real part alone."""
-        owner = self._package.Plan if self.job.reuse == "plan" else self._package
-        return self.job.has_real_result(kind) and "real" in inspect.signature(getattr(owner, f"type{kind}")).parameters
+        self._real = {kind: {"real": True} if job.has_real_result(kind) else {} for kind in job.types}
 
     def transform(self, kind: int, call: Call) -> Array:
         run = self._on_plan if self.job.reuse == "plan" else self._in_one_call
-        return self.wanted_part(kind, run(kind, call))
+        return run(kind, call)
 
     def _in_one_call(self, kind: int, call: Call) -> Array:
         function = getattr(self._package, f"type{kind}")

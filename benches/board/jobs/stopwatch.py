@@ -90,7 +90,7 @@ class Stopwatch:
         error = math.inf
         while not self._is_enough(times, best):
             results: dict[int, Array] = {}
-            call = caller.prepare(data.call(len(times), caller.interleaved))
+            call = data.call(len(times), caller.interleaved)
             times.append(self._machine.seconds(functools.partial(self._run, caller, kinds, call, results)))
             if len(times) - 1 == CHECKED_CALL:
                 error = max(data.error(kind, result) for kind, result in results.items())

@@ -14,13 +14,15 @@ STUDIES = {
     "tenfold": "Cost per point at ten times the points",
     "clump": "Cost of `clump` over the case's own layout",
     "deterministic": "Cost of the deterministic option",
+    "real-values": "Speed of real values over complex ones",
+    "real-modes": "Speed of real modes over complex ones",
     "threads": "Speed of two threads over one",
     "clump-threads": "Speed of two threads over one, on `clump`",
 }
 
 
 def headlines(every: list[Series], picture: str) -> list[str]:
-    summaries = side_by_side({series.title: summary(series.rows) for series in every})
+    summaries = side_by_side({series.title: summary(series.rows) | real_gains(series.studies) for series in every})
     return [provenance(every), summaries, f"![Each row's speed over the peer's best setting]({picture})"]
 
 
@@ -60,6 +62,24 @@ def summary(every: list[Record]) -> dict[str, str]:
         "Rows within tolerance: ours": f"{sum(map(figures.is_within_tolerance, every))} of {len(every)}",
         "Rows within tolerance: the peer's best": f"{peers_within} of {len(every)}",
     }
+
+
+def real_gains(studies: list[Record]) -> dict[str, str]:
+    def is_fft_heavy(record: Record) -> bool:
+        complex_plan = record["plans"][1]
+        return bool(2 * complex_plan["fourier"] >= complex_plan["gridding"])
+
+    values, modes = (
+        [record for record in studies if record["study"] == f"real-{side}"] for side in ("values", "modes")
+    )
+    column = {}
+    for title, records in [
+        ("values", values),
+        ("modes, where the FFT is a third or more", filter(is_fft_heavy, modes)),
+    ]:
+        if gains := [record["variant"] / record["base"] for record in records]:
+            column[f"Gain from real {title}: mean / least"] = f"{times(geometric_mean(gains))} / {times(min(gains))}"
+    return column
 
 
 def case_table(rows: list[Record]) -> str:

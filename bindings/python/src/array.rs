@@ -21,6 +21,10 @@ impl Dtype {
         matches!(self, Self::Float64 | Self::Complex128)
     }
 
+    pub fn is_real(self) -> bool {
+        matches!(self, Self::Float32 | Self::Float64)
+    }
+
     pub fn bytes(self) -> usize {
         match self {
             Self::Float32 => 4,

@@ -138,7 +138,8 @@ impl Handle {
     fn transform(py: Python, settings: Settings, stream: Stream, geometry: Geometry) -> Result<Self> {
         detach(py, || {
             let queue = Queue::new(&settings, stream, geometry.arrays())?;
-            let operator = with_room(|| operator::transform(&settings, &queue.device, &geometry))?;
+            let operator =
+                with_room(|| operator::transform((&settings, [false; 2]), &queue.device, &geometry))?;
             Self::new(settings, operator, queue)
         })
     }

@@ -1,10 +1,12 @@
 //! Each of the library's plans, in either precision, behind one trait.
 
 use pyo3::prelude::*;
-use rustnufft::__bindings::{transform_real, type3_real};
-use rustnufft::{Device, NormalOperator, Plan, PlanInfo, Points, Spreader, SpreadingKernel, Type3Plan};
+use rustnufft::__bindings::{self, promise_real, spread_real, type3_real};
+use rustnufft::{
+    Complex, Device, NormalOperator, Number, Plan, PlanInfo, Points, Spreader, SpreadingKernel, Type3Plan,
+};
 
-use crate::array::{Array, Output, Precision};
+use crate::array::{Array, Output, Precision, Typed};
 use crate::error::{Error, Result};
 use crate::settings::Settings;
 
@@ -47,7 +49,7 @@ impl<'a> Geometry<'a> {
 
 /// The Python half offers each class only the methods that it implements.
 pub trait Operator: Send {
-    /// Forward is from the points. A transform's input may be real.
+    /// Forward is from the points. Either array of types 1 and 2 may be real, type 3's input, or both of a spreader's.
     fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()>;
 
     fn set_stream(&mut self, device: &Device) -> Result<()>;
@@ -79,20 +81,27 @@ fn unsupported<T>() -> Result<T> {
     Err(Error::invalid("this kind of operator has no such method"))
 }
 
+/// Whether the values are real in every call, and whether the modes are.
+pub type RealSides = [bool; 2];
+
 /// Types 1 and 2, or type 3.
-pub fn transform(settings: &Settings, device: &Device, geometry: &Geometry) -> Result<Box<dyn Operator>> {
+pub fn transform(
+    settings: (&Settings, RealSides),
+    device: &Device,
+    geometry: &Geometry,
+) -> Result<Box<dyn Operator>> {
     fn build<T: Precision>(
-        settings: &Settings,
+        (settings, real): (&Settings, RealSides),
         device: &Device,
         geometry: &Geometry,
     ) -> Result<Box<dyn Operator>> {
         if settings.shape.is_some() {
-            return Ok(Box::new(settings.plan::<T>(device).build(geometry.points()?)?));
+            return Ok(Box::new(promise_real(settings.plan::<T>(device), real).build(geometry.points()?)?));
         }
         let builder = settings.type3::<T>(geometry.points.dimensions(), device);
         Ok(Box::new(builder.build(geometry.points()?, geometry.targets()?)?))
     }
-    (if settings.double { build::<f64> } else { build::<f32> })(settings, device, geometry)
+    (if settings.0.double { build::<f64> } else { build::<f32> })(settings, device, geometry)
 }
 
 pub fn spreader(settings: &Settings, device: &Device, geometry: &Geometry) -> Result<Box<dyn Operator>> {
@@ -102,13 +111,24 @@ pub fn spreader(settings: &Settings, device: &Device, geometry: &Geometry) -> Re
     })
 }
 
+fn run<T: Precision, I: Number<T> + Typed, O: Number<T> + Typed>(
+    plan: &mut Plan<T>,
+    adjoint: bool,
+    input: Array,
+    output: &mut Output,
+) -> Result<()> {
+    Ok(__bindings::transform(plan, adjoint, input.view::<I>()?, output.view_mut::<O>()?)?)
+}
+
 impl<T: Precision> Operator for Plan<T> {
     fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
-        if input.dtype == T::DTYPE {
-            return Ok(transform_real(self, adjoint, input.view()?, output.view_mut()?)?);
-        }
-        let (input, output) = (input.view()?, output.view_mut()?);
-        Ok(if adjoint { self.type2(input, output) } else { self.type1(input, output) }?)
+        let run = match (input.dtype.is_real(), output.array().dtype.is_real()) {
+            (false, false) => run::<T, Complex<T>, Complex<T>>,
+            (false, true) => run::<T, Complex<T>, T>,
+            (true, false) => run::<T, T, Complex<T>>,
+            (true, true) => run::<T, T, T>,
+        };
+        run(self, adjoint, input, output)
     }
 
     fn set_stream(&mut self, device: &Device) -> Result<()> {
@@ -179,6 +199,9 @@ impl<T: Precision> Operator for NormalOperator<T> {
 
 impl<T: Precision> Operator for Spreader<T> {
     fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
+        if input.dtype == T::DTYPE {
+            return Ok(spread_real(self, adjoint, input.view()?, output.view_mut()?)?);
+        }
         let (input, output) = (input.view()?, output.view_mut()?);
         Ok(if adjoint { self.interpolate(input, output) } else { self.spread(input, output) }?)
     }

@@ -1,6 +1,7 @@
 //! What a plan is asked for.
 
 use pyo3::prelude::*;
+use rustnufft::__bindings::half_spectrum;
 use rustnufft::{
     Device, ModeOrder, Plan, PlanBuilder, Real, Sign, Spreader, SpreaderBuilder, Type3Plan, Type3PlanBuilder,
 };
@@ -21,6 +22,8 @@ pub struct Settings {
     pub memory_limit: Option<usize>,
     pub gpu: Option<usize>,
     pub threads: Option<usize>,
+    /// Whether the last axis's frequencies start at zero.
+    pub half: bool,
 }
 
 /// The builders have these methods alike, but share no trait.
@@ -46,11 +49,12 @@ impl Settings {
 
     pub fn plan<T: Real>(&self, device: &Device) -> PlanBuilder<T> {
         let order = if self.fft_order { ModeOrder::Fft } else { ModeOrder::Centered };
-        configure!(
-            Plan::builder(self.modes()).order(order).sign(self.sign()).memory_limit(self.limit()),
-            self,
-            device
-        )
+        let mut modes = self.modes().to_vec();
+        if let Some(stored) = modes.last_mut().filter(|stored| self.half && **stored > 1) {
+            *stored = (*stored - 1).saturating_mul(2);
+        }
+        let builder = half_spectrum(Plan::builder(&modes), self.half);
+        configure!(builder.order(order).sign(self.sign()).memory_limit(self.limit()), self, device)
     }
 
     pub fn type3<T: Real>(&self, dimensions: usize, device: &Device) -> Type3PlanBuilder<T> {

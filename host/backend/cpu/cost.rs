@@ -5,7 +5,7 @@
 use super::Threads;
 use super::fourier::LONGEST_WHOLE;
 use super::simd::Isa;
-use crate::spec::{CostModel, Footprint, Precision, Request};
+use crate::spec::{CostModel, Footprint, Precision, Request, Storage};
 
 /// Vectors are transformed together while their grids take no more than this per thread.
 const IN_FLIGHT_BYTES_PER_THREAD: usize = 4 << 20;
@@ -25,36 +25,44 @@ fn uncached_share(precision: Precision, grid: &[usize]) -> f64 {
     bytes / (bytes + CACHE_BYTES)
 }
 
-/// One thread's time to spread or interpolate one vector.
+/// One thread's time to spread or interpolate one vector. The grid is as it is stored, and `depth` is the kernel's
+/// width along its slowest axis.
 pub fn gridding_seconds(
     precision: Precision,
     grid: &[usize],
     sets: usize,
-    width: usize,
+    [width, depth]: [usize; 2],
     points: usize,
 ) -> f64 {
-    let (cells_per_vector, width) = (16.0 / precision.bytes() as f64, width as f64);
+    let (cells_per_vector, width, depth) = (16.0 / precision.bytes() as f64, width as f64, depth as f64);
     let columns = (width + cells_per_vector - 1.0) / cells_per_vector;
     let (per_point, overlap) = match grid.len() {
-        1 => (2.0 + 1.75 * width / cells_per_vector, 1.0),
-        2 => (8.0 + 0.55 * width * columns.ceil(), (1.0 + (width - 1.0) / 32.0).powi(2)),
-        _ => (14.0 + 0.41 * width * width * columns, (1.0 + (width - 1.0) / 16.0).powi(3)),
+        1 => (2.0 + 0.875 * (width + depth) / cells_per_vector, 1.0),
+        2 => (8.0 + 0.55 * depth * columns.ceil(), (1.0 + (width - 1.0) / 32.0).powi(2)),
+        _ => (14.0 + 0.41 * depth * width * columns, (1.0 + (width - 1.0) / 16.0).powi(3)),
     };
     let per_cell = (2.0 + 1.5 * uncached_share(precision, grid)) * overlap / cells_per_vector;
     NANOSECOND * (per_point * points as f64 + per_cell * product(grid) * sets as f64)
 }
 
 /// One thread's time to go between the modes and one grid.
-pub fn fourier_seconds(precision: Precision, modes: &[usize], grid: &[usize]) -> f64 {
+pub fn fourier_seconds(precision: Precision, modes: &[usize], grid: &[usize], storage: Storage) -> f64 {
     let pass = |axis: usize| {
         let len = grid[axis];
         let awkward = [(3, 0.08), (27, 0.08), (5, 0.12), (25, 0.1), (125, 0.1), (7, 0.15)];
         let penalties =
             awkward.iter().filter(|(factor, _)| len.is_multiple_of(*factor)).map(|(_, cost)| cost);
         let slowness = penalties.sum::<f64>() + if len.is_multiple_of(8) { 1.0 } else { 1.2 };
-        product(&grid[..=axis]) * product(&modes[axis + 1..]) * 0.14 * slowness * (len as f64).log2()
+        let share = match storage {
+            Storage::Whole => 1.0,
+            Storage::Slab(_) if axis == 0 && grid.len() > 1 => 1.0,
+            _ => 0.55,
+        };
+        share * product(&grid[..=axis]) * product(&modes[axis + 1..]) * 0.14 * slowness * (len as f64).log2()
     };
-    let traffic = product(grid) * uncached_share(precision, grid) * if grid.len() == 1 { 4.0 } else { 1.6 };
+    let stored = storage.shape(grid);
+    let traffic =
+        product(&stored) * uncached_share(precision, &stored) * if grid.len() == 1 { 4.0 } else { 1.6 };
     NANOSECOND * ((0..grid.len()).map(pass).sum::<f64>() + traffic) * precision.bytes() as f64 / 4.0
 }
 
@@ -73,14 +81,16 @@ impl CostModel for Threads {
     }
 
     fn seconds(&self, request: &Request, grid: &[usize], width: usize) -> f64 {
-        gridding_seconds(request.precision, grid, request.sets, width, request.points)
-            + request.sets as f64 * fourier_seconds(request.precision, &request.modes, grid)
+        let storage = request.storage(grid, width);
+        let widths = [width, storage.depth(width)];
+        gridding_seconds(request.precision, &storage.shape(grid), request.sets, widths, request.points)
+            + request.sets as f64 * fourier_seconds(request.precision, &request.modes, grid, storage)
     }
 
-    fn footprint(&self, request: &Request, grid: &[usize], _width: usize) -> Footprint {
-        let real = request.precision.bytes();
+    fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint {
+        let (real, storage) = (request.precision.bytes(), request.storage(grid, width));
         // Floats convert to integers with saturation.
-        let per_vector = (product(grid) * (request.sets * 2 * real) as f64) as usize;
+        let per_vector = (product(&storage.shape(grid)) * (request.sets * 2 * real) as f64) as usize;
         let points = request.points.saturating_mul(8 + grid.len() * real);
         // Factors for each axis; twiddles and a panel too, unless a single axis is folded.
         let per_cell_of_axis = if grid.len() == 1 && grid[0] > LONGEST_WHOLE { 0 } else { 14 };
@@ -93,7 +103,7 @@ impl CostModel for Threads {
         let vectors_in_flight = (room / per_vector.max(1)).clamp(1, request.most_in_flight());
         Footprint {
             is_direct: false,
-            method: format!("sorted tiles and a pruned FFT, {}", Isa::best().name()),
+            method: format!("sorted tiles and a pruned FFT, {}{}", Isa::best().name(), storage.words()),
             vectors_in_flight,
             bytes: fixed.saturating_add(per_vector.saturating_mul(vectors_in_flight)),
         }

@@ -8,6 +8,7 @@ mod formula;
 mod fourier;
 mod gridder;
 pub mod memory;
+mod numbers;
 pub mod passes;
 pub mod simd;
 #[cfg(test)]
@@ -26,7 +27,7 @@ use crate::spec::Spec;
 
 impl<T: Scalar> Backend<T> for Threads {
     fn gridder(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn Gridder<T>>> {
-        let mut gridder = gridder::Tiles::new(self, &spec.grid, &spec.kernel);
+        let mut gridder = gridder::Tiles::new(self, spec);
         gridder.sort(points, spec.longest_sum)?;
         Ok(Box::new(Arc::new(gridder)))
     }

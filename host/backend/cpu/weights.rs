@@ -3,63 +3,24 @@
 use fearless_simd::{Simd, SimdBase, SimdFloat};
 use num_complex::Complex;
 
-use super::memory::prefetch_run;
+use super::numbers::{Number, Slice};
 use super::simd::{Scalar, Vector, cells_per_vector, load, pick_parts, store};
-use crate::backend::Numbers;
-use crate::error::Result;
 
-/// [`Numbers`] on the host.
-#[derive(Clone, Copy)]
-pub enum Slice<'a, T> {
-    Real(&'a [T]),
-    Complex(&'a [Complex<T>]),
-}
-
-impl<'a, T: Scalar> Slice<'a, T> {
-    pub fn of(numbers: Numbers<'a, T>) -> Result<Self> {
-        match numbers {
-            Numbers::Real(source) => source.host().map(Self::Real),
-            Numbers::Complex(source) => source.host().map(Self::Complex),
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Real(numbers) => numbers.len(),
-            Self::Complex(numbers) => numbers.len(),
-        }
-    }
-
-    pub fn part(self, first: usize, len: usize) -> Self {
-        match self {
-            Self::Real(numbers) => Self::Real(&numbers[first..][..len]),
-            Self::Complex(numbers) => Self::Complex(&numbers[first..][..len]),
-        }
-    }
-
-    /// Starts fetching the weights of a later [`apply`](Self::apply), whether or not there are so many.
+impl<T: Scalar> Slice<'_, T> {
+    /// Multiplies `values` by the weights from `first` on, or by their conjugates. Real values need real weights.
     #[inline(always)]
-    pub fn prefetch(&self, first: usize, len: usize) {
-        match self {
-            Self::Real(weights) => prefetch_run(weights.as_ptr().wrapping_add(first), len),
-            Self::Complex(weights) => prefetch_run(weights.as_ptr().wrapping_add(first), len),
-        }
-    }
-
-    /// Multiplies `values` by the weights from `first` on, or by their conjugates.
-    #[inline(always)]
-    pub fn apply<S: Simd>(&self, simd: S, first: usize, conjugate: bool, values: &mut [Complex<T>]) {
+    pub fn apply<S: Simd, E: Number<T>>(&self, simd: S, first: usize, conjugate: bool, values: &mut [E]) {
         match self {
             Self::Real(weights) => {
                 for (value, &weight) in values.iter_mut().zip(&weights[first..]) {
-                    *value = value.scale(weight);
+                    *value = E::from_complex(value.complex().scale(weight));
                 }
             }
             Self::Complex(weights) => {
                 multiply(
                     simd,
-                    values,
                     &weights[first..][..values.len()],
+                    bytemuck::cast_slice_mut(values),
                     if conjugate { -T::ONE } else { T::ONE },
                 );
             }
@@ -70,7 +31,7 @@ impl<'a, T: Scalar> Slice<'a, T> {
 /// Multiplies by weights whose imaginary parts are first multiplied by `sign`. Each product is rounded, so a
 /// value's bits do not depend on whether it falls in a whole vector.
 #[inline(always)]
-fn multiply<T: Scalar, S: Simd>(simd: S, values: &mut [Complex<T>], weights: &[Complex<T>], sign: T) {
+fn multiply<T: Scalar, S: Simd>(simd: S, weights: &[Complex<T>], values: &mut [Complex<T>], sign: T) {
     let cells = cells_per_vector::<T, S>(simd);
     let signs = Vector::<T, S>::from_fn(simd, |lane| if lane % 2 == 0 { -sign } else { sign });
     let (mut values, mut weights) = (values.chunks_exact_mut(cells), weights.chunks_exact(cells));

@@ -2,8 +2,6 @@
 
 use std::sync::{Arc, LazyLock};
 
-use num_complex::Complex;
-use rustnufft_shared::device::Global;
 use rustnufft_shared::device::direct::{
     DIRECT_BLOCK, DirectArgs, DirectPoint, PrepareArgs, RUN, TURN_CELLS_LOG2,
 };
@@ -13,11 +11,10 @@ use rustnufft_shared::fold::Fold;
 use rustnufft_shared::index::ModeAxis;
 
 use super::cuda::{Kernel, Memory, Properties, Stream};
-use super::formula::promote;
-use super::launch::{Real, launch, launch_each, multipliers, read_back};
+use super::launch::{Real, launch, launch_each, multipliers, numbers, read_back};
 use super::sort::coordinates::{describe, refuse_bad_point, upload_set_bounds};
 use super::{as_xyz, kernels, stream_of};
-use crate::backend::{Coordinates, DirectSum, Numbers, Queue, Sink, Source};
+use crate::backend::{Coordinates, DirectSum, Numbers, NumbersMut, Queue};
 use crate::error::Result;
 use crate::spec::{Footprint, Request, Sign, Spec};
 
@@ -98,16 +95,16 @@ impl<T: Real> Direct<T> {
     fn run(
         &self,
         (kernel, blocks): (Kernel<DirectArgs<T>>, &dyn Fn(usize) -> usize),
-        (values, value_count): (Global<[T; 2]>, usize),
+        values: Numbers<T>,
         [point_weights, mode_weights]: [Option<Numbers<T>>; 2],
-        modes: Source<Complex<T>>,
+        modes: Numbers<T>,
     ) -> Result<()> {
         let (points, modes_per_set) =
             (self.points.len(), self.axes.iter().map(|axis| axis.modes as usize).product::<usize>());
         let maps = mode_weights.map_or(1, |weights| weights.len() / modes_per_set);
         let (blocks, groups) = (blocks(maps), modes.len() / (self.sets * modes_per_set));
         assert!(
-            value_count == groups * maps * points
+            values.len() == groups * maps * points
                 && point_weights.is_none_or(|weights| weights.len() == points)
         );
         let per_launch = (BLOCKS / blocks.max(maps * self.sets)).max(1);
@@ -116,9 +113,9 @@ impl<T: Real> Direct<T> {
                 points: self.points.global(),
                 set_bounds: self.set_bounds.global(),
                 point_weights: multipliers(point_weights)?,
-                values: values.at(first * maps * points),
+                values: numbers(values)?.at(first * maps * points),
                 array: ModeArray {
-                    modes: modes.pairs().global()?.at(first * self.sets * modes_per_set),
+                    modes: numbers(modes)?.at(first * self.sets * modes_per_set),
                     weights: multipliers(mode_weights)?,
                     modes_per_set: modes_per_set as u64,
                     sets: self.sets as u32,
@@ -150,30 +147,18 @@ impl<T: Real> DirectSum<T> for Direct<T> {
         &self,
         values: Numbers<T>,
         weights: [Option<Numbers<T>>; 2],
-        modes: Sink<Complex<T>>,
+        modes: NumbersMut<T>,
     ) -> Result<()> {
         let [x, y, z] = self.axes.map(|axis| axis.modes as usize);
-        let (address, _promoted) = promote(&self.stream, values)?;
-        self.run(
-            (self.type1, &|_| self.sets * x.div_ceil(RUN) * y * z),
-            (address, values.len()),
-            weights,
-            modes.as_source(),
-        )
+        self.run((self.type1, &|_| self.sets * x.div_ceil(RUN) * y * z), values, weights, modes.as_numbers())
     }
 
     fn type2(
         &self,
-        modes: Source<Complex<T>>,
+        modes: Numbers<T>,
         weights: [Option<Numbers<T>>; 2],
-        values: Sink<Complex<T>>,
+        values: NumbersMut<T>,
     ) -> Result<()> {
-        let count = values.len();
-        self.run(
-            (self.type2, &|maps| maps * self.points.len()),
-            (values.pairs().global()?, count),
-            weights,
-            modes,
-        )
+        self.run((self.type2, &|maps| maps * self.points.len()), values.as_numbers(), weights, modes)
     }
 }

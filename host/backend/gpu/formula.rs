@@ -1,14 +1,13 @@
 //! Launches the passes over whole arrays.
 
-use rustnufft_shared::device::{DIGEST_SUMS, DIGESTED_PER_THREAD, DigestArgs, Global};
-use rustnufft_shared::formula::vector::Promote;
+use rustnufft_shared::device::{DIGEST_SUMS, DIGESTED_PER_THREAD, DigestArgs};
 use rustnufft_shared::formula::{Formula, FormulaArgs, THREADS};
 use twox_hash::XxHash3_128;
 
-use super::cuda::{Memory, Stream};
+use super::cuda::Stream;
 use super::kernels;
-use super::launch::{Real, launch, launch_each, read_back};
-use crate::backend::{Evaluate, Numbers, Operands, Sink, Source, UNUSED};
+use super::launch::{launch, launch_each, read_back};
+use crate::backend::{Evaluate, Operands, Source};
 use crate::error::Result;
 
 impl<F: Formula> Evaluate<F, F::First, F::Second, F::Output> for Stream {
@@ -24,21 +23,6 @@ impl<F: Formula> Evaluate<F, F::First, F::Second, F::Output> for Stream {
         };
         let threads = THREADS as usize;
         launch(self, self.kernel(kernels::formula())?, args.len.div_ceil(threads), threads, 0, &args)
-    }
-}
-
-/// The address of some values as complex numbers, and the memory that holds them if they were real.
-type Promoted<T> = (Global<[T; 2]>, Memory<[T; 2]>);
-
-pub fn promote<T: Real>(stream: &Stream, values: Numbers<T>) -> Result<Promoted<T>> {
-    match values {
-        Numbers::Real(first) if first.len() > 0 => {
-            let promoted = stream.alloc(first.len())?;
-            let operands =
-                Operands { first, second: UNUSED, output: Sink::Gpu(promoted.span()), columns: usize::MAX };
-            stream.evaluate(&Promote::<T>::default(), operands).map(|()| (promoted.global(), promoted))
-        }
-        _ => Ok((values.reals().global()?.cast(), Memory::default())),
     }
 }
 

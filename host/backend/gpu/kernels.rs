@@ -3,7 +3,7 @@
 
 use rustnufft_shared::device::DigestArgs;
 use rustnufft_shared::device::direct::{DirectArgs, PrepareArgs};
-use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs};
+use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs, PairArgs};
 use rustnufft_shared::device::gridding::{GriddingArgs, ScaleArgs};
 use rustnufft_shared::device::sort::{DealArgs, PermuteArgs, RadixArgs, SortArgs};
 use rustnufft_shared::device::tile::{Form, Tile, Verb};
@@ -43,6 +43,12 @@ kernels! {
     fft_to_modes<T>(FftArgs<T>);
     fft_to_grid<T>(FftArgs<T>);
     fft_from_fixed<T>(FftArgs<T>);
+    fft_to_real_modes<T>(FftArgs<T>);
+    fft_from_real_modes<T>(FftArgs<T>);
+    untangle_modes<T>(PairArgs<T>);
+    tangle_modes<T>(PairArgs<T>);
+    untangle_slab<T>(PairArgs<T>);
+    tangle_slab<T>(PairArgs<T>);
     deconvolve_pad<T>(DeconvolveArgs<T>);
     deconvolve_crop<T>(DeconvolveArgs<T>);
     direct_prepare(PrepareArgs);
@@ -57,15 +63,18 @@ pub fn formula<F: Formula>() -> KernelName<FormulaArgs<F>> {
 }
 
 pub fn walk<T: Real>(tile: Tile, form: Form, verb: Verb) -> KernelName<GriddingArgs<T>> {
-    // SAFETY: see the module's comment.
-    unsafe {
-        KernelName::new(format!("{}_{}_{}d_{}_w{}", verb.name(), T::NAME, tile.dim, form.name(), tile.width))
-    }
+    gridding(format!("{}_{}_{}d_{}", verb.name(), T::NAME, tile.dim, form.name()), tile)
 }
 
 pub fn gather<T: Real>(tile: Tile) -> KernelName<GriddingArgs<T>> {
+    gridding(format!("gather_{}_{}d", T::NAME, tile.dim), tile)
+}
+
+fn gridding<T>(family: String, tile: Tile) -> KernelName<GriddingArgs<T>> {
     // SAFETY: see the module's comment.
-    unsafe { KernelName::new(format!("gather_{}_{}d_w{}", T::NAME, tile.dim, tile.width)) }
+    unsafe {
+        KernelName::new(format!("{family}{}_w{}", if tile.packed { "_packed" } else { "" }, tile.width))
+    }
 }
 
 pub fn merge_heavy_tiles<T: Real>() -> KernelName<GriddingArgs<T>> {

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use bytemuck::Pod;
-use rustnufft_shared::device::{BLOCK, Global, Multipliers};
+use rustnufft_shared::device::{self, BLOCK, Global};
 use rustnufft_shared::float::Float;
 
 use super::cuda::{Fft, Kernel, Launch, Memory, Stream};
@@ -72,10 +72,11 @@ pub fn read_back<E: Pod>(stream: &Stream, from: Global<E>) -> Result<E> {
     Ok(value)
 }
 
-/// Optional weights, as kernels take them.
-pub fn multipliers<T: Real>(weights: Option<Numbers<T>>) -> Result<Multipliers<T>> {
-    Ok(match weights.filter(|weights| weights.len() > 0) {
-        Some(weights) => Multipliers { data: weights.reals().global()?, parts: weights.parts() as u32 },
-        None => Multipliers { data: Global::NULL, parts: 0 },
-    })
+/// As kernels take them.
+pub fn numbers<T: Real>(given: Numbers<T>) -> Result<device::Numbers<T>> {
+    Ok(device::Numbers { data: given.reals().global()?, parts: given.parts() as u32 })
+}
+
+pub fn multipliers<T: Real>(weights: Option<Numbers<T>>) -> Result<device::Numbers<T>> {
+    weights.filter(|weights| weights.len() > 0).map_or(Ok(device::Numbers::NONE), numbers)
 }

@@ -219,7 +219,11 @@ impl Problem<'_> {
         let amplified = |mut errors: Vec<AxisError>| {
             errors[0].amplification *=
                 outer_errors.iter().map(|error| error.amplification).product::<f64>().max(1.0);
-            predict(&errors).with_fft_rounding(self.device.fft_rounding(self.request, &inner.grid))
+            predict(&errors).with_fft_rounding(self.device.fft_rounding(
+                self.request,
+                &inner.grid,
+                inner.design.width,
+            ))
         };
         let table = amplified(vec![inner.design.tabulated_error(); outer.grid.len()]);
         if outer_share.hypot(TABLE_OPTIMISM * table.tolerance(independent)) > tolerance {

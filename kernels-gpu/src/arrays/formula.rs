@@ -2,6 +2,7 @@
 
 use rustnufft_shared::formula::correction::Correct;
 use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::planes::{Pack, Unpack};
 use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
 use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
 use rustnufft_shared::formula::vector::{Blend, Combine, Flatten, One, Pick, Promote, Weigh};
@@ -71,6 +72,10 @@ kernels! {
     "one_f64"(FormulaArgs<One<f64>>) => evaluate, THREADS, 2;
     "flatten_f32"(FormulaArgs<Flatten<f32>>) => evaluate, THREADS, 2;
     "flatten_f64"(FormulaArgs<Flatten<f64>>) => evaluate, THREADS, 2;
+    "pack_f32"(FormulaArgs<Pack<f32>>) => evaluate, THREADS, 2;
+    "pack_f64"(FormulaArgs<Pack<f64>>) => evaluate, THREADS, 2;
+    "unpack_f32"(FormulaArgs<Unpack<f32>>) => evaluate, THREADS, 2;
+    "unpack_f64"(FormulaArgs<Unpack<f64>>) => evaluate, THREADS, 2;
     "differentiate_f32"(FormulaArgs<Differentiate<f32>>) => evaluate, THREADS, 2;
     "differentiate_f64"(FormulaArgs<Differentiate<f64>>) => evaluate, THREADS, 2;
     "contract_f32"(FormulaArgs<Contract<f32>>) => evaluate, THREADS, 2;

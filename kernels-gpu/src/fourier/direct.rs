@@ -1,5 +1,7 @@
 //! Types 1 and 2 as plain sums, in one launch, for problems so small that launches are all they cost.
 
+use core::hint::select_unpredictable;
+
 use rustnufft_shared::device::BLOCK;
 use rustnufft_shared::device::direct::{
     DIRECT_BLOCK, DirectArgs, DirectPoint, PrepareArgs, RUN, TURN_CELLS_LOG2,
@@ -8,7 +10,7 @@ use rustnufft_shared::device::tile::WARP;
 use rustnufft_shared::float::Float;
 use rustnufft_shared::phase::cis;
 
-use crate::complex::{add, conjugate, load_weight, multiply, weigh};
+use crate::complex::{add, conjugate, load_weight, multiply, store_number, weigh};
 use crate::fourier::modes::Modes;
 use crate::intrinsics::{global, round_to_word, shared, thread, warp};
 use crate::lanes::{lane, thread_in_launch, trade};
@@ -83,7 +85,7 @@ impl Run {
     #[inline(always)]
     fn first_wave<T: Float>(&self, args: &DirectArgs<T>, point: &DirectPoint) -> [T; 2] {
         let phase = |axis: usize| {
-            let frequency = i64::from(self.from_lowest[axis]) - i64::from(args.axes[axis].modes / 2);
+            let frequency = i64::from(self.from_lowest[axis]) - i64::from(args.axes[axis].negative);
             point.turns[axis].wrapping_mul(frequency as u64)
         };
         wave(phase(0).wrapping_add(phase(1)).wrapping_add(phase(2)))
@@ -139,7 +141,7 @@ fn type1<T: Float>(args: &DirectArgs<T>) {
         let mut sums = [[T::ZERO; 2]; RUN];
         for index in (start + own..end).step_by(DIRECT_BLOCK) {
             let point = global::load_constant(args.points.at(index as usize));
-            let value = global::load_constant(
+            let value = global::load_number(
                 args.values.at(vector as usize * args.point_count as usize + index as usize),
             );
             let value = weigh(
@@ -156,7 +158,7 @@ fn type1<T: Float>(args: &DirectArgs<T>) {
         total = add(total, weigh(&modes.weights, block_sums(sums), conjugate(modes.weight(0))));
     }
     if own < RUN as u32 && is_mode {
-        global::store(modes_of(first_vector).modes, total);
+        store_number(modes_of(first_vector).modes, total);
     }
 }
 
@@ -174,7 +176,8 @@ fn type2<T: Float>(args: &DirectArgs<T>) {
         let mut terms = [[T::ZERO; 2]; RUN];
         for (member, term) in terms.iter_mut().enumerate() {
             let (mode, is_mode) = run.mode(args, member as u32);
-            *term = global::load_pair_if(is_mode, modes.modes.at(mode));
+            *term = global::load_number(modes.modes.at(mode))
+                .map(|part| select_unpredictable(is_mode, part, T::ZERO));
         }
         if modes.is_weighted() {
             for (member, term) in terms.iter_mut().enumerate() {
@@ -189,6 +192,6 @@ fn type2<T: Float>(args: &DirectArgs<T>) {
     }
     let sum = weigh(&args.point_weights, block_sums([sum]), load_weight(&args.point_weights, index as usize));
     if thread::thread_idx_x() == 0 {
-        global::store(args.values.at(thread::block_idx_x() as usize), sum);
+        store_number(args.values.at(thread::block_idx_x() as usize), sum);
     }
 }

@@ -3,5 +3,7 @@
 mod butterfly;
 mod deconvolve;
 mod direct;
+mod line;
 mod modes;
+mod pairs;
 mod pass;

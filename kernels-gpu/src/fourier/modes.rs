@@ -1,16 +1,17 @@
 //! Reads and writes the user's modes, with their weights and maps.
 
+use rustnufft_shared::device::Numbers;
 use rustnufft_shared::device::fourier::ModeArray;
-use rustnufft_shared::device::{Global, Multipliers};
 use rustnufft_shared::float::Float;
 
-use crate::complex::load_weight;
+use crate::complex::{add, conjugate, load_weight, store_number, weigh};
+use crate::intrinsics::global;
 
 /// The modes and weights that go with one grid, from some mode on.
 #[derive(Clone, Copy)]
 pub struct Modes<T> {
-    pub modes: Global<[T; 2]>,
-    pub weights: Multipliers<T>,
+    pub modes: Numbers<T>,
+    pub weights: Numbers<T>,
     /// Whether several grids add up into these modes, which were cleared.
     pub summed: bool,
 }
@@ -25,8 +26,7 @@ impl<T: Float> Modes<T> {
             .at(((vector / array.maps) as usize * array.sets as usize + set as usize) * len + first_mode);
         let mut weights = array.weights;
         if !weights.data.is_null() {
-            weights.data =
-                weights.data.at(((vector % array.maps) as usize * len + first_mode) * weights.parts as usize);
+            weights = weights.at((vector % array.maps) as usize * len + first_mode);
         }
         Self { modes, weights, summed: array.maps > 1 }
     }
@@ -39,5 +39,47 @@ impl<T: Float> Modes<T> {
     #[inline(always)]
     pub fn weight(&self, mode: usize) -> [T; 2] {
         load_weight(&self.weights, mode)
+    }
+
+    /// The first mode, times its weight.
+    #[inline(always)]
+    pub fn weighted(&self) -> [T; 2] {
+        weigh(&self.weights, global::load_number(self.modes), self.weight(0))
+    }
+}
+
+/// The grids in flight that add up into one array of modes.
+pub struct Summands<'a, T> {
+    array: &'a ModeArray<T>,
+    set: u32,
+    /// Vectors, counted from the first map of the first sum.
+    first: u32,
+    end: u32,
+}
+
+impl<'a, T: Float> Summands<'a, T> {
+    /// `None` past the last `output`.
+    #[inline(always)]
+    pub fn new(array: &'a ModeArray<T>, grid_count: u64, output: usize) -> Option<Self> {
+        let (sum, set) = (output as u32 / array.sets, output as u32 % array.sets);
+        let first = (sum * array.maps).max(array.first_map);
+        let end = ((sum + 1) * array.maps).min(array.first_map + grid_count as u32 / array.sets);
+        (first < end).then_some(Self { array, set, first, end })
+    }
+
+    /// Writes one mode, given its `term` for each grid. The maps add up in order, so any chunking gives the same bits.
+    #[inline(always)]
+    pub fn write(&self, mode: usize, term: impl Fn(u32) -> [T; 2]) {
+        let grid = |vector: u32| (vector - self.array.first_map) * self.array.sets + self.set;
+        let at = Modes::of_grid(self.array, grid(self.first), mode).modes;
+        let mut sum = [T::ZERO; 2];
+        if self.first % self.array.maps != 0 {
+            sum = if at.is_real() { [global::load(at.data), T::ZERO] } else { global::load(at.data.cast()) };
+        }
+        for vector in self.first..self.end {
+            let modes = Modes::of_grid(self.array, grid(vector), mode);
+            sum = add(sum, weigh(&modes.weights, term(grid(vector)), conjugate(modes.weight(0))));
+        }
+        store_number(at, sum);
     }
 }

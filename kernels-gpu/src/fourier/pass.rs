@@ -4,24 +4,27 @@
 //! from global memory and the last writes straight to it; those between work in place in shared
 //! memory. On the modes' side only the modes' bins are touched, packed at the start of the line.
 
+use rustnufft_shared::device::Global;
 use rustnufft_shared::device::fourier::{FftArgs, fft_block};
-use rustnufft_shared::device::{Global, Multipliers};
 use rustnufft_shared::float::Float;
 
-use crate::complex::{conjugate, multiply, scale};
-use crate::faint;
+use crate::complex::{conjugate, multiply};
 use crate::fourier::butterfly::butterfly;
-use crate::fourier::modes::Modes;
-use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, thread};
+use crate::fourier::line::{Line, corrections};
+use crate::intrinsics::{Shared, global, opaque, shared, thread};
 use crate::walk::fixed_point;
 
 kernels! {
-    "fft_to_modes_f32"(FftArgs<f32>) => pass::<f32, true, false>, fft_block(4), 1;
-    "fft_to_modes_f64"(FftArgs<f64>) => pass::<f64, true, false>, fft_block(8), 1;
-    "fft_to_grid_f32"(FftArgs<f32>) => pass::<f32, false, false>, fft_block(4), 1;
-    "fft_to_grid_f64"(FftArgs<f64>) => pass::<f64, false, false>, fft_block(8), 1;
-    "fft_from_fixed_f32"(FftArgs<f32>) => pass::<f32, true, true>, fft_block(4), 1;
-    "fft_from_fixed_f64"(FftArgs<f64>) => pass::<f64, true, true>, fft_block(8), 1;
+    "fft_to_modes_f32"(FftArgs<f32>) => pass::<f32, true, false, false>, fft_block(4), 1;
+    "fft_to_modes_f64"(FftArgs<f64>) => pass::<f64, true, false, false>, fft_block(8), 1;
+    "fft_to_grid_f32"(FftArgs<f32>) => pass::<f32, false, false, false>, fft_block(4), 1;
+    "fft_to_grid_f64"(FftArgs<f64>) => pass::<f64, false, false, false>, fft_block(8), 1;
+    "fft_from_fixed_f32"(FftArgs<f32>) => pass::<f32, true, true, false>, fft_block(4), 1;
+    "fft_from_fixed_f64"(FftArgs<f64>) => pass::<f64, true, true, false>, fft_block(8), 1;
+    "fft_to_real_modes_f32"(FftArgs<f32>) => pass::<f32, true, false, true>, fft_block(4), 1;
+    "fft_to_real_modes_f64"(FftArgs<f64>) => pass::<f64, true, false, true>, fft_block(8), 1;
+    "fft_from_real_modes_f32"(FftArgs<f32>) => pass::<f32, false, false, true>, fft_block(4), 1;
+    "fft_from_real_modes_f64"(FftArgs<f64>) => pass::<f64, false, false, true>, fft_block(8), 1;
 }
 
 struct Stage<T> {
@@ -36,14 +39,8 @@ struct Stage<T> {
     scratch: Shared<[T; 2]>,
 }
 
-/// Both sides, in global memory, of the line that a thread has in the first and the last stage.
-struct Line<T> {
-    cells: Global<[T; 2]>,
-    modes: Modes<T>,
-}
-
 #[inline(always)]
-fn pass<T: Float, const TO_MODES: bool, const FROM_FIXED: bool>(args: &FftArgs<T>) {
+fn pass<T: Float, const TO_MODES: bool, const FROM_FIXED: bool, const REAL: bool>(args: &FftArgs<T>) {
     let (own, lines_log2) = (thread::thread_idx_x(), args.lines_per_block_log2);
     let threads_per_line = thread::block_dim_x() >> lines_log2;
     // A thread's line in the block, and its first butterfly there. Neighbouring lanes take
@@ -72,7 +69,7 @@ fn pass<T: Float, const TO_MODES: bool, const FROM_FIXED: bool>(args: &FftArgs<T
                         let scratch = shared::base().at(in_block * args.line_pitch);
                         let stage = Stage { reads_global: is_first && !FROM_FIXED, is_last, butterflies, pitch, positions, twiddles, scratch };
                         if first_line + in_block < args.line_count {
-                            run_stage::<T, TO_MODES, $radix>(args, &stage, &line, first, threads_per_line);
+                            run_stage::<T, TO_MODES, REAL, $radix>(args, &stage, &line, first, threads_per_line);
                         }
                         butterflies
                     })*
@@ -114,38 +111,11 @@ fn preload<T: Float>(args: &FftArgs<T>, line: u32, scratch: Shared<[T; 2]>, firs
     }
 }
 
-impl<T: Float> Line<T> {
-    #[inline(always)]
-    fn new(args: &FftArgs<T>, index: u32) -> Self {
-        let (fast, rest) = ((index % args.across[0]) as usize, index / args.across[0]);
-        let (slow, grid) = ((rest % args.across[1]) as usize, rest / args.across[1]);
-        let start = |strides: [u64; 2]| fast * strides[0] as usize + slow * strides[1] as usize;
-        let cells =
-            args.grids.at(grid as usize * args.cells_per_grid as usize + start(args.grid_strides.across));
-        let modes = if args.array.modes.is_null() {
-            Modes {
-                modes: cells,
-                weights: Multipliers { data: Global::NULL, ..args.array.weights },
-                summed: args.array.maps > 1,
-            }
-        } else {
-            Modes::of_grid(&args.array, grid, start(args.mode_strides.across))
-        };
-        Self { cells: opaque_address(cells), modes: Modes { modes: opaque_address(modes.modes), ..modes } }
-    }
-}
-
-/// Element `index` of a line whose elements are `stride_bytes` apart.
 #[inline(always)]
-fn along<V>(line: Global<V>, index: u32, stride_bytes: u32) -> Global<V> {
-    line.cast::<u8>().at(opaque(index) as usize * opaque(stride_bytes) as usize).cast()
-}
-
-#[inline(always)]
-fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
+fn run_stage<T: Float, const TO_MODES: bool, const REAL: bool, const R: usize>(
     args: &FftArgs<T>,
     stage: &Stage<T>,
-    line: &Line<T>,
+    line: &Line<T, REAL>,
     first: u32,
     step: u32,
 ) {
@@ -161,7 +131,6 @@ fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
     while index < stage.butterflies {
         let (butterflies, pitch) = (opaque(stage.butterflies), opaque(stage.pitch));
         let bin = |element: usize| index + element as u32 * butterflies;
-        let cell = |element: usize| along(line.cells, bin(element), args.grid_strides.along_bytes);
 
         let mut values = [[T::ZERO; 2]; R];
         if !stage.reads_global {
@@ -169,12 +138,10 @@ fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
                 *value = shared::load(stage.scratch.at(next_position).at(element as u32 * pitch));
             }
         } else if TO_MODES {
-            for (element, value) in values.iter_mut().enumerate() {
-                *value = global::load(cell(element));
-            }
+            values = line.load_cells(args, bin);
             flip(&mut values);
         } else {
-            values = load_modes(args, &line.modes, bin);
+            values = line.load_modes(args, bin);
             flip(&mut values);
         }
         let scratch = stage.scratch.at(next_position);
@@ -198,108 +165,12 @@ fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
             let corrections = corrections(args, bin);
             values = butterfly(values);
             flip(&mut values);
-            store_modes(args, &line.modes, bin, values, corrections);
+            line.store_modes(args, bin, values, corrections);
         } else {
             values = butterfly(values);
             flip(&mut values);
-            for (element, &value) in values.iter().enumerate() {
-                global::store(cell(element), value);
-            }
+            line.store_cells(args, bin, &values);
         }
         index += step;
-    }
-}
-
-#[inline(always)]
-fn corrections<T: Float, const R: usize>(args: &FftArgs<T>, bin: impl Fn(usize) -> u32) -> [T; R] {
-    let mut corrections = [T::ZERO; R];
-    for (element, correction) in corrections.iter_mut().enumerate() {
-        *correction = global::load_constant(args.corrections.at(bin(element) as usize));
-    }
-    corrections
-}
-
-#[inline(always)]
-fn load_modes<T: Float, const R: usize>(
-    args: &FftArgs<T>,
-    modes: &Modes<T>,
-    bin: impl Fn(usize) -> u32,
-) -> [[T; 2]; R] {
-    let mut values = [[T::ZERO; 2]; R];
-    for (element, value) in values.iter_mut().enumerate() {
-        let (is_mode, place) = args.axis.locate(bin(element));
-        *value = global::load_pair_if(is_mode, along(modes.modes, place, args.mode_strides.along_bytes));
-    }
-    for (value, &correction) in values.iter_mut().zip(&corrections::<T, R>(args, &bin)) {
-        *value = scale(*value, correction);
-    }
-    if modes.is_weighted() {
-        for (element, value) in values.iter_mut().enumerate() {
-            *value = multiply(*value, weight(args, modes, bin(element)));
-        }
-    }
-    values
-}
-
-/// The padding gets the first mode's weight, so that no load waits behind a branch.
-#[inline(always)]
-fn weight<T: Float>(args: &FftArgs<T>, modes: &Modes<T>, bin: u32) -> [T; 2] {
-    let ((is_mode, place), parts) = (args.axis.locate(opaque(bin)), modes.weights.parts);
-    let at = along(modes.weights.data, parts * place * u32::from(is_mode), args.mode_strides.along_bytes / 2);
-    let imaginary = global::load_constant(at.at(parts as usize - 1));
-    [global::load_constant(at), if parts == 2 { imaginary } else { T::ZERO }]
-}
-
-#[inline(always)]
-fn store_modes<T: Float, const R: usize>(
-    args: &FftArgs<T>,
-    modes: &Modes<T>,
-    bin: impl Fn(usize) -> u32,
-    mut values: [[T; 2]; R],
-    corrections: [T; R],
-) {
-    for (value, &correction) in values.iter_mut().zip(&corrections) {
-        *value = scale(*value, correction);
-    }
-    if modes.is_weighted() {
-        for (element, value) in values.iter_mut().enumerate() {
-            *value = multiply(*value, conjugate(weight(args, modes, bin(element))));
-        }
-    }
-    if modes.is_weighted() && modes.summed {
-        let mut left_over = 0;
-        write_modes(args, modes, &bin, &values, |at, value| match faint::is_faint_pair(value) {
-            true => left_over |= faint::bits(value),
-            false => atomic::add_pair(at, value),
-        });
-        // The rare path rotates the values past a rolled loop, to spare code.
-        for element in 0..if left_over << 1 == 0 { 0 } else { opaque(R as u32) } {
-            let (is_mode, place) = args.axis.locate(bin(element as usize));
-            if is_mode && faint::is_faint_pair(values[0]) {
-                faint::add_any(along(modes.modes, place, args.mode_strides.along_bytes), values[0]);
-            }
-            for later in 1..R {
-                values[later - 1] = values[later];
-            }
-        }
-    } else {
-        write_modes(args, modes, bin, &values, global::store);
-    }
-}
-
-#[inline(always)]
-fn write_modes<T: Float>(
-    args: &FftArgs<T>,
-    modes: &Modes<T>,
-    bin: impl Fn(usize) -> u32,
-    values: &[[T; 2]],
-    mut write: impl FnMut(Global<[T; 2]>, [T; 2]),
-) {
-    for (element, &value) in values.iter().enumerate() {
-        let (is_mode, place) = args.axis.locate(bin(element));
-        let at = opaque_address(along(modes.modes, place, args.mode_strides.along_bytes));
-        if is_mode {
-            write(at, value);
-        }
     }
 }

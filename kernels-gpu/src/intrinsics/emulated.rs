@@ -7,14 +7,14 @@ use core::slice;
 
 use rustnufft_emulator as emulator;
 pub use rustnufft_emulator::thread::is_hopper;
-use rustnufft_shared::device::Global;
+use rustnufft_shared::device::{Global, Numbers};
 use rustnufft_shared::float::Float;
 
 use super::Shared;
 
 #[allow(unused_macros)]
 macro_rules! kernels {
-    ($($name:literal $([$width:literal])? ($args:ty) => $function:expr, $threads:expr, $blocks:expr;)*) => {$(
+    ($($name:literal $(+ $suffix:literal)? $([$width:literal])? ($args:ty) => $function:expr, $threads:expr, $blocks:expr;)*) => {$(
         const _: () = {
             #[cfg_attr(target_arch = "x86_64", target_feature(enable = "fma"))]
             unsafe fn entry(args: *const u8) {
@@ -25,7 +25,7 @@ macro_rules! kernels {
 
             rustnufft_emulator::inventory::submit! {
                 rustnufft_emulator::Kernel {
-                    name: concat!($name $(, "_w", $width)?),
+                    name: concat!($name $(, $suffix)? $(, "_w", $width)?),
                     argument_bytes: size_of::<$args>(),
                     max_threads: $threads as _,
                     entry,
@@ -118,6 +118,11 @@ pub mod global {
     #[track_caller]
     pub fn load_pair_if<T: Float>(wanted: bool, at: Global<[T; 2]>) -> [T; 2] {
         if wanted { load(at) } else { [T::ZERO; 2] }
+    }
+
+    #[track_caller]
+    pub fn load_number<T: Float>(at: Numbers<T>) -> [T; 2] {
+        if at.is_real() { [load(at.data), T::ZERO] } else { load(at.data.cast()) }
     }
 
     #[inline(never)]

@@ -7,7 +7,7 @@
 use core::arch::{asm, global_asm, nvptx};
 use core::mem::{MaybeUninit, transmute_copy};
 
-use rustnufft_shared::device::Global;
+use rustnufft_shared::device::{Global, Numbers};
 use rustnufft_shared::float::Float;
 
 use super::Shared;
@@ -20,15 +20,15 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
     unsafe { nvptx::trap() }
 }
 
-/// Declares entry points: `"name"(Args) => function, threads, blocks;`. `"name"[7]` is `name_w7`.
+/// Declares entry points: `"name"(Args) => function, threads, blocks;`. `"name" + "_a"[7]` is `name_a_w7`.
 ///
 /// The function takes a reference to the kernel's argument. A block has at most `threads` threads,
 /// and registers are limited so that `blocks` such blocks fit one multiprocessor.
 macro_rules! kernels {
-    ($($name:literal $([$width:literal])? ($args:ty) => $function:expr, $threads:expr, $blocks:expr;)*) => {$(
+    ($($name:literal $(+ $suffix:literal)? $([$width:literal])? ($args:ty) => $function:expr, $threads:expr, $blocks:expr;)*) => {$(
         #[cfg(any(not(one_kernel), kernel = $name))]
         const _: () = {
-            #[unsafe(export_name = concat!($name $(, "_w", $width)?))]
+            #[unsafe(export_name = concat!($name $(, $suffix)? $(, "_w", $width)?))]
             extern "ptx-kernel" fn entry(args: $args) {
                 // SAFETY: only a comment, which the build script turns into the entry's directives.
                 unsafe { core::arch::asm!("// launch bounds {} {}", const $threads, const $blocks) };
@@ -292,6 +292,27 @@ pub mod global {
         }
         // SAFETY: see the module's comment; the words have the size of `T`.
         unsafe { if T::IS_DOUBLE { load_if!(64, reg64, u64) } else { load_if!(32, reg32, u32) } }
+    }
+
+    /// [`load_constant`] for a real or a complex number, with no branch.
+    #[inline(always)]
+    pub fn load_number<T: Float>(at: Numbers<T>) -> [T; 2] {
+        macro_rules! load_either {
+            ($bits:literal, $register:ident, $word:ty) => {{
+                let (re, mut im): ($word, $word);
+                im = 0;
+                asm!(
+                    concat!(
+                        "{{ .reg .pred p; setp.eq.u32 p, {0}, 1; @p ld.global.nc.b", $bits, " {1}, [{3}];",
+                        "@!p ld.global.nc.v2.b", $bits, " {{{1}, {2}}}, [{3}]; }}",
+                    ),
+                    in(reg32) at.parts, out($register) re, inout($register) im, in(reg64) at.data.address,
+                );
+                transmute_copy(&[re, im])
+            }};
+        }
+        // SAFETY: see the module's comment; the words have the size of `T`.
+        unsafe { if T::IS_DOUBLE { load_either!(64, reg64, u64) } else { load_either!(32, reg32, u32) } }
     }
 
     #[inline(always)]

@@ -10,6 +10,8 @@ use rustnufft_shared::device::sort::{
 };
 use rustnufft_shared::device::{BLOCK, Global};
 use rustnufft_shared::float::Float;
+use rustnufft_shared::fold::Folded;
+use rustnufft_shared::symmetry::reflect;
 
 use crate::intrinsics::{atomic, global, shared, thread, warp};
 use crate::lanes::{lane, prefix_sum, thread_in_launch};
@@ -45,7 +47,9 @@ pub fn refused(args: &SortArgs) -> bool {
 pub fn locate(args: &SortArgs, index: u32) -> (u32, Point<f64>) {
     let binning = &args.binning;
     let first_bad = total(args, offset_of!(Totals, first_bad));
-    let (cell, offset) = fold_point(&args.axes, binning.dim, args.doubles_per_coordinate, index, first_bad);
+    let (mut cell, mut offset) =
+        fold_point(&args.axes, binning.dim, args.doubles_per_coordinate, index, first_bad);
+    let is_reflected = args.slab.reflects() && move_into_slab(args, &mut cell, &mut offset);
     let along = [cell[0] / binning.bin[0], cell[1] / binning.bin[1]];
     let (pencil, plane) = if binning.dim == 1 { ([0, 0], along[0]) } else { (along, cell[2]) };
     let chunk = segment(args, index) * binning.chunks + (plane >> binning.depth_log2);
@@ -55,7 +59,24 @@ pub fn locate(args: &SortArgs, index: u32) -> (u32, Point<f64>) {
         cell[1] - along[1] * binning.bin[1],
         plane & ((1 << binning.depth_log2) - 1),
     ];
-    (group << binning.depth_log2 | cell[2], Point { cell, offset, index })
+    (group << binning.depth_log2 | cell[2], Point { cell, offset, index, is_reflected })
+}
+
+/// Whether that reflects the point.
+#[inline(always)]
+fn move_into_slab(args: &SortArgs, cell: &mut [u32; 3], offset: &mut [f64; 3]) -> bool {
+    let (dim, width) = (args.binning.dim, args.axes[0].fold.width);
+    let mut folded: [Folded; 3] =
+        core::array::from_fn(|axis| Folded { cell: cell[axis], offset: offset[axis] });
+    let (slowest, is_reflected) = args.slab.place(if dim == 1 { folded[0] } else { folded[2] }, width);
+    for axis in 0..2 {
+        if is_reflected && dim as usize > axis + 1 {
+            folded[axis] = reflect(folded[axis], args.axes[axis].fold.len, width);
+        }
+    }
+    let folded = if dim == 1 { [slowest, folded[1], folded[2]] } else { [folded[0], folded[1], slowest] };
+    (*cell, *offset) = (folded.map(|folded| folded.cell), folded.map(|folded| folded.offset));
+    is_reflected
 }
 
 #[inline(always)]

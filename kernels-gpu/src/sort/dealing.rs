@@ -30,7 +30,7 @@ fn deal<T: Float>(args: &DealArgs) {
 
     let first = thread::block_idx_x() as usize * MAX_PILES * DEALT_PER_THREAD + own as usize;
     let is_point = |turn: usize| first + turn * MAX_PILES < sort.point_count as usize;
-    let nowhere = Point { cell: [0; 3], offset: [0.0; 3], index: 0 };
+    let nowhere = Point { cell: [0; 3], offset: [0.0; 3], index: 0, is_reflected: false };
     let mut hand = [(nowhere.pack::<T>(), 0, 0); DEALT_PER_THREAD];
     for (turn, (packed, place, _)) in hand.iter_mut().enumerate() {
         let index = (first + turn * MAX_PILES).min(sort.point_count as usize - 1);

@@ -2,7 +2,7 @@
 //!
 //! In `f32` it is four words: for each of x, y and z nine bits of cell over 23 bits of offset, and
 //! the index. In `f64` it is the offset along x, the three cells in one word and the index, and,
-//! beyond 1D, the other two offsets.
+//! beyond 1D, the other two offsets. In both, the third word's top bit marks a reflected point.
 
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::sort::point_bytes;
@@ -10,6 +10,7 @@ use rustnufft_shared::float::Float;
 
 use crate::intrinsics::global;
 
+const REFLECTED: u32 = 1 << 31;
 const OFFSET_BITS: u32 = 23;
 const OFFSET_MASK: u32 = (1 << OFFSET_BITS) - 1;
 
@@ -20,6 +21,8 @@ pub struct Point<T> {
     pub offset: [T; 3],
     /// Its place in the user's order.
     pub index: u32,
+    /// Whether it stands for the point at `-x`, whose value is the conjugate.
+    pub is_reflected: bool,
 }
 
 /// A point as loaded. Unpacking it later lets the load finish behind other work.
@@ -49,16 +52,17 @@ impl Packed {
     #[inline(always)]
     pub fn unpack<T: Float>(self) -> Point<T> {
         let [first, second, third, index] = self.words;
+        let (third, is_reflected) = (third & !REFLECTED, third & REFLECTED != 0);
         if T::IS_DOUBLE {
             let x = f64::from_bits(u64::from(second) << 32 | u64::from(first));
             let offset = [T::narrow(x), T::narrow(self.far_offsets[0]), T::narrow(self.far_offsets[1])];
-            Point { cell: [third & 0xff, third >> 8 & 0xff, third >> 16], offset, index }
+            Point { cell: [third & 0xff, third >> 8 & 0xff, third >> 16], offset, index, is_reflected }
         } else {
             // As the mantissa of a number in [2, 4), the offset needs no conversion.
             let offset =
                 |word: u32| T::narrow((f32::from_bits(2f32.to_bits() | word & OFFSET_MASK) - 3.0).into());
             let cell = [first >> OFFSET_BITS, second >> OFFSET_BITS, third >> OFFSET_BITS];
-            Point { cell, offset: [offset(first), offset(second), offset(third)], index }
+            Point { cell, offset: [offset(first), offset(second), offset(third)], index, is_reflected }
         }
     }
 }
@@ -73,17 +77,18 @@ impl Point<f64> {
     /// Its form for a transform of precision `T`.
     #[inline(always)]
     pub fn pack<T: Float>(self) -> Packed {
-        let Self { cell, offset, index } = self;
+        let Self { cell, offset, index, is_reflected } = self;
+        let mark = u32::from(is_reflected) * REFLECTED;
         if T::IS_DOUBLE {
             let x = offset[0].to_bits();
-            let words = [x as u32, (x >> 32) as u32, cell[0] | cell[1] << 8 | cell[2] << 16, index];
+            let words = [x as u32, (x >> 32) as u32, cell[0] | cell[1] << 8 | cell[2] << 16 | mark, index];
             Packed { words, far_offsets: [offset[1], offset[2]] }
         } else {
             let mantissa = |offset: f64| {
                 ((offset + 3.0) as f32).to_bits().clamp(2f32.to_bits(), 4f32.to_bits() - 1) & OFFSET_MASK
             };
             let word = |axis: usize| cell[axis] << OFFSET_BITS | mantissa(offset[axis]);
-            Packed { words: [word(0), word(1), word(2), index], far_offsets: [0.0; 2] }
+            Packed { words: [word(0), word(1), word(2) | mark, index], far_offsets: [0.0; 2] }
         }
     }
 }

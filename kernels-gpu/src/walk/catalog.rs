@@ -11,18 +11,25 @@ use crate::walk::spread::spread;
 macro_rules! walks {
     ($($name:literal => $walk:ident::<$real:ty, $dim:literal, $form:ident> for [$($width:literal)*];)*) => {$(
         const _: () = check_widths(size_of::<$real>(), $dim, Form::$form, stringify!($walk), &[$($width),*]);
-        $(kernels! {
-            $name[$width](GriddingArgs<$real>) => $walk::<$real, $dim, $width, { Form::$form as usize }>,
-            Tile::new(size_of::<$real>(), $dim, $width, Form::$form).threads(),
-            Tile::new(size_of::<$real>(), $dim, $width, Form::$form).resident_blocks();
-        })*
+        $(const _: () = {
+            const TILE: Tile = Tile::new(size_of::<$real>(), $dim, $width, Form::$form);
+            kernels! {
+                $name[$width](GriddingArgs<$real>) => $walk::<$real, $dim, $width, { Form::$form as usize }, false>,
+                TILE.threads(), TILE.resident_blocks();
+                $name + "_packed"[$width](GriddingArgs<$real>) => $walk::<$real, $dim, $width, { Form::$form as usize }, true>,
+                TILE.threads(), TILE.packed_if(true).resident_blocks();
+            }
+        };)*
     )*};
 }
 
 macro_rules! gathers {
     ($($name:literal => <$real:ty, $dim:literal> for [$($width:literal)*];)*) => {$($(
         kernels! {
-            $name[$width](GriddingArgs<$real>) => gather::<$real, $dim, $width>, WARP, gather_blocks(size_of::<$real>(), $dim, $width);
+            $name[$width](GriddingArgs<$real>) => gather::<$real, $dim, $width, false>,
+            WARP, gather_blocks(size_of::<$real>(), $dim, $width);
+            $name + "_packed"[$width](GriddingArgs<$real>) => gather::<$real, $dim, $width, true>,
+            WARP, gather_blocks(size_of::<$real>(), $dim, $width);
         }
     )*)*};
 }

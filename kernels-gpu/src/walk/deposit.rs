@@ -22,15 +22,15 @@ pub fn is_zero<T: Float>(sum: [T; 2]) -> bool {
 
 /// Whether this job's sums, but for faint ones, are added straight to the grid. The rest go to [`set_aside`].
 #[inline(always)]
-pub fn goes_to_grid<T: Float, const D: usize>(pencil: &Pencil<T, D>) -> bool {
+pub fn goes_to_grid<T: Float, const D: usize, const PACKED: bool>(pencil: &Pencil<T, D, PACKED>) -> bool {
     !pencil.args.fixed.is_used() && (T::IS_DOUBLE || pencil.job.heavy_tile == Job::LIGHT)
 }
 
 /// Adds a real or an imaginary part to the fixed-point grid, the heavy tile or, if it is faint, the grid.
 /// It is that of the tile's cell (`x`, `y`, `z`), which is `cell` of `vector`'s grid.
 #[inline(always)]
-pub fn set_aside<T: Float, const D: usize>(
-    pencil: &Pencil<T, D>,
+pub fn set_aside<T: Float, const D: usize, const PACKED: bool>(
+    pencil: &Pencil<T, D, PACKED>,
     vector: u32,
     cell: usize,
     [x, y, z]: [u32; 3],
@@ -61,11 +61,16 @@ fn merge_heavy_tiles(args: &GriddingArgs<f32>) {
     }
     let sum = global::load_constant(heavy.sums.at(index));
     if sum != [0.0; 2] {
-        let pencil = Pencil::<f32, 3> { args, job: global::load_constant(heavy.jobs.at(tile)), pass: 0 };
+        let (mut job, packed): (Job, _) = (global::load_constant(heavy.jobs.at(tile)), args.grids.packed);
+        job.corner[0] >>= if heavy.step_x == 0 { 0 } else { packed };
+        job.corner[2] >>= packed;
+        let pencil = Pencil::<f32, 3, false> { args, job, pass: 0 };
         let (x, row) = ((index % cells) as u32 % heavy.size[0], (index % cells) as u32 / heavy.size[0]);
         let (y, z) = (row % heavy.size[1], row / heavy.size[1]);
         let plane = if heavy.step_x == 0 { pencil.plane_start(z) } else { 0 };
-        let cell = pencil.grid_start(vector as u32) + plane + pencil.column(x + z * heavy.step_x, y) as usize;
+        let cell = pencil.grid_start(vector as u32)
+            + plane
+            + pencil.column(x + ((z * heavy.step_x) >> packed), y) as usize;
         faint::add_any(args.grids.cells.at(cell), [sum[0] as f32, sum[1] as f32]);
     }
 }

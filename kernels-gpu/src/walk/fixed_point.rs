@@ -95,7 +95,7 @@ fn partial_norm<T: Float>(args: &ScaleArgs<T>) {
             indices =
                 indices.map(|place| load_index::<T>(args.points, args.dim as usize, place as u32) as usize);
         }
-        let mut loaded = indices.map(|index| global::load_constant(values.at(index)));
+        let mut loaded = indices.map(|index| global::load_number(values.at(index)));
         if !args.weights.data.is_null() {
             for (turn, value) in loaded.iter_mut().enumerate() {
                 *value = multiply(*value, conjugate(load_weight(&args.weights, place(turn))));

@@ -10,18 +10,19 @@ use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::{Form, MAX_VECTORS, Tile, WARP};
 use rustnufft_shared::float::Float;
 use rustnufft_shared::index::wrap_once;
-use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
+use rustnufft_shared::kernel::MAX_WIDTH;
+use rustnufft_shared::symmetry::packed_width;
 
-use crate::complex::scale_add;
+use crate::complex::{scale_add, scale_parts_add};
 use crate::intrinsics::{global, opaque, opaque_address};
 use crate::lanes::lane;
 use crate::sort::point::Point;
-use crate::walk::interpolate::dot;
+use crate::walk::interpolate::{dot, dot_planes};
 use crate::walk::pencil::Pencil;
 
 #[inline(always)]
-pub fn gather<T: Float, const D: usize, const W: usize>(args: &GriddingArgs<T>) {
-    let pencil = Pencil::<T, D>::of_block(args);
+pub fn gather<T: Float, const D: usize, const W: usize, const PACKED: bool>(args: &GriddingArgs<T>) {
+    let pencil = Pencil::<T, D, PACKED>::of_block(args);
     let size = &args.grids.size;
     let in_pairs = !T::IS_DOUBLE && size[0].is_multiple_of(2) && args.grids.cells.address.is_multiple_of(16);
     let mut next = pencil.point(pencil.job.start + lane());
@@ -34,25 +35,29 @@ pub fn gather<T: Float, const D: usize, const W: usize>(args: &GriddingArgs<T>) 
         next = pencil.point(place + 32);
         let step =
             if D == 1 { const { Tile::new(size_of::<T>(), 1, W, Form::Narrow).bin()[0] as u32 } } else { 0 };
-        let x = pencil.job.corner[0] + point.cell[0] + step * point.cell[2];
+        let from_corner = point.cell[0] + step * point.cell[2];
+        let x = pencil.job.corner[0] + (from_corner >> u32::from(PACKED && D == 1));
         let along_x = args.polynomials.weights::<W>(point.offset[0]);
-        if in_pairs {
-            // An aligned pair of cells is one load. A kernel that starts on an odd cell moves up one.
-            let mut shifted = [T::ZERO; MAX_SINGLE_WIDTH + 2];
-            for (index, &weight) in along_x.iter().enumerate() {
-                shifted[index] = if x.is_multiple_of(2) { weight } else { shifted[index] };
-                shifted[index + 1] = if x.is_multiple_of(2) { T::ZERO } else { weight };
-            }
-            gather_vectors::<T, D, W>(&pencil, &point, weight, |row| {
+        if PACKED && D == 1 {
+            let along_x = in_twos(from_corner, along_x);
+            gather_vectors::<T, D, W, PACKED>(&pencil, &point, weight, |row| {
+                dot_planes::<T, true>(&along_x[..packed_width(W)], |index| {
+                    global::load_constant(row.at(wrap_once(x + index as u32, size[0]) as usize))
+                })
+            });
+        } else if in_pairs {
+            // An aligned pair of cells is one load.
+            let along_x = in_twos(x, along_x);
+            gather_vectors::<T, D, W, PACKED>(&pencil, &point, weight, |row| {
                 let mut cells = [[T::ZERO; 2]; MAX_WIDTH + 2];
                 for pair in 0..=W / 2 {
                     let at = row.at(wrap_once((x & !1) + 2 * pair as u32, size[0]) as usize);
                     [cells[2 * pair], cells[2 * pair + 1]] = global::load_constant(at.cast());
                 }
-                dot(&shifted[..=W], |index| cells[index])
+                dot(&along_x.as_flattened()[..=W], |index| cells[index])
             });
         } else {
-            gather_vectors::<T, D, W>(&pencil, &point, weight, |row| {
+            gather_vectors::<T, D, W, PACKED>(&pencil, &point, weight, |row| {
                 dot(&along_x, |index| {
                     global::load_constant(row.at(wrap_once(x + index as u32, size[0]) as usize))
                 })
@@ -61,9 +66,21 @@ pub fn gather<T: Float, const D: usize, const W: usize>(args: &GriddingArgs<T>) 
     }
 }
 
+/// The weights of the cells from `first` on, in pairs that start on even cells.
 #[inline(always)]
-fn gather_vectors<T: Float, const D: usize, const W: usize>(
-    pencil: &Pencil<T, D>,
+fn in_twos<T: Float, const W: usize>(first: u32, weights: [T; W]) -> [[T; 2]; packed_width(MAX_WIDTH)] {
+    let mut pairs = [[T::ZERO; 2]; packed_width(MAX_WIDTH)];
+    let shifted = pairs.as_flattened_mut();
+    for (index, &weight) in weights.iter().enumerate() {
+        shifted[index] = if first.is_multiple_of(2) { weight } else { shifted[index] };
+        shifted[index + 1] = if first.is_multiple_of(2) { T::ZERO } else { weight };
+    }
+    pairs
+}
+
+#[inline(always)]
+fn gather_vectors<T: Float, const D: usize, const W: usize, const PACKED: bool>(
+    pencil: &Pencil<T, D, PACKED>,
     point: &Point<T>,
     weight: [T; 2],
     sum_row: impl Fn(Global<[T; 2]>) -> [T; 2],
@@ -71,43 +88,51 @@ fn gather_vectors<T: Float, const D: usize, const W: usize>(
     let (args, size) = (pencil.args, &pencil.args.grids.size);
     let mut along_y = args.polynomials.weights::<W>(point.offset[1]);
     let mut along_z = args.polynomials.weights::<W>(point.offset[2]);
+    let mut packed_z = in_twos(point.cell[2], along_z);
     let first_vector = pencil.pass * MAX_VECTORS as u32;
     for vector in first_vector..args.grids.vectors.min(first_vector + MAX_VECTORS as u32) {
         let grid = args.grids.cells.at(pencil.grid_start(vector));
-        let plane = |z: u32| grid.at(pencil.plane_start(point.cell[2] + z));
+        let plane = |z: u32| grid.at(pencil.plane_start(Pencil::<T, D, PACKED>::plane(point) + z));
+        let mut sum_plane = |z: u32| {
+            let row = |y: u32| wrap_once(pencil.job.corner[1] + point.cell[1] + y, size[1]) * size[0];
+            let sum_of_row = |y: u32| sum_row(opaque_address(plane(z).at(row(y) as usize)));
+            if D == 2 {
+                sum_row(plane(z))
+            } else if W * size_of::<T>() <= 20 {
+                dot(&along_y, |y| sum_of_row(y as u32))
+            } else {
+                rolled_sum(&mut along_y, |y, weight, sum| scale_add(sum_of_row(y), weight, sum))
+            }
+        };
+        let (packed_z, unrolls) = (&mut packed_z[..packed_width(W)], D == 2 && W * size_of::<T>() <= 40);
         let sum = if D == 1 {
             sum_row(grid)
-        } else if D == 2 && W * size_of::<T>() <= 40 {
+        } else if unrolls && PACKED {
+            dot_planes::<T, true>(packed_z, |z| sum_row(plane(z as u32)))
+        } else if unrolls {
             dot(&along_z, |z| sum_row(plane(z as u32)))
-        } else if D == 2 {
-            rolled_dot(&mut along_z, |z| sum_row(plane(z)))
+        } else if PACKED {
+            let parts = rolled_sum(packed_z, |z, weights, sum| scale_parts_add(sum_plane(z), weights, sum));
+            [parts[0] + parts[1], T::ZERO]
         } else {
-            rolled_dot(&mut along_z, |z| {
-                let row = |y: u32| wrap_once(pencil.job.corner[1] + point.cell[1] + y, size[1]) * size[0];
-                let sum_row = |y: u32| sum_row(opaque_address(plane(z).at(row(y) as usize)));
-                if W * size_of::<T>() <= 20 {
-                    dot(&along_y, |y| sum_row(y as u32))
-                } else {
-                    rolled_dot(&mut along_y, sum_row)
-                }
-            })
+            rolled_sum(&mut along_z, |z, weight, sum| scale_add(sum_plane(z), weight, sum))
         };
-        pencil.store_value(vector, point.index, sum, weight);
+        pencil.store_value(vector, point, sum, weight);
     }
 }
 
-/// [`dot`] as a loop that stays rolled, to spare code and registers. The weights rotate past it, and
-/// end up as they were.
+/// Adds a term for each weight, in a loop that stays rolled to spare code and registers. The weights rotate past
+/// it, and end up as they were.
 #[inline(always)]
-fn rolled_dot<T: Float, const W: usize>(weights: &mut [T; W], mut term: impl FnMut(u32) -> [T; 2]) -> [T; 2] {
+fn rolled_sum<T: Float, V: Copy>(weights: &mut [V], mut add: impl FnMut(u32, V, [T; 2]) -> [T; 2]) -> [T; 2] {
     let mut sum = [T::ZERO; 2];
-    for index in 0..opaque(W as u32) {
+    for index in 0..opaque(weights.len() as u32) {
         let first = weights[0];
-        sum = scale_add(term(index), first, sum);
-        for later in 1..W {
+        sum = add(index, first, sum);
+        for later in 1..weights.len() {
             weights[later - 1] = weights[later];
         }
-        weights[W - 1] = first;
+        weights[weights.len() - 1] = first;
     }
     sum
 }

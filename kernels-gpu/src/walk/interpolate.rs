@@ -7,7 +7,7 @@ use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::{Form, MAX_ROWS, Tile, Verb, WARP};
 use rustnufft_shared::float::Float;
 
-use crate::complex::{add, scale, scale_add};
+use crate::complex::{add, scale, scale_add, scale_parts_add};
 use crate::intrinsics::{shared, warp};
 use crate::lanes::{for_each_slot, lane};
 use crate::walk::pencil::{NO_PLANE, Pencil};
@@ -15,27 +15,32 @@ use crate::walk::window::Window;
 use crate::walk::{ring, row};
 
 #[inline(always)]
-pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<T>) {
-    let tile = const { Tile::new(size_of::<T>(), D, W, Form::ALL[FORM]) };
+pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>(
+    args: &GriddingArgs<T>,
+) {
+    let tile = const { Tile::new(size_of::<T>(), D, W, Form::ALL[FORM]).packed_if(PACKED) };
     let layout = tile.record(Verb::Interpolate);
     let record = |slot: u32| shared::base::<T>().at(slot * layout.pitch as u32);
-    let sums = |slot: u32| record(WARP as u32).cast::<[T; 2]>().at(slot * tile.partial_sums() as u32);
-    let pencil = Pencil::<T, D>::of_block(args);
+    let sums = |slot: u32, index: u32| {
+        record(WARP as u32).at((slot * tile.partial_sums() as u32 + index) * if PACKED { 1 } else { 2 })
+    };
+    let pencil = Pencil::<T, D, PACKED>::of_block(args);
     let lane_row = lane() / tile.x as u32 % tile.lanes_y as u32 * tile.rows as u32;
-    let mut window = Window::<T, W>::new(&pencil, tile.rows, |row| [lane() % tile.x as u32, lane_row + row]);
+    let mut window =
+        Window::<T, W, PACKED>::new(&pencil, tile.rows, |row| [lane() % tile.x as u32, lane_row + row]);
 
     let mut next = pencil.point(pencil.job.start + lane());
     for first in (pencil.job.start..pencil.job.end).step_by(WARP) {
         let (point, weight) = (next.unpack::<T>(), pencil.weight(first + lane()));
         next = pencil.point(first + 32 + lane());
         let count = (pencil.job.end - first).min(32);
-        let own_plane = if lane() < count { point.cell[2] } else { NO_PLANE };
+        let own_plane = if lane() < count { Pencil::<T, D, PACKED>::plane(&point) } else { NO_PLANE };
         let along_z = args.polynomials.weights::<W>(point.offset[2]);
         if D == 3 {
             row::store(record(lane()), layout.z, |_| T::ZERO);
             row::scatter(record(lane()).at(point.cell[1]), args.polynomials.weights::<W>(point.offset[1]));
         }
-        ring::store_weights(record(lane()).at(layout.z as u32), point.cell[2], along_z);
+        ring::store_weights::<T, W, PACKED>(record(lane()).at(layout.z as u32), point.cell[2], along_z);
         warp::sync_warp();
 
         let mut done = 0;
@@ -44,8 +49,10 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(
             let run_end = warp::ballot(own_plane <= plane).count_ones();
             window.move_to(&pencil, plane);
             for_each_slot(tile, done, run_end, |slot| {
-                let along_z = row::load_padded::<T, W>(record(slot).at(layout.z as u32));
-                let column = |row: usize| dot(&along_z, |plane| window.planes[plane][row]);
+                let along_z = ring::load_weights::<T, W, PACKED>(record(slot).at(layout.z as u32));
+                let column = |row: usize| {
+                    dot_planes::<T, PACKED>(&along_z[..tile.depth()], |plane| window.planes[plane][row])
+                };
                 let mut along_y = [T::ZERO; MAX_ROWS];
                 row::load(
                     record(slot).at(lane_row),
@@ -53,7 +60,8 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(
                     &mut along_y[..if D == 3 { tile.rows } else { 0 }],
                 );
                 let sum = if D == 3 { dot(&along_y[..tile.rows], column) } else { column(0) };
-                shared::store(sums(slot).at(lane() % (WARP / tile.points_at_once()) as u32), sum);
+                let at = sums(slot, lane() % (WARP / tile.points_at_once()) as u32);
+                if PACKED { shared::store(at, sum[0]) } else { shared::store(at.cast(), sum) }
             });
             done = run_end;
         }
@@ -61,8 +69,10 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(
 
         if lane() < count {
             let column = |x: usize| {
-                let part =
-                    |group: usize| shared::load(sums(lane()).at(point.cell[0] + (group * tile.x + x) as u32));
+                let part = |group: usize| {
+                    let at = sums(lane(), point.cell[0] + (group * tile.x + x) as u32);
+                    if PACKED { [shared::load(at), T::ZERO] } else { shared::load(at.cast()) }
+                };
                 let mut sum = part(0);
                 for group in 1..tile.lanes_y {
                     sum = add(sum, part(group));
@@ -71,7 +81,7 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize>(
             };
             pencil.store_value(
                 pencil.pass,
-                point.index,
+                &point,
                 dot(&args.polynomials.weights::<W>(point.offset[0]), column),
                 weight,
             );
@@ -87,4 +97,18 @@ pub fn dot<T: Float>(weights: &[T], term: impl Fn(usize) -> [T; 2]) -> [T; 2] {
         sum = scale_add(term(index + 1), weight, sum);
     }
     sum
+}
+
+/// [`dot`] with a weight for each part. The parts of packed planes add up, into the first.
+#[inline(always)]
+pub fn dot_planes<T: Float, const PACKED: bool>(
+    weights: &[[T; 2]],
+    plane: impl Fn(usize) -> [T; 2],
+) -> [T; 2] {
+    let first = plane(0);
+    let mut sum = [first[0] * weights[0][0], first[1] * weights[0][1]];
+    for (index, &weights) in weights[1..].iter().enumerate() {
+        sum = scale_parts_add(plane(index + 1), weights, sum);
+    }
+    if PACKED { [sum[0] + sum[1], T::ZERO] } else { sum }
 }

@@ -1,29 +1,32 @@
 //! One job's view of the points, the values and the grid, common to all gridding kernels.
 
-use rustnufft_shared::device::Global;
 use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::sort::Job;
 use rustnufft_shared::float::Float;
 use rustnufft_shared::index::wrap_once;
 
-use crate::complex::{load_weight_once, weigh};
+use crate::complex::{conjugate, conjugate_if, load_weight_once, store_number, weigh};
 use crate::intrinsics::{global, thread};
-use crate::sort::point::{Packed, load_index};
+use crate::sort::point::{Packed, Point, load_index};
 
 /// Marks lanes past a job's last point, and the end of a walk.
 pub const NO_PLANE: u32 = u32::MAX;
 
-pub struct Pencil<'a, T, const D: usize> {
+/// With `PACKED` the values are real, and planes and cells are counted as the packed grid has them.
+pub struct Pencil<'a, T, const D: usize, const PACKED: bool> {
     pub args: &'a GriddingArgs<T>,
     pub job: Job,
     /// Each job runs once for each slice of its tile and each share of the vectors.
     pub pass: u32,
 }
 
-impl<'a, T: Float, const D: usize> Pencil<'a, T, D> {
+impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> {
     #[inline(always)]
     pub fn of_block(args: &'a GriddingArgs<T>) -> Self {
-        let job = global::load_constant(args.jobs.at((thread::block_idx_x() % args.job_count) as usize));
+        let mut job: Job =
+            global::load_constant(args.jobs.at((thread::block_idx_x() % args.job_count) as usize));
+        // A group starts on an even plane.
+        job.corner[if D == 1 { 0 } else { 2 }] >>= u32::from(PACKED);
         Self { args, job, pass: thread::block_idx_x() / args.job_count }
     }
 
@@ -43,14 +46,49 @@ impl<'a, T: Float, const D: usize> Pencil<'a, T, D> {
         load_weight_once(&self.args.weights, place.min(self.job.end - 1) as usize)
     }
 
+    /// The first stored plane under a point. In 1D it is the point's bin.
     #[inline(always)]
-    pub fn value(&self, vector: u32, index: u32) -> Global<[T; 2]> {
-        self.args.values.at(vector as usize * self.args.point_count as usize + index as usize)
+    pub fn plane(point: &Point<T>) -> u32 {
+        point.cell[2] >> u32::from(PACKED && D > 1)
     }
 
     #[inline(always)]
-    pub fn store_value(&self, vector: u32, index: u32, value: [T; 2], weight: [T; 2]) {
-        global::store(self.value(vector, index), weigh(&self.args.weights, value, weight));
+    fn place_of_value(&self, vector: u32, index: u32) -> usize {
+        vector as usize * self.args.point_count as usize + index as usize
+    }
+
+    #[inline(always)]
+    pub fn load_value(&self, vector: u32, index: u32) -> [T; 2] {
+        let (values, place) = (self.args.values, self.place_of_value(vector, index));
+        if PACKED {
+            [global::load_constant(values.data.at(place)), T::ZERO]
+        } else {
+            global::load_number(values.at(place))
+        }
+    }
+
+    /// What a point with this value and weight spreads.
+    #[inline(always)]
+    pub fn strength(&self, point: &Point<T>, value: [T; 2], weight: [T; 2]) -> [T; 2] {
+        if PACKED {
+            [value[0] * weight[0]; 2]
+        } else {
+            conjugate_if(point.is_reflected, weigh(&self.args.weights, value, conjugate(weight)))
+        }
+    }
+
+    /// From a packed grid, only the sum's first part counts.
+    #[inline(always)]
+    pub fn store_value(&self, vector: u32, point: &Point<T>, sum: [T; 2], weight: [T; 2]) {
+        let (values, place) = (self.args.values, self.place_of_value(vector, point.index));
+        if PACKED {
+            global::store(values.data.at(place), sum[0] * weight[0]);
+        } else {
+            store_number(
+                values.at(place),
+                weigh(&self.args.weights, conjugate_if(point.is_reflected, sum), weight),
+            );
+        }
     }
 
     /// The index of the first cell of this job's grid for `vector`.

@@ -3,8 +3,10 @@
 //! A point's weights along z are rotated to match when they are written to shared memory.
 
 use rustnufft_shared::float::Float;
+use rustnufft_shared::symmetry::packed_width;
 
 use crate::intrinsics::{Shared, copy, opaque, shared};
+use crate::walk::row;
 
 /// Swaps `plane` with the ring's `slot`, which must be the same in all lanes and below `depth`.
 ///
@@ -37,12 +39,34 @@ fn swap<T: Float, const N: usize>(slot: &mut [[T; 2]; N], mut plane: [[T; 2]; N]
     plane
 }
 
-/// Stores the weights of the planes from `z` on, each at its plane's slot.
+/// The ring's slots for a kernel of this width.
 #[inline(always)]
-pub fn store_weights<T: Float, const W: usize>(at: Shared<T>, z: u32, weights: [T; W]) {
-    let first = z % W as u32;
-    let (ahead, wrapped) = (at.at(first), at.at(first.wrapping_sub(W as u32)));
-    for (index, &weight) in weights.iter().enumerate() {
-        shared::store(if first < (W - index) as u32 { ahead } else { wrapped }.at(index as u32), weight);
+pub const fn depth(width: usize, packed: bool) -> usize {
+    if packed { packed_width(width) } else { width }
+}
+
+/// Stores the weights of the planes from `z` on, each at its plane's slot. A packed slot has two planes.
+#[inline(always)]
+pub fn store_weights<T: Float, const W: usize, const PACKED: bool>(at: Shared<T>, z: u32, weights: [T; W]) {
+    let len = if PACKED { 2 * packed_width(W) } else { W };
+    let first = z % len as u32;
+    let (ahead, wrapped) = (at.at(first), at.at(first.wrapping_sub(len as u32)));
+    for index in 0..len {
+        let weight = if index < W { weights[index % W] } else { T::ZERO };
+        shared::store(if first < (len - index) as u32 { ahead } else { wrapped }.at(index as u32), weight);
     }
+}
+
+/// For each slot, the weights of its two parts. They are the same unless it is packed.
+#[inline(always)]
+pub fn load_weights<T: Float, const W: usize, const PACKED: bool>(at: Shared<T>) -> [[T; 2]; W] {
+    let mut weights = [[T::ZERO; 2]; W];
+    if PACKED {
+        row::load(at, 4, weights[..packed_width(W)].as_flattened_mut());
+    } else {
+        for (pair, &weight) in weights.iter_mut().zip(&row::load_padded::<T, W>(at)) {
+            *pair = [weight; 2];
+        }
+    }
+    weights
 }

@@ -5,22 +5,24 @@
 //! lanes add the points to the window one after another. A plane goes to memory once, when the
 //! window leaves it.
 
+use core::hint::select_unpredictable;
+
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::{Form, MAX_ROWS, MAX_VECTORS, Tile, Verb};
 use rustnufft_shared::float::Float;
 
-use crate::complex::{conjugate, scale, scale_add, weigh};
+use crate::complex::{scale, scale_parts_add};
 use crate::faint;
-use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, warp};
+use crate::intrinsics::{Shared, atomic, opaque, opaque_address, shared, warp};
 use crate::lanes::{for_each_slot, lane, trade};
 use crate::sort::point::{Packed, Point};
 use crate::walk::deposit::{goes_to_grid, is_zero, set_aside};
 use crate::walk::pencil::{NO_PLANE, Pencil};
 use crate::walk::{fixed_point, ring, row};
 
-struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize> {
-    pencil: Pencil<'a, T, D>,
+struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize, const PACKED: bool> {
+    pencil: Pencil<'a, T, D, PACKED>,
     first_vector: u32,
     /// Of the tile's rows along y, the first that this warp holds.
     first_row: u32,
@@ -43,33 +45,42 @@ struct Loaded<T> {
 }
 
 #[inline(always)]
-pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<T>) {
+pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>(
+    args: &GriddingArgs<T>,
+) {
     // Two points at once are summed in another order than a batch sums them. Where the bits must agree,
     // the halves of the warp share one point instead: one takes its real part, and one the imaginary.
-    if const { Walk::<T, D, W, FORM>::TILE.points_at_once() == 2 } && args.fixed.is_used() {
-        walk::<T, D, W, FORM, true>(args);
+    if const { Walk::<T, D, W, FORM, PACKED>::TILE.points_at_once() == 2 } && args.fixed.is_used() {
+        walk::<T, D, W, FORM, PACKED, true>(args);
     } else {
-        walk::<T, D, W, FORM, false>(args);
+        walk::<T, D, W, FORM, PACKED, false>(args);
     }
 }
 
 #[inline(always)]
-fn walk<T: Float, const D: usize, const W: usize, const FORM: usize, const BY_PARTS: bool>(
+fn walk<
+    T: Float,
+    const D: usize,
+    const W: usize,
+    const FORM: usize,
+    const PACKED: bool,
+    const BY_PARTS: bool,
+>(
     args: &GriddingArgs<T>,
 ) {
-    let tile = Walk::<T, D, W, FORM>::TILE;
-    let mut walk = Walk::<T, D, W, FORM>::new(args);
+    let tile = Walk::<T, D, W, FORM, PACKED>::TILE;
+    let mut walk = Walk::<T, D, W, FORM, PACKED>::new(args);
     let (mut first, end) = (walk.pencil.job.start, walk.pencil.job.end);
     // Values are loaded one round ahead of their use, and their indices two.
     let mut next = walk.load(walk.pencil.index(first + lane()), first);
     let mut after_next = walk.pencil.index(first + 32 + lane());
-    let mut z = warp::shuffle(next.point.unpack::<T>().cell[2], 0);
+    let mut z = warp::shuffle(Pencil::<T, D, PACKED>::plane(&next.point.unpack()), 0);
     let (mut own_plane, mut done, mut count) = (NO_PLANE, 0, 0);
     loop {
         if done == count && first < end {
             let point = next.point.unpack();
             (done, count) = (0, (end - first).min(32));
-            own_plane = if lane() < count { point.cell[2] } else { NO_PLANE };
+            own_plane = if lane() < count { Pencil::<T, D, PACKED>::plane(&point) } else { NO_PLANE };
             warp::sync_warp();
             walk.write_record(&point, &next.values, next.weight);
             warp::sync_warp();
@@ -98,8 +109,10 @@ fn walk<T: Float, const D: usize, const W: usize, const FORM: usize, const BY_PA
     }
 }
 
-impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T, D, W, FORM> {
-    const TILE: Tile = Tile::new(size_of::<T>(), D, W, Form::ALL[FORM]);
+impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
+    Walk<'a, T, D, W, FORM, PACKED>
+{
+    const TILE: Tile = Tile::new(size_of::<T>(), D, W, Form::ALL[FORM]).packed_if(PACKED);
 
     #[inline(always)]
     fn new(args: &'a GriddingArgs<T>) -> Self {
@@ -136,7 +149,7 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         for (member, value) in values[..Self::TILE.vectors()].iter_mut().enumerate() {
             let vector = opaque(self.first_vector) + member as u32;
             if member == 0 || vector < self.pencil.args.grids.vectors {
-                *value = global::load_constant(self.pencil.value(vector, index));
+                *value = self.pencil.load_value(vector, index);
             }
         }
         Loaded {
@@ -152,10 +165,14 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
         let (tile, layout, args) = (Self::TILE, Self::TILE.record(Verb::Spread), self.pencil.args);
         let record = Self::record(lane());
         row::store(record, if D == 3 { layout.z } else { layout.y }, |_| T::ZERO);
-        row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));
+        let is_odd_bin = D == 1 && PACKED && point.cell[2] * tile.bin()[0] as u32 % 2 == 1;
+        row::scatter(
+            record.at(point.cell[0] + u32::from(is_odd_bin)),
+            args.polynomials.weights::<W>(point.offset[0]),
+        );
         let mut values = *values;
         for value in &mut values[..tile.vectors()] {
-            *value = weigh(&args.weights, *value, conjugate(weight));
+            *value = self.pencil.strength(point, *value, weight);
         }
         if args.fixed.is_used() {
             for (member, value) in values[..tile.vectors()].iter_mut().enumerate() {
@@ -165,42 +182,55 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
                 }
             }
         }
+        let rows = record.at(layout.y as u32);
         if D == 3 {
-            let rows = record.at(layout.y as u32).cast::<[T; 2]>();
             for (index, &along_y) in args.polynomials.weights::<W>(point.offset[1]).iter().enumerate() {
                 let row = (point.cell[1] + index as u32).wrapping_sub(self.first_row);
-                if tile.slices == 1 || row < tile.warp_rows() as u32 {
-                    shared::store(rows.at(row), scale(values[0], along_y));
+                let is_held = tile.slices == 1 || row < tile.warp_rows() as u32;
+                if is_held && PACKED {
+                    let padding = row / tile.rows as u32 * (tile.row_pitch() - tile.rows) as u32;
+                    shared::store(rows.at(row + padding), values[0][0] * along_y);
+                } else if is_held {
+                    shared::store(rows.cast().at(row), scale(values[0], along_y));
                 }
             }
+        } else if PACKED {
+            row::store(rows, tile.vectors(), |index| values[index][0]);
         } else {
-            row::store(record.at(layout.y as u32), 2 * tile.vectors(), |index| values[index / 2][index % 2]);
+            row::store(rows, 2 * tile.vectors(), |index| values[index / 2][index % 2]);
         }
         if D > 1 {
-            ring::store_weights(
-                record.at(layout.z as u32),
-                point.cell[2],
-                args.polynomials.weights::<W>(point.offset[2]),
-            );
+            let along_z = args.polynomials.weights::<W>(point.offset[2]);
+            ring::store_weights::<T, W, PACKED>(record.at(layout.z as u32), point.cell[2], along_z);
         }
+    }
+
+    /// The weight along x, and those of each plane's two parts. In 1D the former stands in for the latter.
+    #[inline(always)]
+    fn weights(&self, record: Shared<T>) -> (T, [[T; 2]; W]) {
+        if D == 1 && PACKED {
+            let pair = self.lane_x.min(Self::TILE.x as u32 / 2 + 1);
+            return (T::ONE, [shared::load(record.cast().at(pair)); W]);
+        }
+        let along_x = shared::load(record.at(self.lane_x));
+        if D == 1 {
+            return (T::ONE, [[along_x; 2]; W]);
+        }
+        (along_x, ring::load_weights::<T, W, PACKED>(record.at(Self::TILE.record(Verb::Spread).z as u32)))
     }
 
     #[inline(always)]
     fn add_point(&mut self, slot: u32) {
         let (tile, layout, record) = (Self::TILE, Self::TILE.record(Verb::Spread), Self::record(slot));
-        let along_x = shared::load(record.at(self.lane_x));
-        let mut rows = [[T::ZERO; 2]; MAX_ROWS];
-        row::load(
-            record.at(layout.y as u32 + 2 * self.lane_row),
-            2 * tile.rows,
-            rows[..tile.rows].as_flattened_mut(),
-        );
-        let along_z =
-            if D == 1 { [along_x; W] } else { row::load_padded::<T, W>(record.at(layout.z as u32)) };
-        for (row, &value) in rows[..tile.rows].iter().enumerate() {
+        let (along_x, along_z) = self.weights(record);
+        let (mut numbers, pitch) = ([T::ZERO; 2 * MAX_ROWS], tile.row_pitch());
+        let first = if PACKED { self.lane_row / tile.rows as u32 * pitch as u32 } else { 2 * self.lane_row };
+        row::load(record.at(layout.y as u32 + first), pitch, &mut numbers[..pitch]);
+        for row in 0..tile.rows {
+            let value = if PACKED { [numbers[row]; 2] } else { [numbers[2 * row], numbers[2 * row + 1]] };
             let value = if D == 1 { value } else { scale(value, along_x) };
-            for (plane, &weight) in self.window.iter_mut().zip(&along_z[..tile.depth()]) {
-                plane[row] = scale_add(value, weight, plane[row]);
+            for (plane, &weights) in self.window.iter_mut().zip(&along_z[..tile.depth()]) {
+                plane[row] = scale_parts_add(value, weights, plane[row]);
             }
         }
     }
@@ -208,15 +238,11 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
     #[inline(always)]
     fn add_part(&mut self, slot: u32) {
         let (tile, layout, record) = (Self::TILE, Self::TILE.record(Verb::Spread), Self::record(slot));
-        let along_x = shared::load(record.at(self.lane_x));
-        let part = shared::load(record.at(layout.y as u32 + lane() / 16));
-        let (part, along_z) = if D == 1 {
-            (part, [along_x; W])
-        } else {
-            (part * along_x, row::load_padded::<T, W>(record.at(layout.z as u32)))
-        };
-        for (plane, &weight) in self.window.iter_mut().zip(&along_z[..tile.depth()]) {
-            plane[0][0] = part.fma(weight, plane[0][0]);
+        let (along_x, along_z) = self.weights(record);
+        let part = shared::load(record.at(layout.y as u32 + if PACKED { 0 } else { lane() / 16 }));
+        let part = if D == 1 { part } else { part * along_x };
+        for (plane, weights) in self.window.iter_mut().zip(&along_z[..tile.depth()]) {
+            plane[0][0] = part.fma(select_unpredictable(lane() < 16, weights[0], weights[1]), plane[0][0]);
         }
     }
 
@@ -225,7 +251,7 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize> Walk<'a, T
     fn retire<const BY_PARTS: bool>(&mut self, z: u32) {
         let (tile, pencil) = (Self::TILE, &self.pencil);
         let plane = if D == 1 {
-            pencil.column(self.lane_x + z * tile.bin()[0] as u32, 0) as usize
+            pencil.column(self.lane_x + ((z * tile.bin()[0] as u32) >> u32::from(PACKED)), 0) as usize
         } else {
             pencil.plane_start(z)
         };

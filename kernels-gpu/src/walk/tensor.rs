@@ -9,8 +9,8 @@ use core::hint::select_unpredictable;
 use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::{Form, Tile, Verb};
 
-use crate::complex::{add, conjugate, weigh};
-use crate::intrinsics::{Shared, atomic, global, opaque, opaque_address, shared, thread, warp};
+use crate::complex::add;
+use crate::intrinsics::{Shared, atomic, opaque, opaque_address, shared, thread, warp};
 use crate::lanes::{lane, trade};
 use crate::sort::point::Point;
 use crate::walk::pencil::{NO_PLANE, Pencil};
@@ -18,11 +18,13 @@ use crate::walk::window::Window;
 use crate::walk::{fixed_point, ring, row};
 
 /// The block's shared memory: a record for each thread's point, its partial sums, and its plane.
-struct Round<const W: usize, const FORM: usize, const SPREAD: bool>;
+struct Round<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>;
 
-impl<const W: usize, const FORM: usize, const SPREAD: bool> Round<W, FORM, SPREAD> {
+impl<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>
+    Round<W, FORM, PACKED, SPREAD>
+{
     const VERB: Verb = if SPREAD { Verb::Spread } else { Verb::Interpolate };
-    const TILE: Tile = Tile::new(8, 3, W, Form::ALL[FORM]);
+    const TILE: Tile = Tile::new(8, 3, W, Form::ALL[FORM]).packed_if(PACKED);
     const POINTS: u32 = Self::TILE.threads() as u32;
 
     #[inline(always)]
@@ -54,8 +56,8 @@ impl<const W: usize, const FORM: usize, const SPREAD: bool> Round<W, FORM, SPREA
             args.polynomials.weights::<W>(point.offset[1]),
         );
         let along_z = args.polynomials.weights::<W>(point.offset[2]);
-        ring::store_weights(record.at(layout.z as u32), point.cell[2], along_z);
-        shared::store(Self::plane(thread::thread_idx_x()), point.cell[2]);
+        ring::store_weights::<f64, W, PACKED>(record.at(layout.z as u32), point.cell[2], along_z);
+        shared::store(Self::plane(thread::thread_idx_x()), Pencil::<f64, 3, PACKED>::plane(point));
     }
 
     /// The plane of the point in `first`, and the end of the run on it, or of its first 32 points.
@@ -67,8 +69,8 @@ impl<const W: usize, const FORM: usize, const SPREAD: bool> Round<W, FORM, SPREA
     }
 
     #[inline(always)]
-    fn along_z(record: Shared<f64>) -> [f64; W] {
-        row::load_padded(record.at(Self::TILE.record(Self::VERB).z as u32))
+    fn along_z(record: Shared<f64>) -> [[f64; 2]; W] {
+        ring::load_weights::<f64, W, PACKED>(record.at(Self::TILE.record(Self::VERB).z as u32))
     }
 }
 
@@ -79,29 +81,27 @@ fn position() -> (u32, u32, u32) {
 }
 
 #[inline(always)]
-pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<f64>) {
+pub fn spread<T, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>(
+    args: &GriddingArgs<f64>,
+) {
     let (layout, points) =
-        (Round::<W, FORM, true>::TILE.record(Verb::Spread), Round::<W, FORM, true>::POINTS);
-    let pencil = Pencil::<f64, 3>::of_block(args);
+        (Round::<W, FORM, PACKED, true>::TILE.record(Verb::Spread), Round::<W, FORM, PACKED, true>::POINTS);
+    let pencil = Pencil::<f64, 3, PACKED>::of_block(args);
     let (own_warp, high, low) = position();
     // A warp holds 8 × 8 cells, with real and imaginary parts in neighbouring rows of the matrix, so
     // that one atomic instruction covers whole sectors.
     let (x, y, part) = (8 * (own_warp % 2) + high / 2, 8 * (own_warp / 2), high % 2);
     let column = |element: u32| pencil.column(x + 4 * (element / 2), y + 2 * low + element % 2);
     let columns = [column(0), column(1), column(2), column(3)];
-    let mut window = [[[0.0; 2]; 2]; W];
+    let (mut window, depth) = ([[[0.0; 2]; 2]; W], ring::depth(W, PACKED));
 
     let (mut first, end) = (pencil.job.start, pencil.job.end);
     let own = thread::thread_idx_x();
     let load = |index: u32, first: u32| {
-        (
-            pencil.point(first + own),
-            global::load_constant(pencil.value(pencil.pass, index)),
-            pencil.weight(first + own),
-        )
+        (pencil.point(first + own), pencil.load_value(pencil.pass, index), pencil.weight(first + own))
     };
     let mut next = load(pencil.index(first + own), first);
-    let mut z = pencil.point(first).unpack::<f64>().cell[2];
+    let mut z = Pencil::<f64, 3, PACKED>::plane(&pencil.point(first).unpack());
     let mut after_next = pencil.index(first + points + own);
     let (mut done, mut count) = (0, 0);
     loop {
@@ -110,19 +110,19 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
             (done, count) = (0, (end - first).min(points));
             thread::sync_threads();
             if own < count {
-                Round::<W, FORM, true>::write(args, &point.unpack());
-                let at = Round::<W, FORM, true>::record(own).at(layout.value as u32);
-                shared::store(at.cast(), weigh(&args.weights, value, conjugate(weight)));
+                Round::<W, FORM, PACKED, true>::write(args, &point.unpack());
+                let at = Round::<W, FORM, PACKED, true>::record(own).at(layout.value as u32);
+                shared::store(at.cast(), pencil.strength(&point.unpack(), value, weight));
             }
             first += points;
             next = load(after_next, first);
             after_next = pencil.index(first + points + own);
             thread::sync_threads();
         }
-        let (plane, run_end) = Round::<W, FORM, true>::run(done, count);
-        for step in 0..opaque((plane - z).min(W as u32)) {
+        let (plane, run_end) = Round::<W, FORM, PACKED, true>::run(done, count);
+        for step in 0..opaque((plane - z).min(depth as u32)) {
             let start = pencil.grid_start(pencil.pass) + pencil.plane_start(z + step);
-            let [near, far] = ring::exchange(&mut window, W, (z + step) % W as u32, [[0.0; 2]; 2]);
+            let [near, far] = ring::exchange(&mut window, depth, (z + step) % depth as u32, [[0.0; 2]; 2]);
             let mut sums = [near[0], near[1], far[0], far[1]];
             if !args.fixed.is_used() {
                 let start = opaque_address(args.grids.cells.at(start).cast::<f64>().at(part as usize))
@@ -150,13 +150,22 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
         }
         z = plane;
         while done < run_end {
-            let record = Round::<W, FORM, true>::record((done + low).min(run_end - 1));
+            let record = Round::<W, FORM, PACKED, true>::record((done + low).min(run_end - 1));
             let field = |at: u32| shared::load(record.at(at));
             let value = select_unpredictable(done + low < run_end, field(layout.value as u32 + part), 0.0);
             let (along_x, along_y) =
                 ([field(x) * value, field(x + 4) * value], field(layout.y as u32 + y + high));
-            for (plane, &along_z) in window.iter_mut().zip(&Round::<W, FORM, true>::along_z(record)) {
-                warp::mma_m16n8k4(plane, along_x, along_y * along_z);
+            if PACKED {
+                for (slot, plane) in window[..depth].iter_mut().enumerate() {
+                    let along_z = field(layout.z as u32 + part + 2 * slot as u32);
+                    warp::mma_m16n8k4(plane, [along_x[0] * along_z, along_x[1] * along_z], along_y);
+                }
+            } else {
+                for (plane, along_z) in
+                    window.iter_mut().zip(&Round::<W, FORM, PACKED, true>::along_z(record))
+                {
+                    warp::mma_m16n8k4(plane, along_x, along_y * along_z[0]);
+                }
             }
             done += 4;
         }
@@ -165,44 +174,48 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize>(args: &Gridd
 }
 
 #[inline(always)]
-pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &GriddingArgs<f64>) {
-    let (tile, points) = (Round::<W, FORM, false>::TILE, Round::<W, FORM, false>::POINTS);
-    let pencil = Pencil::<f64, 3>::of_block(args);
+pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>(
+    args: &GriddingArgs<f64>,
+) {
+    let (tile, points) = (Round::<W, FORM, PACKED, false>::TILE, Round::<W, FORM, PACKED, false>::POINTS);
+    let pencil = Pencil::<f64, 3, PACKED>::of_block(args);
     let (own_warp, high, low) = position();
     let own = thread::thread_idx_x();
-    let mut window = Window::<f64, W>::new(&pencil, 2, |half| [high + 8 * half, 4 * own_warp + low]);
+    let mut window = Window::<f64, W, PACKED>::new(&pencil, 2, |half| [high + 8 * half, 4 * own_warp + low]);
 
     // The window leaves no registers to load points ahead; other blocks cover the wait.
     for first in (pencil.job.start..pencil.job.end).step_by(points as usize) {
         let count = (pencil.job.end - first).min(points);
         if own < count {
-            Round::<W, FORM, false>::write(args, &pencil.point(first + opaque(own)).unpack());
+            Round::<W, FORM, PACKED, false>::write(args, &pencil.point(first + opaque(own)).unpack());
         }
         thread::sync_threads();
 
         let mut done = 0;
         while done < count {
-            let (plane, run_end) = Round::<W, FORM, false>::run(done, count);
+            let (plane, run_end) = Round::<W, FORM, PACKED, false>::run(done, count);
             window.move_to(&pencil, plane);
-            let record = |slot: u32| Round::<W, FORM, false>::record(slot.min(run_end - 1));
+            let record = |slot: u32| Round::<W, FORM, PACKED, false>::record(slot.min(run_end - 1));
             while done < run_end {
                 let along_y = shared::load(
                     record(done + high).at(tile.record(Verb::Interpolate).y as u32 + 4 * own_warp + low),
                 );
                 let mut columns = [[[0.0; 2]; 2]; 2];
-                for (cells, &along_z) in
-                    window.planes.iter().zip(&Round::<W, FORM, false>::along_z(record(done + high)))
-                {
-                    for (sums, &cell) in columns.iter_mut().zip(cells) {
-                        warp::mma_m16n8k4(sums, cell, along_y * along_z);
+                let along_z = Round::<W, FORM, PACKED, false>::along_z(record(done + high));
+                for (cells, along_z) in window.planes.iter().zip(&along_z[..tile.depth()]) {
+                    // A product has one weight for each point, so packed planes take one for each part.
+                    for (index, sums) in columns.iter_mut().enumerate() {
+                        let cells = if PACKED { [cells[0][index], cells[1][index]] } else { cells[index] };
+                        warp::mma_m16n8k4(sums, cells, along_y * along_z[index]);
                     }
                 }
                 let mut sums = [[0.0; 2]; 2];
                 for (which, sum) in sums.iter_mut().enumerate() {
                     let along_x = record(done + 2 * low + which as u32).at(high);
                     let (near, far) = (shared::load(along_x), shared::load(along_x.at(8)));
-                    *sum = crate::walk::interpolate::dot(&[near, far], |half| {
-                        [columns[half][0][which], columns[half][1][which]]
+                    *sum = crate::walk::interpolate::dot(&[near, far], |half| match PACKED {
+                        true => [columns[0][half][which], columns[1][half][which]],
+                        false => [columns[half][0][which], columns[half][1][which]],
                     });
                 }
                 // Each exchange halves the numbers that a lane is still summing.
@@ -211,7 +224,7 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
                 let (sum, slot) = (of_part + warp::shuffle(of_part, lane() ^ 16), done + 2 * low + high % 2);
                 if high < 4 && slot < run_end {
                     shared::store(
-                        Round::<W, FORM, false>::partial_sum(own_warp, slot).cast().at(high / 2),
+                        Round::<W, FORM, PACKED, false>::partial_sum(own_warp, slot).cast().at(high / 2),
                         sum,
                     );
                 }
@@ -224,10 +237,11 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize>(args: &
         if own < count {
             let mut sum = [0.0; 2];
             for warp in 0..tile.slices as u32 {
-                sum = add(sum, shared::load(Round::<W, FORM, false>::partial_sum(warp, opaque(own))));
+                sum = add(sum, shared::load(Round::<W, FORM, PACKED, false>::partial_sum(warp, opaque(own))));
             }
             let place = first + opaque(own);
-            pencil.store_value(opaque(pencil.pass), pencil.index(place), sum, pencil.weight(place));
+            let sum = if PACKED { [sum[0] + sum[1], 0.0] } else { sum };
+            pencil.store_value(opaque(pencil.pass), &pencil.point(place).unpack(), sum, pencil.weight(place));
         }
     }
 }

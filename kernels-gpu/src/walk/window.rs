@@ -10,7 +10,7 @@ use crate::walk::ring;
 
 type Plane<T> = [[T; 2]; MAX_ROWS];
 
-pub struct Window<T, const W: usize> {
+pub struct Window<T, const W: usize, const PACKED: bool> {
     /// A [`ring`].
     pub planes: [Plane<T>; W],
     /// The plane after those, whose load runs behind the work on them.
@@ -21,11 +21,13 @@ pub struct Window<T, const W: usize> {
     z: u32,
 }
 
-impl<T: Float, const W: usize> Window<T, W> {
+impl<T: Float, const W: usize, const PACKED: bool> Window<T, W, PACKED> {
+    pub const DEPTH: usize = ring::depth(W, PACKED);
+
     /// A window in which this lane holds `cells` cells of each plane, at `position(cell)` in the tile.
     #[inline(always)]
     pub fn new<const D: usize>(
-        pencil: &Pencil<T, D>,
+        pencil: &Pencil<T, D, PACKED>,
         cells: usize,
         position: impl Fn(u32) -> [u32; 2],
     ) -> Self {
@@ -40,23 +42,24 @@ impl<T: Float, const W: usize> Window<T, W> {
     }
 
     #[inline(always)]
-    pub fn move_to<const D: usize>(&mut self, pencil: &Pencil<T, D>, z: u32) {
-        if self.z == NO_PLANE || z - self.z > W as u32 {
+    pub fn move_to<const D: usize>(&mut self, pencil: &Pencil<T, D, PACKED>, z: u32) {
+        let depth = Self::DEPTH as u32;
+        if self.z == NO_PLANE || z - self.z > depth {
             self.z = z;
-            for slot in 0..W {
-                self.planes[slot] = self.load(pencil, z + (slot as u32 + W as u32 - z % W as u32) % W as u32);
+            for slot in 0..Self::DEPTH {
+                self.planes[slot] = self.load(pencil, z + (slot as u32 + depth - z % depth) % depth);
             }
-            self.upcoming = self.load(pencil, z + W as u32);
+            self.upcoming = self.load(pencil, z + depth);
         }
         while self.z != z {
-            ring::exchange(&mut self.planes, W, self.z % W as u32, self.upcoming);
+            ring::exchange(&mut self.planes, Self::DEPTH, self.z % depth, self.upcoming);
             self.z += 1;
-            self.upcoming = self.load(pencil, self.z + W as u32);
+            self.upcoming = self.load(pencil, self.z + depth);
         }
     }
 
     #[inline(always)]
-    fn load<const D: usize>(&self, pencil: &Pencil<T, D>, z: u32) -> Plane<T> {
+    fn load<const D: usize>(&self, pencil: &Pencil<T, D, PACKED>, z: u32) -> Plane<T> {
         let start = opaque_address(self.grid.at(pencil.plane_start(z)));
         let mut plane = [[T::ZERO; 2]; MAX_ROWS];
         for (cell, &column) in plane.iter_mut().zip(&self.columns[..self.cells]) {

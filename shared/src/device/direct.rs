@@ -2,7 +2,7 @@
 
 use super::fourier::ModeArray;
 use super::sort::CoordinateAxis;
-use super::{Global, Multipliers};
+use super::{Global, Numbers};
 use crate::index::ModeAxis;
 
 /// Modes along x that share one sine and cosine.
@@ -40,8 +40,8 @@ pub struct PrepareArgs {
 pub struct DirectArgs<T> {
     pub points: Global<DirectPoint>,
     pub set_bounds: Global<u32>,
-    pub point_weights: Multipliers<T>,
-    pub values: Global<[T; 2]>,
+    pub point_weights: Numbers<T>,
+    pub values: Numbers<T>,
     pub array: ModeArray<T>,
     /// Along x, y and z.
     pub axes: [ModeAxis; 3],

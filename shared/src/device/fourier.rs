@@ -1,8 +1,9 @@
 //! Arguments of the kernels that go between the modes and the fine grid.
 
 use super::gridding::FixedPoint;
-use super::{Global, Multipliers};
+use super::{Global, Numbers};
 use crate::index::ModeAxis;
+use crate::symmetry::Slab;
 
 pub const RADICES: [usize; 9] = [16, 12, 10, 8, 6, 5, 4, 3, 2];
 
@@ -16,9 +17,9 @@ pub const fn fft_block(real_bytes: usize) -> usize {
 #[repr(C)]
 pub struct ModeArray<T> {
     /// `[vector / maps][set][mode]`, from the first vector in flight on.
-    pub modes: Global<[T; 2]>,
+    pub modes: Numbers<T>,
     /// `[map][mode]`.
-    pub weights: Multipliers<T>,
+    pub weights: Numbers<T>,
     pub modes_per_set: u64,
     pub sets: u32,
     pub maps: u32,
@@ -48,6 +49,10 @@ pub struct FftArgs<T> {
     pub array: ModeArray<T>,
     pub mode_strides: LineStrides,
     pub axis: ModeAxis,
+    /// For the kernels of real modes: the cells of a line that are stored.
+    pub cells: ModeAxis,
+    /// For their pass along x of several, the planes; it also reaches each line's mirror image. Otherwise it has none.
+    pub slab: Slab,
     /// By bin, with zeros in the padding.
     pub corrections: Global<T>,
     /// Stage by stage: where each butterfly's first element lies in a line in shared memory.
@@ -67,13 +72,29 @@ pub struct FftArgs<T> {
 }
 
 /// Pads the modes into whole grids, or crops them out.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct DeconvolveArgs<T> {
     pub grids: Global<[T; 2]>,
     pub grid_count: u64,
+    pub cells_per_grid: u64,
     pub array: ModeArray<T>,
-    /// Along x, y and z.
+    /// The slowest is last.
     pub axes: [ModeAxis; 3],
-    /// Null if a pruned FFT has corrected the modes, and left them at the start of each axis.
+    /// By the frequency's magnitude. Null if a pruned FFT has corrected the modes, and left them at the start of each axis.
     pub corrections: [Global<T>; 3],
+    /// One if the modes are real and their bins are [packed](crate::symmetry), and else zero.
+    pub packed: u32,
+}
+
+/// Goes between the FFT of a packed array and that of the real one, a thread for each pair of opposite bins.
+#[repr(C)]
+pub struct PairArgs<T> {
+    pub arrays: DeconvolveArgs<T>,
+    /// The bins of the packed array's FFT that the grids hold, in the FFT's order.
+    pub stored: [ModeAxis; 3],
+    /// For real modes.
+    pub slab: Slab,
+    /// From one plane's root of unity to the next, in the FFT that gives the real array's spectrum.
+    pub turns: f64,
 }

@@ -1,7 +1,7 @@
 //! Arguments of the kernels that spread and interpolate.
 
 use super::sort::Job;
-use super::{BLOCK, Global, Multipliers};
+use super::{BLOCK, Global, Numbers};
 use crate::kernel::Polynomials;
 
 /// The cells of a fixed-point grid that one block clears or converts.
@@ -17,9 +17,11 @@ pub const LOW_BITS: u32 = 30;
 #[repr(C)]
 pub struct Grids<T> {
     pub cells: Global<[T; 2]>,
-    /// Along x, y and z.
+    /// Along x, y and z, as they are stored.
     pub size: [u32; 3],
     pub vectors: u32,
+    /// One if they are [packed](crate::symmetry), and else zero.
+    pub packed: u32,
     pub cells_per_set: u64,
     pub cells_per_vector: u64,
 }
@@ -67,9 +69,9 @@ pub struct GriddingArgs<T> {
     pub points: Global<u8>,
     pub jobs: Global<Job>,
     /// In sorted order.
-    pub weights: Multipliers<T>,
+    pub weights: Numbers<T>,
     /// `[vector][point]`, in the user's order.
-    pub values: Global<[T; 2]>,
+    pub values: Numbers<T>,
     pub grids: Grids<T>,
     pub heavy: HeavyTiles,
     pub fixed: FixedPoint<T>,
@@ -82,12 +84,12 @@ pub struct GriddingArgs<T> {
 /// Clears the fixed-point grids, and finds the scale of each.
 #[repr(C)]
 pub struct ScaleArgs<T> {
-    pub values: Global<[T; 2]>,
+    pub values: Numbers<T>,
     /// `[vector][block]`.
     pub partial_norms: Global<f64>,
     pub fixed: FixedPoint<T>,
     /// With weights, the values are read through the sorted points.
-    pub weights: Multipliers<T>,
+    pub weights: Numbers<T>,
     pub points: Global<u8>,
     pub point_count: u32,
     pub dim: u32,

@@ -50,14 +50,29 @@ impl<T> Clone for Global<T> {
 
 impl<T> Copy for Global<T> {}
 
-/// Optional real or complex weights.
+/// An array of real or of complex numbers.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Multipliers<T> {
-    /// Null for no weights.
+pub struct Numbers<T> {
+    /// Null for weights that are not there.
     pub data: Global<T>,
-    /// Real numbers per weight: 1 or 2.
+    /// Real numbers in each: 1 or 2.
     pub parts: u32,
+}
+
+impl<T> Numbers<T> {
+    pub const NONE: Self = Self { data: Global::NULL, parts: 2 };
+
+    /// Those from `index` on.
+    #[inline(always)]
+    pub const fn at(self, index: usize) -> Self {
+        Self { data: self.data.at(index << (self.parts / 2)), parts: self.parts }
+    }
+
+    #[inline(always)]
+    pub const fn is_real(self) -> bool {
+        self.parts == 1
+    }
 }
 
 /// Digests an array that is not empty, and has fewer than 2³² words.

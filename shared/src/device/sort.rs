@@ -4,8 +4,9 @@
 //! a job is a run of sorted points inside one group.
 
 use super::tile::WARP;
-use super::{Global, Multipliers};
+use super::{Global, Numbers};
 use crate::fold::Fold;
+use crate::symmetry::Slab;
 
 /// Threads in a block that counts points.
 pub const COUNT_BLOCK: usize = 512;
@@ -94,6 +95,8 @@ pub struct SortArgs {
     /// None means one `f32`; two means a high and a low part.
     pub doubles_per_coordinate: u32,
     pub point_count: u32,
+    /// Of the slowest axis.
+    pub slab: Slab,
     pub binning: Binning,
     pub groups: u32,
     /// The most points in a job.
@@ -150,7 +153,7 @@ pub struct RadixArgs {
 #[repr(C)]
 pub struct PermuteArgs<T> {
     pub points: Global<u8>,
-    pub source: Multipliers<T>,
+    pub source: Numbers<T>,
     pub target: Global<T>,
     pub point_count: u32,
     pub dim: u32,

@@ -2,6 +2,8 @@
 //!
 //! Axes are named x (fastest), y and z (slowest). 2D grids have x and z; 1D grids have x alone.
 
+use crate::symmetry::packed_width;
+
 /// How a walk uses its lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -86,6 +88,8 @@ pub struct Tile {
     /// Warps that share the tile. Those of the tensor forms make up one block; the others are independent.
     pub slices: usize,
     pub tensor: bool,
+    /// Whether the values are real, and the grid [packed](crate::symmetry).
+    pub packed: bool,
 }
 
 impl Tile {
@@ -115,7 +119,18 @@ impl Tile {
             rows,
             slices,
             tensor: matches!(form, Form::TensorNarrow | Form::TensorWide),
+            packed: false,
         }
+    }
+
+    /// Packing leaves the bins as they are, so one sort serves both.
+    pub const fn packed_if(self, packed: bool) -> Self {
+        Self { packed, ..self }
+    }
+
+    /// In a spreading record, the numbers from one lane's rows to the next lane's.
+    pub const fn row_pitch(self) -> usize {
+        if self.packed { self.rows.next_power_of_two() } else { 2 * self.rows }
     }
 
     /// Rows that one warp holds: cells along y in 3D, vectors otherwise.
@@ -128,9 +143,13 @@ impl Tile {
         if self.dim == 3 { self.warp_rows() * self.slices } else { 1 }
     }
 
-    /// Planes under one point.
+    /// Stored planes under one point.
     pub const fn depth(self) -> usize {
-        if self.dim == 1 { 1 } else { self.width }
+        match (self.dim, self.packed) {
+            (1, _) => 1,
+            (_, true) => packed_width(self.width),
+            (_, false) => self.width,
+        }
     }
 
     /// Vectors that share one walk.
@@ -172,9 +191,16 @@ impl Tile {
     /// How a point's weights are laid out in shared memory for spreading or for interpolating.
     pub const fn record(self, verb: Verb) -> Record {
         let (quad, spread) = (QUAD / self.real_bytes, verb.spreads());
-        let x_len = if spread || self.tensor { self.x } else { 0 };
+        let x_len = if self.dim == 1 && self.packed {
+            // One more pair for a bin that starts on an odd cell, and one of zeros for the idle lanes.
+            self.x + 4
+        } else if spread || self.tensor {
+            self.x
+        } else {
+            0
+        };
         let y_len = if spread && !self.tensor {
-            2 * self.warp_rows()
+            self.lanes_y * self.row_pitch()
         } else if self.dim == 3 {
             self.y()
         } else {
@@ -182,19 +208,21 @@ impl Tile {
         };
         let y = x_len.next_multiple_of(quad);
         let z = y + y_len.next_multiple_of(quad);
-        let value = z + if self.dim == 1 { 0 } else { self.width.next_multiple_of(quad) };
+        let z_len = if self.packed { 2 * self.depth() } else { self.width };
+        let value = z + if self.dim == 1 { 0 } else { z_len.next_multiple_of(quad) };
         // Either pitch puts the records that neighbouring lanes touch together on different banks.
         let pitch = if self.tensor { ((value + 2).div_ceil(4) | 1) * 4 } else { ((value / quad) | 1) * quad };
         Record { y, z, value, pitch }
     }
 
-    /// Complex partial sums that interpolation keeps for each point, with padding.
+    /// Partial sums that interpolation keeps for each point, with padding.
     pub const fn partial_sums(self) -> usize {
         if self.tensor { self.slices } else { WARP / self.points_at_once() + 1 }
     }
 
     pub const fn shared_bytes(self, verb: Verb) -> usize {
-        let sums = if verb.spreads() { 0 } else { 2 * self.partial_sums() };
+        let parts = if self.packed && !self.tensor { 1 } else { 2 };
+        let sums = if verb.spreads() { 0 } else { parts * self.partial_sums() };
         let plane = if self.tensor { 4 } else { 0 };
         self.threads() * ((self.record(verb).pitch + sums) * self.real_bytes + plane)
     }

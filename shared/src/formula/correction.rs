@@ -4,7 +4,6 @@ use core::marker::PhantomData;
 
 use super::{Formula, Inputs, Place, Shape, Unused, by_precision};
 use crate::float::Float;
-use crate::index::ModeAxis;
 use crate::kernel::MAX_WIDTH;
 
 /// Terms in the series of the widest kernel.
@@ -34,14 +33,13 @@ impl Spectrum {
     }
 }
 
-/// One over the spectrum, for each mode of an axis.
+/// One over the spectrum, for each frequency from zero up.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Correct<T> {
     pub spectrum: Spectrum,
     /// The share of the band from one mode to the next.
     pub step: f64,
-    pub axis: ModeAxis,
     pub element: PhantomData<T>,
 }
 
@@ -58,6 +56,6 @@ impl<T: Float> Formula for Correct<T> {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, _: &impl Inputs<Unused, Unused, T>) -> T {
-        T::narrow(1.0 / self.spectrum.at(self.step * f64::from(self.axis.frequency(place.index as u32))))
+        T::narrow(1.0 / self.spectrum.at(self.step * f64::from(place.index as u32)))
     }
 }

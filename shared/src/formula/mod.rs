@@ -5,6 +5,7 @@
 
 pub mod correction;
 pub mod gradient;
+pub mod planes;
 pub mod reduce;
 pub mod type3;
 pub mod vector;

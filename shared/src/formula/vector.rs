@@ -151,7 +151,7 @@ impl<T: Float> Formula for Blend<T> {
     }
 }
 
-/// The complex number one.
+/// The number one.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct One<T>(PhantomData<T>);
@@ -159,7 +159,7 @@ pub struct One<T>(PhantomData<T>);
 impl<T: Float> Formula for One<T> {
     type First = Unused;
     type Second = Unused;
-    type Output = [T; 2];
+    type Output = T;
 
     const KERNEL: &'static str = by_precision::<T>("one_f32", "one_f64");
 
@@ -168,20 +168,20 @@ impl<T: Float> Formula for One<T> {
     }
 
     #[inline(always)]
-    fn evaluate(&self, _: Place, _: &impl Inputs<Unused, Unused, [T; 2]>) -> [T; 2] {
-        [T::ONE, T::ZERO]
+    fn evaluate(&self, _: Place, _: &impl Inputs<Unused, Unused, T>) -> T {
+        T::ONE
     }
 }
 
-/// Divides real weights, in place, by the real densities in `first`. Both are held as complex numbers.
+/// Divides weights, in place, by the densities in `first`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Flatten<T>(PhantomData<T>);
 
 impl<T: Float> Formula for Flatten<T> {
-    type First = [T; 2];
+    type First = T;
     type Second = Unused;
-    type Output = [T; 2];
+    type Output = T;
 
     const KERNEL: &'static str = by_precision::<T>("flatten_f32", "flatten_f64");
 
@@ -190,9 +190,8 @@ impl<T: Float> Formula for Flatten<T> {
     }
 
     #[inline(always)]
-    fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], Unused, [T; 2]>) -> [T; 2] {
-        let density = inputs.first(place.index)[0].widen();
-        let weight = if density > 0.0 { inputs.previous()[0].widen() / density } else { 0.0 };
-        [T::narrow(weight), T::ZERO]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<T, Unused, T>) -> T {
+        let density = inputs.first(place.index).widen();
+        T::narrow(if density > 0.0 { inputs.previous().widen() / density } else { 0.0 })
     }
 }

@@ -43,11 +43,23 @@ fn compare_with_the_cpu<T: Float>(case: &Case, builder: PlanBuilder<T>, toleranc
     let (mut cpu, info) = (case.plan(cpu.tolerance(cpu_tolerance)), plan.info());
     let [values, modes] =
         [case.points(), case.modes()].map(|len| noise::<T>(info.vectors_in_flight * len, len as u64));
-    let found = [type1(&mut plan, &values, modes.len()), type2(&mut plan, &modes, values.len())];
-    let expected =
-        [type1(&mut cpu, &widen(&values), modes.len()), type2(&mut cpu, &widen(&modes), values.len())];
-    for (kind, (found, expected)) in (1..).zip(found.iter().zip(&expected)) {
-        assert_close(found, expected, tolerance + cpu_tolerance, &format!("type {kind}, {info}"));
+    // The same points serve the packed kernels.
+    for sides in [[false; 2], REAL_VALUES] {
+        for (kind, input, len) in
+            [(1, held(sides[0], &values), modes.len()), (2, modes.clone(), values.len())]
+        {
+            let found = transform_with(&mut plan, (kind, sides), &input, len);
+            let expected = held(
+                kind == 2 && sides[0],
+                &transform_with(&mut cpu, (kind, [false; 2]), &widen(&input), len),
+            );
+            assert_close(
+                &found,
+                &expected,
+                tolerance + cpu_tolerance,
+                &format!("type {kind}, {sides:?}, {info}"),
+            );
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod numbers;
 mod problem;
 #[cfg(target_os = "linux")]
 mod process;
+mod sides;
 
 pub use case::{Case, Multipliers};
 pub use environment::{device, is_small, on_gpu, scaled};
@@ -15,6 +16,7 @@ pub use numbers::{Float, assert_close, assert_same_bits, narrow, noise, poison, 
 pub use problem::{Problem, type1, type2};
 #[cfg(target_os = "linux")]
 pub use process::*;
+pub use sides::*;
 
 /// Makes two tests of each function that is generic over [`Float`].
 macro_rules! in_both_precisions {

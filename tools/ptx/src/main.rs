@@ -17,7 +17,7 @@ usage: cargo ptx COMMAND
   refresh                     rebuild the shipped pack
   check                       fail if the shipped pack is stale or too large
   unpack FOLDER               write the shipped kernels to FOLDER/TARGET/KERNEL.ptx";
-const MAX_SHIPPED_BYTES: u64 = 3_000_000;
+const MAX_SHIPPED_BYTES: u64 = 5_000_000;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();

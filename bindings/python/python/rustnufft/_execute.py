@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 def native_data(kind: Kind, data: Array, settings: Settings, takes_real: bool = False) -> Array:
     """Values or modes as the native half reads them."""
-    # On a GPU the framework makes the complex copy, since only it can allocate while a graph is captured.
-    stays_real = takes_real and not kind.is_complex(data) and kind.gpu(data) is None
-    dtype = (kind.real_type if stays_real else kind.complex_type)(settings.computes_in_double)
+    # Type 3 may need a complex copy. On a GPU only the framework can allocate that while a graph is captured.
+    stays_real = takes_real and not kind.is_complex(data) and (settings.shape is not None or kind.gpu(data) is None)
+    dtype = kind.number_type(settings.computes_in_double, stays_real)
     # Long doubles are rounded unasked. Rounding to single is asked for, and checking it would wait for a GPU.
     return kind.narrowed("the data", data, dtype) if settings.double else kind.cast(data, dtype)
 
@@ -34,9 +34,10 @@ def execute(
     out: Array | None,
     coordinates: Iterable[Array | None] = (),
     takes_real: bool = True,
+    real: bool = False,
 ) -> Array:
-    """`call` takes the stream and the capsules of the input and the output, which has this shape."""
-    dtype, native_dtype = kind.complex_type(settings.double), kind.complex_type(settings.computes_in_double)
+    """`call` takes the stream and the capsules of the input and the output, which has this shape and may be `real`."""
+    dtype, native_dtype = kind.number_type(settings.double, real), kind.number_type(settings.computes_in_double, real)
     widened = native_dtype is not dtype
     if out is not None:
         _check(kind, out, shape, dtype, data)

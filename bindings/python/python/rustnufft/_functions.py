@@ -11,7 +11,7 @@ from rustnufft._execute import delivered
 from rustnufft._kinds import Array, Kind, gather
 from rustnufft._mask import masked, without_padding
 from rustnufft._model import Model
-from rustnufft._settings import Options, Order, as_lengths, as_sign, settle
+from rustnufft._settings import Options, Order, as_lengths, as_sign, full_shape, settle
 from rustnufft._transform import Transform
 
 
@@ -24,6 +24,8 @@ def type1(
     *,
     sign: int = 1,
     order: Order = "centered",
+    real: bool = False,
+    half: bool = False,
     lengths: Sequence[int] | None = None,
     mask: Array | None = None,
     out: Array | None = None,
@@ -34,11 +36,14 @@ def type1(
     Args:
         points: Shape (M, d) with d from 1 to 3, or (M,). In radians; any finite value will do.
             M may be several axes, as in (shots, samples, d), and a tuple of d arrays gives one coordinate in each.
-        values: Shape (..., M), real or complex. Their type sets the precision.
+        values: Shape (..., M), real or complex. Their type sets the precision. Real ones cost about half.
         shape: The number of modes along each of the d axes.
         tol: The bound on the relative l2 error: down to 6e-8 in single precision and 1e-13 in double.
         sign: Of the exponent, +1 or -1.
         order: On an axis of N modes, "centered" starts at -(N // 2), and "fft" at 0.
+        real: Returns only the real part, as a real array, which is faster.
+        half: Returns only the frequencies 0 to N // 2 of the last axis, as `rfft` does. Of real values, the modes
+            at -k are the conjugates of those at k.
         lengths: Splits the points into consecutive sets of these lengths, each with modes of its own.
             The modes then have shape (..., sets, *shape).
         mask: Booleans of shape (M,). A point at which it is false is left out, whatever its coordinates and value.
@@ -46,7 +51,7 @@ def type1(
         **options: See `rustnufft.Options`.
 
     Returns:
-        The modes, of shape (..., *shape), complex, of the arguments' kind and on their device.
+        The modes, of shape (..., *shape), of the arguments' kind and on their device.
     """
     require(points=points, values=values)
     kind, (values, mask, points) = gather(values, mask, coordinates=[points])
@@ -55,8 +60,8 @@ def type1(
     axes = axes_of(points)
     points, shape = as_points(kind, points, shape, tol)
     values = flattened(kind, "values", values, axes)
-    settings = settle(shape, kind.is_double(values), kind.home(values, options), tol, sign, order, options)
-    return _run(kind, Transform(settings, False), values, points, None, lengths, mask, out)
+    settings = settle(shape, kind.is_double(values), kind.home(values, options), tol, sign, order, options, None, half)
+    return _run(kind, Transform(settings, False, bool(real)), values, points, None, lengths, mask, out)
 
 
 @eager_unless_tensors
@@ -67,6 +72,8 @@ def type2(
     *,
     sign: int = -1,
     order: Order = "centered",
+    real: bool = False,
+    half: bool = False,
     lengths: Sequence[int] | None = None,
     mask: Array | None = None,
     out: Array | None = None,
@@ -78,6 +85,7 @@ def type2(
 
     Args:
         modes: Real or complex. The last d axes are the modes, and any before them the batch.
+        half: The modes' last axis has the frequencies from 0 up. Unlike in `irfft`, none of them counts twice.
 
     Returns:
         The values, of shape (..., M), with zeros where the mask is false.
@@ -87,9 +95,11 @@ def type2(
     if mask is not None:
         points, mask = without_padding(kind, points, mask)
     axes = axes_of(points)
-    points, shape = as_points(kind, points, modes.shape[-dimensions_of(points) :], tol)
-    settings = settle(shape, kind.is_double(modes), kind.home(modes, options), tol, -as_sign(sign), order, options)
-    transform = Transform(settings, True)
+    points, shape = as_points(kind, points, full_shape(tuple(modes.shape[-dimensions_of(points) :]), half), tol)
+    double, home = kind.is_double(modes), kind.home(modes, options)
+    transform = Transform(
+        settle(shape, double, home, tol, -as_sign(sign), order, options, None, half), True, bool(real)
+    )
     return unflattened(kind, lambda out: _run(kind, transform, modes, points, None, lengths, mask, out), axes, out)
 
 
@@ -149,4 +159,4 @@ def _run(
     if transform.adjoint:
         batch_of("modes", data, model.modes_shape)
     with kind.on_device_of(data):
-        return delivered(kind, model.apply(data, transform.adjoint), out)
+        return delivered(kind, model.apply(data, transform.adjoint, transform.real), out)

@@ -71,38 +71,39 @@ class Model:
         )
         settings = self.settings
         if kind_of(self.points).moves_models and (gpu := kind.gpu(points)) is not None:
-            settings = Settings(*settings[:-2], gpu, None)
+            settings = Settings(*settings[:9], gpu, None, settings.half)
         return kind, replace(self, settings=settings, points=points, targets=targets, weights=weights, maps=maps), given
 
-    def apply(self, data: Array, adjoint: bool) -> Array:
+    def apply(self, data: Array, adjoint: bool, real: bool = False) -> Array:
         """By the functions, so that the framework can take derivatives in every array."""
         if self.spreads:
             raise TypeError("a Spreader runs on one device: call it on arrays that are not sharded")
         kind, model, (data,) = self.beside(data)
 
-        def transform(data: Array, adjoint: bool) -> Array:
-            return model._transform(kind, data, adjoint)
+        def transform(data: Array, adjoint: bool, real: bool) -> Array:
+            return model._transform(kind, Transform(model.settings, adjoint, real), data)
 
-        def there_and_back(modes: Array, _: bool) -> Array:
-            values = transform(modes, True)
-            return transform(values if model.weights is None else model.weights * values, False)
+        def there_and_back(modes: Array, _: bool, real: bool) -> Array:
+            values = transform(kind.in_precision(modes, model.settings.double, real), True, False)
+            return transform(values if model.weights is None else model.weights * values, False, real)
 
         if self.normal:
-            return model.around(kind, there_and_back, None, model.maps, data, False)
-        return model.around(kind, transform, model.weights, model.maps, data, adjoint)
+            return model.around(kind, there_and_back, None, model.maps, data, False, real)
+        return model.around(kind, transform, model.weights, model.maps, data, adjoint, real)
 
     def around(
         self,
         kind: Kind,
-        inner: Callable[[Array, bool], Array],
+        inner: Callable[[Array, bool, bool], Array],
         weights: Array | None,
         maps: Array | None,
         data: Array,
         adjoint: bool,
+        real: bool = False,
     ) -> Array:
         """Applies `inner`, with the framework multiplying by these weights and maps."""
         kind.require_precision(self.settings.double)
-        data = kind.cast(data, kind.complex_type(self.settings.double))
+        data = kind.in_precision(data, self.settings.double)
         axis = -len(self.shape) - (1 if self.lengths is None else 2)
         several = maps is not None and maps.ndim > len(self.shape)
         if several and self.lengths is not None:
@@ -111,12 +112,13 @@ class Model:
             data = maps * (_with_axis(data, axis) if several else data)
         if weights is not None and not adjoint:
             data = weights.conj() * data
-        data = inner(data, adjoint)
+        after = weights if adjoint else maps
+        data = inner(data, adjoint, real and (after is None or not kind.is_complex(after)))
         if weights is not None and adjoint:
             data = weights * data
         if maps is not None and (self.normal or not adjoint):
             data = (maps.conj() * data).sum(axis) if several else maps.conj() * data
-        return kind.cast(data, kind.complex_type(self.settings.double))
+        return kind.cast(data.real if real else data, kind.number_type(self.settings.double, real))
 
     def constant_part(self) -> Model | None:
         """As much of it as a native plan can hold."""
@@ -127,8 +129,8 @@ class Model:
             variable.add("maps")
         return replace(self, **dict.fromkeys(variable)) if variable else self  # type: ignore[arg-type]
 
-    def _transform(self, kind: Kind, data: Array, adjoint: bool) -> Array:
-        transform = Transform(self.settings, adjoint)
+    def _transform(self, kind: Kind, transform: Transform, data: Array) -> Array:
+        adjoint = transform.adjoint
         if self.lengths is None:
             return kind.transform(transform, data, self.points, self.targets)
         rank, sets = len(self.shape), len(self.lengths)

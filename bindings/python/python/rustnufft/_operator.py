@@ -99,32 +99,38 @@ class Operator:
             )
 
     @eager_unless_tensors
-    def _apply(self, name: str, data: Array, adjoint: bool, out: Array | None) -> Array:
+    def _apply(self, name: str, data: Array, adjoint: bool, out: Array | None, real: bool = False) -> Array:
         if data is None:
             require(**{name: data})
         kind, data = own(data)
         if self._is_flat:
-            return self._apply_flat(kind, name, data, adjoint, out)
+            return self._apply_flat(kind, name, data, adjoint, out, real)
         if axes := self._axes[adjoint]:
             data = flattened(kind, name, data, axes)
         return unflattened(
-            kind, lambda out: self._apply_flat(kind, name, data, adjoint, out), self._axes[not adjoint], out
+            kind, lambda out: self._apply_flat(kind, name, data, adjoint, out, real), self._axes[not adjoint], out
         )
 
-    def _apply_flat(self, kind: Kind, name: str, data: Array, adjoint: bool, out: Array | None) -> Array:
+    def _apply_flat(
+        self, kind: Kind, name: str, data: Array, adjoint: bool, out: Array | None, real: bool = False
+    ) -> Array:
         batch_of(name, data, self._input_shapes[adjoint])
         self._require_precision(kind, data)
         prepared = self._prepared
         if prepared is None or (kind.is_exporting() and not self._model.spreads):
-            result = self._own_model().apply(data, adjoint)
+            result = self._own_model().apply(data, adjoint, real)
         elif self._is_all_native:
-            return kind.linear(prepared, data, adjoint, out)
+            return kind.linear(prepared, data, adjoint, out, real)
         else:
             model = self._current_model()
             weights = model.weights if prepared.model.weights is None else None
             maps = model.maps if prepared.model.maps is None else None
             kind, (data, weights, maps) = gather(data, weights, maps, move=True)
-            result = model.around(kind, lambda *given: kind.linear(prepared, *given), weights, maps, data, adjoint)
+
+            def native(data: Array, adjoint: bool, real: bool) -> Array:
+                return kind.linear(prepared, data, adjoint, None, real)
+
+            result = model.around(kind, native, weights, maps, data, adjoint, real)
         return delivered(kind_of(result), result, out)
 
     def as_linear_operator(self) -> Any:

@@ -75,6 +75,7 @@ class Plan(_Described):
         max_batch: How many vectors are transformed at once. A larger batch runs in chunks. With `None` the plan chooses.
         lengths: Splits the points into consecutive sets of these lengths, each with modes of its own.
             The modes then have shape (..., sets, *shape).
+        half: As in `rustnufft.type1`. The plan's `shape` is then that of the stored modes.
         **options: See `rustnufft.Options`.
     """
 
@@ -93,13 +94,14 @@ class Plan(_Described):
         dtype: Any = None,
         max_batch: int | None = None,
         lengths: Sequence[int] | None = None,
+        half: bool = False,
         **options: Unpack[Options],
     ) -> None:
         require(points=points)
         kind, (points,) = gather(coordinates=[points])
         double = self._choose_precision(dtype, kind, points)
         flat, shape = as_points(kind, points, shape, tol)
-        settings = settle(shape, double, home(kind, points, options), tol, sign, order, options, max_batch)
+        settings = settle(shape, double, home(kind, points, options), tol, sign, order, options, max_batch, half)
         lengths = as_lengths(lengths, flat.shape[0])
         self._become(Model(settings, kind.kept(flat), lengths=lengths, point_axes=axes_of(points)), points=points)
 
@@ -108,13 +110,13 @@ class Plan(_Described):
         """The number of modes along each axis."""
         return self._model.shape
 
-    def type1(self, values: Array, *, out: Array | None = None) -> Array:
-        """From values of shape (..., M) to modes of shape (..., *shape)."""
-        return self._apply("values", values, False, out)
+    def type1(self, values: Array, *, real: bool = False, out: Array | None = None) -> Array:
+        """From values of shape (..., M) to modes of shape (..., *shape), or with `real` to their real parts."""
+        return self._apply("values", values, False, out, bool(real))
 
-    def type2(self, modes: Array, *, out: Array | None = None) -> Array:
-        """From modes of shape (..., *shape) to values of shape (..., M)."""
-        return self._apply("modes", modes, True, out)
+    def type2(self, modes: Array, *, real: bool = False, out: Array | None = None) -> Array:
+        """From modes of shape (..., *shape) to values of shape (..., M), or with `real` to their real parts."""
+        return self._apply("modes", modes, True, out, bool(real))
 
     @eager
     def set_points(self, points: Array, *, lengths: Sequence[int] | None | EllipsisType = ...) -> None:
@@ -129,7 +131,7 @@ class Plan(_Described):
                 warnings.warn(message, stacklevel=3)
         require(points=points)
         kind, (points,) = gather(coordinates=[points])
-        flat = kind.kept(as_points(kind, points, self.shape, self._model.settings.tol)[0])
+        flat = kind.kept(as_points(kind, points, self._model.settings.band, self._model.settings.tol)[0])
         old = self._own_model() if kind.is_variable(flat) else self._model
         model = Model(
             old.settings, flat, None, as_lengths(lengths, flat.shape[0]), None, old.maps, point_axes=axes_of(points)
@@ -220,6 +222,8 @@ class Plan(_Described):
 
 
 def _as_normal(kind: Kind, model: Model, weights: Array | None) -> Model:
+    if model.settings.half:
+        raise ValueError("a plan for half a spectrum has no normal operator or inverse: make one without half")
     if weights is not None:
         weights = as_real_weights(kind, weights, model.point_axes, model.settings)
     if (factors := model.weights) is not None:

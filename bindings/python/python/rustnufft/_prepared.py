@@ -54,7 +54,11 @@ class Prepared:
     def output_shape(self, data: Array, adjoint: bool) -> Shape:
         return (*data.shape[: -len(self.input_shapes[adjoint])], *self.input_shapes[not adjoint])
 
-    def run(self, kind: Kind, data: Array, adjoint: bool, out: Array | None = None) -> Array:
+    def takes_real(self, real: bool) -> bool:
+        """Whether a framework's rules leave real data real, given whether the result is."""
+        return real or not (self.model.normal or self.model.spreads or self.model.targets is not None)
+
+    def run(self, kind: Kind, data: Array, adjoint: bool, out: Array | None = None, real: bool = False) -> Array:
         """With no derivatives."""
         settings = self.model.settings
         gpu = kind.gpu(data) if kind.moves_models else None
@@ -62,13 +66,13 @@ class Prepared:
             self._require_current()
             if gpu not in self._on_other_gpus:
                 self._on_other_gpus[gpu] = Prepared(self.model.beside(data)[1])
-            return self._on_other_gpus[gpu].run(kind, data, adjoint, out)
+            return self._on_other_gpus[gpu].run(kind, data, adjoint, out, real)
 
         def call(stream: Stream, input: object, output: object) -> None:
             self.apply(stream, adjoint, input, output)
 
-        takes_real = not (self.model.normal or self.model.spreads)
-        return execute(kind, settings, call, data, self.output_shape(data, adjoint), out, (), takes_real)
+        takes_real = self.takes_real(real) or self.model.targets is not None
+        return execute(kind, settings, call, data, self.output_shape(data, adjoint), out, (), takes_real, real)
 
     def apply(self, stream: Stream, adjoint: bool, input: object, output: object) -> None:
         self._require_current()

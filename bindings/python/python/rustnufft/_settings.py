@@ -47,6 +47,13 @@ class Settings(NamedTuple):
     memory_limit: int | None
     gpu: int | None
     threads: int | None
+    half: bool = False
+    """Whether the frequencies of the shape's last axis start at zero."""
+
+    @property
+    def band(self) -> Shape:
+        """The shape of the full spectrum that has the same highest frequencies."""
+        return full_shape(self.shape or (), self.half)
 
     @property
     def widened(self) -> bool:
@@ -77,8 +84,9 @@ def settle(
     order: Order,
     options: Options,
     max_batch: int | None = None,
+    half: bool = False,
 ) -> Settings:
-    """`gpu` is where the arrays are, and `sign` is that of type 1 or 3."""
+    """`gpu` is where the arrays are, and `sign` is that of type 1 or 3. With `half`, `shape` is the full one."""
     for name in options:
         if name not in _OPTIONS:
             raise TypeError(f"unknown option {name!r}: the options are {_OPTIONS}")
@@ -97,7 +105,7 @@ def settle(
     if threads is not None and not 1 <= operator.index(threads) <= 4096:
         raise ValueError(f"invalid thread count {threads}: use 1 to 4096, or threads=None for all cores")
     return Settings(
-        shape=shape,
+        shape=(*shape[:-1], shape[-1] // 2 + 1) if half and shape else shape,
         double=double,
         tol=float(tol),
         sign=as_sign(sign),
@@ -108,7 +116,12 @@ def settle(
         memory_limit=None if memory_limit is None else as_count("memory_limit", memory_limit),
         gpu=gpu,
         threads=None if threads is None else operator.index(threads),
+        half=bool(half),
     )
+
+
+def full_shape(stored: Shape, half: bool) -> Shape:
+    return (*stored[:-1], 2 * stored[-1] - 2) if half and stored and stored[-1] > 1 else stored
 
 
 def as_sign(sign: int) -> int:

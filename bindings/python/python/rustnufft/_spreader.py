@@ -11,7 +11,8 @@ from rustnufft._arrays import require
 from rustnufft._axes import axes_of
 from rustnufft._coordinates import as_points
 from rustnufft._eager import eager
-from rustnufft._kinds import Array, Kind, gather
+from rustnufft._execute import delivered
+from rustnufft._kinds import Array, Kind, gather, kind_of, own
 from rustnufft._model import Model
 from rustnufft._operator import Operator
 from rustnufft._prepared import set_points
@@ -70,13 +71,13 @@ class Spreader(Operator):
         """The cells that a point touches along each axis."""
         return self._handle().kernel(False, [])[0]
 
-    def spread(self, values: Array, *, out: Array | None = None) -> Array:
-        """From values of shape (..., M) to grids of shape (..., *shape)."""
-        return self._apply("values", values, False, out)
+    def spread(self, values: Array, *, real: bool = False, out: Array | None = None) -> Array:
+        """From values of shape (..., M) to grids of shape (..., *shape). With `real`, only their real parts are found."""
+        return self._real_part("values", values, False, out) if real else self._apply("values", values, False, out)
 
-    def interpolate(self, grid: Array, *, out: Array | None = None) -> Array:
-        """From grids of shape (..., *shape) to values of shape (..., M)."""
-        return self._apply("cells", grid, True, out)
+    def interpolate(self, grid: Array, *, real: bool = False, out: Array | None = None) -> Array:
+        """From grids of shape (..., *shape) to values of shape (..., M). With `real`, only their real parts are found."""
+        return self._real_part("cells", grid, True, out) if real else self._apply("cells", grid, True, out)
 
     def kernel(self, cells: Any) -> np.ndarray[Any, Any]:
         """The weight along one axis of a cell at each distance from a point."""
@@ -101,6 +102,14 @@ class Spreader(Operator):
     def set_point_weights(self, weights: Array | None) -> None:
         """Set real or complex multipliers of shape (M,), for interpolation's output. Spreading stays its adjoint."""
         self._set_point_weights(weights)
+
+    def _real_part(self, name: str, data: Array, adjoint: bool, out: Array | None) -> Array:
+        require(**{name: data})
+        data, weights = own(data)[1], self._model.weights
+        if weights is None or not kind_of(weights).is_complex(weights):
+            return self._apply(name, data.real, adjoint, out, True)
+        result = self._apply(name, data, adjoint, None)
+        return delivered(kind_of(result), kind_of(result).copy(result.real), out)
 
     def _handle(self) -> _native.Handle:
         assert self._prepared is not None, "the points are constant"

@@ -8,7 +8,8 @@ from rustnufft._kinds import kind_of
 from rustnufft._model import ARRAYS, Model
 from rustnufft._settings import Options, settle
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds `half`. What has no use for that is stored in format 1, which earlier releases open."""
 
 
 def store(model: Model, rounds_data: bool) -> dict[str, Any]:
@@ -16,10 +17,11 @@ def store(model: Model, rounds_data: bool) -> dict[str, Any]:
     # A plan follows points that are on a GPU, so `torch.load(map_location=...)` moves it.
     on_host = not kind.is_abstract(model.points) and kind.gpu(model.points) is None
     return {
-        "format": FORMAT,
+        "format": FORMAT if settings.half else 1,
         "normal": model.normal,
         "spreads": model.spreads,
-        "shape": settings.shape,
+        "shape": settings.band or None,
+        "half": settings.half,
         "dtype": "complex128" if settings.double else "complex64",
         "rounds_data": rounds_data,
         "tol": settings.tol,
@@ -48,7 +50,7 @@ def restore(state: dict[str, Any]) -> tuple[Model, bool]:
     gpu = kind.gpu(points)
     options = state["options"] if gpu is None else state["options"] | {"threads": None}
     double, given = state["dtype"] == "complex128", (state["tol"], state["sign"], state["order"])
-    settings = settle(state["shape"], double, gpu, *given, options, state["max_batch"])
+    settings = settle(state["shape"], double, gpu, *given, options, state["max_batch"], state.get("half", False))
     # A variable is stored as the caller gave it, so that it stays the one that the caller's module holds.
     if targets is None:
         points = as_points(kind, points, state["shape"], settings.tol)[0]

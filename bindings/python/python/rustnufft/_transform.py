@@ -27,6 +27,8 @@ class Transform:
 
     settings: Settings
     adjoint: bool
+    real: bool = False
+    """Whether it gives only the real part. Type 3 never does."""
 
     @property
     def exponent(self) -> int:
@@ -36,8 +38,14 @@ class Transform:
     def input_axes(self) -> int:
         return len(self.settings.shape) if self.adjoint and self.settings.shape else 1
 
-    def reversed(self) -> Transform:
-        return Transform(self.settings, not self.adjoint)
+    @property
+    def takes_real(self) -> bool:
+        """Whether a framework's rules leave real data real."""
+        return self.settings.shape is not None
+
+    def reversed(self, real: bool) -> Transform:
+        """The adjoint, given whether this one's input is real."""
+        return Transform(self.settings, not self.adjoint, real)
 
     def output_shape(self, data: Array, points: Array, targets: Array | None = None) -> Shape:
         leading = tuple(data.shape[: data.ndim - self.input_axes])
@@ -54,7 +62,7 @@ class Transform:
             kind.with_room(lambda: _native.transform(settings, stream, geometry, self.adjoint, input, output))
 
         shape = self.output_shape(data, points, targets)
-        return execute(kind, self.settings, call, data, shape, out, coordinates=(points, targets))
+        return execute(kind, self.settings, call, data, shape, out, coordinates=(points, targets), real=self.real)
 
     def set_axis(self, data_rank: int, points_rank: int) -> int:
         """Where the axes of the sets start, in the input and in the output."""
@@ -75,29 +83,39 @@ class Derivatives:
     def apply(self, data: Array) -> Array:
         return self.kind.transform(self.transform, data, self.points, self.targets)
 
-    def apply_adjoint(self, data: Array) -> Array:
-        return self.kind.transform(self.transform.reversed(), data, self.points, self.targets)
+    def apply_adjoint(self, data: Array, real: bool) -> Array:
+        return self.kind.transform(self.transform.reversed(real), data, self.points, self.targets)
 
     def tangent(self, of_data: Array | None, of_points: Array | None, of_targets: Array | None) -> Array:
         terms = [] if of_data is None else [self.apply(of_data)]
         u, v = self._coordinates()
         du, dv = self.transform.sides(of_points, of_targets)
         factor = 1j * self.transform.exponent
+
+        def turned(data: Array) -> Array:
+            return self.apply(factor * data) if self.transform.real else factor * self.apply(data)
+
         for axis in self.axes:
             if du is not None:
-                terms.append(factor * v(axis) * self.apply(self._column(du, axis) * self.data))
+                terms.append(v(axis) * turned(self._column(du, axis) * self.data))
             if dv is not None:
-                terms.append(factor * self._column(dv, axis) * self.apply(u(axis) * self.data))
+                terms.append(self._column(dv, axis) * turned(u(axis) * self.data))
         return sum(terms[1:], terms[0])
 
     def gradient_terms(self, cotangent: Array, of_targets: bool) -> list[Array]:
         """For each axis, with the batch not yet summed. A cotangent is dL/dRe + 1j * dL/dIm."""
         u, v = self._coordinates()
+        exponent = self.transform.exponent
         if of_targets == self.transform.adjoint:
-            products = (self.data.conj() * self.apply_adjoint(v(axis) * cotangent) for axis in self.axes)
-            return [self.transform.exponent * product.imag for product in products]
-        products = (cotangent.conj() * self.apply(u(axis) * self.data) for axis in self.axes)
-        return [-self.transform.exponent * product.imag for product in products]
+            back = self.transform.reversed(not self.kind.is_complex(self.data))
+            return [self._paired(self.data, back, v(axis) * cotangent, exponent) for axis in self.axes]
+        return [self._paired(cotangent, self.transform, u(axis) * self.data, -exponent) for axis in self.axes]
+
+    def _paired(self, other: Array, transform: Transform, data: Array, sign: int) -> Array:
+        """``sign * (other.conj() * transform(data)).imag``, as if the transform were not real where `other` is."""
+        if transform.real:
+            return other * self.kind.transform(transform, -1j * sign * data, self.points, self.targets)
+        return sign * (other.conj() * self.kind.transform(transform, data, self.points, self.targets)).imag
 
     def _coordinates(self) -> tuple[Callable[[int], Array], Callable[[int], Array]]:
         def of_targets(axis: int) -> Array:
@@ -113,7 +131,6 @@ class Derivatives:
         shape = settings.shape or ()
         length = shape[axis]
         index = self.kind.arange(length, self.data)
-        centered = ((index + length // 2) % length if settings.fft_order else index) - length // 2
-        return self.kind.cast(centered, self.kind.real_type(settings.double)).reshape(
-            -1, *[1] * (len(shape) - axis - 1)
-        )
+        if not (settings.half and axis == len(shape) - 1):
+            index = ((index + length // 2) % length if settings.fft_order else index) - length // 2
+        return self.kind.cast(index, self.kind.real_type(settings.double)).reshape(-1, *[1] * (len(shape) - axis - 1))

@@ -33,9 +33,17 @@ impl Call<'_> {
             return Ok(());
         }
         let geometry = Geometry { points: self.points, targets: self.targets, lengths };
-        let values = if self.adjoint { self.output.array() } else { &self.input }.len();
-        let batch = (values * self.points.dimensions()).checked_div(self.points.len()).unwrap_or(0);
-        let key = Key::new(Settings { max_batch: Some(batch.max(1)), ..self.settings }, &geometry);
+        let sides = if self.adjoint {
+            [*self.output.array(), self.input]
+        } else {
+            [self.input, *self.output.array()]
+        };
+        let batch = (sides[0].len() * self.points.dimensions()).checked_div(self.points.len()).unwrap_or(0);
+        let key = Key::new(
+            Settings { max_batch: Some(batch.max(1)), ..self.settings },
+            sides.map(|side| side.dtype.is_real()),
+            &geometry,
+        );
         let mut entry = check_out(key, queue, &geometry)?;
         entry.placed.move_to(queue)?;
         with_room(|| entry.placed.operator.apply(self.adjoint, self.input, &mut self.output))

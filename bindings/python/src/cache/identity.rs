@@ -7,7 +7,7 @@ use rustnufft::Device;
 
 use crate::array::{Array, Dtype};
 use crate::error::Result;
-use crate::operator::Geometry;
+use crate::operator::{Geometry, RealSides};
 use crate::settings::Settings;
 
 /// Larger arrays on the host are only sampled at first.
@@ -18,12 +18,15 @@ const SAMPLES: usize = 64;
 #[derive(Clone, PartialEq)]
 pub struct Key {
     pub settings: Settings,
+    /// Type 3 has no use for it. With real values, real modes add nothing.
+    pub real: RealSides,
     dimensions: usize,
 }
 
 impl Key {
-    pub fn new(settings: Settings, geometry: &Geometry) -> Self {
-        Self { settings, dimensions: geometry.points.dimensions() }
+    pub fn new(settings: Settings, [values, modes]: RealSides, geometry: &Geometry) -> Self {
+        let real = [values, modes && !values].map(|is_real| is_real && settings.shape.is_some());
+        Self { settings, real, dimensions: geometry.points.dimensions() }
     }
 }
 

@@ -135,7 +135,7 @@ fn check_out(key: Key, queue: &Queue, geometry: &Geometry) -> Result<Entry> {
             placed.move_to(queue).and_then(|()| placed.operator.set_points(geometry)).map(|()| placed)
         }
         None => Ok(Placed {
-            operator: operator::transform(&key.settings, &queue.device, geometry)?,
+            operator: operator::transform((&key.settings, key.real), &queue.device, geometry)?,
             queue: queue.clone(),
         }),
     })?;

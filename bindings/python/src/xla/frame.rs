@@ -33,6 +33,7 @@ pub unsafe fn read(frame: &CallFrame, gpu: Option<usize>) -> Result<Call<'_>> {
         memory_limit: optional("memory_limit")?.map(|bytes| bytes as usize),
         gpu,
         threads: optional("threads")?.map(|threads| threads as usize),
+        half: optional("half")?.is_some_and(|half| half != 0.0),
     };
     // SAFETY: XLA lends a result to the handler alone, and no operand is aliased to it.
     let output = unsafe { Output::new(output) };

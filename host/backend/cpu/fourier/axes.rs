@@ -13,6 +13,7 @@ use super::{Job, Way};
 use crate::backend::cpu::memory::Disjoint;
 use crate::backend::cpu::simd::{Scalar, vectorized};
 use crate::backend::cpu::threads::{Workers, chunk};
+use crate::spec::Storage;
 
 /// Whole rows are handed out in tasks of about this many cells.
 const CELLS_PER_TASK: usize = 1 << 13;
@@ -42,24 +43,21 @@ impl Panels {
 
 impl<T: Scalar> Job<'_, T> {
     fn panels(&self, axis: usize) -> Panels {
-        let last = self.fourier.axes[self.fourier.axes.len() - 1];
+        let last = self.band(self.fourier.axes.len() - 1);
         let lines = self.count * self.fourier.modes / self.fourier.axes[0].modes as usize;
-        Panels {
-            halves: occupied(last),
-            width: self.fourier.transforms[axis].panel_width(lines, self.workers),
-        }
+        Panels { halves: occupied(last), width: self.plans.transforms[axis].panel_width(lines, self.workers) }
     }
 
     pub(super) fn first_axis(&self) {
         let (fourier, panels) = (self.fourier, self.panels(0));
         let (axis, last) = (fourier.axes[0], fourier.axes[fourier.axes.len() - 1]);
         let middle = if let [_, middle, _] = fourier.axes[..] { middle } else { ModeAxis::new(1, 1, false) };
-        let (len, stride) = (axis.grid as usize, fourier.cells / axis.grid as usize);
+        let (len, stride) = (axis.grid as usize, middle.grid as usize * last.grid as usize);
         self.for_each_part(middle.modes as usize * panels.count(), &|grid, part| {
             let (place, bins) = ((part / panels.count()) as u32, panels.bins(part % panels.count()));
             let (start, width) = (middle.bin(place) as usize * last.grid as usize + bins.start, bins.len());
             // SAFETY: each part has its own columns.
-            let columns = unsafe { Matrix::within(self.grid(grid), 0..len, start..start + width, stride) };
+            let columns = unsafe { Matrix::within(self.grid(grid), 0..self.planes(), start..start + width, stride) };
             let frequency = middle.frequency(place).unsigned_abs() as usize;
             let factor = if fourier.axes.len() == 3 { fourier.factors[1][frequency] } else { T::ONE };
             let (modes, factors) = (self.exchange.of_grid(grid), &*fourier.factors[0]);
@@ -73,10 +71,10 @@ impl<T: Scalar> Job<'_, T> {
                     unsafe { modes.exchange(simd, row(index), bins.start, factor, cells) };
                 });
             };
-            let mut panel = Panel::new(fourier.isa, &fourier.transforms[0], self.way, width);
+            let mut panel = Panel::new(fourier.isa, &self.plans.transforms[0], self.way, width);
             if self.way == Way::ToModes {
                 panel.read(0, columns);
-                panel.transform(0..0);
+                panel.transform(self.planes()..len);
                 occupied(axis).into_iter().for_each(|half| panel.stage(half, &exchange));
             } else {
                 occupied(axis).into_iter().for_each(|half| panel.stage(half, &exchange));
@@ -86,29 +84,38 @@ impl<T: Scalar> Job<'_, T> {
         });
     }
 
-    pub(super) fn later_axes(&self) {
-        let (fourier, slices) = (self.fourier, self.count * self.fourier.axes[0].grid as usize);
-        if fourier.axes.len() == 2 {
-            return self.last_axis(self.workers, self.grids, slices);
+    /// The stored ones that are transformed. A slab's others are their mirror images.
+    fn planes(&self) -> usize {
+        match self.storage {
+            Storage::Whole => self.fourier.grid[0],
+            Storage::Packed => self.fourier.grid[0] / 2,
+            Storage::Slab(slab) => slab.middle() as usize + 1,
         }
-        let (rows, cells) = (fourier.axes[1].grid as usize, fourier.cells / fourier.axes[0].grid as usize);
+    }
+
+    pub(super) fn later_axes(&self) {
+        let (planes, slices) = (self.planes(), self.count * self.planes());
+        let [_, rows, len] = self.fourier.grid[..] else {
+            return self.last_axis(self.workers, 0..self.count, 0..planes);
+        };
         let workers =
             if slices >= PLANES_PER_THREAD * self.workers.count() { Workers::ALONE } else { self.workers };
         self.workers.for_each(slices, &|slice| {
-            let plane = self.grids.narrow(slice * cells, cells);
+            let (grid, first_row) = (slice / planes, slice % planes * rows);
+            let plane = self.grid(grid).narrow(first_row * len, rows * len);
             if self.way == Way::ToModes {
-                self.last_axis(workers, plane, rows);
+                self.last_axis(workers, grid..grid + 1, first_row..first_row + rows);
                 self.middle_axis(workers, plane);
             } else {
                 self.middle_axis(workers, plane);
-                self.last_axis(workers, plane, rows);
+                self.last_axis(workers, grid..grid + 1, first_row..first_row + rows);
             }
         });
     }
 
     fn middle_axis(&self, workers: Workers, plane: Disjoint<Complex<T>>) {
         let (fourier, panels) = (self.fourier, self.panels(1));
-        let (axis, stride) = (fourier.axes[1], fourier.axes[2].grid as usize);
+        let (axis, stride) = (self.band(1), fourier.axes[2].grid as usize);
         let all = [0..axis.grid as usize, 0..0];
         let (inputs, zeros, outputs) = match self.way {
             Way::ToModes => (all, 0..0, occupied(axis)),
@@ -119,27 +126,36 @@ impl<T: Scalar> Job<'_, T> {
             // SAFETY: each part has its own columns, and uses one matrix at a time.
             let matrix =
                 |rows: &Range<usize>| unsafe { Matrix::within(plane, rows.clone(), bins.clone(), stride) };
-            let mut panel = Panel::new(fourier.isa, &fourier.transforms[1], self.way, bins.len());
+            let mut panel = Panel::new(fourier.isa, &self.plans.transforms[1], self.way, bins.len());
             inputs.iter().for_each(|rows| panel.read(rows.start, matrix(rows)));
             panel.transform(zeros.clone());
             outputs.iter().for_each(|rows| panel.write(rows.start, matrix(rows)));
         });
     }
 
-    fn last_axis(&self, workers: Workers, cells: Disjoint<Complex<T>>, rows: usize) {
+    /// These rows of each of these grids.
+    fn last_axis(&self, workers: Workers, grids: Range<usize>, rows: Range<usize>) {
         let last = self.fourier.axes.len() - 1;
-        let (transform, zeros) = (&self.fourier.transforms[last], padding(self.fourier.axes[last]));
+        let (transform, zeros) = (&self.plans.transforms[last], padding(self.band(last)));
         let rows_per_task = CELLS_PER_TASK.div_ceil(transform.len);
-        workers.for_each(rows.div_ceil(rows_per_task), &|task| {
-            let (rows, mut lines) = (chunk(task, rows_per_task, rows), transform.lines(self.way));
+        let tasks = rows.len().div_ceil(rows_per_task);
+        workers.for_each(grids.len() * tasks, &|task| {
+            let (grid, own) =
+                (self.grid(grids.start + task / tasks), chunk(task % tasks, rows_per_task, rows.len()));
+            let (first, mut lines) = (rows.start + own.start, transform.lines(self.way));
             // SAFETY: each task has its own rows.
-            let cells = unsafe { cells.part(rows.start * transform.len, rows.len() * transform.len) };
+            let cells = unsafe { grid.part(first * transform.len, own.len() * transform.len) };
             if self.way == Way::ToGrids {
                 cells
                     .chunks_exact_mut(transform.len)
                     .for_each(|row| row[zeros.clone()].fill(Complex::default()));
+                lines.transform(cells);
             }
-            lines.transform(cells);
+            // SAFETY: each row has its own mirror image.
+            unsafe { self.mirror_rows(grid, first, cells) };
+            if self.way == Way::ToModes {
+                lines.transform(cells);
+            }
         });
     }
 }

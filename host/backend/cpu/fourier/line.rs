@@ -8,22 +8,24 @@ use std::f64::consts::TAU;
 
 use num_complex::{Complex, Complex64};
 
-use super::modes::{GridModes, occupied, padding};
+use super::modes::GridModes;
 use super::panel::{Matrix, Panel, ROWS_AHEAD};
 use super::{Job, Way};
 use crate::backend::cpu::memory::prefetch_run;
+use crate::backend::cpu::numbers::Number;
 use crate::backend::cpu::simd::{Scalar, vectorized};
 use crate::backend::cpu::threads::chunk;
-use crate::spec::Sign;
+use crate::spec::{Sign, Storage};
 
 /// Lines up to this length are transformed whole.
 pub const LONGEST_WHOLE: usize = 1 << 15;
 /// A row's twiddles are the products of this many fine ones and the coarse ones between them.
-const FINE_TWIDDLES: usize = 32;
+pub const FINE_TWIDDLES: usize = 32;
 
 /// The lengths of the FFTs that make up one of `len`: itself, or the rows and the columns.
 pub fn fold(len: usize) -> Vec<usize> {
-    let divisors = (16..=len.isqrt()).filter(|rows| len > LONGEST_WHOLE && len.is_multiple_of(*rows));
+    // Rows of an even length can be packed.
+    let divisors = (16..=len.isqrt()).filter(|rows| len > LONGEST_WHOLE && len.is_multiple_of(2 * rows));
     // Sides that are multiples of eight suit the vectors, in the FFTs and the transposes alike.
     let merit = |&rows: &usize| rows << (rows.trailing_zeros().min(3) + (len / rows).trailing_zeros().min(3));
     divisors.max_by_key(merit).map_or(vec![len], |rows| vec![rows, len / rows])
@@ -48,14 +50,14 @@ impl Roots {
     }
 
     #[inline(always)]
-    fn power<T: Scalar>(&self, power: usize, way: Way) -> Complex<T> {
+    pub fn power<T: Scalar>(&self, power: usize, way: Way) -> Complex<T> {
         let root = self.coarse[power >> self.shift] * self.fine[power & ((1 << self.shift) - 1)];
         Complex::new(T::narrow(root.re), T::narrow(if way == Way::ToModes { root.im } else { -root.im }))
     }
 
     /// Copies a row, and multiplies it by its twiddles.
     #[inline(always)]
-    fn twiddle<T: Scalar>(&self, row: usize, way: Way, from: &[Complex<T>], to: &mut [Complex<T>]) {
+    pub fn twiddle<T: Scalar>(&self, row: usize, way: Way, from: &[Complex<T>], to: &mut [Complex<T>]) {
         let (mut fine_re, mut fine_im) = ([T::ZERO; FINE_TWIDDLES], [T::ZERO; FINE_TWIDDLES]);
         for column in 0..FINE_TWIDDLES.min(from.len()) {
             Complex { re: fine_re[column], im: fine_im[column] } = self.power(row * column, way);
@@ -73,7 +75,7 @@ impl Roots {
 
 impl<T: Scalar> Job<'_, T> {
     pub(super) fn short_line(&self) {
-        let transform = &self.fourier.transforms[0];
+        let transform = &self.plans.transforms[0];
         self.for_each_part(1, &|grid, _| {
             // SAFETY: each task has its own grid and its own modes.
             unsafe {
@@ -90,7 +92,8 @@ impl<T: Scalar> Job<'_, T> {
     }
 
     pub(super) fn long_line_columns(&self) {
-        let (transform, columns) = (&self.fourier.transforms[0], self.fourier.transforms[1].len);
+        let (transform, columns) = (&self.plans.transforms[0], self.plans.transforms[1].len);
+        let columns = if self.storage == Storage::Packed { columns / 2 } else { columns };
         let width = transform.panel_width(self.count * columns, self.workers);
         let panels = columns.div_ceil(width);
         self.workers.for_each(self.count * panels, &|task| {
@@ -106,8 +109,8 @@ impl<T: Scalar> Job<'_, T> {
 
     pub(super) fn long_line_rows(&self) {
         let (isa, rows, transform) =
-            (self.fourier.isa, self.fourier.transforms[0].len, &self.fourier.transforms[1]);
-        let (Some(roots), columns) = (&self.fourier.roots, transform.len) else { return };
+            (self.fourier.isa, self.plans.transforms[0].len, &self.plans.transforms[1]);
+        let (Some(roots), columns) = (&self.plans.roots, transform.len) else { return };
         let width = transform.panel_width(self.count * rows, self.workers);
         self.for_each_part(rows.div_ceil(width), &|grid, part| {
             let (part, modes) = (chunk(part, width, rows), self.exchange.of_grid(grid));
@@ -138,11 +141,12 @@ impl<T: Scalar> Job<'_, T> {
         });
     }
 
-    /// Exchanges `cells`, which hold runs of `len` bins that start `step` apart from bin `first` on.
+    /// Exchanges `cells`, which hold runs of `len` bins that start `step` apart from bin `first` on. A slab's bins are
+    /// packed: each is two real ones.
     ///
     /// # Safety
     /// No other task may be writing the modes in these bins.
-    unsafe fn exchange_runs(
+    pub(super) unsafe fn exchange_runs(
         &self,
         modes: &GridModes<T>,
         first: usize,
@@ -150,23 +154,31 @@ impl<T: Scalar> Job<'_, T> {
         step: usize,
         cells: &mut [Complex<T>],
     ) {
-        let (halves, zeros) = (occupied(self.fourier.axes[0]), padding(self.fourier.axes[0]));
-        vectorized!(self.fourier.isa, simd => for (index, cells) in cells.chunks_exact_mut(len).enumerate() {
-            let start = first + index * step;
-            let within = |bins: &std::ops::Range<usize>| {
-                bins.start.saturating_sub(start).min(len)..bins.end.saturating_sub(start).min(len)
-            };
-            modes.prefetch(0, start + ROWS_AHEAD * step, len);
-            for half in &halves {
-                let run = within(half);
-                if !run.is_empty() {
-                    // SAFETY: the caller vouches for the exclusive use.
-                    unsafe { modes.exchange(simd, 0, start + run.start, T::ONE, &mut cells[run]) };
-                }
+        // SAFETY: the caller vouches for the exclusive use.
+        unsafe {
+            match self.storage {
+                Storage::Slab(_) => self.exchange_bins::<T>(
+                    modes,
+                    [2 * first, 2 * len, 2 * step],
+                    bytemuck::cast_slice_mut(cells),
+                ),
+                _ => self.exchange_bins(modes, [first, len, step], cells),
             }
-            if self.way == Way::ToGrids && !within(&zeros).is_empty() {
-                cells[within(&zeros)].fill(Complex::default());
-            }
+        }
+    }
+
+    /// # Safety
+    /// As above.
+    unsafe fn exchange_bins<B: Number<T>>(
+        &self,
+        modes: &GridModes<T>,
+        [first, len, step]: [usize; 3],
+        bins: &mut [B],
+    ) {
+        vectorized!(self.fourier.isa, simd => for (index, bins) in bins.chunks_exact_mut(len).enumerate() {
+            modes.prefetch(0, first + (index + ROWS_AHEAD) * step, len);
+            // SAFETY: the caller vouches for the exclusive use.
+            unsafe { modes.exchange_any(simd, (Some(0), first + index * step), T::ONE, bins) };
         });
     }
 }

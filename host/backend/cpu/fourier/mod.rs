@@ -1,27 +1,30 @@
 //! The FFT between modes and fine grids, in place, with padding, cropping and multipliers folded in.
 //!
-//! Lines that hold only padding are skipped, and each grid is crossed at most twice.
+//! Lines that hold only padding are skipped, and each grid is crossed at most twice, or three times if it is
+//! a slab of one axis.
 
 mod axes;
 mod line;
 mod modes;
+mod packed;
 mod panel;
+mod slab;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use num_complex::Complex;
 use rustnufft_fft::FftDirection;
 use rustnufft_shared::index::ModeAxis;
 
 use super::memory::{Array, Disjoint};
+use super::numbers::{Slice, Target};
 use super::simd::{Isa, Scalar, vectorized};
 use super::threads::Workers;
-use super::weights::Slice;
 use super::{Threads, cost};
-use crate::backend::{Batch, Factors, Fourier, Queue, Sink, Source, Sums};
+use crate::backend::{Batch, Factors, Fourier, Numbers, NumbersMut, Queue, Sink, Sums};
 use crate::error::Result;
 use crate::host_memory;
-use crate::spec::{Precision, Sign, Spec};
+use crate::spec::{Precision, Sign, Spec, Storage};
 pub use line::LONGEST_WHOLE;
 use line::Roots;
 use modes::{Exchange, Modes};
@@ -47,23 +50,41 @@ pub struct PrunedFft<T> {
     axes: Vec<ModeAxis>,
     /// For each axis, by the frequency's magnitude.
     factors: Vec<Array<T>>,
+    whole: OnceLock<Plans<T>>,
+    /// For a single axis whose numbers are packed: the FFT of half its length, and its own roots.
+    halved: OnceLock<(Plans<T>, Roots)>,
+    sign: Sign,
+    sets: usize,
+    grid: Vec<usize>,
+    shape: Vec<usize>,
+    modes: usize,
+}
+
+struct Plans<T> {
     /// One for each axis, or two for a long single axis that is folded into a matrix.
     transforms: Vec<Transform<T>>,
     roots: Option<Roots>,
-    sets: usize,
-    cells: usize,
-    modes: usize,
-    seconds: f64,
+}
+
+impl<T: Scalar> Plans<T> {
+    fn new(grid: &[usize], sign: Sign) -> Result<Self> {
+        let lengths = if let [len] = *grid { line::fold(len) } else { grid.to_vec() };
+        host_memory::ensure_allocatable(
+            TWIDDLES_PER_CELL * size_of::<Complex<T>>() * lengths.iter().sum::<usize>(),
+        )?;
+        let direction = if sign == Sign::Positive { FftDirection::Inverse } else { FftDirection::Forward };
+        Ok(Self {
+            transforms: T::plan_both_ways(&lengths, direction).into_iter().map(Transform::new).collect(),
+            roots: (lengths.len() > grid.len()).then(|| Roots::new(grid[0], sign)),
+        })
+    }
 }
 
 impl<T: Scalar> PrunedFft<T> {
     pub fn new(threads: &Threads, spec: &Spec, factors: Factors) -> Result<Self> {
-        let (axes, sign): (Vec<_>, _) =
-            ((0..spec.grid.len()).map(|axis| spec.mode_axis(axis)).collect(), spec.request.sign);
-        let grid: Vec<_> = axes.iter().map(|axis| axis.grid as usize).collect();
-        let modes: Vec<_> = axes.iter().map(|axis| axis.modes as usize).collect();
-        let factors = modes.iter().enumerate().map(|(axis, modes)| {
-            let mut table = Array::new(modes / 2 + 1)?;
+        let axes: Vec<_> = (0..spec.grid.len()).map(|axis| spec.mode_axis(axis)).collect();
+        let factors = axes.iter().enumerate().map(|(axis, modes)| {
+            let mut table = Array::new(modes.highest() as usize + 1)?;
             threads.for_each_piece(&mut table, (FACTORS_PER_TASK, SECONDS_PER_FACTOR), &|first, piece| {
                 match factors {
                     Factors::Corrections => {
@@ -74,24 +95,37 @@ impl<T: Scalar> PrunedFft<T> {
             })?;
             Ok(table)
         });
-        let factors = factors.collect::<Result<_>>()?;
-        let lengths = if let [len] = grid[..] { line::fold(len) } else { grid.clone() };
-        host_memory::ensure_allocatable(
-            TWIDDLES_PER_CELL * size_of::<Complex<T>>() * lengths.iter().sum::<usize>(),
-        )?;
-        let direction = if sign == Sign::Positive { FftDirection::Inverse } else { FftDirection::Forward };
-        Ok(Self {
+        let fourier = Self {
             threads: threads.clone(),
             isa: Isa::best(),
+            factors: factors.collect::<Result<_>>()?,
             axes,
+            whole: OnceLock::new(),
+            halved: OnceLock::new(),
+            sign: spec.request.sign,
             sets: spec.request.sets,
-            factors,
-            transforms: T::plan_both_ways(&lengths, direction).into_iter().map(Transform::new).collect(),
-            roots: (lengths.len() > grid.len()).then(|| Roots::new(grid[0], sign)),
-            cells: grid.iter().product(),
-            modes: modes.iter().product(),
-            seconds: cost::fourier_seconds(Precision::of::<T>(), &modes, &grid),
-        })
+            grid: spec.grid.clone(),
+            shape: spec.request.modes.clone(),
+            modes: spec.request.modes_per_set(),
+        };
+        fourier.plans(spec.storage())?;
+        Ok(fourier)
+    }
+
+    /// They are made on first use. A long packed line is halved by its folding instead.
+    fn plans(&self, storage: Storage) -> Result<(&Plans<T>, Option<&Roots>)> {
+        let len = self.grid[0];
+        let is_halved = match storage {
+            Storage::Whole => false,
+            Storage::Packed => len <= LONGEST_WHOLE,
+            Storage::Slab(_) => true,
+        };
+        if is_halved && self.grid.len() == 1 {
+            let make = || Ok((Plans::new(&[len / 2], self.sign)?, Roots::new(len, self.sign)));
+            kept(&self.halved, make).map(|(plans, roots)| (plans, Some(roots)))
+        } else {
+            kept(&self.whole, || Plans::new(&self.grid, self.sign)).map(|plans| (plans, None))
+        }
     }
 
     fn vectors<'a>(&self, batch: Batch<'a, T>) -> Result<Vectors<'a, T>> {
@@ -102,23 +136,34 @@ impl<T: Scalar> PrunedFft<T> {
         })
     }
 
-    fn run(&self, grids: &mut [Complex<T>], exchange: Exchange<T>) -> Result<()> {
-        let (count, way) = (grids.len() / self.cells, exchange.way());
-        let grids = Disjoint::new(grids);
-        self.threads.run(self.seconds * count as f64, |workers| {
-            let job = Job { fourier: self, workers, way, grids, count, exchange };
-            let mut passes: [fn(&Job<T>); 2] = match (self.axes.len(), self.transforms.len()) {
-                (1, 1) => [|job| job.short_line(), |_| ()],
-                (1, _) => [|job| job.long_line_rows(), |job| job.long_line_columns()],
-                _ => [|job| job.first_axis(), |job| job.later_axes()],
-            };
-            if way == Way::ToModes {
-                passes.reverse();
+    fn run(&self, (grids, storage): (&mut [Complex<T>], Storage), exchange: Exchange<T>) -> Result<()> {
+        let ((plans, halved), cells) = (self.plans(storage)?, storage.cells(&self.grid));
+        let (count, way, grids) = (grids.len() / cells, exchange.way(), Disjoint::new(grids));
+        // From the modes to the grids.
+        let passes: &[fn(&Job<T>)] = match (self.axes.len(), plans.transforms.len(), storage) {
+            (1, 1, Storage::Packed) => &[|job| job.short_packed_line()],
+            (1, _, Storage::Packed) => &[|job| job.long_packed_line_rows(), |job| job.long_line_columns()],
+            (1, 1, _) => &[|job| job.short_line(), |job| job.slab_of_line()],
+            (1, ..) => &[|job| job.long_line_rows(), |job| job.long_line_columns(), |job| job.slab_of_line()],
+            (.., Storage::Packed) => &[|job| job.packed_first_axis(), |job| job.later_axes()],
+            _ => &[|job| job.first_axis(), |job| job.later_axes()],
+        };
+        let seconds = cost::fourier_seconds(Precision::of::<T>(), &self.shape, &self.grid, storage);
+        self.threads.run(seconds * count as f64, |workers| {
+            let job =
+                Job { fourier: self, plans, halved, workers, way, storage, grids, cells, count, exchange };
+            match way {
+                Way::ToGrids => passes.iter().for_each(|pass| pass(&job)),
+                Way::ToModes => passes.iter().rev().for_each(|pass| pass(&job)),
             }
-            passes.iter().for_each(|pass| pass(&job));
             Ok(())
         })
     }
+}
+
+/// Threads that race each make one, so that none waits for another.
+fn kept<V>(place: &OnceLock<V>, make: impl FnOnce() -> Result<V>) -> Result<&V> {
+    place.get().map_or_else(|| make().map(|made| place.get_or_init(|| made)), Ok)
 }
 
 impl<T: Scalar> Fourier<T> for Arc<PrunedFft<T>> {
@@ -126,18 +171,18 @@ impl<T: Scalar> Fourier<T> for Arc<PrunedFft<T>> {
         Ok(Box::new(self.clone()))
     }
 
-    fn write_modes(&mut self, sums: Sums<T>, batch: Batch<T>, modes: Sink<Complex<T>>) -> Result<()> {
-        let modes = Modes::Write(Disjoint::new(modes.host()?));
-        self.run(sums.settle()?.host()?, Exchange::new(self, modes, self.vectors(batch)?))
+    fn prepare(&mut self, storage: Storage) -> Result<bool> {
+        self.plans(storage).map(|_| true)
     }
 
-    fn write_grids(
-        &mut self,
-        modes: Source<Complex<T>>,
-        batch: Batch<T>,
-        grids: Sink<Complex<T>>,
-    ) -> Result<()> {
-        self.run(grids.host()?, Exchange::new(self, Modes::Read(modes.host()?), self.vectors(batch)?))
+    fn write_modes(&mut self, sums: Sums<T>, batch: Batch<T>, modes: NumbersMut<T>) -> Result<()> {
+        let exchange = Exchange::new(self, Modes::Write(Target::of(modes)?), self.vectors(batch)?);
+        self.run((sums.settle()?.host()?, batch.storage), exchange)
+    }
+
+    fn write_grids(&mut self, modes: Numbers<T>, batch: Batch<T>, grids: Sink<Complex<T>>) -> Result<()> {
+        let exchange = Exchange::new(self, Modes::Read(Slice::of(modes)?), self.vectors(batch)?);
+        self.run((grids.host()?, batch.storage), exchange)
     }
 }
 
@@ -150,16 +195,32 @@ enum Way {
 /// One call's grids and modes.
 struct Job<'a, T> {
     fourier: &'a PrunedFft<T>,
+    plans: &'a Plans<T>,
+    /// The roots of a single axis, if the plans are for half its length.
+    halved: Option<&'a Roots>,
     workers: Workers<'a>,
     way: Way,
+    storage: Storage,
     grids: Disjoint<'a, Complex<T>>,
+    /// In each grid.
+    cells: usize,
     count: usize,
     exchange: Exchange<'a, T>,
 }
 
 impl<'a, T: Scalar> Job<'a, T> {
     fn grid(&self, grid: usize) -> Disjoint<'a, Complex<T>> {
-        self.grids.narrow(grid * self.fourier.cells, self.fourier.cells)
+        self.grids.narrow(grid * self.cells, self.cells)
+    }
+
+    /// The bins of an axis that are transformed. A packed grid's modes need their opposites too.
+    fn band(&self, axis: usize) -> ModeAxis {
+        let modes = self.fourier.axes[axis];
+        if self.storage == Storage::Packed {
+            ModeAxis::band(modes.highest(), modes.highest(), modes.grid)
+        } else {
+            modes
+        }
     }
 
     /// Calls `task(grid, part)` for a pass that touches the modes. Grids that add to the same modes

@@ -8,13 +8,13 @@ use num_complex::Complex;
 use rustnufft_shared::index::ModeAxis;
 
 use super::{PrunedFft, Vectors, Way};
-use crate::backend::cpu::memory::{Disjoint, prefetch_run};
+use crate::backend::cpu::memory::prefetch_run;
+use crate::backend::cpu::numbers::{Number, Slice, Target, either};
 use crate::backend::cpu::simd::Scalar;
-use crate::backend::cpu::weights::Slice;
 
 /// The bins of the frequencies from zero up, and those of the negative ones.
 pub fn occupied(axis: ModeAxis) -> [Range<usize>; 2] {
-    [0..axis.non_negative() as usize, (axis.grid - axis.modes / 2) as usize..axis.grid as usize]
+    [0..axis.non_negative() as usize, (axis.grid - axis.negative) as usize..axis.grid as usize]
 }
 
 /// The bins between the two halves.
@@ -25,8 +25,8 @@ pub fn padding(axis: ModeAxis) -> Range<usize> {
 
 #[derive(Clone, Copy)]
 pub enum Modes<'a, T> {
-    Read(&'a [Complex<T>]),
-    Write(Disjoint<'a, Complex<T>>),
+    Read(Slice<'a, T>),
+    Write(Target<'a, T>),
 }
 
 /// The modes of a whole batch.
@@ -58,8 +58,8 @@ impl<'a, T: Scalar> Exchange<'a, T> {
         let start = (vector / self.maps * sets + grid % sets) * len;
         GridModes {
             modes: match self.modes {
-                Modes::Read(modes) => Modes::Read(&modes[start..][..len]),
-                Modes::Write(modes) => Modes::Write(modes.narrow(start, len)),
+                Modes::Read(modes) => Modes::Read(modes.part(start, len)),
+                Modes::Write(modes) => Modes::Write(modes.part(start, len)),
             },
             weights,
             first_weight: vector % self.maps * len,
@@ -85,13 +85,13 @@ impl<T: Scalar> GridModes<'_, T> {
     /// # Safety
     /// No other task may be writing these modes.
     #[inline(always)]
-    pub unsafe fn exchange(
+    pub unsafe fn exchange<B: Number<T>>(
         &self,
         simd: impl Simd,
         row: usize,
         first_bin: usize,
         factor: T,
-        bins: &mut [Complex<T>],
+        bins: &mut [B],
     ) {
         let Some(start) = self.index(row, first_bin) else { return };
         let (len, negative) = (bins.len(), first_bin >= self.axis.non_negative() as usize);
@@ -99,7 +99,7 @@ impl<T: Scalar> GridModes<'_, T> {
         let factors = &self.factors[lowest..][..len];
         match self.modes {
             Modes::Read(modes) => {
-                scale(&modes[start..][..len], factor, factors, negative, bins, |_, scaled| scaled);
+                either!(Slice, modes, modes => scale(&modes[start..][..len], factor, factors, negative, bins, |_, scaled| scaled));
                 if let Some(weights) = self.weights {
                     weights.apply(simd, self.first_weight + start, false, bins);
                 }
@@ -108,26 +108,91 @@ impl<T: Scalar> GridModes<'_, T> {
                 if let Some(weights) = self.weights {
                     weights.apply(simd, self.first_weight + start, true, bins);
                 }
-                // SAFETY: the caller vouches for the exclusive use.
-                let modes = unsafe { modes.part(start, len) };
-                if self.first_weight == 0 {
-                    scale(bins, factor, factors, negative, modes, |_, scaled| scaled);
-                } else {
-                    scale(bins, factor, factors, negative, modes, |sum, scaled| sum + scaled);
-                }
+                either!(Target, modes, modes => {
+                    // SAFETY: the caller vouches for the exclusive use.
+                    let modes = unsafe { modes.part(start, len) };
+                    if self.first_weight == 0 {
+                        scale(bins, factor, factors, negative, modes, |_, scaled| scaled);
+                    } else {
+                        scale(bins, factor, factors, negative, modes, |sum, scaled| sum + scaled);
+                    }
+                });
             }
         }
+    }
+
+    /// [`exchange`](Self::exchange) for any bins, in a row that may have no modes. The padding is filled with zeros.
+    ///
+    /// # Safety
+    /// No other task may be writing these modes.
+    #[inline(always)]
+    pub unsafe fn exchange_any<B: Number<T>>(
+        &self,
+        simd: impl Simd,
+        (row, first_bin): (Option<usize>, usize),
+        factor: T,
+        bins: &mut [B],
+    ) {
+        let len = bins.len();
+        let within = |range: Range<usize>| {
+            range.start.saturating_sub(first_bin).min(len)..range.end.saturating_sub(first_bin).min(len)
+        };
+        let zeros = if row.is_some() { within(padding(self.axis)) } else { 0..len };
+        if let Some(row) = row {
+            for run in occupied(self.axis).map(within).into_iter().filter(|run| !run.is_empty()) {
+                // SAFETY: the caller vouches for the exclusive use.
+                unsafe { self.exchange(simd, row, first_bin + run.start, factor, &mut bins[run]) };
+            }
+        }
+        if matches!(self.modes, Modes::Read(_)) && !zeros.is_empty() {
+            bins[zeros].fill(B::default());
+        }
+    }
+
+    /// [`exchange_any`](Self::exchange_any) for the bins of a real grid, which also stand for their opposites in the
+    /// second row. `spare` is as long as they are.
+    ///
+    /// # Safety
+    /// No other task may be writing either run of modes.
+    #[inline(always)]
+    pub unsafe fn exchange_with_opposites(
+        &self,
+        simd: impl Simd,
+        (rows, first_bin): ([Option<usize>; 2], usize),
+        factor: T,
+        [bins, spare]: [&mut [Complex<T>]; 2],
+    ) {
+        let (reads, far_bin) =
+            (matches!(self.modes, Modes::Read(_)), self.opposite_run(first_bin, bins.len()));
+        let has_opposites =
+            rows[1].is_some() && (self.axis.negative > 0 || far_bin < self.axis.modes as usize);
+        if has_opposites && !reads {
+            spare.iter_mut().zip(bins.iter().rev()).for_each(|(opposite, bin)| *opposite = bin.conj());
+        }
+        for side in 0..1 + usize::from(has_opposites) {
+            let (first_bin, bins) = if side == 0 { (first_bin, &mut *bins) } else { (far_bin, &mut *spare) };
+            // SAFETY: the caller vouches for the exclusive use.
+            unsafe { self.exchange_any(simd, (rows[side], first_bin), factor, bins) };
+        }
+        if has_opposites && reads {
+            bins.iter_mut().zip(spare.iter().rev()).for_each(|(bin, opposite)| *bin += opposite.conj());
+        }
+    }
+
+    /// The first of the bins opposite to a run. Bin zero must be a run of its own.
+    #[inline(always)]
+    pub fn opposite_run(&self, first_bin: usize, len: usize) -> usize {
+        if first_bin == 0 { 0 } else { (self.axis.grid as usize + 1).wrapping_sub(first_bin + len) }
     }
 
     /// Starts fetching the modes of a later exchange.
     #[inline(always)]
     pub fn prefetch(&self, row: usize, first_bin: usize, len: usize) {
-        let modes = match self.modes {
-            Modes::Read(modes) => modes.as_ptr(),
-            Modes::Write(modes) => modes.as_ptr(),
-        };
         if let Some(start) = self.index(row, first_bin) {
-            prefetch_run(modes.wrapping_add(start), len);
+            match self.modes {
+                Modes::Read(modes) => modes.prefetch(start, len),
+                Modes::Write(modes) => modes.prefetch(start, len),
+            }
             if let Some(weights) = self.weights {
                 weights.prefetch(self.first_weight + start, len);
             }
@@ -147,23 +212,26 @@ impl<T: Scalar> GridModes<'_, T> {
 }
 
 #[inline(always)]
-fn scale<T: Scalar>(
-    from: &[Complex<T>],
+fn scale<T: Scalar, A: Number<T>, B: Number<T>>(
+    from: &[A],
     factor: T,
     factors: &[T],
     reversed: bool,
-    to: &mut [Complex<T>],
+    to: &mut [B],
     combine: impl Fn(Complex<T>, Complex<T>) -> Complex<T>,
 ) {
     let len = factors.len();
     let (from, to) = (&from[..len], &mut to[..len]);
+    let scaled = |old: B, new: A, along: T| {
+        B::from_complex(combine(old.complex(), new.complex().scale(factor * along)))
+    };
     if reversed {
         for index in 0..len {
-            to[index] = combine(to[index], from[index].scale(factor * factors[len - 1 - index]));
+            to[index] = scaled(to[index], from[index], factors[len - 1 - index]);
         }
     } else {
         for index in 0..len {
-            to[index] = combine(to[index], from[index].scale(factor * factors[index]));
+            to[index] = scaled(to[index], from[index], factors[index]);
         }
     }
 }

@@ -100,16 +100,25 @@ impl<'a, T: Scalar> Panel<'a, T> {
     /// Passes `rows` through a small row-major buffer, a few at a time. `exchange` gets the first of
     /// them and the buffer, which it fills on the way to the grids and spends on the way to the modes.
     pub fn stage(&mut self, rows: Range<usize>, exchange: &dyn Fn(usize, &mut [Complex<T>])) {
+        self.pass_through(rows, self.way == Way::ToModes, exchange);
+    }
+
+    /// [`stage`](Self::stage) for every row on the grids' side, where `exchange` does the reverse. They come in twos.
+    pub fn stage_cells(&mut self, exchange: &dyn Fn(usize, &mut [Complex<T>])) {
+        self.pass_through(0..self.len, self.way == Way::ToGrids, exchange);
+    }
+
+    fn pass_through(&mut self, rows: Range<usize>, gives: bool, exchange: &dyn Fn(usize, &mut [Complex<T>])) {
         let width = self.cells.len() / self.pitch;
         let mut staged = Scratch::new(STAGED_ROWS * width);
         for first in rows.clone().step_by(STAGED_ROWS) {
             let count = STAGED_ROWS.min(rows.end - first);
             let staged = &mut staged[..count * width];
-            if self.way == Way::ToModes {
+            if gives {
                 self.write(first, Matrix::new(staged, count, width, width));
             }
             exchange(first, staged);
-            if self.way == Way::ToGrids {
+            if !gives {
                 self.read(first, Matrix::new(staged, count, width, width));
             }
         }

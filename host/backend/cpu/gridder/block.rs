@@ -3,14 +3,16 @@
 use std::ops::Range;
 
 use fearless_simd::{Simd, SimdBase, SimdFloat};
+use num_complex::Complex;
 use rustnufft_shared::kernel::{MAX_WIDTH, Polynomials, terms};
+use rustnufft_shared::symmetry::packed_width;
 
 use super::Tiles;
-use super::sort::Place;
-use super::tiling::columns_under;
+use super::sort::{Place, REFLECTED};
+use super::tiling::{Layout, Tiling, columns_under};
 use crate::backend::cpu::memory::{Scratch, prefetch};
+use crate::backend::cpu::numbers::Slice;
 use crate::backend::cpu::simd::{Scalar, Vector, load, splat, store, vectorized};
-use crate::backend::cpu::weights::Slice;
 
 pub const BLOCK: usize = 64;
 /// Padded so that the rows fall in different cache sets.
@@ -19,6 +21,7 @@ pub type Row<T> = [T; BLOCK + 16];
 pub const LEAD: usize = 8;
 /// With the zeros before and after.
 pub const INNER_ROWS: usize = LEAD + MAX_WIDTH + 2 * LEAD;
+const MAX_PACKED: usize = packed_width(MAX_WIDTH);
 /// Vectors of points in flight, to hide the latency of Horner's rule.
 const CHAINS: usize = 4;
 
@@ -32,6 +35,8 @@ pub struct Block<'a, T> {
     pub across_planes: &'a [Row<T>; MAX_WIDTH],
     pub across_rows: &'a [Row<T>; MAX_WIDTH],
     pub along_row: &'a [Row<T>; INNER_ROWS],
+    /// On a packed grid, these replace the slowest axis's: one for each part of a cell.
+    pub packed: &'a [Row<Complex<T>>; MAX_PACKED],
 }
 
 /// The caller's vector of real or complex values, for prefetching alone.
@@ -39,6 +44,12 @@ pub struct Block<'a, T> {
 pub struct UserValues {
     start: *const u8,
     value_bytes: usize,
+}
+
+impl<E> From<*const E> for UserValues {
+    fn from(start: *const E) -> Self {
+        Self { start: start.cast(), value_bytes: size_of::<E>() }
+    }
 }
 
 impl UserValues {
@@ -50,24 +61,27 @@ impl UserValues {
 
 impl<T: Scalar> Tiles<T> {
     /// Calls `visit` with each block of `points`, and the rank of its first point.
-    pub(super) fn for_each_block<E>(
+    pub(super) fn for_each_block(
         &self,
+        tiling: &Tiling,
         points: Range<usize>,
-        all_values: *const E,
+        all_values: UserValues,
         weights: Option<Slice<T>>,
         visit: &mut dyn FnMut(usize, &Block<T>),
     ) {
-        let layout = &self.tiling.layout;
+        let layout = &tiling.layout;
         let (width, axes) = (layout.width, layout.dimensions);
-        let mut scratch = Scratch::<T>::new((2 * MAX_WIDTH + INNER_ROWS) * (BLOCK + 16));
-        let rows: &mut [Row<T>] = scratch.as_chunks_mut().0;
+        let mut scratch = Scratch::<T>::new((2 * MAX_WIDTH + INNER_ROWS + 2 * MAX_PACKED) * (BLOCK + 16));
+        let (rows, packed) = scratch.split_at_mut((2 * MAX_WIDTH + INNER_ROWS) * (BLOCK + 16));
+        let rows: &mut [Row<T>] = rows.as_chunks_mut().0;
+        let packed: &mut [Row<Complex<T>>] = bytemuck::cast_slice_mut(packed).as_chunks_mut().0;
         let first_rows = [0, MAX_WIDTH, 2 * MAX_WIDTH + LEAD];
         let padded = columns_under(width, layout.cells_per_vector) * layout.cells_per_vector;
         rows[first_rows[2] + 1 - layout.cells_per_vector..first_rows[2]].as_flattened_mut().fill(T::ZERO);
         rows[first_rows[2] + width..first_rows[2] + padded].as_flattened_mut().fill(T::ZERO);
 
         let (places, offsets) = (&*self.sorted.places, &*self.sorted.offsets);
-        let mut by_axis = [[T::ZERO; BLOCK]; 3];
+        let (mut by_axis, mut moved) = ([[T::ZERO; BLOCK]; 3], [Place::default(); BLOCK]);
         for first in points.clone().step_by(BLOCK) {
             let end = points.end.min(first + BLOCK);
             let offsets = &offsets[first * axes..end * axes];
@@ -83,18 +97,76 @@ impl<T: Scalar> Tiles<T> {
                 for (offsets, &row) in by_axis.iter().zip(&first_rows[3 - axes..]) {
                     evaluate(simd, &self.polynomials, offsets, end - first, &mut rows[row..row + width]);
                 }
+                if layout.packed {
+                    let slowest = &rows[first_rows[3 - axes]..][..width];
+                    pack(layout, (&places[first..end], &mut moved), slowest, packed);
+                } else if self.slab.is_some() {
+                    for (moved, &place) in moved.iter_mut().zip(&places[first..end]) {
+                        *moved = Place { row: place.row & !REFLECTED, ..place };
+                    }
+                }
             });
             let (outer, inner) = rows.split_at(2 * MAX_WIDTH);
             let outer = outer.as_chunks().0;
             let block = Block {
-                places: &places[first..end],
+                places: if layout.packed || self.slab.is_some() {
+                    &moved[..end - first]
+                } else {
+                    &places[first..end]
+                },
                 upcoming: &places[end.min(places.len() - (end - first))..],
-                all_values: UserValues { start: all_values.cast(), value_bytes: size_of::<E>() },
+                all_values,
                 across_planes: &outer[0],
                 across_rows: &outer[1],
                 along_row: &inner.as_chunks().0[0],
+                packed: &packed.as_chunks().0[0],
             };
             visit(first, &block);
+        }
+    }
+
+    /// The values are those of the sorted points from `first` on.
+    pub(super) fn conjugate_reflected(&self, first: usize, values: &mut [Complex<T>]) {
+        let places = if self.slab.is_some() { &self.sorted.places[first..] } else { &[] };
+        for (value, place) in values.iter_mut().zip(places) {
+            value.im *= [T::ONE, -T::ONE][usize::from(place.row / REFLECTED)];
+        }
+    }
+}
+
+/// Halves the places along the slowest axis, and pairs its weights. A kernel that starts on an odd plane moves up one.
+#[inline(always)]
+fn pack<T: Scalar>(
+    layout: &Layout,
+    (places, moved): (&[Place], &mut [Place; BLOCK]),
+    weights: &[Row<T>],
+    pairs: &mut [Row<Complex<T>>],
+) {
+    let (len, mut is_odd) = (places.len().min(BLOCK), [T::ZERO; BLOCK]);
+    let stride = if layout.dimensions == 3 { layout.plane_stride as u32 } else { 1 };
+    // A division, which is exact while a row times the stride is below this.
+    let per_stride = (1 << 22) / stride + 1;
+    for ((&place, moved), is_odd) in places.iter().zip(moved).zip(&mut is_odd) {
+        let plane = if layout.dimensions == 1 {
+            u32::from(place.cell)
+        } else {
+            (u32::from(place.row) * per_stride) >> 22
+        };
+        let back = (plane.div_ceil(2) * stride) as u16;
+        *moved = match layout.dimensions {
+            1 => Place { cell: place.cell - back, ..place },
+            _ => Place { row: place.row - back, ..place },
+        };
+        *is_odd = if plane % 2 == 1 { T::ONE } else { T::ZERO };
+    }
+    let zeros = [T::ZERO; BLOCK + 16];
+    for (index, pairs) in pairs[..packed_width(weights.len())].iter_mut().enumerate() {
+        let row = |cell: usize| weights.get(cell).unwrap_or(&zeros);
+        let (before, even, odd) = (row((2 * index).wrapping_sub(1)), row(2 * index), row(2 * index + 1));
+        for point in 0..len.next_multiple_of(16).min(BLOCK) {
+            let [before, even, odd] = [before[point], even[point], odd[point]];
+            pairs[point] =
+                if is_odd[point] > T::ZERO { Complex::new(before, even) } else { Complex::new(even, odd) };
         }
     }
 }

@@ -3,41 +3,44 @@
 
 use num_complex::Complex;
 
-use super::Tiles;
 use super::block::BLOCK;
-use crate::backend::cpu::memory::{Disjoint, Scratch};
+use super::{Form, Tiles};
+use crate::backend::cpu::memory::Scratch;
+use crate::backend::cpu::numbers::{Number, Slice, Target, either};
 use crate::backend::cpu::simd::{Scalar, vectorized};
-use crate::backend::cpu::weights::Slice;
 use crate::error::Result;
 
 impl<T: Scalar> Tiles<T> {
     /// Sets each point's value to the sum of its grid under its kernel.
-    pub fn interpolate_slices(
+    pub(super) fn interpolate_slices(
         &self,
-        grids: &[Complex<T>],
+        form: &Form<T>,
+        (grids, vectors): (&[Complex<T>], usize),
         weights: Option<Slice<T>>,
-        values: &mut [Complex<T>],
+        values: Target<T>,
     ) -> Result<()> {
-        let (vectors, tiling) = (self.count_vectors(values.len(), grids.len()), &self.tiling);
-        let (tiles, values) = (self.sorted.sets * tiling.tiles, Disjoint::new(values));
-        self.threads.run(self.seconds() * vectors as f64, |workers| {
+        let (tiling, tiles) = (&form.tiling, self.sorted.sets * form.tiling.tiles);
+        self.threads.run(self.seconds(tiling) * vectors as f64, |workers| {
             workers.for_each_until_interrupted(vectors * tiles, &|task| {
                 let grid = &grids[task / tiling.tiles * tiling.cells..][..tiling.cells];
-                let values = values.narrow(task / tiles * self.points(), self.points());
+                let values = values.part(task / tiles * self.points(), self.points());
                 tiling.for_each_piece(workers, self.sorted.tile(task % tiles), &|piece| {
                     let mut scratch = Scratch::new(tiling.layout.reals());
                     let buffer = &mut *scratch;
-                    self.read_tile(task % tiling.tiles, grid, buffer);
+                    self.read_tile(tiling, task % tiling.tiles, grid, buffer);
+                    let all_values = either!(Target, values, values => values.as_ptr().cast_const().into());
                     let mut sums = [Complex::default(); BLOCK];
-                    self.for_each_block(piece, values.as_ptr(), weights, &mut |first, block| {
-                        self.window.interpolate(block, buffer, &mut sums);
+                    self.for_each_block(tiling, piece, all_values, weights, &mut |first, block| {
+                        form.window.interpolate(block, buffer, &mut sums);
+                        let sums = &mut sums[..block.places.len()];
+                        self.conjugate_reflected(first, sums);
                         if let Some(weights) = &weights {
-                            vectorized!(self.isa, simd => weights.apply(simd, first, false, &mut sums[..block.places.len()]));
+                            vectorized!(self.isa, simd => weights.apply(simd, first, false, sums));
                         }
-                        for (&sum, place) in sums.iter().zip(block.places) {
+                        either!(Target, values, values => for (&sum, place) in sums.iter().zip(block.places) {
                             // SAFETY: each point is in one piece alone.
-                            unsafe { values.write(place.index as usize, sum) };
-                        }
+                            unsafe { values.write(place.index as usize, Number::from_complex(sum)) };
+                        });
                     });
                 });
             })

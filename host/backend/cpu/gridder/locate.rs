@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use rustnufft_shared::float::Float;
 use rustnufft_shared::fold::{Fold, NEAR};
+use rustnufft_shared::symmetry::Slab;
 
+use super::sort::REFLECTED;
 use super::tiling::Tiling;
 use crate::backend::cpu::memory::prefetch_run;
 use crate::backend::cpu::simd::{Isa, vectorized};
@@ -42,6 +44,7 @@ impl Located {
 pub struct Locator<'a> {
     pub isa: Isa,
     pub tiling: &'a Tiling,
+    pub slab: Option<Slab>,
     pub coordinates: &'a Coordinates<'a>,
 }
 
@@ -89,11 +92,12 @@ impl Locator<'_> {
         }
         tiles[..len].fill(LOW_BITS + (set * self.tiling.tiles) as f64);
         cells[..len].fill(LOW_BITS);
-        let mut firsts = [0.0; RUN];
+        let (mut firsts, mut reflected) = ([0.0; RUN], [0.0; RUN]);
         let mut tile_stride = self.tiling.tiles;
         for (axis, offsets) in (3 - layout.dimensions..3).zip(offsets) {
             let cuts = &self.tiling.axes[axis];
-            let fold = Fold::new(cuts.len as u32, layout.width as u32);
+            let slab = self.slab.filter(|_| axis + layout.dimensions == 3);
+            let fold = Fold::new(slab.map_or(cuts.len as u32, |slab| slab.0.grid), layout.width as u32);
             if all_near {
                 for point in 0..len {
                     (firsts[point], offsets[point]) = fold.fold_near_in_floats(offsets[point]);
@@ -110,6 +114,15 @@ impl Locator<'_> {
                     .zip(&lows[..len])
                     .for_each(|(offset, &low)| *offset = fold.refine(*offset, low));
             }
+            if let Some(slab) = slab {
+                move_into_slab(slab, &fold, &mut firsts[..len], offsets, &mut reflected);
+                cells
+                    .iter_mut()
+                    .zip(&reflected[..len])
+                    .for_each(|(cell, reflected)| *cell += reflected * f64::from(REFLECTED));
+            } else if self.slab.is_some() {
+                reflect(&fold, &mut firsts[..len], offsets, &reflected);
+            }
             tile_stride /= cuts.tiles;
             let (locate, cell_stride) = (cuts.locator(), [layout.plane_stride, 1, 1 << 16][axis]);
             for point in 0..len {
@@ -119,6 +132,35 @@ impl Locator<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// [`Slab::place`] in floats, so that it vectorises. `reflected` gets ones and zeros.
+#[inline(always)]
+fn move_into_slab(
+    slab: Slab,
+    fold: &Fold,
+    firsts: &mut [f64],
+    offsets: &mut [f64; RUN],
+    reflected: &mut [f64; RUN],
+) {
+    let (len, planes) = (f64::from(fold.len), f64::from(slab.planes()));
+    let (last_inside, lowest) =
+        (f64::from(slab.0.non_negative() - fold.width), len - f64::from(slab.0.negative));
+    for (&first, reflected) in firsts.iter().zip(reflected.iter_mut()) {
+        *reflected = if (first > last_inside) & (first < lowest) { 1.0 } else { 0.0 };
+    }
+    reflect(fold, firsts, offsets, reflected);
+    firsts.iter_mut().for_each(|first| *first -= if *first >= lowest { len - planes } else { 0.0 });
+}
+
+#[inline(always)]
+fn reflect(fold: &Fold, firsts: &mut [f64], offsets: &mut [f64; RUN], reflected: &[f64; RUN]) {
+    let len = f64::from(fold.len);
+    for ((first, offset), &reflected) in firsts.iter_mut().zip(offsets).zip(reflected) {
+        let opposite = len + 1.0 - f64::from(fold.width) - *first;
+        let opposite = opposite + if opposite < 0.0 { len } else { 0.0 };
+        (*first, *offset) = if reflected > 0.0 { (opposite, -*offset) } else { (*first, *offset) };
     }
 }
 

@@ -20,14 +20,18 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use num_complex::Complex;
 use rustnufft_shared::kernel::Polynomials;
+use rustnufft_shared::symmetry::Slab;
 
 use super::memory::Array;
+use super::numbers::{Slice, Target};
 use super::simd::{Isa, Scalar};
-use super::weights::Slice;
 use super::{Threads, cost};
-use crate::backend::{self, Coordinates, Gridder, Numbers, OwnedNumbers, Queue, Sink, Source, Sums};
+use crate::backend::{
+    self, Coordinates, Gridder, Numbers, NumbersMut, OwnedNumbers, Queue, Sink, Source, Sums,
+};
 use crate::error::Result;
-use crate::spec::{Kernel, Precision, Spec};
+use crate::spec::{Kernel, Precision, Spec, Storage};
+use locate::Locator;
 use sort::Sorted;
 use tiling::Tiling;
 use window::Window;
@@ -36,37 +40,60 @@ use window::Window;
 pub struct Tiles<T> {
     threads: Threads,
     isa: Isa,
-    tiling: Tiling,
+    /// The points are sorted by this one.
+    whole: Form<T>,
+    packed: Form<T>,
+    /// If the points are reflected into one.
+    slab: Option<Slab>,
     polynomials: Polynomials<T>,
-    window: Box<dyn Window<T>>,
     sorted: Sorted<T>,
     /// The most terms that are added one by one into a cell of a tile's buffer.
     longest_sum: usize,
 }
 
+/// The tiles of one storage of the grid, and the loops for them.
+struct Form<T> {
+    tiling: Tiling,
+    window: Box<dyn Window<T>>,
+}
+
 impl<T: Scalar> Tiles<T> {
     /// Starts with one set of no points.
-    pub fn new(threads: &Threads, grid: &[usize], kernel: &Kernel) -> Self {
-        Self::with_isa(Isa::best(), threads, grid, kernel)
+    pub fn new(threads: &Threads, spec: &Spec) -> Self {
+        Self::with_isa(Isa::best(), threads, (&spec.grid, spec.storage()), &spec.kernel)
     }
 
-    pub fn with_isa(isa: Isa, threads: &Threads, grid: &[usize], kernel: &Kernel) -> Self {
-        let tiling = Tiling::new(grid, kernel.width, isa.cells_per_vector::<T>(), Precision::of::<T>());
+    pub fn with_isa(
+        isa: Isa,
+        threads: &Threads,
+        (grid, storage): (&[usize], Storage),
+        kernel: &Kernel,
+    ) -> Self {
+        let (grid, cells_per_vector) = (storage.sorted_shape(grid), isa.cells_per_vector::<T>());
+        let tiling = Tiling::new(&grid, kernel.width, cells_per_vector, Precision::of::<T>());
+        let form = |tiling: Tiling| Form { window: window::select(isa, tiling.layout), tiling };
         Self {
             threads: threads.clone(),
             isa,
+            packed: form(tiling.packed()),
+            whole: form(tiling),
+            slab: storage.reflecting(),
             polynomials: kernel.polynomials.narrow(),
-            window: window::select(isa, tiling.layout),
-            tiling,
             sorted: Sorted::empty(),
             longest_sum: usize::MAX,
         }
     }
 
+    fn form(&self, storage: Storage) -> &Form<T> {
+        if storage == Storage::Packed { &self.packed } else { &self.whole }
+    }
+
     /// Checks, folds and sorts the points. An error changes nothing.
     /// `longest_sum` is as in [`Spec`](crate::spec::Spec).
     pub fn sort(&mut self, points: &Coordinates, longest_sum: usize) -> Result<()> {
-        self.sorted.replace(&self.threads, self.isa, &self.tiling, points)?;
+        let locator =
+            Locator { isa: self.isa, tiling: &self.whole.tiling, slab: self.slab, coordinates: points };
+        self.sorted.replace(&self.threads, &locator)?;
         // Buffers merge as a tree, which leaves the second level's share of the error to the first.
         self.longest_sum = longest_sum.saturating_mul(2).max(1);
         Ok(())
@@ -88,13 +115,14 @@ impl<T: Scalar> Tiles<T> {
     }
 
     /// About how long one thread takes over one vector.
-    pub fn seconds(&self) -> f64 {
-        let (grid, width) = (self.tiling.grid(), self.tiling.layout.width);
-        cost::gridding_seconds(Precision::of::<T>(), grid, self.sorted.sets, width, self.points())
+    fn seconds(&self, tiling: &Tiling) -> f64 {
+        let storage = if tiling.layout.packed { Storage::Packed } else { Storage::Whole };
+        let widths = [tiling.layout.width, storage.depth(tiling.layout.width)];
+        cost::gridding_seconds(Precision::of::<T>(), &tiling.grid(), self.sorted.sets, widths, self.points())
     }
 
-    fn count_vectors(&self, values: usize, cells: usize) -> usize {
-        let per_vector = self.sorted.sets * self.tiling.cells;
+    fn count_vectors(&self, tiling: &Tiling, values: usize, cells: usize) -> usize {
+        let per_vector = self.sorted.sets * tiling.cells;
         let vectors = cells / per_vector;
         assert!(cells == vectors * per_vector && values == vectors * self.points());
         vectors
@@ -110,7 +138,7 @@ impl<T: Scalar> Gridder<T> for Arc<Tiles<T>> {
         if let Some(tiles) = Arc::get_mut(self) {
             return tiles.sort(points, spec.longest_sum);
         }
-        let mut own = Tiles::new(&self.threads, &spec.grid, &spec.kernel);
+        let mut own = Tiles::new(&self.threads, spec);
         own.sort(points, spec.longest_sum).map(|()| *self = Arc::new(own))
     }
 
@@ -125,22 +153,26 @@ impl<T: Scalar> Gridder<T> for Arc<Tiles<T>> {
         &'a mut self,
         values: Numbers<T>,
         weights: Option<Numbers<T>>,
-        mut grids: Sink<'a, Complex<T>>,
+        (mut grids, storage): (Sink<'a, Complex<T>>, Storage),
     ) -> Result<Sums<'a, T>> {
-        self.spread_slices(
-            Slice::of(values)?,
-            weights.map(Slice::of).transpose()?,
-            grids.reborrow().host()?,
-        )?;
+        let (values, weights) = (Slice::of(values)?, weights.map(Slice::of).transpose()?);
+        self.spread_slices(self.form(storage), values, weights, grids.reborrow().host()?)?;
         Ok(grids.into())
     }
 
     fn interpolate(
         &self,
-        grids: Source<Complex<T>>,
+        (grids, storage): (Source<Complex<T>>, Storage),
         weights: Option<Numbers<T>>,
-        values: Sink<Complex<T>>,
+        values: NumbersMut<T>,
     ) -> Result<()> {
-        self.interpolate_slices(grids.host()?, weights.map(Slice::of).transpose()?, values.host()?)
+        let (form, grids) = (self.form(storage), grids.host()?);
+        let vectors = self.count_vectors(&form.tiling, values.len(), grids.len());
+        self.interpolate_slices(
+            form,
+            (grids, vectors),
+            weights.map(Slice::of).transpose()?,
+            Target::of(values)?,
+        )
     }
 }

@@ -8,10 +8,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::locate::Locator;
 use super::tiling::Tiling;
-use crate::backend::Coordinates;
 use crate::backend::cpu::Threads;
 use crate::backend::cpu::memory::{Array, Disjoint, prefetch};
-use crate::backend::cpu::simd::{Isa, Scalar};
+use crate::backend::cpu::simd::Scalar;
 use crate::backend::cpu::threads::{Workers, chunk};
 use crate::error::{Error, Result};
 
@@ -28,10 +27,13 @@ const TILES_PER_TASK: usize = 1024;
 #[repr(C)]
 pub struct Place {
     pub index: u32,
-    /// Counted over all planes.
+    /// Counted over all planes. It may have the bit [`REFLECTED`].
     pub row: u16,
     pub cell: u16,
 }
+
+/// Marks a point that stands for the one at `-x`, whose value is the conjugate.
+pub const REFLECTED: u16 = 1 << 15;
 
 // SAFETY: three integers with no padding between or after them.
 unsafe impl Zeroable for Place {}
@@ -58,18 +60,12 @@ impl<T: Scalar> Sorted<T> {
     }
 
     /// Everything that can fail comes before the first change.
-    pub fn replace(
-        &mut self,
-        threads: &Threads,
-        isa: Isa,
-        tiling: &Tiling,
-        points: &Coordinates,
-    ) -> Result<()> {
+    pub fn replace(&mut self, threads: &Threads, locator: &Locator) -> Result<()> {
+        let (tiling, points) = (locator.tiling, locator.coordinates);
         let sets = points.set_bounds.len() - 1;
         let (len, tiles) = (points.set_bounds[sets], sets.saturating_mul(tiling.tiles));
-        let locator = Locator { isa, tiling, coordinates: points };
         threads.run(SECONDS_PER_POINT * len as f64, |workers| {
-            let mut census = Census::take(workers, &locator, len, tiles)?;
+            let mut census = Census::take(workers, locator, len, tiles)?;
             let starts = census.rank(workers)?;
             if len != self.places.len() {
                 (self.places, self.offsets) = (Array::new(len)?, Array::new(len * tiling.layout.dimensions)?);
@@ -77,9 +73,9 @@ impl<T: Scalar> Sorted<T> {
             (self.sets, self.starts) = (sets, starts);
             let (places, offsets) = (Disjoint::new(&mut self.places), Disjoint::new(&mut self.offsets));
             census.for_each_share(workers, &|points, next| match tiling.layout.dimensions {
-                1 => scatter::<T, 1>(&locator, points, next, places, offsets),
-                2 => scatter::<T, 2>(&locator, points, next, places, offsets),
-                _ => scatter::<T, 3>(&locator, points, next, places, offsets),
+                1 => scatter::<T, 1>(locator, points, next, places, offsets),
+                2 => scatter::<T, 2>(locator, points, next, places, offsets),
+                _ => scatter::<T, 3>(locator, points, next, places, offsets),
             })?;
             if tiling.layout.dimensions == 3 {
                 self.order_pieces(workers, tiling);

@@ -11,12 +11,13 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use num_complex::Complex;
 
-use super::Tiles;
 use super::block::BLOCK;
+use super::sort::REFLECTED;
+use super::{Form, Tiles};
 use crate::backend::cpu::memory::{Disjoint, Scratch};
+use crate::backend::cpu::numbers::Slice;
 use crate::backend::cpu::simd::{Scalar, vectorized};
 use crate::backend::cpu::threads::{Workers, halves};
-use crate::backend::cpu::weights::Slice;
 use crate::error::Result;
 use crate::fork_safe::lock;
 use crate::host_memory;
@@ -26,22 +27,24 @@ const EARLY_PER_THREAD: usize = 8;
 
 impl<T: Scalar> Tiles<T> {
     /// Overwrites the grids with the sum of each point's value times its kernel.
-    pub fn spread_slices(
+    pub(super) fn spread_slices(
         &self,
+        form: &Form<T>,
         values: Slice<T>,
         weights: Option<Slice<T>>,
         grids: &mut [Complex<T>],
     ) -> Result<()> {
-        let vectors = self.count_vectors(values.len(), grids.len());
-        let (count, tiling) = (vectors * self.sorted.sets, &self.tiling);
+        let vectors = self.count_vectors(&form.tiling, values.len(), grids.len());
+        let (count, tiling) = (vectors * self.sorted.sets, &form.tiling);
         let finished = host_memory::zeroed::<AtomicU8>(count * tiling.tiles)?;
         let [planes, rows, columns] = tiling.axes.map(|cuts| cuts.tiles.div_ceil(2));
         let (roots, grids, steps) = (planes * rows * columns, Disjoint::new(grids), self.steps());
         let (sets, early) = (self.sorted.sets, Mutex::default());
-        self.threads.run(self.seconds() * vectors as f64, |workers| {
+        self.threads.run(self.seconds(tiling) * vectors as f64, |workers| {
             let crowded_from = (self.points() * vectors / (EARLY_PER_THREAD * workers.count())).max(BLOCK);
             let spreading = |grid: usize| Spreading {
                 gridder: self,
+                form,
                 workers,
                 steps: &steps,
                 values: values.part(grid / sets * self.points(), self.points()),
@@ -73,15 +76,15 @@ impl<T: Scalar> Tiles<T> {
     fn has_short_sums(&self, points: Range<usize>) -> bool {
         const BIN: usize = 4;
         const BINS: usize = 2048;
-        let (layout, len) = (&self.tiling.layout, points.len());
+        let (layout, len) = (&self.whole.tiling.layout, points.len());
         if len <= self.longest_sum {
             return true;
         }
         let (mut counts, mut pairs) = ([0u16; BINS], 0);
         let (rows, cells) = (layout.plane_stride as u16, layout.columns * layout.cells_per_vector);
         for place in &self.sorted.places[points] {
-            let [plane, row, cell] =
-                [place.row / rows, place.row % rows, place.cell].map(|at| usize::from(at) / BIN);
+            let row = place.row & !REFLECTED;
+            let [plane, row, cell] = [row / rows, row % rows, place.cell].map(|at| usize::from(at) / BIN);
             let count = &mut counts
                 [((plane * usize::from(rows).div_ceil(BIN) + row) * cells.div_ceil(BIN) + cell) % BINS];
             pairs += usize::from(*count);
@@ -92,7 +95,7 @@ impl<T: Scalar> Tiles<T> {
     }
 
     fn steps(&self) -> Steps {
-        let tiles = self.tiling.axes.map(|cuts| cuts.tiles);
+        let tiles = self.whole.tiling.axes.map(|cuts| cuts.tiles);
         let mut steps = Steps { moves: Vec::new(), awaited: [0; 8] };
         for code in 1..27 {
             let digits = [code / 9, code / 3 % 3, code % 3];
@@ -122,6 +125,7 @@ struct Steps {
 /// One set of one vector on its way onto its grid.
 struct Spreading<'a, T> {
     gridder: &'a Tiles<T>,
+    form: &'a Form<T>,
     workers: Workers<'a>,
     steps: &'a Steps,
     values: Slice<'a, T>,
@@ -150,13 +154,13 @@ impl<T> Early<'_, T> {
 impl<T: Scalar> Spreading<'_, T> {
     /// Does a tile, and then those that were waiting for it alone.
     fn run(&self, position: [usize; 3]) {
-        let tiling = &self.gridder.tiling;
+        let tiling = &self.form.tiling;
         let tile = tiling.tile_at(position);
         let points = self.gridder.sorted.tile(self.first_tile + tile);
         let buffer =
             self.early.take(tile, points.len()).or_else(|| (!points.is_empty()).then(|| self.sum(points)));
         // SAFETY: neighbours of lower colours are done, and those of higher ones wait for this tile.
-        unsafe { self.gridder.write_tile(tile, buffer.as_deref(), self.grid) };
+        unsafe { self.gridder.write_tile(tiling, tile, buffer.as_deref(), self.grid) };
         drop(buffer);
 
         let (mut ready, mut count) = ([[0; 3]; 26], 0);
@@ -175,7 +179,7 @@ impl<T: Scalar> Spreading<'_, T> {
 
     /// A crowded tile is summed as a fixed tree, which shares the work and keeps rounding small.
     fn sum(&self, points: Range<usize>) -> Scratch<T> {
-        let is_piece = points.len() <= self.gridder.tiling.piece;
+        let is_piece = points.len() <= self.form.tiling.piece;
         if is_piece && self.gridder.has_short_sums(points.clone()) {
             return self.sum_in_order(points);
         }
@@ -192,6 +196,10 @@ impl<T: Scalar> Spreading<'_, T> {
 
     fn sum_in_order(&self, points: Range<usize>) -> Scratch<T> {
         match self.values {
+            // Each part of a packed cell has its own weight.
+            Slice::Real(given) if self.form.tiling.layout.packed => {
+                self.sum_values(points, given, |re| Complex::new(re, re))
+            }
             Slice::Real(given) => self.sum_values(points, given, |re| Complex::new(re, T::ZERO)),
             Slice::Complex(given) => self.sum_values(points, given, |value| value),
         }
@@ -204,18 +212,19 @@ impl<T: Scalar> Spreading<'_, T> {
         complex: impl Fn(E) -> Complex<T>,
     ) -> Scratch<T> {
         let gridder = self.gridder;
-        let mut scratch = Scratch::new(gridder.tiling.layout.reals());
+        let mut scratch = Scratch::new(self.form.tiling.layout.reals());
         let buffer = &mut *scratch;
         buffer.fill(T::ZERO);
         let mut values = [Complex::default(); BLOCK];
-        gridder.for_each_block(points, given.as_ptr(), self.weights, &mut |first, block| {
+        gridder.for_each_block(&self.form.tiling, points, given.as_ptr().into(), self.weights, &mut |first, block| {
             for (value, place) in values.iter_mut().zip(block.places) {
                 *value = complex(given[place.index as usize]);
             }
             if let Some(weights) = &self.weights {
                 vectorized!(gridder.isa, simd => weights.apply(simd, first, true, &mut values[..block.places.len()]));
             }
-            gridder.window.spread(block, &values, buffer);
+            gridder.conjugate_reflected(first, &mut values[..block.places.len()]);
+            self.form.window.spread(block, &values, buffer);
         });
         scratch
     }

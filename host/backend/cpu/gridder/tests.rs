@@ -4,6 +4,7 @@ use num_complex::{Complex, Complex64};
 use rustnufft_shared::fold::Fold;
 
 use super::*;
+use crate::backend::cpu::memory::Disjoint;
 use crate::backend::{Axes, Axis};
 
 /// Evenly spread numbers in [-1, 1).
@@ -35,6 +36,13 @@ fn footprint(kernel: &Kernel, grid: &[usize], point: &[f64]) -> Vec<(usize, f64)
     })
 }
 
+/// The real parts.
+fn pack<T: Copy>(field: &[Complex<T>], grid: &[usize]) -> Vec<Complex<T>> {
+    let plane = field.len() / grid[0];
+    let pairs = field.chunks(2 * plane).flat_map(|two| two[..plane].iter().zip(&two[plane..]));
+    pairs.map(|(even, odd)| Complex::new(even.re, odd.re)).collect()
+}
+
 fn assert_close<T: Scalar>(found: &[Complex<T>], expected: &[Complex64], case: &str) {
     let error: f64 =
         found.iter().zip(expected).map(|(&found, right)| (widen(found) - right).norm_sqr()).sum();
@@ -60,11 +68,24 @@ fn check<T: Scalar>(grid: &[usize], width: usize, points: usize, spread: f64) {
     for isa in Isa::available() {
         let case = format!("{}, grid {grid:?}, width {width}", isa.name());
         let results = [1, 3].map(|threads| {
-            let mut gridder = Tiles::with_isa(isa, &Threads::exactly(threads), grid, &kernel);
+            let mut gridder =
+                Tiles::with_isa(isa, &Threads::exactly(threads), (grid, Storage::Whole), &kernel);
             gridder.sort(&given, 100).unwrap();
             let (mut found_field, mut found_values) = (field.clone(), values.clone());
-            gridder.spread_slices(Slice::Complex(&values), None, &mut found_field).unwrap();
-            gridder.interpolate_slices(&field, None, &mut found_values).unwrap();
+            let (whole, packed) = (&gridder.whole, &gridder.packed);
+            gridder.spread_slices(whole, Slice::Complex(&values), None, &mut found_field).unwrap();
+            let target = Target::Complex(Disjoint::new(&mut found_values));
+            gridder.interpolate_slices(whole, (&field, 1), None, target).unwrap();
+            if grid[0].is_multiple_of(2) && grid[0] >= width + 2 {
+                let (mut reals, mut found) =
+                    (Vec::from_iter(values.iter().map(|value| value.re)), pack(&field, grid));
+                gridder.spread_slices(packed, Slice::Real(&reals), None, &mut found).unwrap();
+                assert_close(&found, &pack(&right_field, grid), &case);
+                let target = Target::Real(Disjoint::new(&mut reals));
+                gridder.interpolate_slices(packed, (&pack(&field, grid), 1), None, target).unwrap();
+                let right: Vec<_> = right_values.iter().map(|value| value.re.into()).collect();
+                assert_close(&Vec::from_iter(reals.into_iter().map(Complex::from)), &right, &case);
+            }
             (found_field, found_values)
         });
         assert_close(&results[0].0, &right_field, &case);
@@ -76,8 +97,18 @@ fn check<T: Scalar>(grid: &[usize], width: usize, points: usize, spread: f64) {
 #[test]
 fn every_width_on_tight_and_odd_grids() {
     for width in 2..=16 {
-        let grids: [&[usize]; 6] =
-            [&[width], &[5003], &[width, width + 1], &[67, 131], &[width + 1, width, width], &[33, 35, 67]];
+        let grids: [&[usize]; 10] = [
+            &[width],
+            &[width / 2 * 2 + 2],
+            &[5003],
+            &[13_002],
+            &[width, width + 1],
+            &[67, 131],
+            &[134, 40],
+            &[width + 1, width, width],
+            &[33, 35, 67],
+            &[70, 18, 20],
+        ];
         for grid in grids {
             check::<f64>(grid, width, 150, 4.0);
             check::<f32>(grid, width, 150, 4.0);

@@ -21,13 +21,20 @@ pub struct Cuts {
 }
 
 impl Cuts {
-    fn new(len: usize, wanted: usize, width: usize, grain: usize) -> Self {
-        let (grains, halo) = (len / grain, (width - 1).next_multiple_of(grain));
-        let most_pairs = grains / (halo / grain).max(1) / 2;
+    /// Tiles start at multiples of `grain`, and their halos are multiples of `vector`.
+    fn new(len: usize, wanted: usize, width: usize, [grain, vector]: [usize; 2]) -> Self {
+        let grains = len / grain;
+        let most_pairs = grains / (width - 1).div_ceil(grain).max(1) / 2;
         let pairs = if 2 * len <= 3 * wanted { 0 } else { ((len + wanted) / (2 * wanted)).min(most_pairs) };
         let tiles = (2 * pairs).max(1);
-        let halo = if tiles == 1 { width - 1 } else { halo };
+        let halo = (width - 1).next_multiple_of(if tiles == 1 { 1 } else { vector });
         Self { len, tiles, halo, grain: grain.ilog2(), short: grains / tiles, long_tiles: grains % tiles }
+    }
+
+    /// The same tiles, with two cells in each one.
+    fn packed(self, vector: usize) -> Self {
+        let halo = self.halo.div_ceil(2).next_multiple_of(if self.tiles == 1 { 1 } else { vector });
+        Self { len: self.len / 2, halo, grain: self.grain - 1, ..self }
     }
 
     #[inline(always)]
@@ -70,9 +77,26 @@ pub struct Layout {
     pub plane_stride: usize,
     pub column_stride: usize,
     pub columns: usize,
+    /// Whether the values are real, and the grid [packed](rustnufft_shared::symmetry).
+    pub packed: bool,
 }
 
 impl Layout {
+    fn new(axes: &[Cuts; 3], dimensions: usize, width: usize, cells_per_vector: usize, packed: bool) -> Self {
+        let [planes, rows] = [0, 1].map(|axis| axes[axis].longest() + axes[axis].halo);
+        Self {
+            dimensions,
+            width,
+            cells_per_vector,
+            plane_stride: rows,
+            // An odd stride sends the columns of one row to different cache sets.
+            column_stride: (planes * rows) | 1,
+            columns: axes[2].longest().div_ceil(cells_per_vector) + columns_under(width, cells_per_vector)
+                - 1,
+            packed,
+        }
+    }
+
     pub fn reals(&self) -> usize {
         self.columns * self.column_stride * 2 * self.cells_per_vector
     }
@@ -88,7 +112,6 @@ pub const fn columns_under(width: usize, cells_per_vector: usize) -> usize {
 pub struct Tiling {
     /// Planes, rows and cells in a row. A grid of fewer axes has leading ones of length 1.
     pub axes: [Cuts; 3],
-    shape: [usize; 3],
     pub layout: Layout,
     pub cells: usize,
     pub tiles: usize,
@@ -111,25 +134,26 @@ impl Tiling {
         shape[3 - dimensions..].copy_from_slice(grid);
         let axes: [Cuts; 3] = std::array::from_fn(|axis| {
             let width = if axis + dimensions < 3 { 1 } else { width };
-            Cuts::new(shape[axis], wanted[axis], width, if axis == 2 { cells_per_vector } else { 1 })
+            let vector = if axis == 2 { cells_per_vector } else { 1 };
+            // The same tiles serve a packed grid.
+            let grain = if axis + dimensions == 3 { 2 * vector } else { vector };
+            Cuts::new(shape[axis], wanted[axis], width, [grain, vector])
         });
-        let [planes, rows] = [0, 1].map(|axis| axes[axis].longest() + axes[axis].halo);
-        let layout = Layout {
-            dimensions,
-            width,
-            cells_per_vector,
-            plane_stride: rows,
-            // An odd stride sends the columns of one row to different cache sets.
-            column_stride: (planes * rows) | 1,
-            columns: axes[2].longest().div_ceil(cells_per_vector) + columns_under(width, cells_per_vector)
-                - 1,
-        };
+        let layout = Layout::new(&axes, dimensions, width, cells_per_vector, false);
         let tiles = axes.iter().map(|cuts| cuts.tiles).product();
-        Self { axes, shape, layout, cells: grid.iter().product(), tiles, piece }
+        Self { axes, layout, cells: grid.iter().product(), tiles, piece }
     }
 
-    pub fn grid(&self) -> &[usize] {
-        &self.shape[3 - self.layout.dimensions..]
+    pub fn packed(&self) -> Self {
+        let (Layout { dimensions, width, cells_per_vector, .. }, mut axes) = (self.layout, self.axes);
+        axes[3 - dimensions] =
+            axes[3 - dimensions].packed(if dimensions == 1 { cells_per_vector } else { 1 });
+        let layout = Layout::new(&axes, dimensions, width, cells_per_vector, true);
+        Self { axes, layout, cells: self.cells / 2, ..*self }
+    }
+
+    pub fn grid(&self) -> Vec<usize> {
+        self.axes[3 - self.layout.dimensions..].iter().map(|cuts| cuts.len).collect()
     }
 
     pub fn position(&self, tile: usize) -> [usize; 3] {
@@ -167,7 +191,7 @@ mod tests {
     fn tiles_cover_the_axis_and_hold_their_neighbours_halo() {
         for (width, grain) in [(2, 1), (2, 8), (7, 4), (10, 8), (16, 1), (16, 2)] {
             for len in width..300 {
-                let cuts = Cuts::new(len, 16, width, grain);
+                let cuts = Cuts::new(len, 16, width, [grain; 2]);
                 let (locate, mut next) = (cuts.locator(), 0);
                 for tile in 0..cuts.tiles {
                     let cells = cuts.cells(tile);

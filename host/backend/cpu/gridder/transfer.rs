@@ -73,15 +73,15 @@ fn reach(tiling: &Tiling, tile: usize) -> [Reach; 3] {
 }
 
 impl<T: Scalar> Tiles<T> {
-    pub(super) fn read_tile(&self, tile: usize, grid: &[Complex<T>], buffer: &mut [T]) {
-        let (reach, layout) = (reach(&self.tiling, tile), self.tiling.layout);
+    pub(super) fn read_tile(&self, tiling: &Tiling, tile: usize, grid: &[Complex<T>], buffer: &mut [T]) {
+        let (reach, layout) = (reach(tiling, tile), tiling.layout);
         let along = &reach[2];
         let unwrapped = along.extent.min(along.len - along.start);
         // Cells past the halo meet only weights of zero, but must be finite.
         let column = layout.reals() / layout.columns;
         buffer[along.extent / layout.cells_per_vector * column..].fill(T::ZERO);
         vectorized!(self.isa, simd => {
-            for_each_row!(self.tiling, reach, grid.as_ptr(), |start, index, _| {
+            for_each_row!(tiling, reach, grid.as_ptr(), |start, index, _| {
                 let row = Row { simd, index, column_stride: layout.column_stride };
                 row.read(0, &grid[start + along.start..][..unwrapped], buffer);
                 if unwrapped < along.extent {
@@ -95,8 +95,14 @@ impl<T: Scalar> Tiles<T> {
     ///
     /// # Safety
     /// No tile that overlaps this one may be written meanwhile.
-    pub(super) unsafe fn write_tile(&self, tile: usize, buffer: Option<&[T]>, grid: Disjoint<Complex<T>>) {
-        let reach = reach(&self.tiling, tile);
+    pub(super) unsafe fn write_tile(
+        &self,
+        tiling: &Tiling,
+        tile: usize,
+        buffer: Option<&[T]>,
+        grid: Disjoint<Complex<T>>,
+    ) {
+        let reach = reach(tiling, tile);
         let along = &reach[2];
         let (fresh, wrap) = (along.fresh.clone(), along.extent.min(along.len - along.start));
         // SAFETY: these cells lie under this tile.
@@ -112,9 +118,9 @@ impl<T: Scalar> Tiles<T> {
             }
             return;
         };
-        let column_stride = self.tiling.layout.column_stride;
+        let column_stride = tiling.layout.column_stride;
         vectorized!(self.isa, simd => {
-            for_each_row!(self.tiling, reach, grid.as_ptr(), |start, index, is_fresh| {
+            for_each_row!(tiling, reach, grid.as_ptr(), |start, index, is_fresh| {
                 let row = Row { simd, index, column_stride };
                 if is_fresh {
                     row.write::<T, true>(0, buffer, part(start, &(0..fresh.start)));

@@ -7,8 +7,9 @@ use std::ops::Range;
 use fearless_simd::{Simd, SimdBase, SimdFloat};
 use num_complex::Complex;
 use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
+use rustnufft_shared::symmetry::packed_width;
 
-use super::block::{BLOCK, Block, LEAD, UserValues};
+use super::block::{BLOCK, Block, LEAD, Row, UserValues};
 use super::sort::Place;
 use super::tiling::{Layout, columns_under};
 use crate::backend::cpu::simd::{Isa, Scalar, Vector, cells_per_vector, load, splat, store};
@@ -16,10 +17,10 @@ use crate::backend::cpu::simd::{Isa, Scalar, Vector, cells_per_vector, load, spl
 pub type Values<T> = [Complex<T>; BLOCK];
 
 pub trait Window<T>: Send + Sync {
-    /// Adds the block's values, times their kernels, to the tile.
+    /// Adds the block's values, times their kernels, to the tile. If that is packed, a value's parts are equal.
     fn spread(&self, block: &Block<T>, values: &Values<T>, tile: &mut [T]);
 
-    /// Sets each of the block's values to the sum of the tile under its kernel.
+    /// Sets each of the block's values to the sum of the tile under its kernel. If that is packed, it is the real part.
     fn interpolate(&self, block: &Block<T>, tile: &[T], values: &mut Values<T>);
 }
 
@@ -31,7 +32,7 @@ pub fn select<T: Scalar>(isa: Isa, layout: Layout) -> Box<dyn Window<T>> {
         Isa::Avx2(simd) => with_fixed_width(simd, layout),
         #[cfg(target_arch = "aarch64")]
         Isa::Neon(simd) => with_fixed_width(simd, layout),
-        Isa::Portable(simd) => Box::new(Loops::<_, ANY_WIDTH> { simd, layout }),
+        Isa::Portable(simd) => loops::<_, _, ANY_WIDTH>(simd, layout),
     }
 }
 
@@ -40,25 +41,32 @@ fn with_fixed_width<T: Scalar, S: Simd>(simd: S, layout: Layout) -> Box<dyn Wind
         ($($width:literal)*) => {$(
             if const { T::IS_DOUBLE || $width <= MAX_SINGLE_WIDTH } {
                 if layout.width == $width {
-                    return Box::new(Loops::<S, $width> { simd, layout });
+                    return loops::<T, S, $width>(simd, layout);
                 }
             }
         )*};
     }
     try_widths!(2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
-    Box::new(Loops::<S, ANY_WIDTH> { simd, layout })
+    loops::<T, S, ANY_WIDTH>(simd, layout)
+}
+
+fn loops<T: Scalar, S: Simd, const W: usize>(simd: S, layout: Layout) -> Box<dyn Window<T>> {
+    match layout.packed {
+        true => Box::new(Loops::<S, W, true> { simd, layout }),
+        false => Box::new(Loops::<S, W, false> { simd, layout }),
+    }
 }
 
 /// In place of a width: take it from the layout at run time.
 const ANY_WIDTH: usize = 0;
 
 #[derive(Clone, Copy)]
-struct Loops<S, const W: usize> {
+struct Loops<S, const W: usize, const PACKED: bool> {
     simd: S,
     layout: Layout,
 }
 
-impl<T: Scalar, S: Simd, const W: usize> Window<T> for Loops<S, W> {
+impl<T: Scalar, S: Simd, const W: usize, const PACKED: bool> Window<T> for Loops<S, W, PACKED> {
     fn spread(&self, block: &Block<T>, values: &Values<T>, tile: &mut [T]) {
         self.simd.vectorize(
             #[inline(always)]
@@ -109,44 +117,81 @@ macro_rules! for_each_point {
     };
 }
 
-impl<S: Simd, const W: usize> Loops<S, W> {
+impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
     #[inline(always)]
     fn width(self) -> usize {
         if W == ANY_WIDTH { self.layout.width.min(MAX_WIDTH) } else { W }
     }
 
+    /// The stored cells under a point along the slowest axis.
+    #[inline(always)]
+    fn depth(self, width: usize) -> usize {
+        if PACKED { packed_width(width) } else { width }
+    }
+
+    /// The weights of the two parts of a cell along the slowest axis.
+    #[inline(always)]
+    fn parts<T: Scalar>(self, block: &Block<T>, slowest: &[Row<T>], cell: usize, point: usize) -> Complex<T> {
+        if PACKED {
+            block.packed[cell][point]
+        } else {
+            Complex::new(slowest[cell][point], slowest[cell][point])
+        }
+    }
+
+    /// The same for each cell of a vector.
+    #[inline(always)]
+    fn slowest<T: Scalar>(
+        self,
+        block: &Block<T>,
+        slowest: &[Row<T>],
+        cell: usize,
+        point: usize,
+    ) -> Vector<T, S> {
+        if PACKED { self.repeated(block.packed[cell][point]) } else { splat(self.simd, slowest[cell][point]) }
+    }
+
     #[inline(always)]
     fn spread_line<T: Scalar>(self, block: &Block<T>, values: &Values<T>, tile: &mut [Complex<T>]) {
-        let weights = &block.along_row[LEAD..];
+        let (weights, depth) = (&block.along_row[LEAD..], self.depth(self.width()));
         for_each_point!(block, |point, place| {
-            let (cells, value) = (&mut tile[usize::from(place.cell)..][..self.width()], values[point]);
-            for cell in 0..self.width() {
-                cells[cell] += value.scale(weights[cell][point]);
+            let (cells, value) = (&mut tile[usize::from(place.cell)..][..depth], values[point]);
+            for cell in 0..depth {
+                cells[cell] += by_parts(value, self.parts(block, weights, cell, point));
             }
         });
     }
 
     #[inline(always)]
     fn interpolate_line<T: Scalar>(self, block: &Block<T>, tile: &[Complex<T>], values: &mut Values<T>) {
-        let weights = &block.along_row[LEAD..];
+        let (weights, depth) = (&block.along_row[LEAD..], self.depth(self.width()));
         for_each_point!(block, |point, place| {
-            let cells = &tile[usize::from(place.cell)..][..self.width()];
-            let mut sum = cells[0].scale(weights[0][point]);
-            for cell in 1..self.width() {
-                sum += cells[cell].scale(weights[cell][point]);
+            let cells = &tile[usize::from(place.cell)..][..depth];
+            let mut sum = by_parts(cells[0], self.parts(block, weights, 0, point));
+            for cell in 1..depth {
+                sum += by_parts(cells[cell], self.parts(block, weights, cell, point));
             }
-            values[point] = sum;
+            values[point] = self.value(sum);
         });
+    }
+
+    #[inline(always)]
+    fn value<T: Scalar>(self, sum: Complex<T>) -> Complex<T> {
+        if PACKED { Complex::new(sum.re + sum.im, T::ZERO) } else { sum }
     }
 
     /// Every point takes the most columns that any can: a wrong guess at a branch would cost more.
     #[inline(always)]
     fn spread_plane<T: Scalar>(self, block: &Block<T>, values: &Values<T>, tile: &mut [T]) {
         for_each_point!(block, |point, place| {
-            let (across, value) = (self.across_rows(block, point), self.repeated(values[point]));
+            let (across, value) = (self.across_plane(block, point), self.repeated(values[point]));
             for (column, lead) in self.widest_span::<T>(place) {
                 let along = self.along_row(block, point, lead) * value;
-                self.add_to_rows(&across, along, &mut tile[self.start::<T>(place, column)..]);
+                self.add_to_rows(
+                    &across[..self.depth(self.width())],
+                    along,
+                    &mut tile[self.start::<T>(place, column)..],
+                );
             }
         });
     }
@@ -154,9 +199,12 @@ impl<S: Simd, const W: usize> Loops<S, W> {
     #[inline(always)]
     fn interpolate_plane<T: Scalar>(self, block: &Block<T>, tile: &[T], sums: &mut [Vector<T, S>; BLOCK]) {
         for_each_point!(block, |point, place| {
-            let (across, mut sum) = (self.across_rows(block, point), splat(self.simd, T::ZERO));
+            let (across, mut sum) = (self.across_plane(block, point), splat(self.simd, T::ZERO));
             for (column, lead) in self.widest_span::<T>(place) {
-                let rows = self.sum_of_rows(&across, &tile[self.start::<T>(place, column)..]);
+                let rows = self.sum_of_rows(
+                    &across[..self.depth(self.width())],
+                    &tile[self.start::<T>(place, column)..],
+                );
                 sum = rows.mul_add(self.along_row(block, point, lead), sum);
             }
             sums[point] = sum;
@@ -176,8 +224,9 @@ impl<S: Simd, const W: usize> Loops<S, W> {
                 let along = self.along_row(block, point, self.lead::<T>(place, column))
                     * self.repeated(values[point]);
                 let mut start = self.start::<T>(place, column);
-                for weights in &across_planes[..self.layout.width] {
-                    self.add_to_rows(&across, along * splat(self.simd, weights[point]), &mut tile[start..]);
+                for plane in 0..self.depth(self.layout.width.min(MAX_WIDTH)) {
+                    let along = along * self.slowest(block, across_planes, plane, point);
+                    self.add_to_rows(&across[..self.width()], along, &mut tile[start..]);
                     start += plane_stride;
                 }
             }
@@ -193,9 +242,11 @@ impl<S: Simd, const W: usize> Loops<S, W> {
                 let place = sweep.visit(point);
                 // Summing over the planes first gives each row a chain of its own.
                 let (mut rows, mut start) = ([zero; MAX_WIDTH], self.start::<T>(place, column));
-                for weights in &block.across_planes[..self.layout.width] {
-                    let (cells, weight) =
-                        (&tile[start..][..self.width() * lanes], splat(self.simd, weights[point]));
+                for plane in 0..self.depth(self.layout.width.min(MAX_WIDTH)) {
+                    let (cells, weight) = (
+                        &tile[start..][..self.width() * lanes],
+                        self.slowest(block, block.across_planes, plane, point),
+                    );
                     for row in 0..self.width() {
                         rows[row] = weight.mul_add(load(self.simd, &cells[row * lanes..]), rows[row]);
                     }
@@ -248,6 +299,16 @@ impl<S: Simd, const W: usize> Loops<S, W> {
         weights
     }
 
+    /// In 2D the rows are the slowest axis.
+    #[inline(always)]
+    fn across_plane<T: Scalar>(self, block: &Block<T>, point: usize) -> [Vector<T, S>; MAX_WIDTH] {
+        let mut weights = [splat(self.simd, T::ZERO); MAX_WIDTH];
+        for row in 0..self.depth(self.width()) {
+            weights[row] = self.slowest(block, block.across_rows, row, point);
+        }
+        weights
+    }
+
     /// A point's weights for the cells of one column, each twice: for the real and the imaginary part.
     #[inline(always)]
     fn along_row<T: Scalar>(self, block: &Block<T>, point: usize, lead: usize) -> Vector<T, S> {
@@ -280,34 +341,34 @@ impl<S: Simd, const W: usize> Loops<S, W> {
         if const { Vector::<T, S>::LEN > 2 } {
             sum += sum.slide::<2>(sum);
         }
-        Complex::new(sum[0], sum[1])
+        self.value(Complex::new(sum[0], sum[1]))
     }
 
     #[inline(always)]
-    fn add_to_rows<T: Scalar>(
-        self,
-        weights: &[Vector<T, S>; MAX_WIDTH],
-        along: Vector<T, S>,
-        rows: &mut [T],
-    ) {
+    fn add_to_rows<T: Scalar>(self, weights: &[Vector<T, S>], along: Vector<T, S>, rows: &mut [T]) {
         let lanes = Vector::<T, S>::LEN;
-        let rows = &mut rows[..self.width() * lanes];
-        for row in 0..self.width() {
+        let rows = &mut rows[..weights.len() * lanes];
+        for row in 0..weights.len() {
             let cells = &mut rows[row * lanes..];
             store::<T, S>(weights[row].mul_add(along, load(self.simd, cells)), cells);
         }
     }
 
     #[inline(always)]
-    fn sum_of_rows<T: Scalar>(self, weights: &[Vector<T, S>; MAX_WIDTH], rows: &[T]) -> Vector<T, S> {
+    fn sum_of_rows<T: Scalar>(self, weights: &[Vector<T, S>], rows: &[T]) -> Vector<T, S> {
         let lanes = Vector::<T, S>::LEN;
-        let rows = &rows[..self.width() * lanes];
+        let rows = &rows[..weights.len() * lanes];
         let mut sum = weights[0] * load(self.simd, rows);
-        for row in 1..self.width() {
+        for row in 1..weights.len() {
             sum = weights[row].mul_add(load(self.simd, &rows[row * lanes..]), sum);
         }
         sum
     }
+}
+
+#[inline(always)]
+fn by_parts<T: Scalar>(number: Complex<T>, weights: Complex<T>) -> Complex<T> {
+    Complex::new(number.re * weights.re, number.im * weights.im)
 }
 
 /// Walks the columns under a block whose points are in order along the last axis.

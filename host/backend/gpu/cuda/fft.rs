@@ -64,11 +64,13 @@ cufft_functions! {
     cufftExecZ2Z(plan: i32, input: u64, output: u64, sign: i32);
 }
 
-/// A batch of contiguous row-major arrays.
+/// A batch of row-major arrays.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FftShape {
     pub lengths: Vec<usize>,
     pub batch: usize,
+    /// From the start of one to that of the next.
+    pub distance: usize,
     pub is_double: bool,
 }
 
@@ -106,7 +108,7 @@ impl Fft {
     }
 
     fn new(cufft: &'static Cufft, gpu: &'static Gpu, shape: &FftShape) -> Result<Self> {
-        let distance = shape.lengths.iter().product::<usize>() as i64;
+        let distance = shape.distance as i64;
         let mut lengths: Vec<i64> = shape.lengths.iter().map(|&length| length as i64).collect();
         let kind = if shape.is_double { COMPLEX_F64 } else { COMPLEX_F32 };
         // SAFETY: each pointer is to as many integers as cuFFT reads or writes there.
@@ -115,10 +117,13 @@ impl Fft {
             cufft.cufftCreate(&mut plan)?;
             let mut fft = Self { cufft, gpu, plan: Mutex::new(plan), shape: shape.clone(), work_bytes: 0 };
             cufft.cufftSetAutoAllocation(plan, 0)?;
-            let (rank, lengths, packed) = (lengths.len() as i32, lengths.as_mut_ptr(), null_mut());
+            let (rank, is_dense) = (lengths.len() as i32, distance == lengths.iter().product());
+            let lengths = lengths.as_mut_ptr();
+            // Without an embedding cuFFT ignores the distance.
+            let embedding = if is_dense { null_mut() } else { lengths };
             let (batch, work_bytes) = (shape.batch as i64, &raw mut fft.work_bytes);
             cufft.cufftMakePlanMany64(
-                plan, rank, lengths, packed, 1, distance, packed, 1, distance, kind, batch, work_bytes,
+                plan, rank, lengths, embedding, 1, distance, embedding, 1, distance, kind, batch, work_bytes,
             )?;
             Ok(fft)
         }

@@ -196,7 +196,7 @@ impl Stream {
         progress.hold_back(self)
     }
 
-    pub(super) fn is_capturing(&self) -> Result<bool> {
+    pub fn is_capturing(&self) -> Result<bool> {
         // SAFETY: the stream is alive.
         match self.gpu.enter(|| output(|state| unsafe { driver::cuStreamIsCapturing(self.handle(), state) }))
         {

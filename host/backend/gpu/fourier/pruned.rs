@@ -2,137 +2,156 @@
 
 use std::sync::Arc;
 
-use rustnufft_shared::device::Global;
 use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs, LineStrides, ModeArray};
 use rustnufft_shared::device::gridding::FixedPoint;
+use rustnufft_shared::device::{self, Global};
+use rustnufft_shared::index::ModeAxis;
+use rustnufft_shared::symmetry::Slab;
 
 use super::axis::Stages;
-use super::whole::outputs;
+use super::{Call, NO_AXIS, outputs, slowest_last};
 use crate::backend::Factors;
-use crate::backend::gpu::cuda::{Kernel, Memory, Stream};
+use crate::backend::gpu::cuda::{KernelName, Memory, Stream};
 use crate::backend::gpu::launch::{Real, clear, launch, launch_each, upload};
 use crate::backend::gpu::{FixedSums, as_xyz, kernels};
 use crate::error::Result;
 use crate::limits;
-use crate::spec::Spec;
+use crate::spec::{Spec, Storage};
 
 #[derive(Clone)]
 pub struct Pruned<T> {
-    to_modes: Kernel<FftArgs<T>>,
-    to_grid: Kernel<FftArgs<T>>,
-    /// A first pass that converts a deterministic spreading's sums as it reads them.
-    from_fixed: Option<Kernel<FftArgs<T>>>,
-    /// The last pass adds up maps in no fixed order, so a deterministic plan leaves that to this kernel.
-    ordered_sum: Option<Kernel<DeconvolveArgs<T>>>,
+    /// Slowest first.
+    axes: Vec<ModeAxis>,
     /// From x on.
-    passes: Vec<Pass>,
-    tables: Arc<Memory<u8>>,
+    passes: Vec<Pass<T>>,
+    /// The last pass adds up maps in no fixed order, which a deterministic plan must avoid.
+    is_ordered: bool,
+    _tables: Arc<Memory<u8>>,
 }
 
-/// With the offsets of its tables.
 #[derive(Clone)]
-struct Pass {
+struct Pass<T> {
     axis: usize,
     stages: Stages,
-    corrections: usize,
-    twiddles: usize,
-    positions: usize,
+    corrections: Global<T>,
+    twiddles: Global<[T; 2]>,
+    positions: Global<u32>,
 }
 
 /// What all the passes of one transform share.
 struct Run<'a, T> {
-    stream: &'a Stream,
-    args: &'a DeconvolveArgs<T>,
-    tables: Global<u8>,
-    fixed: FixedPoint<T>,
-    /// If not, the slowest axis leaves its modes in the grids as the others do.
+    call: &'a Call<'a, T>,
+    /// Along x, y and z.
+    axes: [ModeAxis; 3],
+    /// If not, the slowest axis has its modes in the grids as the others do.
     reaches_modes: bool,
-    positive_exponent: bool,
 }
 
 impl<T: Real> Pruned<T> {
-    pub fn new(stream: &Stream, spec: &Spec, factors: Factors, stages: Vec<(usize, Stages)>) -> Result<Self> {
-        stream.preload(vec![kernels::fft_to_modes::<T>().into(), kernels::fft_to_grid::<T>().into()])?;
-        let user_axes = as_xyz(&Vec::from_iter(0..spec.grid.len()), 0);
-        let mut tables = Vec::new();
+    pub fn new(
+        stream: &Stream,
+        spec: &Spec,
+        axes: &[ModeAxis],
+        factors: Factors,
+        stages: Vec<(usize, Stages)>,
+    ) -> Result<Self> {
+        let (user_axes, mut tables) = (as_xyz(&Vec::from_iter(0..axes.len()), 0), Vec::new());
         let mut append = |bytes: &[u8]| {
             let offset = tables.len().next_multiple_of(16);
             tables.resize(offset, 0);
             tables.extend_from_slice(bytes);
             offset
         };
-        let with_tables = |(axis, stages): (usize, Stages)| {
+        let tabulate = |(axis, stages): &(usize, Stages)| {
             let twiddles: Vec<T> = stages.twiddles().into_iter().flatten().map(T::narrow).collect();
+            let factors = factors_by_bin::<T>(spec, user_axes[*axis], axes[user_axes[*axis]], factors);
+            [
+                bytemuck::cast_slice(&factors),
+                bytemuck::cast_slice(&twiddles),
+                bytemuck::cast_slice(&stages.positions()),
+            ]
+            .map(&mut append)
+        };
+        let offsets: Vec<_> = stages.iter().map(tabulate).collect();
+        let tables = Arc::new(upload(stream, &tables)?);
+        let pass = |((axis, stages), offsets): (_, [usize; 3])| {
+            let [corrections, twiddles, positions] = offsets.map(|offset| tables.global().at(offset));
             Pass {
-                corrections: append(bytemuck::cast_slice(&factors_by_bin::<T>(
-                    spec,
-                    user_axes[axis],
-                    factors,
-                ))),
-                twiddles: append(bytemuck::cast_slice(&twiddles)),
-                positions: append(bytemuck::cast_slice(&stages.positions())),
                 axis,
                 stages,
+                corrections: corrections.cast(),
+                twiddles: twiddles.cast(),
+                positions: positions.cast(),
             }
         };
-        let passes = stages.into_iter().map(with_tables).collect();
-        let is_ordered = spec.request.deterministic;
-        let follows_spreading = is_ordered && factors == Factors::Corrections;
-        Ok(Self {
-            to_modes: stream.kernel(kernels::fft_to_modes())?,
-            to_grid: stream.kernel(kernels::fft_to_grid())?,
-            from_fixed: follows_spreading.then(|| stream.kernel(kernels::fft_from_fixed())).transpose()?,
-            ordered_sum: is_ordered.then(|| stream.kernel(kernels::deconvolve_crop())).transpose()?,
-            passes,
-            tables: Arc::new(upload(stream, &tables)?),
+        let passes = stages.into_iter().zip(offsets).map(pass).collect();
+        Ok(Self { axes: axes.to_vec(), passes, is_ordered: spec.request.deterministic, _tables: tables })
+    }
+
+    /// The bins that it keeps, with the slowest axis last.
+    pub fn bands(&self) -> [ModeAxis; 3] {
+        slowest_last(&self.axes, NO_AXIS)
+    }
+
+    fn run<'a>(&self, call: &'a Call<T>, reaches_modes: bool) -> Run<'a, T> {
+        Run { call, axes: as_xyz(&self.axes, NO_AXIS), reaches_modes }
+    }
+
+    pub fn write_modes(&self, call: &Call<T>, pending: Option<FixedSums<T>>) -> Result<()> {
+        let (Call { stream, args, .. }, array) = (call, &call.args.array);
+        let needs_order = self.is_ordered && array.maps > 1;
+        if needs_order && call.storage.reflecting().is_none() {
+            self.transform_in_place(call, pending)?;
+            return launch_each(stream, stream.kernel(kernels::deconvolve_crop())?, outputs(args), args);
+        }
+        let vector_of_modes = array.sets as usize * array.modes_per_set as usize;
+        if array.maps > 1 {
+            // An earlier chunk may have begun the first sum.
+            let begun = if array.first_map > 0 { vector_of_modes } else { 0 };
+            clear(stream, array.modes.at(begun).data, (outputs(args) - begun) * array.modes.parts as usize)?;
+        }
+        if !needs_order {
+            return self.run(call, true).passes_to_modes(&self.passes, pending);
+        }
+        // A slab has no room for the modes, so its maps take turns.
+        let (earlier, last) = self.passes.split_at(self.passes.len() - 1);
+        self.run(call, true).passes_to_modes(earlier, pending)?;
+        (0..args.grid_count as u32 / array.sets).try_for_each(|vector| {
+            let (sum, first_map) =
+                ((array.first_map + vector) / array.maps, (array.first_map + vector) % array.maps);
+            let args = DeconvolveArgs {
+                grids: args.grids.at((vector * array.sets) as usize * args.cells_per_grid as usize),
+                grid_count: array.sets.into(),
+                array: ModeArray {
+                    modes: array.modes.at(sum as usize * vector_of_modes),
+                    first_map,
+                    ..*array
+                },
+                ..*args
+            };
+            self.run(&Call { args, ..*call }, true).passes_to_modes(last, None)
         })
     }
 
-    pub fn write_modes(
-        &self,
-        stream: &Stream,
-        args: DeconvolveArgs<T>,
-        pending: Option<FixedSums<T>>,
-        positive_exponent: bool,
-    ) -> Result<()> {
-        let (first_pass, fixed) = match (pending, self.from_fixed) {
-            (Some(sums), Some(from_fixed)) => (from_fixed, sums.fixed()),
-            (pending, _) => {
-                pending.map_or(Ok(()), FixedSums::convert).map(|()| (self.to_modes, FixedPoint::UNUSED))?
-            }
-        };
-        let array = &args.array;
-        let ordered_sum = self.ordered_sum.filter(|_| array.maps > 1);
-        if array.maps > 1 && ordered_sum.is_none() {
-            // An earlier chunk may have begun the first sum.
-            let begun =
-                if array.first_map > 0 { array.sets as usize * array.modes_per_set as usize } else { 0 };
-            clear(stream, array.modes.at(begun), outputs(&args) - begun)?;
-        }
-        let (tables, reaches_modes) = (self.tables.global(), ordered_sum.is_none());
-        let run = Run { stream, args: &args, tables, fixed, reaches_modes, positive_exponent };
-        for pass in &self.passes {
-            run.launch(if pass.axis == 0 { first_pass } else { self.to_modes }, pass)?;
-        }
-        ordered_sum.map_or(Ok(()), |kernel| launch_each(stream, kernel, outputs(&args), &args))
+    /// Leaves the modes at the start of each axis of the grids.
+    pub fn transform_in_place(&self, call: &Call<T>, pending: Option<FixedSums<T>>) -> Result<()> {
+        self.run(call, false).passes_to_modes(&self.passes, pending)
     }
 
-    pub fn write_grids(
-        &self,
-        stream: &Stream,
-        args: DeconvolveArgs<T>,
-        positive_exponent: bool,
-    ) -> Result<()> {
-        let (tables, fixed) = (self.tables.global(), FixedPoint::UNUSED);
-        let run = Run { stream, args: &args, tables, fixed, reaches_modes: true, positive_exponent };
-        self.passes.iter().rev().try_for_each(|pass| run.launch(self.to_grid, pass))
+    /// Packed grids hold their modes already.
+    pub fn write_grids(&self, call: &Call<T>) -> Result<()> {
+        let run = self.run(call, call.storage != Storage::Packed);
+        self.passes.iter().rev().try_for_each(|pass| {
+            let kernel =
+                if run.is_real(pass) { kernels::fft_from_real_modes() } else { kernels::fft_to_grid() };
+            run.launch(kernel, pass, FixedPoint::UNUSED)
+        })
     }
 }
 
 /// With zeros in the padding.
-fn factors_by_bin<T: Real>(spec: &Spec, user_axis: usize, factors: Factors) -> Vec<T> {
-    let axis = spec.mode_axis(user_axis);
-    let mut by_frequency = vec![T::ONE; axis.modes as usize / 2 + 1];
+fn factors_by_bin<T: Real>(spec: &Spec, user_axis: usize, axis: ModeAxis, factors: Factors) -> Vec<T> {
+    let mut by_frequency = vec![T::ONE; axis.highest() as usize + 1];
     if factors == Factors::Corrections {
         spec.write_corrections(user_axis, 0, &mut by_frequency);
     }
@@ -141,9 +160,33 @@ fn factors_by_bin<T: Real>(spec: &Spec, user_axis: usize, factors: Factors) -> V
 }
 
 impl<T: Real> Run<'_, T> {
+    fn is_slowest(&self, pass: &Pass<T>) -> bool {
+        self.axes[pass.axis + 1..].iter().all(|axis| axis.grid == 1)
+    }
+
+    /// Whether the pass needs the kernels of real modes.
+    fn is_real(&self, pass: &Pass<T>) -> bool {
+        match self.call.storage {
+            Storage::Slab(_) => pass.axis != 1,
+            _ => self.reaches_modes && self.is_slowest(pass) && self.call.args.array.modes.is_real(),
+        }
+    }
+
+    /// The first pass converts a deterministic spreading's sums as it reads them, if it can.
+    fn passes_to_modes(&self, passes: &[Pass<T>], mut pending: Option<FixedSums<T>>) -> Result<()> {
+        if passes.first().is_none_or(|pass| self.is_real(pass)) {
+            pending.take().map_or(Ok(()), FixedSums::convert)?;
+        }
+        passes.iter().try_for_each(|pass| match pending.take() {
+            Some(sums) => self.launch(kernels::fft_from_fixed(), pass, sums.fixed()),
+            None if self.is_real(pass) => self.launch(kernels::fft_to_real_modes(), pass, FixedPoint::UNUSED),
+            None => self.launch(kernels::fft_to_modes(), pass, FixedPoint::UNUSED),
+        })
+    }
+
     /// Faster axes are at their modes' length while a slower one is transformed.
-    fn launch(&self, kernel: Kernel<FftArgs<T>>, pass: &Pass) -> Result<()> {
-        let DeconvolveArgs { grids, grid_count, array, axes, .. } = *self.args;
+    fn launch(&self, kernel: KernelName<FftArgs<T>>, pass: &Pass<T>, fixed: FixedPoint<T>) -> Result<()> {
+        let (Call { stream, args, storage, positive_exponent }, axes) = (self.call, self.axes);
         let others = [usize::from(pass.axis == 0), if pass.axis == 2 { 1 } else { 2 }];
         let strides = |lengths: [u32; 3]| {
             let strides = [1, u64::from(lengths[0]), u64::from(lengths[0]) * u64::from(lengths[1])];
@@ -152,38 +195,48 @@ impl<T: Real> Run<'_, T> {
                 along_bytes: (strides[pass.axis] * size_of::<[T; 2]>() as u64) as u32,
             }
         };
-        let grid = axes.map(|axis| axis.grid);
-        let across = others.map(|axis| if axis < pass.axis { axes[axis].modes } else { grid[axis] });
-        let line_count = grid_count as usize * across[0] as usize * across[1] as usize;
+        let (grid, len) = (axes.map(|axis| axis.grid), axes[pass.axis].grid);
+        let mut across = others.map(|axis| if axis < pass.axis { axes[axis].modes } else { grid[axis] });
+        // Only a slab's planes up to the middle are transformed. The pass along x reaches its margins.
+        let (cells, slab) = match *storage {
+            Storage::Slab(slab) if pass.axis == 2 => (ModeAxis::band(0, slab.middle(), len), Slab::NONE),
+            Storage::Slab(slab) if self.is_slowest(pass) => (slab.0, Slab::NONE),
+            Storage::Slab(slab) => {
+                across[1] = slab.middle() + 1;
+                (ModeAxis::whole(len), slab)
+            }
+            _ => (ModeAxis::whole(len), Slab::NONE),
+        };
+        let line_count = args.grid_count as usize * across[0] as usize * across[1] as usize;
         limits::check("the number of lines in one pass of the FFT", line_count, i32::MAX as usize)?;
-        let blocks = pass.stages.blocks(self.stream.properties(), line_count);
-        let has_modes = self.reaches_modes && grid[pass.axis + 1..].iter().all(|&len| len == 1);
+        let blocks = pass.stages.blocks(stream.properties(), line_count);
+        let has_modes = self.reaches_modes && self.is_slowest(pass);
         let args = FftArgs {
-            grids,
-            fixed: self.fixed,
-            cells_per_grid: grid.iter().map(|&len| u64::from(len)).product(),
+            grids: args.grids,
+            fixed,
+            cells_per_grid: args.cells_per_grid,
             grid_strides: strides(grid),
-            array: if has_modes { array } else { ModeArray { modes: Global::NULL, ..array } },
+            array: if has_modes {
+                args.array
+            } else {
+                ModeArray { modes: device::Numbers::NONE, ..args.array }
+            },
             mode_strides: strides(if has_modes { axes.map(|axis| axis.modes) } else { grid }),
             axis: axes[pass.axis],
-            corrections: self.tables.at(pass.corrections).cast(),
-            positions: self.tables.at(pass.positions).cast(),
-            twiddles: self.tables.at(pass.twiddles).cast(),
+            cells,
+            slab,
+            corrections: pass.corrections,
+            positions: pass.positions,
+            twiddles: pass.twiddles,
             radices: pass.stages.packed_radices(),
             first_pitch: pass.stages.first_pitch() as u32,
             line_pitch: blocks.line_pitch as u32,
             across,
             line_count: line_count as u32,
             lines_per_block_log2: blocks.lines.ilog2(),
-            positive_exponent: self.positive_exponent.into(),
+            positive_exponent: (*positive_exponent).into(),
         };
-        launch(
-            self.stream,
-            kernel,
-            line_count.div_ceil(blocks.lines),
-            blocks.threads,
-            blocks.shared_bytes,
-            &args,
-        )
+        let count = line_count.div_ceil(blocks.lines);
+        launch(stream, stream.kernel(kernel)?, count, blocks.threads, blocks.shared_bytes, &args)
     }
 }

@@ -10,7 +10,7 @@ use rustnufft_shared::device::tile::{Form, Tile, WARP};
 use crate::backend::gpu::as_xyz;
 use crate::backend::gpu::cost::{self, Method};
 use crate::backend::gpu::cuda::Properties;
-use crate::spec::{Precision, Request};
+use crate::spec::{Precision, Request, Storage};
 
 /// Jobs for each block that the GPU can hold at once. Fewer would leave a long tail.
 const WAVES: usize = 8;
@@ -25,8 +25,9 @@ const SHORTEST_RUN: usize = 1 << 14;
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub method: Method,
+    /// It is packed if the plan's grids are.
     pub tile: Tile,
-    /// Along x, y and z.
+    /// The one that the points are sorted into, along x, y and z.
     pub grid: [usize; 3],
     pub binning: Binning,
     pub points: usize,
@@ -48,12 +49,14 @@ impl Layout {
     pub fn new(gpu: &Properties, request: &Request, grid: &[usize], width: usize) -> Self {
         let longest_sum = request.longest_sum(grid, width);
         let method = cost::best_method(gpu, request, grid, width).0;
+        let storage = request.storage(grid, width);
         let tile = Tile::new(request.precision.bytes(), grid.len(), width, method.form);
+        let tile = tile.packed_if(storage == Storage::Packed);
         let accumulator = match request.deterministic {
             true => Accumulator::FixedPoint { words: fixed_words(request, grid, width) },
             false => Accumulator::Floats { heavy_from: usize::MAX },
         };
-        let (grid, bin, points) = (as_xyz(grid, 1), tile.bin(), request.points);
+        let (grid, bin, points) = (as_xyz(&storage.sorted_shape(grid), 1), tile.bin(), request.points);
         let along = [grid[0].div_ceil(bin[0]), grid[1].div_ceil(bin[1])];
         let (pencils, planes) = if tile.dim == 1 { ([1, 1], along[0]) } else { (along, grid[2]) };
         let bins_per_set = pencils[0] as f64 * pencils[1] as f64 * planes as f64;
@@ -121,7 +124,19 @@ impl Layout {
     }
 
     pub fn cells_per_set(&self) -> usize {
-        self.grid.iter().fold(1, |cells, &len| len.saturating_mul(cells))
+        self.stored_grid().iter().fold(1, |cells, &len| len.saturating_mul(cells))
+    }
+
+    /// Along x, y and z.
+    pub fn stored_grid(&self) -> [usize; 3] {
+        let mut grid = self.grid;
+        grid[if self.tile.dim == 1 { 0 } else { 2 }] >>= usize::from(self.tile.packed);
+        grid
+    }
+
+    /// The same sorted points, for a call with this storage.
+    pub fn for_call(self, storage: Storage) -> Self {
+        Self { tile: self.tile.packed_if(storage == Storage::Packed), ..self }
     }
 
     pub fn cells_per_vector(&self) -> usize {
@@ -130,7 +145,8 @@ impl Layout {
 
     /// Along x, y and z.
     pub fn heavy_tile(&self) -> [usize; 3] {
-        [self.tile.x, self.tile.y(), (1 << self.binning.depth_log2) + self.tile.depth() - 1]
+        let planes = 1 << (self.binning.depth_log2 - u32::from(self.tile.packed && self.tile.dim > 1));
+        [self.tile.x, self.tile.y(), planes + self.tile.depth() - 1]
     }
 
     fn heavy_tile_bytes(&self) -> usize {
@@ -205,7 +221,8 @@ fn segments_per_set(gpu: &Properties, request: &Request, tile: Tile, bins: f64) 
     if request.sets > 1 {
         return 1;
     }
-    let for_cache = (request.points * 2 * tile.real_bytes).div_ceil(gpu.l2_bytes.max(1 << 20) / 3);
+    let for_cache = (request.points * if tile.packed { 1 } else { 2 } * tile.real_bytes)
+        .div_ceil(gpu.l2_bytes.max(1 << 20) / 3);
     let for_counting = ((UNCROWDED_BINS / bins) as usize).min(request.points / SHORTEST_RUN).min(16);
     let affordable = (request.points as f64 / bins / if tile.dim == 3 { 48.0 } else { 8.0 }) as usize;
     for_cache.max(for_counting).min(affordable).max(1)

@@ -9,6 +9,7 @@ use rustnufft_shared::device::sort::{
     COUNT_BLOCK, COUNT_SLOTS, DIGITS, Job, RADIX_SHARED_BYTES, RadixArgs, SCAN_BLOCK, SortArgs, Totals,
 };
 use rustnufft_shared::device::tile::WARP;
+use rustnufft_shared::symmetry::Slab;
 
 use self::coordinates::{describe, refuse_bad_point, upload_set_bounds};
 pub use self::layout::{Accumulator, Layout};
@@ -79,6 +80,7 @@ pub fn sort<T: Real>(
         axes,
         doubles_per_coordinate,
         point_count: layout.points as u32,
+        slab: spec.storage().reflecting().unwrap_or(Slab::NONE),
         binning: layout.binning,
         groups: layout.groups as u32,
         job_len: layout.job_len as u32,

@@ -3,7 +3,7 @@
 mod interpolate;
 mod spread;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use num_complex::Complex;
 use rustnufft_shared::device::Global;
@@ -15,19 +15,21 @@ use self::interpolate::Interpolation;
 pub use self::spread::FixedSums;
 use self::spread::Spreading;
 use super::cuda::{Memory, Stream};
-use super::formula::promote;
-use super::launch::{Real, launch_each, multipliers};
+use super::launch::{Real, launch_each, multipliers, numbers};
 use super::sort::{self, Counts, Layout, Targets};
 use super::{fourier, kernels, stream_of};
-use crate::backend::{Array, Coordinates, Gridder, Numbers, OwnedNumbers, Queue, Sink, Source, Sums};
+use crate::backend::{
+    Array, Coordinates, Gridder, Numbers, NumbersMut, OwnedNumbers, Queue, Sink, Source, Sums,
+};
 use crate::error::Result;
 use crate::limits;
-use crate::spec::Spec;
+use crate::spec::{Spec, Storage};
 
 /// Points sorted into the pencils of grids whose every axis is at least as long as the kernel is wide.
 pub struct Pencils<T> {
     stream: Stream,
     walks: Walks<T>,
+    packed: OnceLock<Walks<T>>,
     counts: Counts,
     points: Arc<Memory<u8>>,
     jobs: Arc<Memory<u8>>,
@@ -52,13 +54,18 @@ impl<T: Real> Walks<T> {
         names.push(Interpolation::<T>::kernel_name(&layout));
         names.extend(sort::kernel_names::<T>(&layout));
         stream.preload(names)?;
-        Ok(Self {
-            polynomials: spec.kernel.polynomials.narrow(),
-            spreading: Spreading::load(stream, &layout, vectors_in_flight)?,
-            interpolation: Interpolation::load(stream, &layout)?,
-            layout,
-            vectors_in_flight,
-        })
+        Self::of_layout(stream, layout, vectors_in_flight, spec.kernel.polynomials.narrow())
+    }
+
+    fn of_layout(
+        stream: &Stream,
+        layout: Layout,
+        vectors_in_flight: usize,
+        polynomials: Polynomials<T>,
+    ) -> Result<Self> {
+        let (spreading, interpolation) =
+            (Spreading::load(stream, &layout, vectors_in_flight)?, Interpolation::load(stream, &layout)?);
+        Ok(Self { layout, vectors_in_flight, polynomials, spreading, interpolation })
     }
 }
 
@@ -85,30 +92,48 @@ impl<T: Real> Pencils<T> {
         let targets =
             Targets { points: points.global(), jobs: jobs.global().cast(), scratch: scratch.global() };
         let counts = sort::sort::<T>(stream, spec, layout, given, &targets)?;
-        Ok(Self { stream: stream.clone(), walks, counts, points, jobs, scratch })
+        Ok(Self { stream: stream.clone(), walks, packed: OnceLock::new(), counts, points, jobs, scratch })
+    }
+
+    /// A plan for complex values loads the packed kernels only when it gets real ones.
+    fn walks(&self, storage: Storage) -> Result<&Walks<T>> {
+        let Walks { layout, vectors_in_flight, polynomials, .. } = &self.walks;
+        if layout.tile.packed == (storage == Storage::Packed) {
+            return Ok(&self.walks);
+        }
+        assert!(!layout.tile.packed);
+        if let Some(packed) = self.packed.get() {
+            return Ok(packed);
+        }
+        let packed =
+            Walks::of_layout(&self.stream, layout.for_call(storage), *vectors_in_flight, *polynomials)?;
+        Ok(self.packed.get_or_init(|| packed))
     }
 
     fn arguments(
         &self,
-        (values, value_count): (Global<[T; 2]>, usize),
+        layout: &Layout,
+        values: Numbers<T>,
         weights: Option<Numbers<T>>,
         grids: Source<Complex<T>>,
     ) -> Result<GriddingArgs<T>> {
-        let (layout, jobs) = (&self.walks.layout, self.jobs.global().cast::<Job>());
+        let jobs = self.jobs.global().cast::<Job>();
         let vectors = grids.len() / layout.cells_per_vector();
-        assert!(vectors <= self.walks.vectors_in_flight && value_count == vectors * layout.points);
+        assert!(vectors <= self.walks.vectors_in_flight && values.len() == vectors * layout.points);
+        assert!(values.is_real() || !layout.tile.packed);
         assert!(weights.is_none_or(|weights| weights.len() == layout.points));
         Ok(GriddingArgs {
             points: self.points.global(),
             jobs,
             weights: multipliers(weights)?,
-            values,
+            values: numbers(values)?,
             point_count: layout.points as u32,
             job_count: self.counts.jobs as u32,
             grids: Grids {
                 cells: grids.pairs().global()?,
-                size: layout.grid.map(|len| len as u32),
+                size: layout.stored_grid().map(|len| len as u32),
                 vectors: vectors as u32,
+                packed: layout.tile.packed.into(),
                 cells_per_set: layout.cells_per_set() as u64,
                 cells_per_vector: layout.cells_per_vector() as u64,
             },
@@ -144,7 +169,15 @@ impl<T: Real> Gridder<T> for Pencils<T> {
     fn share(&self, queue: &Queue) -> Result<Box<dyn Gridder<T>>> {
         let (stream, points, jobs) = (stream_of(queue), self.points.clone(), self.jobs.clone());
         let scratch = Arc::new(stream.alloc(self.scratch.len())?);
-        Ok(Box::new(Self { stream, walks: self.walks, counts: self.counts, points, jobs, scratch }))
+        Ok(Box::new(Self {
+            stream,
+            walks: self.walks,
+            packed: self.packed.clone(),
+            counts: self.counts,
+            points,
+            jobs,
+            scratch,
+        }))
     }
 
     fn set_points(&mut self, spec: &Spec, points: &Coordinates) -> Result<()> {
@@ -166,25 +199,21 @@ impl<T: Real> Gridder<T> for Pencils<T> {
         &'a mut self,
         values: Numbers<T>,
         weights: Option<Numbers<T>>,
-        grids: Sink<'a, Complex<T>>,
+        (grids, storage): (Sink<'a, Complex<T>>, Storage),
     ) -> Result<Sums<'a, T>> {
-        let (address, _promoted) = promote(&self.stream, values)?;
-        let args = self.arguments((address, values.len()), weights, grids.as_source())?;
-        let pending =
-            self.walks.spreading.run(&self.stream, &self.walks.layout, args, self.scratch.global())?;
-        Ok(Sums { grids, pending })
+        let Walks { layout, spreading, .. } = self.walks(storage)?;
+        let args = self.arguments(layout, values, weights, grids.as_source())?;
+        Ok(Sums { grids, pending: spreading.run(&self.stream, layout, args, self.scratch.global())? })
     }
 
     fn interpolate(
         &self,
-        grids: Source<Complex<T>>,
+        (grids, storage): (Source<Complex<T>>, Storage),
         weights: Option<Numbers<T>>,
-        values: Sink<Complex<T>>,
+        values: NumbersMut<T>,
     ) -> Result<()> {
-        let count = values.len();
-        self.walks
-            .interpolation
-            .run(&self.stream, &self.arguments((values.pairs().global()?, count), weights, grids)?)
+        let Walks { layout, interpolation, .. } = self.walks(storage)?;
+        interpolation.run(&self.stream, &self.arguments(layout, values.as_numbers(), weights, grids)?)
     }
 }
 

@@ -20,8 +20,8 @@ pub struct Walk<T> {
 
 impl<T: Real> Walk<T> {
     pub fn load(stream: &Stream, layout: &Layout, form: Form, verb: Verb) -> Result<Self> {
-        let Tile { real_bytes, dim, width, .. } = layout.tile;
-        let tile = Tile::new(real_bytes, dim, width, form);
+        let Tile { real_bytes, dim, width, packed, .. } = layout.tile;
+        let tile = Tile::new(real_bytes, dim, width, form).packed_if(packed);
         Ok(Self { kernel: stream.kernel(kernels::walk(tile, form, verb))?, tile, verb })
     }
 

@@ -45,6 +45,12 @@ class Kind(ABC):
     def complex_type(self, double: bool) -> Any:
         return self.complex[1 if double else 0]
 
+    def number_type(self, double: bool, real: bool) -> Any:
+        return self.real_type(double) if real else self.complex_type(double)
+
+    def in_precision(self, data: Array, double: bool, may_be_real: bool = True) -> Array:
+        return self.cast(data, self.number_type(double, may_be_real and not self.is_complex(data)))
+
     @abstractmethod
     def adopt(self, array: object, like: Array | None) -> Array:
         """Converts an array of NumPy, or a list, and puts it where `like` is."""
@@ -229,8 +235,10 @@ class Kind(ABC):
     ) -> Array:
         return transform.run(self, data, points, targets, out)
 
-    def linear(self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None) -> Array:
-        return prepared.run(self, data, adjoint, out)
+    def linear(
+        self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None, real: bool = False
+    ) -> Array:
+        return prepared.run(self, data, adjoint, out, real)
 
     def solve(self, system: System, right_side: Array) -> Solution:
         return system.iterate(self, system.operator(self), right_side)

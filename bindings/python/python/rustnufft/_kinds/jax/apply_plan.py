@@ -18,26 +18,27 @@ from rustnufft._prepared import Prepared
 _primitive = Primitive("nufft_plan")
 
 
-def bind(data: Array, *, prepared: Prepared, adjoint: bool) -> Array:
+def bind(data: Array, *, prepared: Prepared, adjoint: bool, real: bool) -> Array:
     if sharding.may_be_split(data):
         split = sharding.split_of(jax.typeof(data).sharding, data.ndim - len(prepared.input_shapes[adjoint]))
         data = sharding.split_only(data, split)
-    return _primitive.bind(data, prepared=prepared, adjoint=adjoint)
+    return _primitive.bind(data, prepared=prepared, adjoint=adjoint, real=real)
 
 
-def _eagerly(data: Array, *, prepared: Prepared, adjoint: bool) -> Array:
+def _eagerly(data: Array, *, prepared: Prepared, adjoint: bool, real: bool) -> Array:
     data = data if isinstance(data, jax.Array) else jnp.asarray(data)
     if len(data.devices()) == 1:
-        return prepared.run(kind_of(data), data, adjoint)
-    return prepared.own_model().apply(data, adjoint)
+        return prepared.run(kind_of(data), data, adjoint, None, real)
+    return prepared.own_model().apply(data, adjoint, real)
 
 
-def _lower(ctx: Any, value: Any, *, prepared: Prepared, adjoint: bool, on_gpu: bool) -> Any:
+def _lower(ctx: Any, value: Any, *, prepared: Prepared, adjoint: bool, real: bool, on_gpu: bool) -> Any:
     def callback(context: Any, output: Any, input: Any) -> None:
         prepared.apply((context.stream, None) if on_gpu else None, adjoint, input.__dlpack__(), output.__dlpack__())
 
     def native(data: Array) -> Array:
-        return buffer_callback(callback, jax.ShapeDtypeStruct(prepared.output_shape(data, adjoint), data.dtype))(data)
+        result = jax.ShapeDtypeStruct(prepared.output_shape(data, adjoint), sharding.result_dtype(data.dtype, real))
+        return buffer_callback(callback, result)(data)
 
     settings, module = prepared.model.settings, ctx.module_context
     on_one_device = getattr(module.axis_context, "num_devices", None) == 1
@@ -45,18 +46,18 @@ def _lower(ctx: Any, value: Any, *, prepared: Prepared, adjoint: bool, on_gpu: b
         call = functools.partial(in_native_precision, settings, native)
     else:
         # The native plan is on one device of this process. The functions run wherever XLA puts them.
-        call = functools.partial(prepared.own_model().apply, adjoint=adjoint)
+        call = functools.partial(prepared.own_model().apply, adjoint=adjoint, real=real)
     return mlir.lower_fun(call, multiple_results=False)(ctx, value)
 
 
-def _abstract(data: Any, *, prepared: Prepared, adjoint: bool) -> Any:
+def _abstract(data: Any, *, prepared: Prepared, adjoint: bool, real: bool) -> Any:
     batch_axes = data.ndim - len(prepared.input_shapes[adjoint])
-    return sharding.result_type(data, batch_axes, prepared.output_shape(data, adjoint))
+    return sharding.result_type(data, batch_axes, prepared.output_shape(data, adjoint), real)
 
 
-def _transpose(cotangent: Array, _: Any, *, prepared: Prepared, adjoint: bool) -> list[Array]:
+def _transpose(cotangent: Array, data: Any, *, prepared: Prepared, adjoint: bool, real: bool) -> list[Array]:
     conjugate = jnp.conj(ad.instantiate_zeros(cotangent))
-    return [jnp.conj(bind(conjugate, prepared=prepared, adjoint=not adjoint))]
+    return [jnp.conj(bind(conjugate, prepared=prepared, adjoint=not adjoint, real=data.aval.dtype.kind != "c"))]
 
 
 def _batch(operands: Sequence[Array], mapped: Sequence[int], **parameters: Any) -> tuple[Array, int]:

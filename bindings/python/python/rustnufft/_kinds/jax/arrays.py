@@ -109,12 +109,14 @@ class Jax(Kind):
     def transform(
         self, transformation: Transform, data: Array, points: Array, targets: Array | None, out: Array | None = None
     ) -> Array:
-        data = self._operand(data, transformation.settings.double, out)
+        data = self._operand(data, transformation.settings.double, transformation.takes_real, out)
         return transform.bind(data, points, *([] if targets is None else [targets]), transform=transformation)
 
-    def linear(self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None) -> Array:
-        data = self._operand(data, prepared.model.settings.double, out)
-        return apply_plan.bind(data, prepared=prepared, adjoint=adjoint)
+    def linear(
+        self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None, real: bool = False
+    ) -> Array:
+        data = self._operand(data, prepared.model.settings.double, prepared.takes_real(real), out)
+        return apply_plan.bind(data, prepared=prepared, adjoint=adjoint, real=real)
 
     def solve(self, system: System, right_side: Array) -> Solution:
         operator = system.operator(self)
@@ -132,11 +134,11 @@ class Jax(Kind):
         )
         return modes, steps, residual
 
-    def _operand(self, data: Array, double: bool, out: Array | None) -> Array:
+    def _operand(self, data: Array, double: bool, may_be_real: bool, out: Array | None) -> Array:
         if out is not None:
             self.require_mutable(out)
         self.require_precision(double)
-        return self.cast(data, self.complex_type(double))
+        return self.in_precision(data, double, may_be_real)
 
     def _nearest_type(self, array: Array) -> Any:
         return (self.complex if NUMPY.is_complex(array) else self.real)[NUMPY.is_double(array) and _has_x64()]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax._src.dispatch import prim_requires_devices_during_lowering
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import NamedSharding, PartitionSpec
@@ -35,9 +36,13 @@ def split_only(array: Array, split: Sequence[Any]) -> Array:
     return jax.sharding.reshard(array, wanted if sharding.mesh.empty else sharding.update(spec=wanted))
 
 
-def result_type(data: Any, batch_axes: int, shape: Shape) -> Any:
+def result_dtype(of_data: Any, real: bool) -> Any:
+    return np.finfo(of_data).dtype if real else np.result_type(of_data, np.complex64)
+
+
+def result_type(data: Any, batch_axes: int, shape: Shape, real: bool) -> Any:
     sharding = data.sharding.update(spec=spec(split_of(data.sharding, batch_axes), len(shape)))
-    return data.update(shape=shape, weak_type=False, sharding=sharding)
+    return data.update(shape=shape, dtype=result_dtype(data.dtype, real), weak_type=False, sharding=sharding)
 
 
 def varying_alike(operands: Sequence[Array]) -> list[Array]:

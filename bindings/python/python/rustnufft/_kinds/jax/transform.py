@@ -38,7 +38,8 @@ def in_native_precision(settings: Settings, call: Callable[[Array], Array], data
     if not settings.widened:
         return call(data)
     with jax.enable_x64(True):
-        return call(data.astype(np.complex128)).astype(np.complex64)
+        result = call(data.astype(np.result_type(data.dtype, np.float64)))
+        return result.astype(sharding.result_dtype(data.dtype, not jnp.iscomplexobj(result)))
 
 
 def _batch_axes(operands: Sequence[Any], transform: Transform) -> list[range]:
@@ -63,7 +64,8 @@ def _lower(ctx: Any, *values: Any, transform: Transform) -> Any:
 
     def call(data: Array, *coordinates: Array) -> Array:
         def native(data: Array) -> Array:
-            result = jax.ShapeDtypeStruct(transform.output_shape(data, *coordinates), data.dtype)
+            dtype = sharding.result_dtype(data.dtype, transform.real)
+            result = jax.ShapeDtypeStruct(transform.output_shape(data, *coordinates), dtype)
             return jax.ffi.ffi_call(_TARGET, result)(data, *coordinates, **attributes)
 
         return in_native_precision(transform.settings, native, data)
@@ -83,7 +85,8 @@ def _lower_for_gpu(ctx: Any, *values: Any, transform: Transform) -> Any:
 
 
 def _abstract(data: Any, *coordinates: Any, transform: Transform) -> Any:
-    return sharding.result_type(data, data.ndim - transform.input_axes, transform.output_shape(data, *coordinates))
+    shape = transform.output_shape(data, *coordinates)
+    return sharding.result_type(data, data.ndim - transform.input_axes, shape, transform.real)
 
 
 def _jvp(operands: Sequence[Array], tangents: Sequence[Array], *, transform: Transform) -> tuple[Array, Array]:
@@ -93,10 +96,10 @@ def _jvp(operands: Sequence[Array], tangents: Sequence[Array], *, transform: Tra
     return derivatives.apply(data), derivatives.tangent(*(*given, None)[:3])
 
 
-def _transpose(cotangent: Array, _: Any, *coordinates: Array, transform: Transform) -> list[Array | None]:
+def _transpose(cotangent: Array, data: Any, *coordinates: Array, transform: Transform) -> list[Array | None]:
     # The transpose is the adjoint between two conjugations, which lets it share the plan.
     conjugate = jnp.conj(ad.instantiate_zeros(cotangent))
-    of_data = jnp.conj(bind(conjugate, *coordinates, transform=transform.reversed()))
+    of_data = jnp.conj(bind(conjugate, *coordinates, transform=transform.reversed(data.aval.dtype.kind != "c")))
     return [of_data, *[None] * len(coordinates)]
 
 

@@ -11,44 +11,50 @@ from rustnufft._kinds.torch import library
 from rustnufft._prepared import Prepared
 
 
-def call(prepared: Prepared, data: Tensor, adjoint: bool) -> Any:
+def call(prepared: Prepared, data: Tensor, adjoint: bool, real: bool) -> Any:
     shapes = prepared.input_shapes
-    return _call(data, prepared.key, adjoint, shapes[adjoint], shapes[not adjoint])
+    return _call(data, prepared.key, adjoint, shapes[adjoint], shapes[not adjoint], real)
 
 
 def _call(*arguments: Any) -> Any:
     return (_OPERATOR if library.is_recording() else _Rules.apply)(*arguments)
 
 
-def _run(data: Tensor, key: int, adjoint: bool, *_: Any) -> Any:
+def _run(data: Tensor, key: int, adjoint: bool, input_shape: Any, output_shape: Any, real: bool = False) -> Any:
     prepared = Prepared.find(key)
     batch_of("the data", data, prepared.input_shapes[adjoint])
-    return prepared.run(kind_of(data), data, adjoint)
+    return prepared.run(kind_of(data), data, adjoint, None, real)
 
 
-def _fake(data: Tensor, key: int, adjoint: bool, input_shape: Any, output_shape: Any) -> Tensor:
-    return data.new_empty((*data.shape[: -len(input_shape)], *output_shape))
+def _fake(data: Tensor, key: int, adjoint: bool, input_shape: Any, output_shape: Any, real: bool = False) -> Tensor:
+    kind = kind_of(data)
+    dtype = kind.number_type(kind.is_double(data), real)
+    return data.new_empty((*data.shape[: -len(input_shape)], *output_shape), dtype=dtype)
+
+
+def _rules(data: Tensor, key: int, adjoint: bool, input_shape: Any, output_shape: Any, real: bool = False) -> Any:
+    return _Rules.apply(data, key, adjoint, input_shape, output_shape, real)
 
 
 @library.with_known_signature
 class _Rules(torch.autograd.Function):
     @staticmethod
-    def forward(data: Tensor, key: int, adjoint: bool, input_shape: Any, output_shape: Any) -> Any:
+    def forward(data: Tensor, key: int, adjoint: bool, input_shape: Any, output_shape: Any, real: bool) -> Any:
         if not library.needs_dispatcher(data):
-            return _run(data, key, adjoint)
-        return library.beneath_rules(_OPERATOR, data, key, adjoint, input_shape, output_shape)
+            return _run(data, key, adjoint, input_shape, output_shape, real)
+        return library.beneath_rules(_OPERATOR, data, key, adjoint, input_shape, output_shape, real)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        _, key, adjoint, input_shape, output_shape = inputs
-        ctx.there, ctx.back = inputs[1:], (key, not adjoint, output_shape, input_shape)
+        data, key, adjoint, input_shape, output_shape, _ = inputs
+        ctx.there, ctx.back = inputs[1:], (key, not adjoint, output_shape, input_shape, not data.is_complex())
         if not library.is_recording():
             # The caller may drop the plan before the backward pass.
             ctx.prepared = Prepared.find(key)
 
     @staticmethod
     def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor | None, ...]:
-        return _call(cotangent, *ctx.back), None, None, None, None
+        return _call(cotangent, *ctx.back), None, None, None, None, None
 
     @staticmethod
     def jvp(ctx: Any, tangent: Tensor, *_: None) -> Any:
@@ -61,9 +67,10 @@ class _Rules(torch.autograd.Function):
 
 
 _OPERATOR = library.define(
-    "apply_plan(Tensor data, SymInt key, bool adjoint, SymInt[] input_shape, SymInt[] output_shape) -> Tensor",
+    "apply_plan(Tensor data, SymInt key, bool adjoint, SymInt[] input_shape, SymInt[] output_shape, "
+    "bool real=False) -> Tensor",
     _run,
     _fake,
-    _Rules.apply,
+    _rules,
     waits=False,
 )

@@ -14,7 +14,7 @@ from rustnufft._settings import Settings
 
 SETTINGS = (
     "int[]? shape, bool is_double, float tol, int sign, bool fft_order, float? upsampling, bool deterministic, "
-    "int? max_batch, int? memory_limit, int? gpu, int? threads"
+    "int? max_batch, int? memory_limit, int? gpu, int? threads, bool half=False"
 )
 
 _Rules = TypeVar("_Rules", bound=type[torch.autograd.Function])

@@ -137,14 +137,16 @@ class PyTorch(Kind):
     ) -> Array:
         if not _needs_rules(data, points, targets, out):
             return transformation.run(self, data, points, targets, out)
-        data = self.cast(data, self.complex_type(transformation.settings.double))
+        data = self.in_precision(data, transformation.settings.double, transformation.takes_real)
         return delivered(self, transform.call(transformation, data, points, targets), out)
 
-    def linear(self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None) -> Array:
+    def linear(
+        self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None, real: bool = False
+    ) -> Array:
         if not _needs_rules(data, out):
-            return prepared.run(self, data, adjoint, out)
-        data = self.cast(data, self.complex_type(prepared.model.settings.double))
-        return delivered(self, apply_plan.call(prepared, data, adjoint), out)
+            return prepared.run(self, data, adjoint, out, real)
+        data = self.in_precision(data, prepared.model.settings.double, prepared.takes_real(real))
+        return delivered(self, apply_plan.call(prepared, data, adjoint, real), out)
 
     def solve(self, system: System, right_side: Array) -> Solution:
         modes, steps, residual = solve.call(system, right_side)

@@ -8,18 +8,25 @@ from torch import Tensor
 from rustnufft._arrays import batch_of
 from rustnufft._kinds import kind_of
 from rustnufft._kinds.torch import library
+from rustnufft._settings import Settings
 from rustnufft._transform import Derivatives, Transform
 
 
 def call(transform: Transform, data: Tensor, points: Tensor, targets: Tensor | None) -> Any:
     if library.is_recording():
-        return _OPERATOR(data, points, targets, transform.adjoint, *transform.settings)
+        return _OPERATOR(data, points, targets, transform.adjoint, *transform.settings, transform.real)
     return _Rules.apply(transform, data, points, targets)
+
+
+def _of_arguments(adjoint: bool, settings: Any) -> Transform:
+    """The dispatcher leaves out the last ones if they have their defaults."""
+    fields = len(Settings._fields)
+    return Transform(library.as_settings(settings[:fields]), adjoint, *settings[fields:])
 
 
 def _checked(data: Tensor, points: Tensor, targets: Tensor | None, adjoint: bool, settings: Any) -> Transform:
     """A trace may be run with other shapes than it was made with."""
-    transform = Transform(library.as_settings(settings), adjoint)
+    transform = _of_arguments(adjoint, settings)
     sets, own = tuple(points.shape[:-2]), transform.settings.shape
     batch_of("the data", data, (*sets, *(own or targets.shape[:1])) if adjoint else (*sets, points.shape[-2]))  # type: ignore[union-attr]
     return transform
@@ -30,8 +37,8 @@ def _run(data: Tensor, points: Tensor, targets: Tensor | None, adjoint: bool, *s
 
 
 def _fake(data: Tensor, points: Tensor, targets: Tensor | None, adjoint: bool, *settings: Any) -> Tensor:
-    transform = Transform(library.as_settings(settings), adjoint)
-    dtype = kind_of(data).complex_type(transform.settings.double)
+    transform = _of_arguments(adjoint, settings)
+    dtype = kind_of(data).number_type(transform.settings.double, transform.real)
     return data.new_empty(transform.output_shape(data, points, targets), dtype=dtype)
 
 
@@ -45,11 +52,14 @@ class _Rules(torch.autograd.Function):
     def forward(transform: Transform, data: Tensor, points: Tensor, targets: Tensor | None) -> Any:
         if not library.needs_dispatcher(data, points, targets):
             return transform.run(kind_of(data), data, points, targets)
-        return library.beneath_rules(_OPERATOR, data, points, targets, transform.adjoint, *transform.settings)
+        return library.beneath_rules(
+            _OPERATOR, data, points, targets, transform.adjoint, *transform.settings, transform.real
+        )
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
         ctx.transform, data, points, targets = inputs
+        ctx.takes_real = not data.is_complex()
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(data if any(ctx.needs_input_grad[2:]) else None, points, targets)
         ctx.save_for_forward(data, points, targets)
@@ -67,7 +77,7 @@ class _Rules(torch.autograd.Function):
         _, of_data, of_points, of_targets = ctx.needs_input_grad
         return (
             None,
-            derivatives.apply_adjoint(cotangent) if of_data else None,
+            derivatives.apply_adjoint(cotangent, ctx.takes_real) if of_data else None,
             gradient(derivatives.points, False) if of_points else None,
             gradient(derivatives.targets, True) if of_targets else None,
         )
@@ -95,7 +105,7 @@ class _Rules(torch.autograd.Function):
 
 
 _OPERATOR = library.define(
-    f"transform(Tensor data, Tensor points, Tensor? targets, bool adjoint, {library.SETTINGS}) -> Tensor",
+    f"transform(Tensor data, Tensor points, Tensor? targets, bool adjoint, {library.SETTINGS}, bool real=False) -> Tensor",
     _run,
     _fake,
     _rules,

@@ -1,0 +1,127 @@
+//! The passes round an FFT that does not reach the modes itself. They also deconvolve.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use rustnufft_shared::device::Global;
+use rustnufft_shared::device::fourier::{DeconvolveArgs, PairArgs};
+use rustnufft_shared::formula::correction::{Correct, Spectrum};
+use rustnufft_shared::index::ModeAxis;
+use rustnufft_shared::symmetry::Slab;
+
+use super::{Call, NO_AXIS, outputs, slowest_last};
+use crate::backend::gpu::cuda::{KernelName, Memory, Stream};
+use crate::backend::gpu::kernels;
+use crate::backend::gpu::launch::{Real, launch_each};
+use crate::backend::{Evaluate, Factors, Operands, Sink, UNUSED};
+use crate::error::Result;
+use crate::spec::{Spec, Storage};
+
+#[derive(Clone)]
+pub struct Padding<T> {
+    corrections: [Global<T>; 3],
+    _tables: Arc<Memory<T>>,
+}
+
+/// A packed array's FFT is untangled, and that is undone on the way back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    Untangle,
+    Tangle,
+}
+
+impl<T: Real> Padding<T> {
+    /// The GPU computes the factors, since an axis may have hundreds of millions.
+    pub fn new(stream: &Stream, spec: &Spec, factors: Factors) -> Result<Self> {
+        let (band, series) = spec.kernel.spectrum();
+        let series = if factors == Factors::Corrections { series } else { &[1.0] };
+        let axes: Vec<_> = (0..spec.grid.len()).map(|axis| (spec.mode_axis(axis), series)).collect();
+        let axes = slowest_last(&axes, (NO_AXIS, &[1.0]));
+        let lens = axes.map(|(axis, _)| axis.highest() as usize + 1);
+        let (tables, starts) = (stream.alloc(lens.iter().sum())?, [0, lens[0], lens[0] + lens[1]]);
+        for (((axis, series), start), len) in axes.into_iter().zip(starts).zip(lens) {
+            let step = std::f64::consts::TAU / f64::from(axis.grid) / band;
+            let formula = Correct::<T> { spectrum: Spectrum::new(series), step, element: PhantomData };
+            let output = Sink::Gpu(tables.span()).into_part(start..start + len);
+            stream.evaluate(
+                &formula,
+                Operands { first: UNUSED, second: UNUSED, output, columns: usize::MAX },
+            )?;
+        }
+        Ok(Self { corrections: starts.map(|start| tables.global().at(start)), _tables: Arc::new(tables) })
+    }
+
+    /// Round an FFT of every bin.
+    pub fn write_modes(&self, call: &Call<T>, fft: impl FnOnce() -> Result<()>) -> Result<()> {
+        if let Storage::Slab(_) = call.storage {
+            self.pairs(
+                call,
+                (kernels::tangle_slab(), Step::Tangle),
+                every_bin(call),
+                call.args.grid_count as usize,
+            )?;
+        }
+        fft()?;
+        if call.storage == Storage::Packed {
+            return self.untangle_modes(call, every_bin(call));
+        }
+        let crop = call.stream.kernel(kernels::deconvolve_crop())?;
+        launch_each(call.stream, crop, outputs(&call.args), &self.arguments(call))
+    }
+
+    pub fn write_grids(&self, call: &Call<T>, fft: impl FnOnce() -> Result<()>) -> Result<()> {
+        let (args, grids) = (self.arguments(call), call.args.grid_count as usize);
+        if call.storage == Storage::Packed {
+            self.tangle_modes(call, every_bin(call))?;
+        } else {
+            let cells = args.axes.iter().map(|axis| axis.grid as usize).product::<usize>() >> args.packed;
+            launch_each(call.stream, call.stream.kernel(kernels::deconvolve_pad())?, grids * cells, &args)?;
+        }
+        fft()?;
+        match call.storage {
+            Storage::Slab(_) => {
+                self.pairs(call, (kernels::untangle_slab(), Step::Untangle), every_bin(call), grids)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// After the FFT of a packed grid, which has left the `stored` bins at the start of each axis.
+    pub fn untangle_modes(&self, call: &Call<T>, stored: [ModeAxis; 3]) -> Result<()> {
+        let arrays = outputs(&call.args) / call.args.array.modes_per_set as usize;
+        self.pairs(call, (kernels::untangle_modes(), Step::Untangle), stored, arrays)
+    }
+
+    pub fn tangle_modes(&self, call: &Call<T>, stored: [ModeAxis; 3]) -> Result<()> {
+        self.pairs(call, (kernels::tangle_modes(), Step::Tangle), stored, call.args.grid_count as usize)
+    }
+
+    fn arguments(&self, call: &Call<T>) -> DeconvolveArgs<T> {
+        let packed = matches!(call.storage, Storage::Slab(_)).into();
+        DeconvolveArgs { corrections: self.corrections, packed, ..call.args }
+    }
+
+    fn pairs(
+        &self,
+        call: &Call<T>,
+        (kernel, step): (KernelName<PairArgs<T>>, Step),
+        stored: [ModeAxis; 3],
+        arrays: usize,
+    ) -> Result<()> {
+        let sign = if call.positive_exponent == (step == Step::Untangle) { 1.0 } else { -1.0 };
+        let args = PairArgs {
+            arrays: self.arguments(call),
+            stored,
+            slab: if let Storage::Slab(slab) = call.storage { slab } else { Slab::NONE },
+            turns: sign / f64::from(call.args.axes[2].grid),
+        };
+        let [x, y, z] = stored.map(|axis| axis.modes as usize);
+        launch_each(call.stream, call.stream.kernel(kernel)?, arrays * x * y * (z / 2 + 1), &args)
+    }
+}
+
+/// Of a packed array.
+fn every_bin<T>(call: &Call<T>) -> [ModeAxis; 3] {
+    let [x, y, z] = call.args.axes.map(|axis| axis.grid);
+    [x, y, z / 2].map(ModeAxis::whole)
+}
