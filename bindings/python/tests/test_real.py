@@ -3,12 +3,12 @@
 import itertools
 import pickle
 
-import exact
 import numpy as np
 import pytest
-from exact import assert_within, to_numpy
 
+import exact
 import rustnufft
+from exact import assert_within, to_numpy
 
 SHAPE = (12, 10)
 X, VALUES, MODES = exact.points(150, 2), exact.data(2, 150), exact.data(2, *SHAPE, seed=2)
