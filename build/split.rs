@@ -6,7 +6,8 @@ use super::Result;
 use super::pack::{SM_75, Target};
 
 const BOUNDS_COMMENT: &str = "// launch bounds ";
-const SM_75_RESIDENT_THREADS: u32 = 1024;
+/// The modules with this instruction are for sm_80 and later. The cost model keeps them from older cards.
+const SM_80_INSTRUCTION: &str = "mma.sync.aligned.m16n8k16";
 
 /// A kernel, a function, a prototype or a variable, without comments and indentation.
 #[derive(Default)]
@@ -21,7 +22,10 @@ pub fn modules(ptx: &str, target: Target) -> Result<BTreeMap<String, String>> {
     let (header, items) = parse(ptx);
     let (kernels, others): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.is_kernel());
     let module = |kernel: &Item| {
-        let mut text = header.clone();
+        let mut text = match kernel.text.contains(SM_80_INSTRUCTION) {
+            true => header.replace(".target sm_75", ".target sm_80"),
+            false => header.clone(),
+        };
         for item in needed_by(kernel, &others) {
             if item.text.starts_with(".extern .func") {
                 return Err(format!("{} calls {}, which no GPU has", kernel.name(), item.name()).into());
@@ -36,8 +40,9 @@ pub fn modules(ptx: &str, target: Target) -> Result<BTreeMap<String, String>> {
 }
 
 fn directives((threads, blocks): (u32, u32), target: Target) -> String {
-    let blocks =
-        if target == SM_75 { (blocks / 2).min(SM_75_RESIDENT_THREADS / threads).max(1) } else { blocks };
+    // The least that any card which runs the target holds: Turing, and sm_120.
+    let (most_blocks, most_threads) = if target == SM_75 { (16, 1024) } else { (24, 1536) };
+    let blocks = blocks.min(most_blocks).min(most_threads / threads).max(1);
     // rustc has unrolled what should be. The assembler's further unrolling only costs registers.
     format!(".maxntid {threads}, 1, 1\n.minnctapersm {blocks}\n.pragma \"nounroll\";\n")
 }

@@ -185,6 +185,14 @@ impl Request {
         self.design(grid, width).tabulated_error().amplification.powi(grid.len() as i32)
     }
 
+    /// Whether the tolerance leaves room for `factor` times the rounding that the correction amplifies.
+    #[cfg(feature = "cuda")]
+    pub fn affords_rounding(&self, grid: &[usize], width: usize, factor: f64) -> bool {
+        let usual = self.tabulated_error(grid, width);
+        usual.with_fft_rounding(factor).tolerance(f64::INFINITY)
+            <= self.tolerance.max(1.02 * usual.tolerance(f64::INFINITY))
+    }
+
     /// The error if the modes were very many and filled the kernel's band on every axis.
     fn tabulated_error(&self, grid: &[usize], width: usize) -> Prediction {
         let axis = self.design(grid, width).tabulated_error();

@@ -45,6 +45,8 @@ kernels! {
     fft_from_fixed<T>(FftArgs<T>);
     fft_to_real_modes<T>(FftArgs<T>);
     fft_from_real_modes<T>(FftArgs<T>);
+    fft_from_packed<T>(FftArgs<T>);
+    fft_to_packed<T>(FftArgs<T>);
     untangle_modes<T>(PairArgs<T>);
     tangle_modes<T>(PairArgs<T>);
     untangle_slab<T>(PairArgs<T>);

@@ -1,237 +1,51 @@
 //! Both sides, in global memory, of the line that a thread has in the first and the last stage of a pass.
 
-use core::hint::select_unpredictable;
-
+use rustnufft_shared::device::Global;
 use rustnufft_shared::device::fourier::FftArgs;
-use rustnufft_shared::device::{Global, Numbers};
 use rustnufft_shared::float::Float;
-use rustnufft_shared::symmetry::opposite;
 
-use crate::complex::{add, conjugate, multiply, scale};
-use crate::faint;
-use crate::fourier::modes::Modes;
-use crate::intrinsics::{atomic, global, opaque, opaque_address};
+use crate::intrinsics::{global, opaque};
 
-/// With `REAL` the user's modes are real, and the grid may be a slab. Otherwise neither is.
-pub struct Line<T, const REAL: bool> {
-    cells: Global<[T; 2]>,
-    /// The line's image in a slab's margin, or null.
-    mirror: Global<[T; 2]>,
-    modes: Modes<T>,
+/// `bin` gives the place in the line of each of a butterfly's `R` elements.
+pub trait Line<T> {
+    fn new(args: &FftArgs<T>, index: u32) -> Self;
+
+    fn load_cells<const R: usize>(&self, args: &FftArgs<T>, bin: impl Fn(usize) -> u32) -> [[T; 2]; R];
+
+    fn store_cells(&self, args: &FftArgs<T>, bin: impl Fn(usize) -> u32, values: &[[T; 2]]);
+
+    /// With their corrections.
+    fn load_modes<const R: usize>(&self, args: &FftArgs<T>, bin: impl Fn(usize) -> u32) -> [[T; 2]; R];
+
+    fn store_modes<const R: usize>(
+        &self,
+        args: &FftArgs<T>,
+        bin: impl Fn(usize) -> u32,
+        values: [[T; 2]; R],
+        corrections: [T; R],
+    );
 }
 
-impl<T: Float, const REAL: bool> Line<T, REAL> {
-    #[inline(always)]
-    pub fn new(args: &FftArgs<T>, index: u32) -> Self {
-        let (fast, rest) = (index % args.across[0], index / args.across[0]);
-        let (slow, grid) = (rest % args.across[1], rest / args.across[1]);
-        let start = |strides: [u64; 2], fast: u32, slow: u32| {
-            fast as usize * strides[0] as usize + slow as usize * strides[1] as usize
-        };
-        let cells = |fast: u32, slow: u32| {
-            args.grids
-                .at(grid as usize * args.cells_per_grid as usize
-                    + start(args.grid_strides.across, fast, slow))
-        };
-        let modes = if args.array.modes.data.is_null() {
-            Modes {
-                modes: Numbers { data: cells(fast, slow).cast(), parts: 2 },
-                weights: Numbers::NONE,
-                summed: false,
-            }
-        } else {
-            Modes::of_grid(&args.array, grid, start(args.mode_strides.across, fast, slow))
-        };
-        let (is_mirrored, plane) = args.slab.mirror(slow);
-        Self {
-            cells: opaque_address(cells(fast, slow)),
-            mirror: if REAL && is_mirrored {
-                cells(opposite(fast, args.across[0]), plane)
-            } else {
-                Global::NULL
-            },
-            modes: Modes {
-                modes: Numbers { data: opaque_address(modes.modes.data), ..modes.modes },
-                ..modes
-            },
-        }
-    }
+/// A line's place along the two other axes, the faster first, and its grid.
+#[inline(always)]
+pub fn locate<T>(args: &FftArgs<T>, index: u32) -> ([u32; 2], u32) {
+    let (fast, rest) = (index % args.across[0], index / args.across[0]);
+    ([fast, rest % args.across[1]], rest / args.across[1])
+}
 
-    #[inline(always)]
-    fn cell(&self, args: &FftArgs<T>, bin: u32) -> (bool, Global<[T; 2]>) {
-        let (is_stored, place) = if REAL { args.cells.locate(bin) } else { (true, bin) };
-        (is_stored, along(self.cells, place, args.grid_strides.along_bytes))
-    }
+#[inline(always)]
+pub fn offset(strides: [u64; 2], [fast, slow]: [u32; 2]) -> usize {
+    fast as usize * strides[0] as usize + slow as usize * strides[1] as usize
+}
 
-    #[inline(always)]
-    fn image(&self, args: &FftArgs<T>, bin: u32) -> Global<[T; 2]> {
-        self.mirror.at(opposite(opaque(bin), args.axis.grid) as usize)
-    }
-
-    #[inline(always)]
-    pub fn load_cells<const R: usize>(&self, args: &FftArgs<T>, bin: impl Fn(usize) -> u32) -> [[T; 2]; R] {
-        let mut values = [[T::ZERO; 2]; R];
-        for (element, value) in values.iter_mut().enumerate() {
-            let (is_stored, at) = self.cell(args, bin(element));
-            *value = if REAL { global::load_pair_if(is_stored, at) } else { global::load(at) };
-        }
-        if !self.mirror.is_null() {
-            for (element, value) in values.iter_mut().enumerate() {
-                *value = add(*value, conjugate(global::load(self.image(args, bin(element)))));
-            }
-        }
-        values
-    }
-
-    #[inline(always)]
-    pub fn store_cells(&self, args: &FftArgs<T>, bin: impl Fn(usize) -> u32, values: &[[T; 2]]) {
-        for (element, &value) in values.iter().enumerate() {
-            let (is_stored, at) = self.cell(args, bin(element));
-            let at = if REAL { opaque_address(at) } else { at };
-            if is_stored {
-                global::store(at, value);
-            }
-        }
-        if !self.mirror.is_null() {
-            for (element, &value) in values.iter().enumerate() {
-                global::store(self.image(args, bin(element)), conjugate(value));
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn has_real_modes(&self) -> bool {
-        REAL && self.modes.modes.is_real()
-    }
-
-    /// A bin's mode, as a real or a complex `V`.
-    #[inline(always)]
-    fn mode<V>(&self, args: &FftArgs<T>, bin: u32) -> (bool, Global<V>) {
-        let (is_mode, place) = args.axis.locate(bin);
-        let stride = args.mode_strides.along_bytes / (size_of::<[T; 2]>() / size_of::<V>()) as u32;
-        (is_mode, along(self.modes.modes.data.cast(), place, stride))
-    }
-
-    /// The padding gets the first mode's, so that no load waits behind a branch.
-    #[inline(always)]
-    fn weight(&self, args: &FftArgs<T>, bin: u32) -> [T; 2] {
-        let ((is_mode, place), weights) = (args.axis.locate(opaque(bin)), self.modes.weights);
-        let at = along(
-            weights.data,
-            weights.parts * place * u32::from(is_mode),
-            args.mode_strides.along_bytes / 2,
-        );
-        let imaginary = global::load_constant(at.at(weights.parts as usize - 1));
-        [global::load_constant(at), if weights.is_real() { T::ZERO } else { imaginary }]
-    }
-
-    #[inline(always)]
-    pub fn load_modes<const R: usize>(&self, args: &FftArgs<T>, bin: impl Fn(usize) -> u32) -> [[T; 2]; R] {
-        let mut values = [[T::ZERO; 2]; R];
-        if self.has_real_modes() {
-            for (element, value) in values.iter_mut().enumerate() {
-                let (is_mode, at) = self.mode(args, bin(element));
-                let mode = global::load_constant(select_unpredictable(is_mode, at, self.modes.modes.data));
-                value[0] = select_unpredictable(is_mode, mode, T::ZERO);
-            }
-        } else {
-            for (element, value) in values.iter_mut().enumerate() {
-                let (is_mode, at) = self.mode(args, bin(element));
-                *value = global::load_pair_if(is_mode, at);
-            }
-        }
-        for (value, &correction) in values.iter_mut().zip(&corrections::<T, R>(args, &bin)) {
-            *value = scale(*value, correction);
-        }
-        if self.modes.is_weighted() {
-            for (element, value) in values.iter_mut().enumerate() {
-                *value = multiply(*value, self.weight(args, bin(element)));
-            }
-        }
-        values
-    }
-
-    #[inline(always)]
-    pub fn store_modes<const R: usize>(
-        &self,
-        args: &FftArgs<T>,
-        bin: impl Fn(usize) -> u32,
-        mut values: [[T; 2]; R],
-        corrections: [T; R],
-    ) {
-        for (value, &correction) in values.iter_mut().zip(&corrections) {
-            *value = scale(*value, correction);
-        }
-        if self.modes.is_weighted() {
-            for (element, value) in values.iter_mut().enumerate() {
-                *value = multiply(*value, conjugate(self.weight(args, bin(element))));
-            }
-        }
-        if self.modes.is_weighted() && self.modes.summed {
-            self.add_to_modes(args, bin, values);
-        } else if self.has_real_modes() {
-            self.write_modes(args, bin, &values, |at, value| global::store(at, value[0]));
-        } else {
-            self.write_modes(args, bin, &values, global::store);
-        }
-    }
-
-    #[inline(always)]
-    fn add_to_modes<const R: usize>(
-        &self,
-        args: &FftArgs<T>,
-        bin: impl Fn(usize) -> u32,
-        mut values: [[T; 2]; R],
-    ) {
-        let mut left_over = 0;
-        if REAL {
-            values = values.map(|value| [value[0], T::ZERO]);
-            self.write_modes(args, &bin, &values, |at, value| match faint::is_faint_pair(value) {
-                true => left_over |= faint::bits(value),
-                false => atomic::add(at, value[0]),
-            });
-        } else {
-            self.write_modes(args, &bin, &values, |at, value| match faint::is_faint_pair(value) {
-                true => left_over |= faint::bits(value),
-                false => atomic::add_pair(at, value),
-            });
-        }
-        // The rare path rotates the values past a rolled loop, to spare code.
-        for element in 0..if left_over << 1 == 0 { 0 } else { opaque(R as u32) } {
-            let bin = bin(element as usize);
-            if args.axis.locate(bin).0 && faint::is_faint_pair(values[0]) {
-                match REAL {
-                    true => faint::add(self.mode(args, bin).1, values[0][0]),
-                    false => faint::add_any(self.mode(args, bin).1, values[0]),
-                }
-            }
-            for later in 1..R {
-                values[later - 1] = values[later];
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn write_modes<V>(
-        &self,
-        args: &FftArgs<T>,
-        bin: impl Fn(usize) -> u32,
-        values: &[[T; 2]],
-        mut write: impl FnMut(Global<V>, [T; 2]),
-    ) {
-        for (element, &value) in values.iter().enumerate() {
-            let (is_mode, at) = self.mode(args, bin(element));
-            let at = opaque_address(at);
-            if is_mode {
-                write(at, value);
-            }
-        }
-    }
+#[inline(always)]
+pub fn cells<T>(args: &FftArgs<T>, grid: u32, place: [u32; 2]) -> Global<[T; 2]> {
+    args.grids.at(grid as usize * args.cells_per_grid as usize + offset(args.grid_strides.across, place))
 }
 
 /// Element `index` of a line whose elements are `stride_bytes` apart.
 #[inline(always)]
-fn along<V>(line: Global<V>, index: u32, stride_bytes: u32) -> Global<V> {
+pub fn along<V>(line: Global<V>, index: u32, stride_bytes: u32) -> Global<V> {
     line.cast::<u8>().at(opaque(index) as usize * opaque(stride_bytes) as usize).cast()
 }
 

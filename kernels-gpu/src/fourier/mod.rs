@@ -5,5 +5,7 @@ mod deconvolve;
 mod direct;
 mod line;
 mod modes;
+mod packed_line;
 mod pairs;
 mod pass;
+mod whole_line;

@@ -11,20 +11,31 @@ use rustnufft_shared::float::Float;
 use crate::complex::{conjugate, multiply};
 use crate::fourier::butterfly::butterfly;
 use crate::fourier::line::{Line, corrections};
+use crate::fourier::packed_line::PackedLine;
+use crate::fourier::whole_line::WholeLine;
 use crate::intrinsics::{Shared, global, opaque, shared, thread};
 use crate::walk::fixed_point;
 
-kernels! {
-    "fft_to_modes_f32"(FftArgs<f32>) => pass::<f32, true, false, false>, fft_block(4), 1;
-    "fft_to_modes_f64"(FftArgs<f64>) => pass::<f64, true, false, false>, fft_block(8), 1;
-    "fft_to_grid_f32"(FftArgs<f32>) => pass::<f32, false, false, false>, fft_block(4), 1;
-    "fft_to_grid_f64"(FftArgs<f64>) => pass::<f64, false, false, false>, fft_block(8), 1;
-    "fft_from_fixed_f32"(FftArgs<f32>) => pass::<f32, true, true, false>, fft_block(4), 1;
-    "fft_from_fixed_f64"(FftArgs<f64>) => pass::<f64, true, true, false>, fft_block(8), 1;
-    "fft_to_real_modes_f32"(FftArgs<f32>) => pass::<f32, true, false, true>, fft_block(4), 1;
-    "fft_to_real_modes_f64"(FftArgs<f64>) => pass::<f64, true, false, true>, fft_block(8), 1;
-    "fft_from_real_modes_f32"(FftArgs<f32>) => pass::<f32, false, false, true>, fft_block(4), 1;
-    "fft_from_real_modes_f64"(FftArgs<f64>) => pass::<f64, false, false, true>, fft_block(8), 1;
+macro_rules! passes {
+    ($($name:literal => $lines:ty, $to_modes:literal, $from_fixed:literal;)*) => {$(
+        const _: () = {
+            type Lines<T> = $lines;
+            kernels! {
+                $name + "_f32"(FftArgs<f32>) => pass::<f32, Lines<f32>, $to_modes, $from_fixed>, fft_block(4), 1;
+                $name + "_f64"(FftArgs<f64>) => pass::<f64, Lines<f64>, $to_modes, $from_fixed>, fft_block(8), 1;
+            }
+        };
+    )*};
+}
+
+passes! {
+    "fft_to_modes" => WholeLine<T, false>, true, false;
+    "fft_to_grid" => WholeLine<T, false>, false, false;
+    "fft_from_fixed" => WholeLine<T, false>, true, true;
+    "fft_to_real_modes" => WholeLine<T, true>, true, false;
+    "fft_from_real_modes" => WholeLine<T, true>, false, false;
+    "fft_from_packed" => PackedLine<T, true>, true, false;
+    "fft_to_packed" => PackedLine<T, false>, false, false;
 }
 
 struct Stage<T> {
@@ -40,7 +51,7 @@ struct Stage<T> {
 }
 
 #[inline(always)]
-fn pass<T: Float, const TO_MODES: bool, const FROM_FIXED: bool, const REAL: bool>(args: &FftArgs<T>) {
+fn pass<T: Float, L: Line<T>, const TO_MODES: bool, const FROM_FIXED: bool>(args: &FftArgs<T>) {
     let (own, lines_log2) = (thread::thread_idx_x(), args.lines_per_block_log2);
     let threads_per_line = thread::block_dim_x() >> lines_log2;
     // A thread's line in the block, and its first butterfly there. Neighbouring lanes take
@@ -53,7 +64,7 @@ fn pass<T: Float, const TO_MODES: bool, const FROM_FIXED: bool, const REAL: bool
         let scratch = shared::base().at(in_memory.0 * args.line_pitch);
         preload(args, first_line + in_memory.0, scratch, in_memory.1, threads_per_line);
     }
-    let line = Line::new(args, first_line + in_memory.0);
+    let line = L::new(args, first_line + in_memory.0);
 
     let (mut radices, mut span) = (args.radices, args.axis.grid);
     let (mut positions, mut twiddles) = (args.positions, args.twiddles);
@@ -69,7 +80,7 @@ fn pass<T: Float, const TO_MODES: bool, const FROM_FIXED: bool, const REAL: bool
                         let scratch = shared::base().at(in_block * args.line_pitch);
                         let stage = Stage { reads_global: is_first && !FROM_FIXED, is_last, butterflies, pitch, positions, twiddles, scratch };
                         if first_line + in_block < args.line_count {
-                            run_stage::<T, TO_MODES, REAL, $radix>(args, &stage, &line, first, threads_per_line);
+                            run_stage::<T, TO_MODES, $radix>(args, &stage, &line, first, threads_per_line);
                         }
                         butterflies
                     })*
@@ -112,10 +123,10 @@ fn preload<T: Float>(args: &FftArgs<T>, line: u32, scratch: Shared<[T; 2]>, firs
 }
 
 #[inline(always)]
-fn run_stage<T: Float, const TO_MODES: bool, const REAL: bool, const R: usize>(
+fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
     args: &FftArgs<T>,
     stage: &Stage<T>,
-    line: &Line<T, REAL>,
+    line: &impl Line<T>,
     first: u32,
     step: u32,
 ) {

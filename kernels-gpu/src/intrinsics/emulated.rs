@@ -10,7 +10,7 @@ pub use rustnufft_emulator::thread::is_hopper;
 use rustnufft_shared::device::{Global, Numbers};
 use rustnufft_shared::float::Float;
 
-use super::Shared;
+use super::{Halves, Shared};
 
 #[allow(unused_macros)]
 macro_rules! kernels {
@@ -65,7 +65,12 @@ pub mod thread {
     pub use rustnufft_emulator::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
 }
 
+pub mod halves {
+    pub use rustnufft_emulator::halves::{fma, multiply, round, widen};
+}
+
 pub mod warp {
+    pub use rustnufft_emulator::halves::mma_m16n8k16;
     pub use rustnufft_emulator::thread::sync_warp;
     use rustnufft_emulator::thread::{LANES, exchange};
 
@@ -88,6 +93,18 @@ pub mod warp {
         exchange([vote.into(), 0, 0], |lanes, _| {
             lanes.iter().rev().fold(0, |mask, lane| mask << 1 | lane.get()[0] as u32)
         })
+    }
+
+    #[track_caller]
+    pub fn largest(value: u32) -> u32 {
+        exchange([value.into(), 0, 0], |lanes, _| {
+            lanes.iter().fold(0, |most, lane| most.max(lane.get()[0] as u32))
+        })
+    }
+
+    #[track_caller]
+    pub fn load_matrices<const TRANSPOSED: bool>(row: Shared<[Halves; 4]>) -> [Halves; 4] {
+        emulator::halves::load_matrices(row.address, TRANSPOSED)
     }
 
     #[inline(never)]
@@ -169,6 +186,24 @@ pub mod shared {
         let words = unsafe { slice::from_raw_parts((&raw const value).cast(), movable_bytes::<V>() / 4) };
         emulator::shared::store(at.address, words);
     }
+
+    /// It poisons its target until it has been awaited.
+    #[inline(never)]
+    #[track_caller]
+    pub fn start_copy<V: Copy>(to: Shared<V>, from: Global<V>) {
+        let value = global::load(from);
+        // SAFETY: plain data, seen as its words.
+        emulator::copies::start(to.address, unsafe {
+            slice::from_raw_parts((&raw const value).cast(), movable_bytes::<V>() / 4)
+        });
+    }
+
+    pub use rustnufft_emulator::copies::end_group;
+
+    #[track_caller]
+    pub fn await_groups<const PENDING: usize>() {
+        emulator::copies::await_groups(PENDING);
+    }
 }
 
 /// A launch runs one thread at a time, so a load and a store together are atomic.
@@ -192,6 +227,14 @@ pub mod atomic {
     #[track_caller]
     pub fn add_pair<T: Float>(at: Global<[T; 2]>, value: [T; 2]) {
         update(at, |old| [sum(old[0], value[0]), sum(old[1], value[1])]);
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    pub fn add_two_pairs(at: Global<[f32; 2]>, values: [[f32; 2]; 2]) {
+        update(at.cast(), |old: [[f32; 2]; 2]| {
+            [0, 1].map(|cell| [0, 1].map(|part| sum(old[cell][part], values[cell][part])))
+        });
     }
 
     #[inline(never)]

@@ -14,6 +14,9 @@ pub use emulated::*;
 
 use core::marker::PhantomData;
 
+/// Two `f16`, the first in the low bits.
+pub type Halves = u32;
+
 /// The address of an array in the block's shared memory.
 pub struct Shared<T> {
     address: u32,

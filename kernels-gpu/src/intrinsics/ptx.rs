@@ -10,7 +10,7 @@ use core::mem::{MaybeUninit, transmute_copy};
 use rustnufft_shared::device::{Global, Numbers};
 use rustnufft_shared::float::Float;
 
-use super::Shared;
+use super::{Halves, Shared};
 
 global_asm!(".extern .shared .align 16 .b8 dynamic_shared[];");
 
@@ -174,6 +174,52 @@ pub mod warp {
         lanes
     }
 
+    /// The largest of the lanes' values. It needs sm_80.
+    #[inline(always)]
+    pub fn largest(value: u32) -> u32 {
+        let largest;
+        // SAFETY: touches registers only.
+        unsafe { asm!("redux.sync.max.u32 {}, {}, -1;", out(reg32) largest, in(reg32) value) };
+        largest
+    }
+
+    /// Four 8 × 8 matrices of `f16`, each row at the address that one lane gives. With `g = lane / 4` and
+    /// `t = lane % 4`, a lane gets `m[g][2t]` and `m[g][2t + 1]` of each, or of its transpose.
+    #[inline(always)]
+    pub fn load_matrices<const TRANSPOSED: bool>(row: Shared<[Halves; 4]>) -> [Halves; 4] {
+        let (a, b, c, d);
+        macro_rules! load_as {
+            ($form:literal) => {
+                asm!(
+                    concat!("ldmatrix.sync.aligned.m8n8.x4", $form, ".shared.b16 {{{}, {}, {}, {}}}, [{}];"),
+                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg32) row.address,
+                )
+            };
+        }
+        // SAFETY: see the module's comment.
+        unsafe { if TRANSPOSED { load_as!(".trans") } else { load_as!("") } };
+        [a, b, c, d]
+    }
+
+    /// `a (16 × 16) · b (16 × 8) + c` on the tensor cores of sm_80 and later, whose sums are truncated.
+    ///
+    /// A lane holds pairs of columns of `a` from `a[g][2t]`, `a[g + 8][2t]`, `a[g][2t + 8]` and `a[g + 8][2t + 8]`
+    /// on; pairs of rows of `b` from `b[2t][g]` and `b[2t + 8][g]` on; and `c[g][2t..]` and `c[g + 8][2t..]`.
+    #[inline(always)]
+    pub fn mma_m16n8k16(a: [Halves; 4], b: [Halves; 2], c: [[f32; 2]; 2]) -> [[f32; 2]; 2] {
+        let mut d = [[0.0; 2]; 2];
+        // SAFETY: touches registers only.
+        unsafe {
+            asm!(
+                "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {{{}, {}, {}, {}}}, {{{}, {}, {}, {}}}, {{{}, {}}}, {{{}, {}, {}, {}}};",
+                out(reg32) d[0][0], out(reg32) d[0][1], out(reg32) d[1][0], out(reg32) d[1][1],
+                in(reg32) a[0], in(reg32) a[1], in(reg32) a[2], in(reg32) a[3], in(reg32) b[0], in(reg32) b[1],
+                in(reg32) c[0][0], in(reg32) c[0][1], in(reg32) c[1][0], in(reg32) c[1][1],
+            );
+        }
+        d
+    }
+
     /// `d (16 × 8) += a (16 × 4) · b (4 × 8)` on sm_90's tensor cores.
     ///
     /// With `g = lane / 4` and `t = lane % 4`, a lane holds `a[g][t]` and `a[g + 8][t]`; `b[t][g]`;
@@ -188,6 +234,57 @@ pub mod warp {
                 inout(reg64) d[0][0], inout(reg64) d[0][1], inout(reg64) d[1][0], inout(reg64) d[1][1], in(reg64) a[0], in(reg64) a[1], in(reg64) b,
             );
         }
+    }
+}
+
+/// Arithmetic on two `f16` at once. It needs sm_80.
+pub mod halves {
+    use super::*;
+
+    #[inline(always)]
+    pub fn round([first, second]: [f32; 2]) -> Halves {
+        let both;
+        // SAFETY: touches registers only.
+        unsafe {
+            asm!("cvt.rn.f16x2.f32 {}, {}, {};", out(reg32) both, in(reg32) second, in(reg32) first, options(pure, nomem))
+        };
+        both
+    }
+
+    #[inline(always)]
+    pub fn widen(both: Halves) -> [f32; 2] {
+        let (first, second);
+        // SAFETY: touches registers only.
+        unsafe {
+            asm!(
+                "{{ .reg .f16 a, b; mov.b32 {{a, b}}, {2}; cvt.f32.f16 {0}, a; cvt.f32.f16 {1}, b; }}",
+                out(reg32) first, out(reg32) second, in(reg32) both, options(pure, nomem),
+            );
+        }
+        [first, second]
+    }
+
+    #[inline(always)]
+    pub fn multiply(a: Halves, b: Halves) -> Halves {
+        let product;
+        // SAFETY: touches registers only.
+        unsafe {
+            asm!("mul.rn.f16x2 {}, {}, {};", out(reg32) product, in(reg32) a, in(reg32) b, options(pure, nomem))
+        };
+        product
+    }
+
+    /// `a · b + c`, or with `SUBTRACTS` `a · b - c`, rounded once.
+    #[inline(always)]
+    pub fn fma<const SUBTRACTS: bool>(a: Halves, b: Halves, mut c: Halves) -> Halves {
+        // SAFETY: touches registers only.
+        unsafe {
+            if SUBTRACTS {
+                asm!("neg.f16x2 {0}, {0};", inout(reg32) c, options(pure, nomem));
+            }
+            asm!("fma.rn.f16x2 {0}, {1}, {2}, {0};", inout(reg32) c, in(reg32) a, in(reg32) b, options(pure, nomem));
+        }
+        c
     }
 }
 
@@ -344,10 +441,51 @@ pub mod shared {
     pub fn store<V: Copy>(at: Shared<V>, value: V) {
         store!("shared", reg32, at.address, value: V)
     }
+
+    /// Starts copying 8 or 16 bytes. It needs sm_80.
+    #[inline(always)]
+    pub fn start_copy<V>(to: Shared<V>, from: Global<V>) {
+        // SAFETY: see the module's comment.
+        unsafe {
+            if size_of::<V>() == 16 {
+                asm!("cp.async.cg.shared.global [{}], [{}], 16;", in(reg32) to.address, in(reg64) from.address);
+            } else {
+                asm!("cp.async.ca.shared.global [{}], [{}], 8;", in(reg32) to.address, in(reg64) from.address);
+            }
+        }
+    }
+
+    /// Makes a group of the copies that this thread has started since the last.
+    #[inline(always)]
+    pub fn end_group() {
+        // SAFETY: touches no memory.
+        unsafe { asm!("cp.async.commit_group;") }
+    }
+
+    /// Waits for all this thread's groups but the last `PENDING`.
+    #[inline(always)]
+    pub fn await_groups<const PENDING: usize>() {
+        // SAFETY: touches no memory.
+        unsafe { asm!("cp.async.wait_group {};", const PENDING) }
+    }
 }
 
 pub mod atomic {
     use super::*;
+
+    /// Adds two complex numbers at an address aligned to both.
+    #[inline(always)]
+    pub fn add_two_pairs(at: Global<[f32; 2]>, [[a, b], [c, d]]: [[f32; 2]; 2]) {
+        if is_hopper() {
+            // SAFETY: see the module's comment.
+            unsafe {
+                asm!("red.global.add.v4.f32 [{}], {{{}, {}, {}, {}}};", in(reg64) at.address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d);
+            }
+        } else {
+            add_pair(at, [a, b]);
+            add_pair(at.at(1), [c, d]);
+        }
+    }
 
     /// Adds a complex number.
     #[inline(always)]

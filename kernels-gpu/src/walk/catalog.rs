@@ -82,6 +82,20 @@ gathers! {
     "gather_f64_3d" => <f64, 3> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
 }
 
+mod split_numbers {
+    use super::*;
+    use crate::walk::split::{interpolate, spread};
+
+    walks! {
+        "spread_f32_2d_split_batch" => spread::<f32, 2, SplitBatch> for [4 5 6 7];
+        "spread_f32_3d_split_narrow" => spread::<f32, 3, SplitNarrow> for [4 5];
+        "spread_f32_3d_split_wide" => spread::<f32, 3, SplitWide> for [4 5 6 7];
+        "interpolate_f32_2d_split_batch" => interpolate::<f32, 2, SplitBatch> for [4 5 6 7];
+        "interpolate_f32_3d_split_narrow" => interpolate::<f32, 3, SplitNarrow> for [4 5];
+        "interpolate_f32_3d_split_wide" => interpolate::<f32, 3, SplitWide> for [4 5 6 7];
+    }
+}
+
 #[cfg(any(hopper, not(target_arch = "nvptx64")))]
 mod tensor_cores {
     use super::*;

@@ -33,6 +33,7 @@ pub fn gather<T: Float, const D: usize, const W: usize, const PACKED: bool>(args
         let weight =
             if D == 1 { replace(&mut next_weight, pencil.weight(place + 32)) } else { pencil.weight(place) };
         next = pencil.point(place + 32);
+        pencil.prefetch_value(0, place);
         let step =
             if D == 1 { const { Tile::new(size_of::<T>(), 1, W, Form::Narrow).bin()[0] as u32 } } else { 0 };
         let from_corner = point.cell[0] + step * point.cell[2];

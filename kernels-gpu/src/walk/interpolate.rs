@@ -40,7 +40,7 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize, 
             row::store(record(lane()), layout.z, |_| T::ZERO);
             row::scatter(record(lane()).at(point.cell[1]), args.polynomials.weights::<W>(point.offset[1]));
         }
-        ring::store_weights::<T, W, PACKED>(record(lane()).at(layout.z as u32), point.cell[2], along_z);
+        ring::store_weights(record(lane()).at(layout.z as u32), (point.cell[2], tile.real_planes()), along_z);
         warp::sync_warp();
 
         let mut done = 0;

@@ -10,6 +10,7 @@ mod interpolate;
 mod pencil;
 mod ring;
 mod row;
+mod split;
 mod spread;
 #[cfg(any(hopper, not(target_arch = "nvptx64")))]
 mod tensor;

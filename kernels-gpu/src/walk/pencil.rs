@@ -2,15 +2,25 @@
 
 use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::sort::Job;
+use rustnufft_shared::device::tile::MAX_VECTORS;
 use rustnufft_shared::float::Float;
 use rustnufft_shared::index::wrap_once;
 
 use crate::complex::{conjugate, conjugate_if, load_weight_once, store_number, weigh};
-use crate::intrinsics::{global, thread};
+use crate::intrinsics::{global, opaque, thread};
 use crate::sort::point::{Packed, Point, load_index};
+use crate::walk::fixed_point;
 
 /// Marks lanes past a job's last point, and the end of a walk.
 pub const NO_PLANE: u32 = u32::MAX;
+
+/// A point with everything that is loaded through it.
+#[derive(Clone, Copy)]
+pub struct Loaded<T> {
+    pub point: Packed,
+    values: [[T; 2]; MAX_VECTORS],
+    weight: [T; 2],
+}
 
 /// With `PACKED` the values are real, and planes and cells are counted as the packed grid has them.
 pub struct Pencil<'a, T, const D: usize, const PACKED: bool> {
@@ -65,6 +75,66 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         } else {
             global::load_number(values.at(place))
         }
+    }
+
+    /// The point at `place`, whose `index` is known, with its values in `count` vectors from `first` on.
+    #[inline(always)]
+    pub fn load(&self, (first, count): (u32, usize), index: u32, place: u32) -> Loaded<T> {
+        let mut values = [[T::ZERO; 2]; MAX_VECTORS];
+        let load_each = |values: &mut [[T; 2]; MAX_VECTORS], is_real: bool| {
+            for (member, value) in values[..count].iter_mut().enumerate() {
+                let vector = opaque(first) + member as u32;
+                let (data, place) = (self.args.values.data, self.place_of_value(vector, index));
+                if member == 0 || vector < self.args.grids.vectors {
+                    *value = match is_real {
+                        true => [global::load_constant(data.at(place)), T::ZERO],
+                        false => global::load_constant(data.cast().at(place)),
+                    };
+                }
+            }
+        };
+        if count == 1 {
+            values[0] = self.load_value(first, index);
+            self.prefetch_value(first, place);
+        } else if PACKED || self.args.values.is_real() {
+            // One branch for all, since loads that are ready for either type would wait for each other.
+            load_each(&mut values, true);
+        } else {
+            load_each(&mut values, false);
+        }
+        Loaded { point: self.point(place), values, weight: self.weight(place) }
+    }
+
+    /// A miss at a random place costs more than fetching the next run's values in order.
+    #[inline(always)]
+    pub fn prefetch_value(&self, vector: u32, place: u32) {
+        let ahead = self.args.values_ahead;
+        if D < 3 && ahead != 0 && place < self.args.point_count - ahead {
+            global::prefetch(self.args.values.at(self.place_of_value(vector, place + ahead)).data);
+        }
+    }
+
+    /// What it spreads in each of those vectors, in the units of its grid.
+    #[inline(always)]
+    pub fn strengths(
+        &self,
+        (first, count): (u32, usize),
+        point: &Point<T>,
+        loaded: &Loaded<T>,
+    ) -> [[T; 2]; MAX_VECTORS] {
+        let mut values = loaded.values;
+        for value in &mut values[..count] {
+            *value = self.strength(point, *value, loaded.weight);
+        }
+        if self.args.fixed.is_used() {
+            for (member, value) in values[..count].iter_mut().enumerate() {
+                let vector = opaque(first) + member as u32;
+                if member == 0 || vector < self.args.grids.vectors {
+                    *value = value.map(fixed_point::scaling(&self.args.fixed, vector));
+                }
+            }
+        }
+        values
     }
 
     /// What a point with this value and weight spreads.

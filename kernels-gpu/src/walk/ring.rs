@@ -45,10 +45,9 @@ pub const fn depth(width: usize, packed: bool) -> usize {
     if packed { packed_width(width) } else { width }
 }
 
-/// Stores the weights of the planes from `z` on, each at its plane's slot. A packed slot has two planes.
+/// Stores the weights of the planes from `z` on, each at its place in a ring of `len` planes. A packed slot has two.
 #[inline(always)]
-pub fn store_weights<T: Float, const W: usize, const PACKED: bool>(at: Shared<T>, z: u32, weights: [T; W]) {
-    let len = if PACKED { 2 * packed_width(W) } else { W };
+pub fn store_weights<T: Float, const W: usize>(at: Shared<T>, (z, len): (u32, usize), weights: [T; W]) {
     let first = z % len as u32;
     let (ahead, wrapped) = (at.at(first), at.at(first.wrapping_sub(len as u32)));
     for index in 0..len {

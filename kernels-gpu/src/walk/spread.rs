@@ -16,7 +16,7 @@ use crate::complex::{scale, scale_parts_add};
 use crate::faint;
 use crate::intrinsics::{Shared, atomic, opaque, opaque_address, shared, warp};
 use crate::lanes::{for_each_slot, lane, trade};
-use crate::sort::point::{Packed, Point};
+use crate::sort::point::Point;
 use crate::walk::deposit::{goes_to_grid, is_zero, set_aside};
 use crate::walk::pencil::{NO_PLANE, Pencil};
 use crate::walk::{fixed_point, ring, row};
@@ -34,14 +34,6 @@ struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize, const PACK
     columns: [u32; MAX_ROWS],
     /// A [`ring`].
     window: [[[T; 2]; MAX_ROWS]; W],
-}
-
-/// A point with everything that is loaded through it.
-#[derive(Clone, Copy)]
-struct Loaded<T> {
-    point: Packed,
-    values: [[T; 2]; MAX_VECTORS],
-    weight: [T; 2],
 }
 
 #[inline(always)]
@@ -71,8 +63,9 @@ fn walk<
     let tile = Walk::<T, D, W, FORM, PACKED>::TILE;
     let mut walk = Walk::<T, D, W, FORM, PACKED>::new(args);
     let (mut first, end) = (walk.pencil.job.start, walk.pencil.job.end);
+    let vectors = (walk.first_vector, tile.vectors());
     // Values are loaded one round ahead of their use, and their indices two.
-    let mut next = walk.load(walk.pencil.index(first + lane()), first);
+    let mut next = walk.pencil.load(vectors, walk.pencil.index(first + lane()), first + lane());
     let mut after_next = walk.pencil.index(first + 32 + lane());
     let mut z = warp::shuffle(Pencil::<T, D, PACKED>::plane(&next.point.unpack()), 0);
     let (mut own_plane, mut done, mut count) = (NO_PLANE, 0, 0);
@@ -82,11 +75,11 @@ fn walk<
             (done, count) = (0, (end - first).min(32));
             own_plane = if lane() < count { Pencil::<T, D, PACKED>::plane(&point) } else { NO_PLANE };
             warp::sync_warp();
-            walk.write_record(&point, &next.values, next.weight);
+            walk.write_record(&point, &walk.pencil.strengths(vectors, &point, &next));
             warp::sync_warp();
             // Only now are the registers free; an earlier load would be copied, and so awaited.
             first += 32;
-            next = walk.load(after_next, first);
+            next = walk.pencil.load(vectors, after_next, first + lane());
             after_next = walk.pencil.index(first + 32 + lane());
         }
         let plane = if done == count { NO_PLANE } else { warp::shuffle(own_plane, done) };
@@ -143,25 +136,9 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
         shared::base().at(slot * Self::TILE.record(Verb::Spread).pitch as u32)
     }
 
-    #[inline(always)]
-    fn load(&self, index: u32, first: u32) -> Loaded<T> {
-        let mut values = [[T::ZERO; 2]; MAX_VECTORS];
-        for (member, value) in values[..Self::TILE.vectors()].iter_mut().enumerate() {
-            let vector = opaque(self.first_vector) + member as u32;
-            if member == 0 || vector < self.pencil.args.grids.vectors {
-                *value = self.pencil.load_value(vector, index);
-            }
-        }
-        Loaded {
-            point: self.pencil.point(first + lane()),
-            values,
-            weight: self.pencil.weight(first + lane()),
-        }
-    }
-
     /// Lays the point's weights out as the tile is, with zeros where the kernel does not reach.
     #[inline(always)]
-    fn write_record(&self, point: &Point<T>, values: &[[T; 2]; MAX_VECTORS], weight: [T; 2]) {
+    fn write_record(&self, point: &Point<T>, values: &[[T; 2]; MAX_VECTORS]) {
         let (tile, layout, args) = (Self::TILE, Self::TILE.record(Verb::Spread), self.pencil.args);
         let record = Self::record(lane());
         row::store(record, if D == 3 { layout.z } else { layout.y }, |_| T::ZERO);
@@ -170,18 +147,6 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
             record.at(point.cell[0] + u32::from(is_odd_bin)),
             args.polynomials.weights::<W>(point.offset[0]),
         );
-        let mut values = *values;
-        for value in &mut values[..tile.vectors()] {
-            *value = self.pencil.strength(point, *value, weight);
-        }
-        if args.fixed.is_used() {
-            for (member, value) in values[..tile.vectors()].iter_mut().enumerate() {
-                let vector = opaque(self.first_vector) + member as u32;
-                if member == 0 || vector < args.grids.vectors {
-                    *value = value.map(fixed_point::scaling(&args.fixed, vector));
-                }
-            }
-        }
         let rows = record.at(layout.y as u32);
         if D == 3 {
             for (index, &along_y) in args.polynomials.weights::<W>(point.offset[1]).iter().enumerate() {
@@ -201,7 +166,7 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
         }
         if D > 1 {
             let along_z = args.polynomials.weights::<W>(point.offset[2]);
-            ring::store_weights::<T, W, PACKED>(record.at(layout.z as u32), point.cell[2], along_z);
+            ring::store_weights(record.at(layout.z as u32), (point.cell[2], tile.real_planes()), along_z);
         }
     }
 

@@ -56,7 +56,7 @@ impl<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>
             args.polynomials.weights::<W>(point.offset[1]),
         );
         let along_z = args.polynomials.weights::<W>(point.offset[2]);
-        ring::store_weights::<f64, W, PACKED>(record.at(layout.z as u32), point.cell[2], along_z);
+        ring::store_weights(record.at(layout.z as u32), (point.cell[2], Self::TILE.real_planes()), along_z);
         shared::store(Self::plane(thread::thread_idx_x()), Pencil::<f64, 3, PACKED>::plane(point));
     }
 

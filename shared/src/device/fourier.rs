@@ -53,6 +53,9 @@ pub struct FftArgs<T> {
     pub cells: ModeAxis,
     /// For their pass along x of several, the planes; it also reaches each line's mirror image. Otherwise it has none.
     pub slab: Slab,
+    /// For the kernels of packed grids: along x and y, the bins that the grids hold, and the user's modes.
+    pub bands: [ModeAxis; 2],
+    pub modes: [ModeAxis; 2],
     /// By bin, with zeros in the padding.
     pub corrections: Global<T>,
     /// Stage by stage: where each butterfly's first element lies in a line in shared memory.

@@ -79,6 +79,8 @@ pub struct GriddingArgs<T> {
     pub polynomials: Polynomials<T>,
     pub point_count: u32,
     pub job_count: u32,
+    /// A point brings the value this far beyond its own place into the cache, for the next run of points. Zero for none.
+    pub values_ahead: u32,
 }
 
 /// Clears the fixed-point grids, and finds the scale of each.

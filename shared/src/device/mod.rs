@@ -4,6 +4,7 @@ pub mod direct;
 pub mod fourier;
 pub mod gridding;
 pub mod sort;
+pub mod split;
 pub mod tile;
 
 use core::marker::PhantomData;

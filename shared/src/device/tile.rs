@@ -2,6 +2,7 @@
 //!
 //! Axes are named x (fastest), y and z (slowest). 2D grids have x and z; 1D grids have x alone.
 
+use super::split;
 use crate::symmetry::packed_width;
 
 /// How a walk uses its lanes.
@@ -16,10 +17,24 @@ pub enum Form {
     /// 3D in `f64` on sm_90's tensor cores.
     TensorNarrow,
     TensorWide,
+    /// 3D in `f32` on the tensor cores of sm_80 and later, with each number split into two `f16`.
+    SplitNarrow,
+    SplitWide,
+    /// The same for a batch in 2D.
+    SplitBatch,
 }
 
 impl Form {
-    pub const ALL: [Self; 5] = [Self::Narrow, Self::Wide, Self::Batch, Self::TensorNarrow, Self::TensorWide];
+    pub const ALL: [Self; 8] = [
+        Self::Narrow,
+        Self::Wide,
+        Self::Batch,
+        Self::TensorNarrow,
+        Self::TensorWide,
+        Self::SplitNarrow,
+        Self::SplitWide,
+        Self::SplitBatch,
+    ];
 
     /// What it is called in the kernels' names.
     pub const fn name(self) -> &'static str {
@@ -29,6 +44,9 @@ impl Form {
             Self::Batch => "batch",
             Self::TensorNarrow => "tensor_narrow",
             Self::TensorWide => "tensor_wide",
+            Self::SplitNarrow => "split_narrow",
+            Self::SplitWide => "split_wide",
+            Self::SplitBatch => "split_batch",
         }
     }
 }
@@ -64,6 +82,8 @@ pub const fn has_walk(real_bytes: usize, dim: usize, width: usize, form: Form, v
     match (real_bytes, dim, form) {
         (4, 3, Form::Narrow) => width <= 8,
         (4, 3, Form::Wide) => true,
+        (4, 3, Form::SplitNarrow) => matches!(width, 4..=5),
+        (4, 3, Form::SplitWide) | (4, 2, Form::SplitBatch) => matches!(width, 4..=7),
         (8, 3, Form::Narrow) => spread || width <= 5,
         (8, 3, Form::TensorNarrow | Form::TensorWide) => matches!(width, 6..=15),
         (8, 2, Form::Narrow) => spread || matches!(width, 6..=12),
@@ -88,6 +108,8 @@ pub struct Tile {
     /// Warps that share the tile. Those of the tensor forms make up one block; the others are independent.
     pub slices: usize,
     pub tensor: bool,
+    /// Whether it is laid out as [`super::split`] says. Then only `x` and `lanes_y` describe its lanes.
+    pub split: bool,
     /// Whether the values are real, and the grid [packed](crate::symmetry).
     pub packed: bool,
 }
@@ -99,6 +121,8 @@ impl Tile {
         let (x, lanes_y, rows, slices) = match (dim, form) {
             (3, Form::TensorNarrow) => (16, 4, 1, 4),
             (3, Form::TensorWide) => (16, 4, 1, 6),
+            (_, Form::SplitNarrow) => (8, 8, 1, 1),
+            (_, Form::SplitWide | Form::SplitBatch) => (16, 8, 1, 1),
             (3, Form::Narrow) if width <= 5 => (8, 4, 2, 1),
             (3, _) if double && width <= 12 => (16, 2, 2, (width + 3).div_ceil(4)),
             (3, _) if double => (32, 1, 1, width + 3),
@@ -119,6 +143,7 @@ impl Tile {
             rows,
             slices,
             tensor: matches!(form, Form::TensorNarrow | Form::TensorWide),
+            split: matches!(form, Form::SplitNarrow | Form::SplitWide | Form::SplitBatch),
             packed: false,
         }
     }
@@ -143,13 +168,19 @@ impl Tile {
         if self.dim == 3 { self.warp_rows() * self.slices } else { 1 }
     }
 
-    /// Stored planes under one point.
+    /// Stored planes in the window.
     pub const fn depth(self) -> usize {
         match (self.dim, self.packed) {
             (1, _) => 1,
             (_, true) => packed_width(self.width),
+            (_, false) if self.split => self.real_planes(),
             (_, false) => self.width,
         }
+    }
+
+    /// Planes in the window, before any packing.
+    pub const fn real_planes(self) -> usize {
+        if self.split || self.packed { 2 * packed_width(self.width) } else { self.width }
     }
 
     /// Vectors that share one walk.
@@ -164,7 +195,13 @@ impl Tile {
 
     /// Along x and y, how many first cells keep a whole kernel inside the tile.
     pub const fn bin(self) -> [usize; 2] {
-        [self.x + 1 - self.width, if self.dim == 3 { self.y() + 1 - self.width } else { 1 }]
+        // Tiles that start on even cells move two cells at a time.
+        let x = if self.split && self.dim == 3 {
+            (self.x + 1 - self.width) & !1
+        } else {
+            self.x + 1 - self.width
+        };
+        [x, if self.dim == 3 { self.y() + 1 - self.width } else { 1 }]
     }
 
     pub const fn threads(self) -> usize {
@@ -173,6 +210,11 @@ impl Tile {
 
     /// The blocks that should fit one multiprocessor, given the registers that the window takes.
     pub const fn resident_blocks(self) -> usize {
+        if self.split {
+            return 4
+                * (512
+                    / (self.depth() * self.x / 2 + if self.x == 8 { 72 } else { 96 }).next_multiple_of(8));
+        }
         let cells = if self.tensor { 2 } else { self.rows } * self.depth();
         let prefetched = 2 * (self.vectors() - 1);
         let others = match (self.real_bytes, self.width) {
@@ -208,7 +250,7 @@ impl Tile {
         };
         let y = x_len.next_multiple_of(quad);
         let z = y + y_len.next_multiple_of(quad);
-        let z_len = if self.packed { 2 * self.depth() } else { self.width };
+        let z_len = self.real_planes();
         let value = z + if self.dim == 1 { 0 } else { z_len.next_multiple_of(quad) };
         // Either pitch puts the records that neighbouring lanes touch together on different banks.
         let pitch = if self.tensor { ((value + 2).div_ceil(4) | 1) * 4 } else { ((value / quad) | 1) * quad };
@@ -221,6 +263,9 @@ impl Tile {
     }
 
     pub const fn shared_bytes(self, verb: Verb) -> usize {
+        if self.split {
+            return split::shared_bytes(self, verb);
+        }
         let parts = if self.packed && !self.tensor { 1 } else { 2 };
         let sums = if verb.spreads() { 0 } else { parts * self.partial_sums() };
         let plane = if self.tensor { 4 } else { 0 };

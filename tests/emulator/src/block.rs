@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::ptr;
@@ -9,6 +10,7 @@ use std::ptr;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+use crate::copies::Copies;
 use crate::order::Orders;
 use crate::thread::{LANES, Operands};
 use crate::{Fault, FaultKind, Launch, global, shared};
@@ -43,6 +45,7 @@ pub struct Block<'a> {
     pub yielder: Cell<*const Yielder<(), Wait>>,
     pub shared: shared::Space,
     pub global: global::Space<'a>,
+    pub(crate) copies: RefCell<BTreeMap<u32, Copies>>,
     /// Warps run one at a time from barrier to barrier, so one pair of these serves them all.
     pub offered: [Cell<Operands>; LANES],
     pub exchanged: [Cell<Operands>; LANES],
@@ -71,6 +74,7 @@ pub fn run_all(launch: &Launch) -> Result<(), Fault> {
         yielder: Cell::new(ptr::null()),
         shared: shared::Space::new(launch.shared_bytes),
         global: global::Space::new(launch.memory),
+        copies: Default::default(),
         offered: Default::default(),
         exchanged: Default::default(),
     };

@@ -4,7 +4,9 @@
 //! next barrier, in an order that changes with the seed. A launch stops at the first [`Fault`].
 
 mod block;
+pub mod copies;
 pub mod global;
+pub mod halves;
 mod order;
 pub mod shared;
 #[cfg(test)]

@@ -30,7 +30,10 @@ fn attribute(number: u32) -> Outcome<u64> {
     const MAX_GRID_DIM_X: u32 = 5;
     const MAX_SHARED_MEMORY_PER_BLOCK: u32 = 8;
     const WARP_SIZE: u32 = 10;
+    const CLOCK_RATE: u32 = 13;
     const MULTIPROCESSOR_COUNT: u32 = 16;
+    const MEMORY_CLOCK_RATE: u32 = 36;
+    const GLOBAL_MEMORY_BUS_WIDTH: u32 = 37;
     const L2_CACHE_SIZE: u32 = 38;
     const MAX_THREADS_PER_MULTIPROCESSOR: u32 = 39;
     const COMPUTE_CAPABILITY_MAJOR: u32 = 75;
@@ -38,6 +41,7 @@ fn attribute(number: u32) -> Outcome<u64> {
     const MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: u32 = 81;
     const SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: u32 = 87;
     const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
+    const MAX_BLOCKS_PER_MULTIPROCESSOR: u32 = 106;
     const RESERVED_SHARED_MEMORY_PER_BLOCK: u32 = 111;
     const MEMORY_POOLS_SUPPORTED: u32 = 115;
     Ok(match number {
@@ -47,6 +51,11 @@ fn attribute(number: u32) -> Outcome<u64> {
         MAX_SHARED_MEMORY_PER_BLOCK => DEFAULT_SHARED_BYTES.min(SETTINGS.shared_bytes),
         WARP_SIZE => 32,
         MULTIPROCESSOR_COUNT => SETTINGS.multiprocessors,
+        CLOCK_RATE => 1_980_000,
+        MEMORY_CLOCK_RATE => 3_200_000,
+        GLOBAL_MEMORY_BUS_WIDTH => 45 * SETTINGS.multiprocessors,
+        MAX_BLOCKS_PER_MULTIPROCESSOR if matches!(SETTINGS.capability, 80 | 90 | 100) => 32,
+        MAX_BLOCKS_PER_MULTIPROCESSOR => 16,
         L2_CACHE_SIZE => 4 << 20,
         MAX_THREADS_PER_MULTIPROCESSOR => 2 * MAX_THREADS,
         COMPUTE_CAPABILITY_MAJOR => SETTINGS.capability / 10,

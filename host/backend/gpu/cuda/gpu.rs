@@ -29,6 +29,13 @@ pub struct Properties {
     pub hopper: bool,
     /// Whether `f64` runs at a quarter of the rate of `f32`, or better.
     pub fast_f64: bool,
+    /// The compute capability, times ten.
+    pub architecture: u32,
+    /// The most blocks on one multiprocessor.
+    pub resident_blocks: usize,
+    pub cycles_per_second: f64,
+    /// The memory's peak.
+    pub bytes_per_second: f64,
 }
 
 pub struct Gpu {
@@ -91,6 +98,14 @@ impl Gpu {
             l2_bytes: attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
             hopper: target == SM_90,
             fast_f64: attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 4,
+            architecture: architecture as u32,
+            resident_blocks: attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?,
+            cycles_per_second: 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? as f64,
+            // Each line moves two bits in a cycle.
+            bytes_per_second: 1e3
+                * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)? as f64
+                * attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? as f64
+                / 4.0,
         };
         // SAFETY: writes one handle.
         let context = output(|context| unsafe { driver::cuDevicePrimaryCtxRetain(context, device) })?;

@@ -3,7 +3,7 @@
 //! | Storage | Where every axis fits shared memory | Otherwise |
 //! |---|---|---|
 //! | Whole | The pruned FFT does it all | cuFFT, and a pass that pads or crops |
-//! | Packed | The pruned FFT in place, and a pass that untangles the modes | The same with cuFFT |
+//! | Packed | The pruned FFT does it all. With one axis, real modes or weights, it works in place, and a pass untangles the modes | The latter with cuFFT |
 //! | Slab | The pruned FFT does it all | cuFFT on packed modes, and a pass that untangles the slab |
 
 mod axis;
@@ -43,7 +43,8 @@ pub struct PaddedFft<T> {
 #[derive(Clone)]
 enum Route<T> {
     Fused(Pruned<T>),
-    InPlace(Pruned<T>, Padding<T>),
+    /// With the fused FFT for the calls that allow it.
+    InPlace(Pruned<T>, Padding<T>, Option<Pruned<T>>),
     Library(Library, Padding<T>),
 }
 
@@ -56,6 +57,12 @@ struct Call<'a, T> {
     positive_exponent: bool,
 }
 
+impl<T: Real> Call<'_, T> {
+    fn has_plain_modes(&self) -> bool {
+        !self.args.array.modes.is_real() && self.args.array.weights.data.is_null()
+    }
+}
+
 /// The lengths of the FFT's lines.
 fn lengths(grid: &[usize], storage: Storage) -> Vec<usize> {
     if storage == Storage::Packed { storage.shape(grid) } else { grid.to_vec() }
@@ -65,6 +72,15 @@ fn lengths(grid: &[usize], storage: Storage) -> Vec<usize> {
 fn pruned_stages(gpu: &Properties, lengths: &[usize], real_bytes: usize) -> Option<Vec<(usize, Stages)>> {
     let present = as_xyz(lengths, 1).into_iter().enumerate().filter(|&(_, len)| len > 1);
     present.map(|(axis, len)| Some((axis, Stages::new(gpu, len, real_bytes, axis == 0)?))).collect()
+}
+
+fn fused_packed_stages(gpu: &Properties, grid: &[usize], real_bytes: usize) -> Option<Vec<(usize, Stages)>> {
+    pruned_stages(gpu, grid, real_bytes).filter(|stages| stages.len() > 1)
+}
+
+/// Whether a packed grid needs no pass that untangles its modes, if those are complex and have no weights.
+pub fn fuses_packing(gpu: &Properties, request: &Request, grid: &[usize]) -> bool {
+    fused_packed_stages(gpu, grid, request.precision.bytes()).is_some()
 }
 
 pub fn is_pruned(gpu: &Properties, request: &Request, grid: &[usize], storage: Storage) -> bool {
@@ -90,8 +106,9 @@ pub fn bytes(
 pub fn kernel_names<T: Real>(gpu: &Properties, spec: &Spec) -> Vec<String> {
     let (storage, is_pruned) = (spec.storage(), is_pruned(gpu, &spec.request, &spec.grid, spec.storage()));
     let (is_slab, is_packed) = (matches!(storage, Storage::Slab(_)), storage == Storage::Packed);
-    let is_ordered = is_pruned && spec.request.deterministic;
-    let wanted: [(bool, [String; 2]); 6] = [
+    let (is_ordered, fuses) =
+        (is_pruned && spec.request.deterministic, fuses_packing(gpu, &spec.request, &spec.grid));
+    let wanted: [(bool, [String; 2]); 7] = [
         (
             is_pruned && (!is_slab || spec.grid.len() == 3),
             [kernels::fft_to_modes::<T>().into(), kernels::fft_to_grid::<T>().into()],
@@ -106,7 +123,8 @@ pub fn kernel_names<T: Real>(gpu: &Properties, spec: &Spec) -> Vec<String> {
             [kernels::deconvolve_pad::<T>().into(), kernels::deconvolve_crop::<T>().into()],
         ),
         (!is_pruned && is_slab, [kernels::untangle_slab::<T>().into(), kernels::tangle_slab::<T>().into()]),
-        (is_packed, [kernels::untangle_modes::<T>().into(), kernels::tangle_modes::<T>().into()]),
+        (is_packed && fuses, [kernels::fft_from_packed::<T>().into(), kernels::fft_to_packed::<T>().into()]),
+        (is_packed && !fuses, [kernels::untangle_modes::<T>().into(), kernels::tangle_modes::<T>().into()]),
     ];
     let has_fft = spec.request.modes != spec.grid;
     wanted.into_iter().filter(|(is_used, _)| has_fft && *is_used).flat_map(|(_, names)| names).collect()
@@ -130,7 +148,7 @@ impl<T: Real> PaddedFft<T> {
         let (Self { stream, spec, .. }, earlier) = (self, || self.routes.iter().flat_map(|(_, route)| route));
         let padding = || {
             let found = earlier().find_map(|route| match route {
-                Route::InPlace(_, padding) | Route::Library(_, padding) => Some(padding.clone()),
+                Route::InPlace(_, padding, _) | Route::Library(_, padding) => Some(padding.clone()),
                 Route::Fused(_) => None,
             });
             found.map_or_else(|| Padding::new(stream, spec, self.factors), Ok)
@@ -139,8 +157,18 @@ impl<T: Real> PaddedFft<T> {
         match pruned_stages(stream.properties(), &lengths(&spec.grid, storage), size_of::<T>()) {
             None => Ok(Route::Library(Library::new::<T>(stream, spec, storage)?, padding()?)),
             Some(stages) if storage == Storage::Packed => {
-                let pruned = Pruned::new(stream, spec, &packed_bands(spec), Factors::Ones, stages)?;
-                Ok(Route::InPlace(pruned, padding()?))
+                let pruned = Pruned::new(
+                    stream,
+                    spec,
+                    &symmetric_bands(spec, &storage.shape(&spec.grid)),
+                    Factors::Ones,
+                    stages,
+                )?;
+                let fused =
+                    fused_packed_stages(stream.properties(), &spec.grid, size_of::<T>()).map(|stages| {
+                        Pruned::new(stream, spec, &symmetric_bands(spec, &spec.grid), self.factors, stages)
+                    });
+                Ok(Route::InPlace(pruned, padding()?, fused.transpose()?))
             }
             Some(stages) => match earlier().find(|route| matches!(route, Route::Fused(_))) {
                 Some(route) => Ok(route.clone()),
@@ -185,13 +213,13 @@ impl<T: Real> PaddedFft<T> {
     }
 }
 
-/// The bins of a packed grid's FFT that the modes and their opposites come from.
-fn packed_bands(spec: &Spec) -> Vec<ModeAxis> {
+/// In an FFT of these lengths, the bins that the modes and their opposites come from.
+fn symmetric_bands(spec: &Spec, lengths: &[usize]) -> Vec<ModeAxis> {
     let band = |(axis, len): (usize, usize)| match (spec.mode_axis(axis).highest(), len as u32) {
         (highest, len) if 2 * highest + 1 < len => ModeAxis::band(highest, highest, len),
         (_, len) => ModeAxis::whole(len),
     };
-    Storage::Packed.shape(&spec.grid).into_iter().enumerate().map(band).collect()
+    lengths.iter().copied().enumerate().map(band).collect()
 }
 
 /// As [`as_xyz`], but a single axis is z.
@@ -247,7 +275,10 @@ impl<T: Real> Fourier<T> for PaddedFft<T> {
             Call { stream, args, storage, positive_exponent: self.spec.request.sign == Sign::Positive };
         match prepared(&self.routes, storage) {
             Route::Fused(pruned) => pruned.write_modes(&call, sums.pending),
-            Route::InPlace(pruned, padding) => {
+            Route::InPlace(.., Some(fused)) if call.has_plain_modes() => {
+                fused.write_modes(&call, sums.pending)
+            }
+            Route::InPlace(pruned, padding, _) => {
                 pruned.transform_in_place(&call, sums.pending)?;
                 padding.untangle_modes(&call, pruned.bands())
             }
@@ -264,10 +295,11 @@ impl<T: Real> Fourier<T> for PaddedFft<T> {
         let call =
             Call { stream, args, storage, positive_exponent: self.spec.request.sign == Sign::Negative };
         match prepared(&self.routes, storage) {
-            Route::Fused(pruned) => pruned.write_grids(&call),
-            Route::InPlace(pruned, padding) => {
+            Route::Fused(pruned) => pruned.write_grids(&call, true),
+            Route::InPlace(.., Some(fused)) if call.has_plain_modes() => fused.write_grids(&call, true),
+            Route::InPlace(pruned, padding, _) => {
                 padding.tangle_modes(&call, pruned.bands())?;
-                pruned.write_grids(&call)
+                pruned.write_grids(&call, false)
             }
             Route::Library(library, padding) => {
                 padding.write_grids(&call, || library.transform(&call, &mut self.workspace))

@@ -38,6 +38,12 @@ struct Pass<T> {
     positions: Global<u32>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    ToModes,
+    ToGrids,
+}
+
 /// What all the passes of one transform share.
 struct Run<'a, T> {
     call: &'a Call<'a, T>,
@@ -138,13 +144,16 @@ impl<T: Real> Pruned<T> {
         self.run(call, false).passes_to_modes(&self.passes, pending)
     }
 
-    /// Packed grids hold their modes already.
-    pub fn write_grids(&self, call: &Call<T>) -> Result<()> {
-        let run = self.run(call, call.storage != Storage::Packed);
+    /// Unless it `reaches_modes`, they are at the start of each axis of the grids.
+    pub fn write_grids(&self, call: &Call<T>, reaches_modes: bool) -> Result<()> {
+        let run = self.run(call, reaches_modes);
         self.passes.iter().rev().try_for_each(|pass| {
-            let kernel =
-                if run.is_real(pass) { kernels::fft_from_real_modes() } else { kernels::fft_to_grid() };
-            run.launch(kernel, pass, FixedPoint::UNUSED)
+            let kernel = match (run.is_real(pass), run.packs() && pass.axis != 1) {
+                (true, _) => kernels::fft_from_real_modes(),
+                (_, true) => kernels::fft_to_packed(),
+                _ => kernels::fft_to_grid(),
+            };
+            run.launch((kernel, Way::ToGrids), pass, FixedPoint::UNUSED)
         })
     }
 }
@@ -164,6 +173,11 @@ impl<T: Real> Run<'_, T> {
         self.axes[pass.axis + 1..].iter().all(|axis| axis.grid == 1)
     }
 
+    /// Whether it has the real grid's axes, and packs or unpacks the planes itself.
+    fn packs(&self) -> bool {
+        self.reaches_modes && self.call.storage == Storage::Packed
+    }
+
     /// Whether the pass needs the kernels of real modes.
     fn is_real(&self, pass: &Pass<T>) -> bool {
         match self.call.storage {
@@ -177,15 +191,24 @@ impl<T: Real> Run<'_, T> {
         if passes.first().is_none_or(|pass| self.is_real(pass)) {
             pending.take().map_or(Ok(()), FixedSums::convert)?;
         }
-        passes.iter().try_for_each(|pass| match pending.take() {
-            Some(sums) => self.launch(kernels::fft_from_fixed(), pass, sums.fixed()),
-            None if self.is_real(pass) => self.launch(kernels::fft_to_real_modes(), pass, FixedPoint::UNUSED),
-            None => self.launch(kernels::fft_to_modes(), pass, FixedPoint::UNUSED),
+        passes.iter().try_for_each(|pass| {
+            let (kernel, fixed) = match pending.take() {
+                Some(sums) => (kernels::fft_from_fixed(), sums.fixed()),
+                None if self.is_real(pass) => (kernels::fft_to_real_modes(), FixedPoint::UNUSED),
+                None if self.packs() && pass.axis == 2 => (kernels::fft_from_packed(), FixedPoint::UNUSED),
+                None => (kernels::fft_to_modes(), FixedPoint::UNUSED),
+            };
+            self.launch((kernel, Way::ToModes), pass, fixed)
         })
     }
 
     /// Faster axes are at their modes' length while a slower one is transformed.
-    fn launch(&self, kernel: KernelName<FftArgs<T>>, pass: &Pass<T>, fixed: FixedPoint<T>) -> Result<()> {
+    fn launch(
+        &self,
+        (kernel, way): (KernelName<FftArgs<T>>, Way),
+        pass: &Pass<T>,
+        fixed: FixedPoint<T>,
+    ) -> Result<()> {
         let (Call { stream, args, storage, positive_exponent }, axes) = (self.call, self.axes);
         let others = [usize::from(pass.axis == 0), if pass.axis == 2 { 1 } else { 2 }];
         let strides = |lengths: [u32; 3]| {
@@ -207,6 +230,13 @@ impl<T: Real> Run<'_, T> {
             }
             _ => (ModeAxis::whole(len), Slab::NONE),
         };
+        match pass.axis {
+            _ if !self.packs() => {}
+            2 => across[0] = axes[0].non_negative(),
+            // On the way to the grids, frequency zero along x has a column for the odd planes too.
+            axis => across = [across[0] + u32::from(axis == 1 && way == Way::ToGrids), across[1] / 2],
+        }
+        let modes = if self.packs() { args.axes } else { axes };
         let line_count = args.grid_count as usize * across[0] as usize * across[1] as usize;
         limits::check("the number of lines in one pass of the FFT", line_count, i32::MAX as usize)?;
         let blocks = pass.stages.blocks(stream.properties(), line_count);
@@ -221,8 +251,10 @@ impl<T: Real> Run<'_, T> {
             } else {
                 ModeArray { modes: device::Numbers::NONE, ..args.array }
             },
-            mode_strides: strides(if has_modes { axes.map(|axis| axis.modes) } else { grid }),
-            axis: axes[pass.axis],
+            mode_strides: strides(if has_modes { modes.map(|axis| axis.modes) } else { grid }),
+            axis: if has_modes { modes[pass.axis] } else { axes[pass.axis] },
+            bands: [axes[0], axes[1]],
+            modes: [modes[0], modes[1]],
             cells,
             slab,
             corrections: pass.corrections,

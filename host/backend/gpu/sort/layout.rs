@@ -66,10 +66,16 @@ impl Layout {
         // A deterministic plan's sums must not depend on the batch.
         let vectors = if request.deterministic { 1 } else { request.batch().min(1 << 12) };
         let walks = vectors.div_ceil(
-            Tile::new(tile.real_bytes, tile.dim, width, if tile.dim < 3 { Form::Batch } else { method.form })
-                .vectors(),
+            Tile::new(
+                tile.real_bytes,
+                tile.dim,
+                width,
+                if tile.dim < 3 { method.batch } else { method.form },
+            )
+            .vectors(),
         );
-        let per_block = points * walks / (gpu.multiprocessors * tile.resident_blocks());
+        let per_block =
+            points * walks / (gpu.multiprocessors * tile.resident_blocks().min(gpu.resident_blocks));
         // Short jobs spread a small problem over the GPU, but a batch of them wastes its time in starting.
         // A deterministic plan has to suit both.
         let shortest =
@@ -119,6 +125,11 @@ impl Layout {
         self.points.div_ceil(self.binning.segment_len as usize).max(1)
     }
 
+    /// See [`GriddingArgs::values_ahead`](rustnufft_shared::device::gridding::GriddingArgs::values_ahead).
+    pub fn values_ahead(&self) -> usize {
+        if self.binning.sets == 1 && self.segments() > 1 { self.binning.segment_len as usize } else { 0 }
+    }
+
     pub fn bins(&self) -> usize {
         self.groups.saturating_mul(1 << self.binning.depth_log2)
     }
@@ -146,7 +157,9 @@ impl Layout {
     /// Along x, y and z.
     pub fn heavy_tile(&self) -> [usize; 3] {
         let planes = 1 << (self.binning.depth_log2 - u32::from(self.tile.packed && self.tile.dim > 1));
-        [self.tile.x, self.tile.y(), planes + self.tile.depth() - 1]
+        // A split batch's window is up to two planes deeper than one vector's.
+        let depth = self.tile.depth() + if self.method.batch == Form::SplitBatch { 2 } else { 0 };
+        [self.tile.x, self.tile.y(), planes + depth - 1]
     }
 
     fn heavy_tile_bytes(&self) -> usize {

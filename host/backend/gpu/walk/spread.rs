@@ -77,7 +77,7 @@ impl<T> FixedSums<'_, T> {
 }
 
 fn batch_form(layout: &Layout, vectors_in_flight: usize) -> Option<Form> {
-    (vectors_in_flight > 1 && layout.tile.dim < 3).then_some(Form::Batch)
+    (vectors_in_flight > 1 && layout.tile.dim < 3).then_some(layout.method.batch)
 }
 
 impl<T: Real> Spreading<T> {

@@ -1,0 +1,173 @@
+//! What each form of spreading and interpolation costs.
+
+use rustnufft_shared::device::split::{FEWEST_PLANES, PASS};
+use rustnufft_shared::device::tile::{Form, MAX_VECTORS, Tile, Verb, has_walk};
+
+use super::card::Card;
+use super::product;
+use crate::backend::gpu::cuda::Properties;
+use crate::spec::{Request, Storage};
+
+/// How many times as much a transform rounds, where the correction amplifies it, with split numbers.
+const SPLIT_ROUNDING: f64 = 1.4;
+
+/// The kernels that spread and interpolate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Method {
+    pub form: Form,
+    /// Interpolates with a lane for each point, not by walking the pencils.
+    pub gather: bool,
+    /// In 1D and 2D, the form that spreads several vectors.
+    pub batch: Form,
+    /// From so many vectors on, that form also interpolates.
+    pub walks_batches_from: usize,
+}
+
+/// The fastest method, and the mean of its cycles for spreading and for interpolating one vector.
+pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: usize) -> (Method, f64) {
+    let load = Load::new(gpu, request, grid, width);
+    let (batch, walks_batches_from) = load.best_for_batches();
+    let mut best = (Method { form: Form::Narrow, gather: true, batch, walks_batches_from }, f64::INFINITY);
+    for form in Form::ALL.into_iter().filter(|&form| !matches!(form, Form::Batch | Form::SplitBatch)) {
+        let Some(spreading) = load.walk(form, Verb::Spread) else { continue };
+        let (walk, gather) = (load.walk(form, Verb::Interpolate).unwrap_or(f64::INFINITY), load.gather());
+        let clearing = load.cells * load.cell_bytes() / load.card.memory_bytes;
+        let cycles = 0.5 * (clearing + spreading + walk.min(gather));
+        if cycles < best.1 {
+            best = (Method { form, gather: gather < walk, ..best.0 }, cycles);
+        }
+    }
+    best
+}
+
+struct Load<'a> {
+    gpu: &'a Properties,
+    card: Card,
+    request: &'a Request,
+    grid: &'a [usize],
+    width: usize,
+    storage: Storage,
+    points: f64,
+    /// As they are stored.
+    cells: f64,
+}
+
+impl<'a> Load<'a> {
+    fn new(gpu: &'a Properties, request: &'a Request, grid: &'a [usize], width: usize) -> Self {
+        let storage = request.storage(grid, width);
+        let (points, cells) = (request.points as f64, request.sets as f64 * product(&storage.shape(grid)));
+        Self { gpu, card: Card::new(gpu), request, grid, width, storage, points, cells }
+    }
+
+    /// A deterministic batch has to sum in the order that one vector does.
+    fn best_for_batches(&self) -> (Form, usize) {
+        let split = self.walk(Form::SplitBatch, Verb::Spread).filter(|_| !self.request.deterministic);
+        match (split, self.walk(Form::Batch, Verb::Spread), self.walk(Form::SplitBatch, Verb::Interpolate)) {
+            (Some(split), Some(plain), Some(interpolation)) if split < plain => {
+                let vectors = (interpolation / self.gather()).ceil() as usize;
+                (Form::SplitBatch, if vectors < MAX_VECTORS { vectors.max(2) } else { usize::MAX })
+            }
+            _ => (Form::Batch, usize::MAX),
+        }
+    }
+
+    /// If the card has the walk, and it suits the grid and the tolerance.
+    fn tile(&self, form: Form, verb: Verb) -> Option<Tile> {
+        let (real_bytes, dim, gpu) = (self.request.precision.bytes(), self.grid.len(), self.gpu);
+        let tile = has_walk(real_bytes, dim, self.width, form, verb)
+            .then(|| Tile::new(real_bytes, dim, self.width, form))?;
+        let fits =
+            [tile, tile.packed_if(true)].iter().all(|tile| tile.shared_bytes(verb) <= gpu.shared_bytes);
+        let can_split = || {
+            self.card.half_product.is_some()
+                && self.storage.sorted_shape(self.grid)[0] >= FEWEST_PLANES
+                && self.request.affords_rounding(self.grid, self.width, SPLIT_ROUNDING)
+        };
+        let is_usable = if tile.tensor { gpu.hopper && gpu.fast_f64 } else { !tile.split || can_split() };
+        (fits && is_usable).then(|| tile.packed_if(self.storage == Storage::Packed))
+    }
+
+    /// For as many vectors as share it.
+    fn walk(&self, form: Form, verb: Verb) -> Option<f64> {
+        let tile = self.tile(form, verb)?;
+        let (bin, depth, vectors) = (tile.bin(), tile.depth() as f64, tile.vectors() as f64);
+        let bins =
+            self.cells / (bin[0] * bin[1]) as f64 * if tile.dim == 1 && tile.packed { 2.0 } else { 1.0 };
+        // The runs of so many planes that have points.
+        let occupied = |planes: f64| bins / planes * (1.0 - (-self.points / bins * planes).exp());
+        let visited = depth * occupied(depth);
+        let per_plane = if verb.spreads() && !tile.tensor { 32.0 } else { 48.0 };
+        let arithmetic = if tile.split {
+            let reach = (tile.real_planes() + 1 - tile.width) as f64;
+            let passes = occupied(if tile.packed { 1.0 } else { reach }).hypot(self.points / PASS as f64);
+            self.points * 3.3 + passes * self.split_pass(tile, verb) + visited * (14.0 + tile.x as f64)
+        } else if tile.tensor {
+            let group = if verb.spreads() { 4.0 } else { 8.0 };
+            let padded_points =
+                (self.points + occupied(1.0) * (group - 1.0) / 2.0).max(occupied(1.0) * group);
+            // A block that is alone on its multiprocessor leaves it idle at each barrier.
+            let idling = if tile.resident_blocks() == 1 { 1.25 } else { 1.0 };
+            padded_points * (1.45 * depth + if tile.packed { 4.5 } else { 3.0 }) * idling
+                + visited * per_plane
+        } else {
+            let multiply_adds = 2.0 * tile.rows as f64 * (depth + 1.0) / tile.points_at_once() as f64;
+            self.points * (self.card.multiply_add(tile.real_bytes) * multiply_adds + 5.0)
+                + visited * per_plane
+        };
+        let tile_cells = visited * (tile.x * tile.y()) as f64;
+        let cache = match verb {
+            Verb::Spread => tile_cells.min(self.points * self.cells_under_point()) / self.card.atomic_bytes,
+            Verb::Interpolate => tile_cells / self.card.cache_bytes,
+        };
+        Some(overlapped([
+            tile.slices as f64 * arithmetic,
+            vectors * cache * self.cell_bytes(),
+            self.memory(verb, vectors),
+        ]))
+    }
+
+    /// The products, and the instructions that prepare and sum them, which hardly overlap.
+    fn split_pass(&self, tile: Tile, verb: Verb) -> f64 {
+        let (planes, octets) = (tile.depth() as f64, tile.x as f64 / 8.0);
+        let (products, others) = match verb {
+            Verb::Spread if tile.dim == 3 && !tile.packed => {
+                (3.0 * planes * octets, planes * (9.0 + 4.0 * octets))
+            }
+            Verb::Spread => (3.0 * planes * octets, planes * (18.0 + 4.0 * octets)),
+            Verb::Interpolate => (2.0 * planes * (1.0 + octets), 11.0 * planes + 20.0),
+        };
+        products * self.card.half_product.unwrap_or(f64::INFINITY) + 0.33 * (others + 30.0)
+    }
+
+    fn gather(&self) -> f64 {
+        let (dim, width, real_bytes) = (self.grid.len(), self.width, self.request.precision.bytes());
+        let in_pairs = real_bytes == 4 && !(dim == 1 && self.storage == Storage::Packed);
+        let loads =
+            self.cells_under_point() * if in_pairs { (width / 2 + 1) as f64 / width as f64 } else { 1.0 };
+        // Sparse points share few cache lines with their neighbours in the warp.
+        let density = self.points / self.cells;
+        let conflicts = (0.2 + 0.6 / (1.0 + 4.0 * density)) * if dim == 3 { 1.5 } else { 1.0 };
+        let cycles_per_load = conflicts + if real_bytes == 8 && self.card.has_slow_f64 { 1.0 } else { 0.0 };
+        overlapped([self.points * (loads * cycles_per_load + 1.5), self.memory(Verb::Interpolate, 1.0), 0.0])
+    }
+
+    /// The later vectors of a batch find the points, and most of their values' sectors, in the cache.
+    fn memory(&self, verb: Verb, vectors: f64) -> f64 {
+        let grid = self.cells.min(self.points * self.cells_under_point()) * self.cell_bytes();
+        (self.points * (56.0 + 16.0 * vectors) + vectors * grid * if verb.spreads() { 2.0 } else { 1.0 })
+            / self.card.memory_bytes
+    }
+
+    fn cells_under_point(&self) -> f64 {
+        (self.width.pow(self.grid.len() as u32 - 1) * self.storage.depth(self.width)) as f64
+    }
+
+    fn cell_bytes(&self) -> f64 {
+        2.0 * self.request.precision.bytes() as f64
+    }
+}
+
+/// The time of work on separate units, which overlaps well but not perfectly.
+fn overlapped(cycles: [f64; 3]) -> f64 {
+    cycles.iter().map(|cycles| cycles * cycles).sum::<f64>().sqrt()
+}

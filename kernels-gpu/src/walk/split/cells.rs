@@ -1,0 +1,113 @@
+//! A lane's cells in the planes of a grid.
+
+use rustnufft_shared::device::Global;
+use rustnufft_shared::device::tile::{MAX_ROWS, Tile};
+
+use crate::faint;
+use crate::intrinsics::{Shared, atomic, opaque, opaque_address, shared};
+use crate::lanes::lane;
+use crate::walk::deposit::{goes_to_grid, is_zero, set_aside};
+use crate::walk::pencil::Pencil;
+
+/// Two neighbours for each eight cells along x.
+pub type Plane = [[f32; 2]; MAX_ROWS];
+
+pub struct Cells<'a, const D: usize, const PACKED: bool> {
+    pub pencil: Pencil<'a, f32, D, PACKED>,
+    /// In 2D it may be past the batch.
+    pub vector: u32,
+    grid: Global<[f32; 2]>,
+    octets: usize,
+    /// Those of the first of each two neighbours.
+    columns: [u32; 2],
+    /// A bit for each two that lie on either end of a row.
+    straddling: u32,
+    /// Whether two neighbours are one aligned piece of memory.
+    in_twos: bool,
+}
+
+impl<'a, const D: usize, const PACKED: bool> Cells<'a, D, PACKED> {
+    #[inline(always)]
+    pub fn new(pencil: Pencil<'a, f32, D, PACKED>, tile: Tile) -> Self {
+        let grids = &pencil.args.grids;
+        let vector = if D == 3 { pencil.pass } else { pencil.pass * tile.vectors() as u32 + lane() / 4 };
+        let in_twos = (grids.size[0] | pencil.job.corner[0]).is_multiple_of(2)
+            && grids.cells.address.is_multiple_of(16);
+        let grid = opaque_address(grids.cells.at(pencil.grid_start(vector.min(grids.vectors - 1))));
+        let (mut columns, mut straddling) = ([0; 2], 0);
+        for (octet, column) in columns[..tile.x / 8].iter_mut().enumerate() {
+            let [x, y] = Self::position(2 * octet as u32);
+            *column = opaque(pencil.column(x, y));
+            straddling |= u32::from(pencil.column(x + 1, y) < *column) << octet;
+        }
+        Self { pencil, vector, grid, octets: tile.x / 8, columns, straddling, in_twos }
+    }
+
+    /// Where in the tile one of the lane's cells is.
+    #[inline(always)]
+    fn position(cell: u32) -> [u32; 2] {
+        [8 * (cell / 2) + 2 * (lane() % 4) + cell % 2, if D == 3 { lane() / 4 } else { 0 }]
+    }
+
+    #[inline(always)]
+    fn column(&self, cell: u32) -> usize {
+        let first = if cell < 2 { self.columns[0] } else { self.columns[1] };
+        let straddles = opaque(self.straddling) >> (cell / 2) & cell & 1;
+        (first + cell % 2 - straddles * self.pencil.args.grids.size[0]) as usize
+    }
+
+    /// Each two neighbours go to an octet, `step` octets after the last.
+    #[inline(always)]
+    pub fn start_loading(&self, z: u32, to: Shared<[[f32; 2]; 2]>, step: u32) {
+        let plane = opaque_address(self.grid.at(self.pencil.plane_start(z)));
+        for (octet, &column) in self.columns[..self.octets].iter().enumerate() {
+            let (from, to) = (plane.at(column as usize), to.at(octet as u32 * step));
+            if self.in_twos {
+                shared::start_copy(to, from.cast());
+            } else {
+                shared::start_copy(to.cast(), from);
+                shared::start_copy(to.cast().at(1), plane.at(self.column(2 * octet as u32 + 1)));
+            }
+        }
+        shared::end_group();
+    }
+
+    /// Adds the sums of the group's plane `z` to wherever the job's go.
+    #[inline(always)]
+    pub fn add(&self, z: u32, mut sums: Plane) {
+        let (pencil, start) = (&self.pencil, self.pencil.plane_start(z));
+        if goes_to_grid(pencil) {
+            let (plane, mut left_over) = (opaque_address(self.grid.at(start)), 0);
+            for (octet, &column) in self.columns[..self.octets].iter().enumerate() {
+                let two = [sums[2 * octet], sums[2 * octet + 1]];
+                if faint::is_faint_pair(two[0]) & faint::is_faint_pair(two[1]) {
+                    left_over |= faint::bits(two[0]) | faint::bits(two[1]);
+                } else if self.in_twos {
+                    atomic::add_two_pairs(plane.at(column as usize), two);
+                } else {
+                    atomic::add_pair(plane.at(column as usize), two[0]);
+                    atomic::add_pair(plane.at(self.column(2 * octet as u32 + 1)), two[1]);
+                }
+            }
+            if left_over << 1 == 0 {
+                return;
+            }
+        }
+        // The rarer path rotates the cells past a rolled loop, to spare code and registers.
+        for octet in 0..opaque(self.octets as u32) {
+            let is_added =
+                goes_to_grid(pencil) && !(faint::is_faint_pair(sums[0]) & faint::is_faint_pair(sums[1]));
+            for cell in 2 * octet..2 * octet + opaque(2) {
+                let ([x, y], sum) = (Self::position(cell), sums[0]);
+                if !is_added & !is_zero(sum) {
+                    let place = start + self.column(cell);
+                    set_aside(pencil, self.vector, place, [x, y, z], 0, sum[0]);
+                    set_aside(pencil, self.vector, place, [x, y, z], 1, sum[1]);
+                }
+                for later in 1..2 * self.octets {
+                    sums[later - 1] = sums[later];
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The shared memory of the walks that split `f32` for the tensor cores, in *octets* of 16 bytes: eight `f16`.
+
+use super::tile::{Tile, Verb, WARP};
+
+/// The points in one product.
+pub const PASS: usize = 16;
+/// Records of points that wait for a pass: a warp's worth, and those left over. One more is all zeros.
+pub const WAITING: usize = WARP + PASS;
+/// The planes beyond the window that are on their way to shared memory.
+pub const PLANES_AHEAD: usize = 4;
+/// The slowest axis is at least this long, so that the window and those planes wrap round it at most once.
+pub const FEWEST_PLANES: usize = 16;
+
+/// Where a point's weights are. Those along x come first.
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    /// From the high halves of split numbers to the low ones.
+    pub low: usize,
+    /// In 2D spreading has the vectors' values here, and interpolation nothing.
+    pub y: usize,
+    pub z: usize,
+    /// The point's plane, and what interpolation needs to deliver its value.
+    pub tail: usize,
+}
+
+impl Record {
+    /// Interpolation splits only the weights along x.
+    pub const fn new(tile: Tile, verb: Verb) -> Self {
+        let (parts, octets) = (if tile.packed { 1 } else { 2 }, tile.x / 8);
+        if verb.spreads() {
+            let y = if tile.dim == 3 { parts * octets } else { octets };
+            let z = y + if tile.dim == 3 { 1 } else { parts };
+            Self { low: z + 1, y, z, tail: 2 * (z + 1) }
+        } else {
+            let z = 2 * octets + if tile.dim == 3 { 2 } else { 0 };
+            Self { low: octets, y: 2 * octets, z, tail: z + 2 }
+        }
+    }
+
+    /// It is odd, which puts neighbours on different banks.
+    pub const fn pitch(self) -> usize {
+        self.tail + 1
+    }
+
+    /// What follows the records.
+    pub const fn end(self) -> usize {
+        (WAITING + 1) * self.pitch()
+    }
+}
+
+pub const fn shared_bytes(tile: Tile, verb: Verb) -> usize {
+    let per_lane = if verb.spreads() { 1 } else { PLANES_AHEAD * tile.x / 8 };
+    16 * (Record::new(tile, verb).end() + WARP * per_lane)
+}
