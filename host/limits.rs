@@ -10,8 +10,10 @@ pub const MAX_POINTS: usize = 4_000_000_000;
 pub const MAX_SETS: usize = 1 << 24;
 /// Cells in one vector of a [`Spreader`](crate::Spreader)'s grids.
 pub const MAX_CELLS: usize = 1 << 40;
-/// Sources times targets in a type 3 that is summed directly. A larger one has to fit its grids.
+/// Sources times targets that a type 3 sums directly, over all its blocks. The rest has to go on grids.
 pub const MAX_DIRECT_TERMS: usize = 20_000_000_000;
+/// Blocks that a type 3 is split into, past one for each set.
+pub const MAX_BLOCKS: usize = 1 << 14;
 /// Threads of one CPU device.
 pub const MAX_THREADS: usize = 4096;
 

@@ -12,7 +12,7 @@ use super::{
 use crate::backend::{Numbers, Source};
 use crate::error::{Error, Result};
 use crate::ops::type3::{Type3, Way};
-use crate::spec::type3::least_tolerance;
+use crate::spec::type3::{Layout, Type3Spec, least_tolerance};
 use crate::spec::{Request, Sign};
 
 /// The settings of a [`Type3Plan`], from [`Type3Plan::builder`]. They are checked when it is used.
@@ -34,9 +34,11 @@ impl<T: Real> Type3PlanBuilder<T> {
         /// See [`PlanBuilder::max_batch`].
         max_batch(vectors: usize);
         /// See [`PlanBuilder::memory_limit`]. While its points are being set, a plan needs up to 32
-        /// bytes more for each coordinate.
+        /// bytes more for each coordinate. A problem whose grids exceed the limit is split into blocks.
+        /// Those that do not fit together are set up anew in each call, which then allocates and waits.
         memory_limit(bytes: usize);
-        /// Forces the use of grids, never the direct sum, with this upsampling in both stages.
+        /// Forces the use of grids, never the direct sum, with this upsampling in both stages. The
+        /// problem is then split only if it does not fit.
         upsampling(factor: f64);
         /// See [`PlanBuilder::deterministic`].
         deterministic(deterministic: bool);
@@ -56,9 +58,11 @@ impl<T: Real> Type3PlanBuilder<T> {
 
     /// Makes the plan, which keeps its own copy of the sources and the targets.
     ///
-    /// The grids grow with the sources' extent times the targets'. Where they would not fit, and a
-    /// direct sum would have over [`MAX_DIRECT_TERMS`](crate::limits::MAX_DIRECT_TERMS) terms, the
-    /// error gives their size.
+    /// Clusters and outliers get blocks of their own, and what exceeds the memory limit is split. Points
+    /// that fill too large a range for that are refused, with the size of their grids.
+    ///
+    /// With [`stacked`](Points::stacked) sources, each set goes to its own set of stacked targets. If the
+    /// targets are not stacked, each set goes to all of them, and a vector of results is `[set][target]`.
     pub fn build<'a, 'b>(
         &self,
         sources: impl Into<Points<'a>>,
@@ -66,11 +70,8 @@ impl<T: Real> Type3PlanBuilder<T> {
     ) -> Result<Type3Plan<T>> {
         self.check()?;
         let (runner, request) = (Runner::new(self.settings.chosen_device())?, self.settings.request.clone());
-        Ok(Type3Plan {
-            type3: prepare(&runner, &request, &sources.into(), &targets.into())?,
-            request,
-            runner,
-        })
+        let (type3, sets) = prepare(&runner, &request, &sources.into(), &targets.into())?;
+        Ok(Type3Plan { type3, sets, request, runner })
     }
 }
 
@@ -90,6 +91,7 @@ impl<T: Real> Type3PlanBuilder<T> {
 /// ```
 pub struct Type3Plan<T> {
     type3: Type3<T>,
+    sets: usize,
     request: Request,
     runner: Runner<T>,
 }
@@ -106,7 +108,7 @@ impl<T: Real> Type3Plan<T> {
         sources: impl Into<Points<'a>>,
         targets: impl Into<Points<'b>>,
     ) -> Result<()> {
-        self.type3 = prepare(&self.runner, &self.request, &sources.into(), &targets.into())?;
+        (self.type3, self.sets) = prepare(&self.runner, &self.request, &sources.into(), &targets.into())?;
         Ok(())
     }
 
@@ -129,44 +131,63 @@ impl<T: Real> Type3Plan<T> {
     }
 
     /// The plan's choices. `modes`, `grid`, `upsampling` and `width` are those of the inner type 2, so a
-    /// direct sum has no modes either.
+    /// direct sum has no modes either. A problem in blocks has those of its largest block.
     pub fn info(&self) -> PlanInfo {
         let ([points, targets], bytes) = (self.type3.counts(), self.type3.bytes());
-        match &self.type3 {
-            Type3::Direct(direct) => PlanInfo {
+        let chosen = match &self.type3 {
+            Type3::Direct(direct) => {
+                PlanInfo { vectors_in_flight: direct.vectors_in_flight, ..self.describe(None) }
+            }
+            Type3::Gridded(gridded) => self.describe(Some(&gridded.spec)),
+            Type3::Split(split) => {
+                let Layout { blocks, vectors_in_flight, .. } = &split.blocks.layout;
+                let gridded = || blocks.iter().filter_map(|block| block.grids.as_ref());
+                let largest = self.describe(gridded().max_by_key(|spec| spec.bytes()));
+                let (all, on_grids) = (blocks.len(), gridded().count());
+                let mut method =
+                    format!("{all} blocks: {on_grids} on grids and {} summed directly", all - on_grids);
+                if split.passing_blocks() > 0 {
+                    method += &format!(", {} set up in each call", split.passing_blocks());
+                }
+                let expected_error =
+                    gridded().map(|spec| spec.expected_error).fold(largest.expected_error, f64::max);
+                PlanInfo { method, expected_error, vectors_in_flight: *vectors_in_flight, ..largest }
+            }
+        };
+        PlanInfo { points, targets, sets: self.sets, bytes, ..chosen }
+    }
+
+    /// The method of some grids, or of a direct sum.
+    fn describe(&self, grids: Option<&Type3Spec>) -> PlanInfo {
+        let Some(spec) = grids else {
+            return PlanInfo {
                 device: self.device().to_string(),
                 modes: Vec::new(),
-                points,
-                targets,
+                points: 0,
+                targets: 0,
                 sets: 1,
                 grid: Vec::new(),
                 upsampling: 0.0,
                 width: 0,
                 method: "direct sum".into(),
                 expected_error: T::PRECISION.unit_roundoff().max(1e-15),
-                vectors_in_flight: direct.vectors_in_flight,
-                bytes,
-            },
-            Type3::Gridded(gridded) => {
-                let spec = &gridded.spec;
-                let inner = PlanInfo::new(&spec.inner, &spec.inner.request.modes, self.device());
-                PlanInfo {
-                    points,
-                    targets,
-                    method: format!("spreading at width {}, then {}", spec.outer.kernel.width, inner.method),
-                    expected_error: spec.expected_error,
-                    vectors_in_flight: spec.outer.footprint.vectors_in_flight,
-                    bytes,
-                    ..inner
-                }
-            }
+                vectors_in_flight: 1,
+                bytes: 0,
+            };
+        };
+        let inner = PlanInfo::new(&spec.inner, &spec.inner.request.modes, self.device());
+        PlanInfo {
+            method: format!("spreading at width {}, then {}", spec.outer.kernel.width, inner.method),
+            expected_error: spec.expected_error,
+            vectors_in_flight: spec.outer.footprint.vectors_in_flight,
+            ..inner
         }
     }
 
     /// A second handle on the same points, as [`Plan::share`](crate::Plan::share) makes.
     pub fn share(&self) -> Result<Self> {
         let (runner, type3) = self.runner.share(|exec| self.type3.share(exec))?;
-        Ok(Self { type3, request: self.request.clone(), runner })
+        Ok(Self { type3, sets: self.sets, request: self.request.clone(), runner })
     }
 
     device_methods!();
@@ -194,19 +215,21 @@ impl<T: Real> Type3Plan<T> {
     }
 }
 
+/// With the number of sets.
 fn prepare<T: Real>(
     runner: &Runner<T>,
     request: &Request,
     sources: &Points,
     targets: &Points,
-) -> Result<Type3<T>> {
+) -> Result<(Type3<T>, usize)> {
     runner.call(|call, exec| {
         let ends = [&sources.admit(call, request.modes.len())?, &targets.admit(call, request.modes.len())?];
-        match ends.iter().map(|end| end.sets()).find(|&sets| sets > 1) {
-            Some(sets) => {
-                Err(Error::invalid("number of point sets", sets, "type 3 takes one; make a plan for each"))
+        match ends.map(|end| end.sets()) {
+            [sets, of_targets] if of_targets != sets && of_targets != 1 => {
+                let remedy = format!("the sources have {sets}, so the targets need as many, or just one");
+                Err(Error::invalid("number of sets of targets", of_targets, remedy))
             }
-            None => Type3::new(exec, request, ends),
+            [sets, _] => Type3::new(exec, request, ends).map(|type3| (type3, sets)),
         }
     })
 }

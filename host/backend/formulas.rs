@@ -1,6 +1,8 @@
 //! The array formulas that every device evaluates, each with the types of its arrays.
 
+use rustnufft_shared::formula::blocks::{Accumulate, Reorder};
 use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
 use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
 use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
 use rustnufft_shared::formula::vector::{Blend, Combine, Flatten, One, Pick, Promote, Weigh};
@@ -62,6 +64,14 @@ formulas! {
     Flatten<T>: [T; 2], Unused => [T; 2];
     Differentiate<T>: [T; 2], Unused => [T; 2];
     Contract<T>: [T; 2], [T; 2] => f64;
+    Reorder<T, T>: [T; 2], u32 => [T; 2];
+    Reorder<f64, T>: [f64; 2], u32 => [T; 2];
+    Accumulate<T>: [T; 2], Unused => [f64; 2];
+    Expand<T>: [T; 2], [T; 2] => [T; 2];
+    Collapse<T>: [T; 2], [T; 2] => [T; 2];
+    Couple<T>: T, [T; 2] => [T; 2];
+    Modulate<T>: [T; 2], [T; 2] => [T; 2];
+    Fringe<T>: f64, T => [T; 2];
     Sample: f64, Unused => f64;
     Rescale: f64, Unused => [f64; 2];
     Twiddle<T>: f64, Unused => [T; 2];

@@ -10,11 +10,9 @@ use super::Way;
 use crate::backend::{Array, Executor, Sink, Source, UNUSED};
 use crate::error::{Error, Result};
 use crate::ops::{Precise, chunks, elements};
+use crate::spec::type3::direct::{count_partial_sums, count_runs};
 use crate::spec::{Request, Sign};
 
-/// Few outputs have their sums cut into runs, until there are about this many to share out.
-const RUNS_WANTED: usize = 1 << 17;
-const SHORTEST_RUN: usize = 16;
 /// More partial sums in flight than this save no time.
 const USEFUL_PARTIAL_SUMS: usize = 1 << 20;
 
@@ -28,12 +26,6 @@ pub struct TermByTerm {
     pub vectors_in_flight: usize,
 }
 
-/// It depends on the sizes alone, and so do the result's bits.
-fn count_runs(from: End, to: End) -> usize {
-    let wanted = RUNS_WANTED.div_ceil(to.points.max(1));
-    wanted.min(from.points / SHORTEST_RUN).min(from.points.isqrt()).max(1)
-}
-
 impl TermByTerm {
     pub fn new<T>(
         exec: &Executor<T>,
@@ -43,8 +35,7 @@ impl TermByTerm {
     ) -> Result<Self> {
         let dimensions = request.modes.len();
         let ends = [End { start: 0, points: sources }, End { start: dimensions * sources, points: targets }];
-        let per_vector =
-            (count_runs(ends[0], ends[1]) * targets).max(count_runs(ends[1], ends[0]) * sources).max(1);
+        let per_vector = count_partial_sums([sources, targets]);
         let (fixed, each) = (size_of::<f64>() * coordinates.len(), size_of::<[f64; 2]>() * per_vector);
         let fitting = request.memory_limit.saturating_sub(fixed) / each;
         if fitting == 0 {
@@ -84,7 +75,7 @@ impl TermByTerm {
         vectors: usize,
     ) -> Result<()> {
         let [from, to] = way.order(self.ends);
-        let (runs, element) = (count_runs(from, to), PhantomData::<T>);
+        let (runs, element) = (count_runs(from.points, to.points), PhantomData::<T>);
         let sum = SumRun {
             from,
             to,

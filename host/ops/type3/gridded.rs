@@ -18,7 +18,7 @@ use crate::ops::coordinates::{Packed, extended};
 use crate::ops::spreading::Spreading;
 use crate::ops::{Precise, Transform, chunks, elements};
 use crate::spec::Sign;
-use crate::spec::type3::{Cloud, Type3Spec};
+use crate::spec::type3::Type3Spec;
 
 pub struct Gridded<T> {
     pub spec: Type3Spec,
@@ -28,22 +28,17 @@ pub struct Gridded<T> {
 }
 
 impl<T: Precise> Gridded<T> {
+    /// The bounds are those of the sources' sets and of the targets'.
     pub fn new(
         exec: &Executor<T>,
         spec: Type3Spec,
         [sources, targets]: &[Packed; 2],
-        clouds: &[Cloud; 2],
+        [source_sets, target_sets]: [Vec<usize>; 2],
     ) -> Result<Self> {
         exec.queue.ensure_available(spec.bytes())?;
-        let dimensions = spec.steps.len();
-        let [source_centre, target_centre] = clouds.each_ref().map(|cloud| {
-            std::array::from_fn::<f64, 3, _>(|axis| cloud.axes.get(axis).map_or(0.0, |extent| extent.centre))
-        });
+        let (dimensions, [source_centre, target_centre]) = (spec.steps.len(), spec.centres);
         let sign = if spec.outer.request.sign == Sign::Positive { 1.0 } else { -1.0 };
-        let farthest = |cloud: &Cloud| {
-            cloud.axes.iter().fold(0.0, |most: f64, axis| most.max(axis.centre.abs() + axis.reach))
-        };
-        let is_near = farthest(&clouds[0]) * farthest(&clouds[1]) < 0.5 * NEAR;
+        let is_near = spec.largest_phase < 0.5 * NEAR;
         let weights = |packed: &Packed, centre, slope, (to_band, series): ([f64; 3], &[f64])| -> Result<_> {
             let (points, spectrum, element) = (packed.points, Spectrum::new(series), PhantomData::<T>);
             let twiddle = Twiddle { points, dimensions, centre, slope, to_band, spectrum, is_near, element };
@@ -51,13 +46,9 @@ impl<T: Precise> Gridded<T> {
             exec.map(weights.sink().pairs(), twiddle, packed.coordinates).map(|()| weights)
         };
 
-        let scaled =
-            exec.rescale(sources, (0..dimensions).map(|axis| spec.source_map(axis, source_centre[axis])))?;
-        let mut outer = Spreading::new(
-            exec,
-            spec.outer.clone(),
-            &extended(&scaled, dimensions, vec![0, sources.points]),
-        )?;
+        let scaled = exec.rescale(sources, (0..dimensions).map(|axis| spec.source_map(axis)))?;
+        let mut outer =
+            Spreading::new(exec, spec.outer.clone(), &extended(&scaled, dimensions, source_sets))?;
         drop(scaled);
         if target_centre != [0.0; 3] {
             // Spreading conjugates its weights.
@@ -65,13 +56,9 @@ impl<T: Precise> Gridded<T> {
             outer.set_weights(Some(phases.source().into()))?;
         }
 
-        let scaled =
-            exec.rescale(targets, (0..dimensions).map(|axis| spec.target_map(axis, target_centre[axis])))?;
-        let mut inner = Transform::new(
-            exec,
-            spec.inner.clone(),
-            &extended(&scaled, dimensions, vec![0, targets.points]),
-        )?;
+        let scaled = exec.rescale(targets, (0..dimensions).map(|axis| spec.target_map(axis)))?;
+        let mut inner =
+            Transform::new(exec, spec.inner.clone(), &extended(&scaled, dimensions, target_sets))?;
         drop(scaled);
         let (band, series) = spec.outer.kernel.spectrum();
         let to_band = std::array::from_fn(|axis| spec.steps.get(axis).map_or(0.0, |step| step / band));

@@ -1,27 +1,28 @@
-//! Type 3, from points to frequencies that are both anywhere: by grids, or term by term.
+//! Type 3, from points to frequencies that are both anywhere: by grids, term by term, or in blocks of either.
 
+mod choice;
 mod direct;
 mod gridded;
+mod split;
 
 use num_complex::Complex;
 
+use self::choice::Ends;
 use self::direct::TermByTerm;
 use self::gridded::Gridded;
+use self::split::Split;
 use super::Precise;
 use super::coordinates::Packed;
 use super::weights::as_complex;
 use crate::backend::{Coordinates, Executor, Numbers, Sink};
 use crate::error::{Error, Result};
-use crate::limits::MAX_DIRECT_TERMS;
+use crate::limits;
 use crate::spec::Request;
-use crate::spec::type3::{Cloud, Extent, Problem, SAMPLES};
-
-/// On no device is gridding a point cheaper than this many terms of a direct sum.
-const TERMS_PER_GRIDDED_POINT: usize = 2;
 
 pub enum Type3<T> {
     Direct(TermByTerm),
     Gridded(Box<Gridded<T>>),
+    Split(Box<Split<T>>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,48 +39,39 @@ impl Way {
 }
 
 impl<T: Precise> Type3<T> {
+    /// The targets have as many sets as the sources, or one that each set of sources goes to.
     pub fn new(exec: &Executor<T>, request: &Request, ends: [&Coordinates; 2]) -> Result<Self> {
-        let (dimensions, counts) = (request.modes.len(), ends.map(Coordinates::count));
+        let (dimensions, sets) = (request.modes.len(), ends[0].sets());
+        let copies = sets / ends[1].sets();
+        let counts = [ends[0].count(), ends[1].count().saturating_mul(copies)];
+        limits::check("the number of targets over all sets", counts[1], limits::MAX_POINTS)?;
         let mut coordinates = exec.queue.array(dimensions * (counts[0] + counts[1]))?;
         let (mut first, mut second) = coordinates.sink().split_at(dimensions * counts[0]);
         let sources = exec.pack(ends[0], &mut first)?;
-        let targets = exec.pack(ends[1], &mut second).map_err(|error| match error {
+        let targets = pack_copies(exec, ends[1], copies, &mut second).map_err(|error| match error {
             Error::NonFinitePoint { index, axis } => Error::NonFiniteTarget { index, axis },
             other => other,
         })?;
-        let (packed, terms) = ([sources, targets], counts[0].saturating_mul(counts[1]));
-        if terms > 0 {
+        let packed = [sources, targets];
+        if !counts.contains(&0) {
             check_phases(&packed)?;
         }
-
-        let may_sum = terms == 0 || request.upsampling.is_none() && terms <= MAX_DIRECT_TERMS;
-        let mut refusal = None;
-        if !may_sum || terms > TERMS_PER_GRIDDED_POINT * (counts[0] + counts[1]) {
-            let seconds = terms as f64 * exec.backend.seconds_per_term(dimensions);
-            match grid(exec, request, &packed, if may_sum { seconds } else { f64::INFINITY }) {
-                Ok(Some(gridded)) => return Ok(Self::Gridded(Box::new(gridded))),
-                Ok(None) => {}
-                Err(error @ (Error::Gpu { .. } | Error::GpuUnavailable { .. } | Error::Interrupted)) => {
-                    return Err(error);
-                }
-                Err(error) if may_sum => refusal = Some(error),
-                Err(error) => return Err(error),
-            }
+        let target_sets = match copies {
+            1 => ends[1].set_bounds.clone(),
+            _ => (0..=sets).map(|set| set * ends[1].count()).collect(),
+        };
+        let ends = Ends { exec, packed, set_bounds: [ends[0].set_bounds.clone(), target_sets] };
+        match ends.choose(&Request { sets, ..request.clone() })? {
+            Some(chosen) => Ok(chosen),
+            None => TermByTerm::new(exec, request, coordinates, counts).map(Self::Direct),
         }
-        TermByTerm::new(exec, request, coordinates, counts).map(Self::Direct).map_err(|error| {
-            match (error, refusal) {
-                (Error::MemoryLimit { needed, limit }, Some(Error::MemoryLimit { needed: gridded, .. })) => {
-                    Error::MemoryLimit { needed: needed.min(gridded), limit }
-                }
-                (error, _) => error,
-            }
-        })
     }
 
     pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
         match self {
             Self::Direct(direct) => direct.share(exec).map(Self::Direct),
             Self::Gridded(gridded) => gridded.share(exec).map(Box::new).map(Self::Gridded),
+            Self::Split(split) => split.share(exec).map(Box::new).map(Self::Split),
         }
     }
 
@@ -90,6 +82,7 @@ impl<T: Precise> Type3<T> {
             Self::Gridded(gridded) => {
                 [&gridded.spec.outer, &gridded.spec.inner].map(|spec| spec.request.points)
             }
+            Self::Split(split) => split.blocks.counts,
         }
     }
 
@@ -97,6 +90,7 @@ impl<T: Precise> Type3<T> {
         match self {
             Self::Direct(direct) => direct.bytes(),
             Self::Gridded(gridded) => gridded.spec.bytes(),
+            Self::Split(split) => split.blocks.bytes,
         }
     }
 
@@ -112,35 +106,38 @@ impl<T: Precise> Type3<T> {
                 as_complex(exec, input, |input| direct.run(exec, way, (input, output), vectors))
             }
             Self::Gridded(gridded) => gridded.run(exec, way, (input, output), vectors),
+            Self::Split(split) => {
+                as_complex(exec, input, |input| split.run(exec, way, (input, output), vectors))
+            }
         }
     }
 }
 
-/// `None` if the grids would take over `seconds`.
-fn grid<T: Precise>(
+/// [`Executor::pack`] for the points so many times over.
+fn pack_copies<'a, T: Precise>(
     exec: &Executor<T>,
-    request: &Request,
-    packed: &[Packed; 2],
-    seconds: f64,
-) -> Result<Option<Gridded<T>>> {
-    let describe = |packed: &Packed| -> Result<Cloud> {
-        let samples = exec.sample(packed, SAMPLES)?;
-        let rows = packed.bounds.iter().zip(samples.chunks(samples.len() / packed.bounds.len()));
-        let axes =
-            rows.map(|(bounds, samples)| Extent::new(bounds.least, bounds.greatest, samples)).collect();
-        Ok(Cloud { points: packed.points, axes })
-    };
-    let clouds = [describe(&packed[0])?, describe(&packed[1])?];
-    let problem =
-        Problem { request, sources: &clouds[0], targets: &clouds[1], device: exec.queue.cost_model() };
-    let Some(spec) = problem.plan(seconds)? else { return Ok(None) };
-    match Gridded::new(exec, spec, packed, &clouds) {
-        Err(Error::OutOfMemory { place, needed, available, .. }) => {
-            let remedy = "type 3's grid grows with the sources' extent times the targets', so split either into compact groups, or check their units";
-            Err(Error::OutOfMemory { place, needed, available, remedy })
-        }
-        outcome => outcome.map(Some),
+    points: &Coordinates,
+    copies: usize,
+    target: &'a mut Sink<f64>,
+) -> Result<Packed<'a>> {
+    if copies == 1 {
+        return exec.pack(points, target);
     }
+    let mut room = exec.queue.array(target.len() / copies)?;
+    let mut room = room.sink();
+    let once = exec.pack(points, &mut room)?;
+    let all = copies * once.points;
+    for axis in 0..once.bounds.len() {
+        let mut row = target.part(axis * all..(axis + 1) * all);
+        let mut filled = once.points;
+        exec.queue.copy(once.coordinates.part(axis * filled..(axis + 1) * filled), row.part(0..filled))?;
+        while filled < all {
+            let ((done, mut rest), len) = (row.reborrow().split_at(filled), filled.min(all - filled));
+            exec.queue.copy(done.as_source().part(0..len), rest.part(0..len))?;
+            filled += len;
+        }
+    }
+    Ok(Packed { coordinates: target.as_source(), points: all, bounds: once.bounds })
 }
 
 fn check_phases([sources, targets]: &[Packed; 2]) -> Result<()> {

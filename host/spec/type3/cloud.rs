@@ -52,6 +52,16 @@ impl Extent {
 }
 
 impl Cloud {
+    /// Zero past the last axis.
+    pub fn centre(&self) -> [f64; 3] {
+        std::array::from_fn(|axis| self.axes.get(axis).map_or(0.0, |extent| extent.centre))
+    }
+
+    /// The largest magnitude of a coordinate.
+    pub fn farthest(&self) -> f64 {
+        self.axes.iter().fold(0.0, |most, axis| most.max(axis.centre.abs() + axis.reach))
+    }
+
     /// Roughly how many independent terms the error averages over. Points in a few tight clusters
     /// share their errors, however many they are, and those add up in phase across the axes.
     pub fn independent_errors(&self) -> f64 {

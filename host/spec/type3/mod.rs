@@ -2,6 +2,11 @@
 
 mod cloud;
 mod coupling;
+pub mod direct;
+mod estimate;
+mod partition;
+mod splitter;
+mod tree;
 
 use std::f64::consts::PI;
 
@@ -11,6 +16,8 @@ use rustnufft_shared::phase::{TURN, exact_product};
 
 pub use cloud::{Cloud, Extent, SAMPLES};
 use coupling::Coupling;
+pub use splitter::{BlockSpec, Layout, Splitter};
+pub use tree::{Point, Tree};
 
 use super::accuracy::{AxisError, Prediction};
 use super::catalog::Design;
@@ -41,21 +48,27 @@ pub struct Type3Spec {
     pub inner: Spec,
     /// The outer cell's size along each axis, in the sources' units.
     pub steps: Vec<f64>,
+    /// The sources' and the targets'.
+    pub centres: [[f64; 3]; 2],
+    /// No source's coordinate times a target's is larger.
+    pub largest_phase: f64,
     pub expected_error: f64,
+    /// For one vector, by the device's cost model.
+    pub seconds: f64,
 }
 
 impl Type3Spec {
     /// From the sources to radians, with one period across the outer grid.
-    pub fn source_map(&self, axis: usize, centre: f64) -> Rescale {
+    pub fn source_map(&self, axis: usize) -> Rescale {
         let [period, period_low] = exact_product(self.outer.grid[axis] as f64, self.steps[axis]);
         let high = TURN[0] / period;
         let low = (high.mul_add(-period, TURN[0]) + high.mul_add(-period_low, TURN[1])) / period;
-        Rescale::linear(centre, [high, low])
+        Rescale::linear(self.centres[0][axis], [high, low])
     }
 
     /// From the targets to radians per outer cell.
-    pub fn target_map(&self, axis: usize, centre: f64) -> Rescale {
-        Rescale::linear(centre, [self.steps[axis], 0.0])
+    pub fn target_map(&self, axis: usize) -> Rescale {
+        Rescale::linear(self.centres[1][axis], [self.steps[axis], 0.0])
     }
 
     pub fn bytes(&self) -> usize {
@@ -71,7 +84,7 @@ impl Type3Spec {
     }
 }
 
-/// The request's `modes` give only the dimension.
+/// The request's `modes` give only the dimension. Its sets all get the same grids.
 pub struct Problem<'a> {
     pub request: &'a Request,
     pub sources: &'a Cloud,
@@ -135,16 +148,13 @@ impl Problem<'_> {
                 continue;
             }
             let [spreading, type2] = self.requests(outer, tolerance, tolerance);
-            let cost = |request: &Request, grid: &[usize], width| self.device.seconds(request, grid, width);
-            let width = outer.design.width;
-            let first = cost(&spreading, &outer.grid, width)
-                - 0.8 * cost(&Request { points: 0, ..spreading.clone() }, &outer.grid, width);
+            let first = spreading_seconds(self.device, &spreading, outer.design.width);
             for widths in choices.chunk_by(|a, b| a.0 == b.0) {
                 let grid = fine_grid(&outer.grid, widths[0].0, self.device);
                 for &(_, width) in widths {
                     let design = Design::new(upsampling(&outer.grid, &grid), width);
                     pairs.push((
-                        first + cost(&type2, &grid, width),
+                        first + self.device.seconds(&type2, &grid, width),
                         outer,
                         Inner { design, grid: grid.clone() },
                     ));
@@ -156,7 +166,7 @@ impl Problem<'_> {
             if *cost > seconds {
                 return Ok(None);
             }
-            let Some(spec) = self.verify(outer, inner, tolerance, independent) else { continue };
+            let Some(spec) = self.verify((outer, inner, *cost), tolerance, independent) else { continue };
             let (needed, limit) = (spec.bytes(), self.request.memory_limit);
             match refusal {
                 _ if needed <= limit => return Ok(Some(spec)),
@@ -207,7 +217,12 @@ impl Problem<'_> {
         ]
     }
 
-    fn verify(&self, outer: &Outer, inner: &Inner, tolerance: f64, independent: f64) -> Option<Type3Spec> {
+    fn verify(
+        &self,
+        (outer, inner, seconds): (&Outer, &Inner, f64),
+        tolerance: f64,
+        independent: f64,
+    ) -> Option<Type3Spec> {
         let predict = |errors: &[AxisError]| Prediction::new(errors.iter().copied(), self.request.precision);
         let outer_errors = outer.errors.get_or_init(|| {
             let errors = self.targets.errors(&outer.design.kernel(), &outer.steps);
@@ -244,7 +259,10 @@ impl Problem<'_> {
                     self.device,
                 ),
                 steps: outer.steps.clone(),
+                centres: [self.sources.centre(), self.targets.centre()],
+                largest_phase: self.sources.farthest() * self.targets.farthest(),
                 expected_error: first.expected().hypot(second.expected()),
+                seconds,
             };
             let mut spec = assemble(self.request.max_batch);
             while spec.outer.footprint.vectors_in_flight > 1 && spec.bytes() > self.request.memory_limit {
@@ -276,6 +294,12 @@ impl Problem<'_> {
         };
         self.sources.errors(&kernels[1], &scales).into_iter().enumerate().map(with_coupling).collect()
     }
+}
+
+/// Onto a grid of the request's modes. The cost model counts an FFT, which is most of its time for no points.
+fn spreading_seconds(device: &dyn CostModel, request: &Request, width: usize) -> f64 {
+    device.seconds(request, &request.modes, width)
+        - 0.8 * device.seconds(&Request { points: 0, ..request.clone() }, &request.modes, width)
 }
 
 /// Raises the aliasing to the least that is trusted, where it ripples `ripple` times as high as on average.

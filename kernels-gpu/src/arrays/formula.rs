@@ -1,7 +1,9 @@
 //! Evaluates the shared array formulas, one thread for each element of the output.
 
+use rustnufft_shared::formula::blocks::{Accumulate, Reorder};
 use rustnufft_shared::formula::correction::Correct;
 use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
 use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
 use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
 use rustnufft_shared::formula::vector::{Blend, Combine, Flatten, One, Pick, Promote, Weigh};
@@ -75,6 +77,21 @@ kernels! {
     "differentiate_f64"(FormulaArgs<Differentiate<f64>>) => evaluate, THREADS, 2;
     "contract_f32"(FormulaArgs<Contract<f32>>) => evaluate, THREADS, 2;
     "contract_f64"(FormulaArgs<Contract<f64>>) => evaluate, THREADS, 2;
+    "reorder_f32_f32"(FormulaArgs<Reorder<f32, f32>>) => evaluate, THREADS, 2;
+    "reorder_f64_f32"(FormulaArgs<Reorder<f64, f32>>) => evaluate, THREADS, 2;
+    "reorder_f64_f64"(FormulaArgs<Reorder<f64, f64>>) => evaluate, THREADS, 2;
+    "accumulate_f32"(FormulaArgs<Accumulate<f32>>) => evaluate, THREADS, 2;
+    "accumulate_f64"(FormulaArgs<Accumulate<f64>>) => evaluate, THREADS, 2;
+    "expand_f32"(FormulaArgs<Expand<f32>>) => evaluate, THREADS, 2;
+    "expand_f64"(FormulaArgs<Expand<f64>>) => evaluate, THREADS, 2;
+    "collapse_f32"(FormulaArgs<Collapse<f32>>) => evaluate, THREADS, 2;
+    "collapse_f64"(FormulaArgs<Collapse<f64>>) => evaluate, THREADS, 2;
+    "couple_f32"(FormulaArgs<Couple<f32>>) => evaluate, THREADS, 2;
+    "couple_f64"(FormulaArgs<Couple<f64>>) => evaluate, THREADS, 2;
+    "modulate_f32"(FormulaArgs<Modulate<f32>>) => evaluate, THREADS, 2;
+    "modulate_f64"(FormulaArgs<Modulate<f64>>) => evaluate, THREADS, 2;
+    "fringe_f32"(FormulaArgs<Fringe<f32>>) => evaluate, THREADS, 2;
+    "fringe_f64"(FormulaArgs<Fringe<f64>>) => evaluate, THREADS, 2;
     "twiddle_f32"(FormulaArgs<Twiddle<f32>>) => evaluate, THREADS, 2;
     "twiddle_f64"(FormulaArgs<Twiddle<f64>>) => evaluate, THREADS, 2;
     "sum_run_f32"(FormulaArgs<SumRun<f32>>) => evaluate, THREADS, 2;

@@ -3,8 +3,10 @@
 //! An element depends on nothing but the inputs and its own previous value, so the result has the same
 //! bits however the elements are shared out among threads.
 
+pub mod blocks;
 pub mod correction;
 pub mod gradient;
+pub mod low_rank;
 pub mod reduce;
 pub mod type3;
 pub mod vector;

@@ -15,6 +15,16 @@ pub struct Sample {
     pub samples: usize,
 }
 
+impl Sample {
+    /// The point that is this sample.
+    #[inline(always)]
+    pub fn point(&self, sample: usize) -> usize {
+        const GOLDEN_TURN: u32 = 0x9e37_79b9;
+        let scattered = ((sample as u32).wrapping_mul(GOLDEN_TURN) as usize * self.points) >> 32;
+        if self.samples == self.points { sample } else { scattered }
+    }
+}
+
 impl Formula for Sample {
     type First = f64;
     type Second = Unused;
@@ -29,10 +39,7 @@ impl Formula for Sample {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, Unused, f64>) -> f64 {
-        const GOLDEN_TURN: u32 = 0x9e37_79b9;
-        let scattered = ((place.column as u32).wrapping_mul(GOLDEN_TURN) as usize * self.points) >> 32;
-        let point = if self.samples == self.points { place.column } else { scattered };
-        inputs.first(place.row * self.points + point)
+        inputs.first(place.row * self.points + self.point(place.column))
     }
 }
 

@@ -8,6 +8,7 @@ mod least_squares;
 mod normal;
 mod spreader;
 mod type3;
+mod type3_blocks;
 
 use rustnufft::{Complex, Complex64, ModeOrder, Sign};
 

@@ -18,10 +18,10 @@ in_both_precisions!(
     nothing_to_do,
 );
 
-type Axes = Vec<Vec<f64>>;
+pub type Axes = Vec<Vec<f64>>;
 
 #[derive(Clone, Copy, Debug)]
-enum Spread {
+pub enum Spread {
     Uniform,
     /// Where each kernel is at its worst.
     Corners,
@@ -29,7 +29,7 @@ enum Spread {
     Outlier,
 }
 
-fn cloud(dimensions: usize, count: usize, centre: f64, reach: f64, spread: Spread, seed: u64) -> Axes {
+pub fn cloud(dimensions: usize, count: usize, centre: f64, reach: f64, spread: Spread, seed: u64) -> Axes {
     let mut random = Rng::with_seed(seed);
     let mut draw = |point: usize| match (spread, 2.0 * random.f64() - 1.0) {
         (Spread::Uniform, unit) => unit,
@@ -39,17 +39,17 @@ fn cloud(dimensions: usize, count: usize, centre: f64, reach: f64, spread: Sprea
     (0..dimensions).map(|_| (0..count).map(|point| centre + reach * draw(point)).collect()).collect()
 }
 
-fn builder<T: Float>(dimensions: usize, tolerance: f64) -> Type3PlanBuilder<T> {
+pub fn builder<T: Float>(dimensions: usize, tolerance: f64) -> Type3PlanBuilder<T> {
     Type3Plan::builder(dimensions).device(&device()).tolerance(tolerance)
 }
 
-fn build<T: Float>(builder: &Type3PlanBuilder<T>, [sources, targets]: &[Axes; 2]) -> Type3Plan<T> {
+pub fn build<T: Float>(builder: &Type3PlanBuilder<T>, [sources, targets]: &[Axes; 2]) -> Type3Plan<T> {
     builder.build(Points::from_axes(sources), Points::from_axes(targets)).unwrap()
 }
 
 /// Asserts the contract both ways, on the root mean square over a few vectors.
 #[track_caller]
-fn check<T: Float>(plan: &mut Type3Plan<T>, ends: &[Axes; 2], sign: i64, tolerance: f64, what: &str) {
+pub fn check<T: Float>(plan: &mut Type3Plan<T>, ends: &[Axes; 2], sign: i64, tolerance: f64, what: &str) {
     const DRAWS: usize = 3;
     for (from, to, is_forward) in [(&ends[0], &ends[1], true), (&ends[1], &ends[0], false)] {
         let (inputs, outputs) = (from[0].len(), to[0].len());
@@ -251,11 +251,11 @@ fn nothing_to_do<T: Float>() {
 
 #[test]
 fn too_large_a_problem_is_refused_with_its_size() {
-    let count = scaled(200_000, 3);
+    let count = scaled(200_000, 1000);
     let builder =
         |dimensions| scaled(builder::<f32>(dimensions, 1e-5), builder(dimensions, 1e-5).upsampling(2.0));
     let refusal = |dimensions, reach| {
-        let points = cloud(dimensions, count, 0.0, reach, Spread::Outlier, 1);
+        let points = cloud(dimensions, count, 0.0, reach, Spread::Uniform, 1);
         builder(dimensions).build(Points::from_axes(&points), Points::from_axes(&points))
     };
     assert_refused!(refusal(3, 1000.0), Error::OutOfMemory { needed: 1_000_000_000_000.., .. });
@@ -293,7 +293,7 @@ fn bad_input_is_refused_and_changes_nothing() {
         Error::NonFiniteTarget { index: 70, axis: 1, .. }
     );
     assert_refused!(plan.set_points(&good, &[&bad[0]]), Error::InvalidArgument { .. });
-    assert_refused!(plan.set_points(good.clone().stacked(&[1, 89]), &good), Error::InvalidArgument { .. });
+    assert_refused!(plan.set_points(&good, good.clone().stacked(&[1, 89])), Error::InvalidArgument { .. });
     assert_refused!(plan.forward(&noise(91, 1), &mut poison(90)), Error::LengthMismatch { found: 91, .. });
     assert_refused!(plan.adjoint(&noise(180, 1), &mut poison(90)), Error::LengthMismatch { found: 90, .. });
     check(&mut plan, &ends, 1, 1e-4, "after refusals");

@@ -1,0 +1,110 @@
+//! Splits type 3 into blocks, each a group of sources with a group of targets.
+//!
+//! The dearest block is split first, at whichever end makes its grids cheaper. A split may pay only
+//! after several more, so none is judged until the search has ended.
+
+use std::collections::BinaryHeap;
+
+use super::estimate::{Estimate, Estimator};
+use super::tree::Tree;
+
+/// About what it takes to try both splits of a block.
+const SECONDS_PER_SPLIT: f64 = 1e-5;
+/// However little there is to gain, there is time to take off a few outliers.
+const FEWEST_SPLITS: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// The search ends when it has taken this share of the time that it could still save.
+    pub share: f64,
+    pub most_splits: usize,
+}
+
+pub struct Partition {
+    pub blocks: Vec<Block>,
+    /// Infinite if some block fits no method.
+    pub seconds: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Block {
+    /// In the sources' tree and in the targets'.
+    pub groups: [usize; 2],
+    pub estimate: Estimate,
+}
+
+/// The trees have so many `sets`, which go together in pairs.
+pub fn partition(trees: &mut [Tree; 2], sets: usize, estimator: &Estimator, effort: Effort) -> Partition {
+    let occupied = (0..sets).filter(|&set| trees.iter().all(|tree| tree.count(set) > 0));
+    let mut blocks: Vec<_> = occupied.map(|set| assess(trees, [set; 2], estimator)).collect();
+    let (roots, unsplit): (_, f64) = (blocks.len(), blocks.iter().map(|block| block.estimate.best).sum());
+    // The bits of positive numbers are in their order.
+    let rank = |block: &Block, index: usize| {
+        (block.estimate.best.to_bits(), block.estimate.gridded.to_bits(), index)
+    };
+    let mut waiting: BinaryHeap<_> =
+        blocks.iter().zip(0..).map(|(block, index)| rank(block, index)).collect();
+    // The parts of the `n`th of these are the blocks `roots + 2n` and the next.
+    let mut split = Vec::new();
+    while let Some((.., index)) = waiting.pop() {
+        let to_gain = unsplit.min(blocks[index].estimate.best * (waiting.len() + 1) as f64);
+        let affordable = (effort.share * to_gain / SECONDS_PER_SPLIT) as usize;
+        if split.len() >= affordable.max(FEWEST_SPLITS).min(effort.most_splits) {
+            break;
+        }
+        for part in
+            halve(trees, blocks[index], estimator).inspect(|_| split.push(index)).into_iter().flatten()
+        {
+            waiting.push(rank(&part, blocks.len()));
+            blocks.push(part);
+        }
+    }
+
+    let mut seconds: Vec<_> = blocks.iter().map(|block| block.estimate.best).collect();
+    let mut first_parts = vec![None; blocks.len()];
+    for (turn, &index) in split.iter().enumerate().rev() {
+        let first = roots + 2 * turn;
+        if seconds[first] + seconds[first + 1] < seconds[index] {
+            (seconds[index], first_parts[index]) = (seconds[first] + seconds[first + 1], Some(first));
+        }
+    }
+    let (mut chosen, mut open) = (Vec::new(), Vec::from_iter((0..roots).rev()));
+    while let Some(index) = open.pop() {
+        match first_parts[index] {
+            Some(first) => open.extend([first + 1, first]),
+            None => chosen.push(blocks[index]),
+        }
+    }
+    Partition { blocks: chosen, seconds: seconds[..roots].iter().sum() }
+}
+
+impl Block {
+    pub fn counts(&self, trees: &[Tree; 2]) -> [usize; 2] {
+        [0, 1].map(|end| trees[end].count(self.groups[end]))
+    }
+}
+
+fn assess(trees: &[Tree; 2], groups: [usize; 2], estimator: &Estimator) -> Block {
+    let [sources, targets] = [0, 1].map(|end| &trees[end].groups[groups[end]]);
+    let phases = std::array::from_fn(|axis| sources.reach(axis) * targets.reach(axis));
+    Block { groups, estimate: estimator.estimate([0, 1].map(|end| trees[end].count(groups[end])), phases) }
+}
+
+/// `None` if that cannot pay.
+fn halve(trees: &mut [Tree; 2], block: Block, estimator: &Estimator) -> Option<[Block; 2]> {
+    // A split visits one end's points twice.
+    let [sources, targets] = block.counts(trees);
+    if block.estimate.best <= estimator.least([sources + sources.min(targets), targets]) {
+        return None;
+    }
+    let at_end = |end: usize| {
+        let partner = trees[1 - end].groups[block.groups[1 - end]].clone();
+        let halves = trees[end].halves(block.groups[end], &partner)?;
+        Some(halves.map(|half| {
+            let groups = if end == 0 { [half, block.groups[1]] } else { [block.groups[0], half] };
+            assess(trees, groups, estimator)
+        }))
+    };
+    let seconds = |parts: &[Block; 2]| parts[0].estimate.gridded + parts[1].estimate.gridded;
+    (0..2).filter_map(at_end).min_by(|a, b| seconds(a).total_cmp(&seconds(b)))
+}

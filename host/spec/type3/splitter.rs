@@ -1,0 +1,171 @@
+//! Decides whether type 3 is split, and plans the blocks within the memory limit.
+
+use std::ops::Range;
+
+use super::estimate::{DIRECT_BLOCK_SECONDS, Estimator};
+use super::partition::{Block, Effort, partition};
+use super::tree::Tree;
+use super::{Problem, Type3Spec, direct};
+use crate::error::Error;
+use crate::limits::MAX_DIRECT_TERMS;
+use crate::spec::{CostModel, Request};
+
+/// Bringing a point to the host, and sorting it into a group there.
+const SECONDS_TO_GROUP_A_POINT: f64 = 2e-8;
+/// Nothing that is faster than this is looked into.
+const LEAST_SECONDS: f64 = 2e-3;
+/// Blocks must promise to take less than this share of the time, for a sample and then for all points.
+const SAMPLED_SHARE: f64 = 0.5;
+const WORTHWHILE_SHARE: f64 = 0.7;
+/// The share of a transform's time that the search may take, on a sample and then on all points.
+const SAMPLED_EFFORT: f64 = 0.002;
+const EFFORT: f64 = 0.1;
+/// Where a block's plan is larger than its estimate, the search is repeated with less room, so many times.
+const ATTEMPTS: i32 = 5;
+const SHRINKING: f64 = 0.6;
+/// Vectors go together while their copies in the blocks' order take no more than this.
+const USEFUL_COPY_BYTES: usize = 1 << 30;
+
+pub struct Splitter<'a> {
+    pub request: &'a Request,
+    pub device: &'a dyn CostModel,
+    pub seconds_per_term: f64,
+    /// Of the sources and of the targets.
+    pub counts: [usize; 2],
+    /// Past one for each set.
+    pub most_blocks: usize,
+}
+
+pub struct Layout {
+    pub blocks: Vec<BlockSpec>,
+    pub vectors_in_flight: usize,
+    /// The coordinates, the orders, and the copies of the vectors in flight.
+    pub fixed_bytes: usize,
+}
+
+pub struct BlockSpec {
+    /// Of the sources and of the targets, in their trees' orders.
+    pub ranges: [Range<usize>; 2],
+    /// `None` for a direct sum.
+    pub grids: Option<Type3Spec>,
+    /// What its plan keeps, and the most that it takes while it is made.
+    pub bytes: usize,
+    pub peak_bytes: usize,
+}
+
+impl Splitter<'_> {
+    /// Whether blocks may well beat the `seconds` of one, judged without a pass over the points.
+    pub fn is_promising(&self, seconds: f64, sampled: impl FnOnce() -> [Tree; 2]) -> bool {
+        let grouping = SECONDS_TO_GROUP_A_POINT * (self.counts[0] + self.counts[1]) as f64;
+        let goal = (SAMPLED_SHARE * seconds).min(seconds - grouping);
+        if seconds.is_infinite()
+            || self.request.upsampling.is_some()
+            || seconds < LEAST_SECONDS
+            || goal <= 0.0
+        {
+            return seconds.is_infinite();
+        }
+        let estimator = self.estimator(self.request.memory_limit);
+        if goal <= estimator.least(self.counts) {
+            return false;
+        }
+        if self.request.sets > 1 {
+            return goal > DIRECT_BLOCK_SECONDS * self.request.sets as f64;
+        }
+        let effort = Effort { share: SAMPLED_EFFORT, most_splits: self.most_blocks };
+        partition(&mut sampled(), 1, &estimator, effort).seconds < goal
+    }
+
+    /// `None` unless blocks fit, and take well under the `seconds` of one.
+    pub fn split(&self, trees: &mut [Tree; 2], seconds: f64) -> Option<Layout> {
+        let vectors_in_flight = match self.request.memory_limit {
+            usize::MAX => (USEFUL_COPY_BYTES / self.copy_bytes()).clamp(1, self.request.batch()),
+            _ => 1,
+        };
+        let fixed_bytes = self.fixed_bytes(vectors_in_flight);
+        let room = self.request.memory_left(fixed_bytes);
+        let (exact, mut estimator) = (self.estimator(room), self.estimator(room));
+        let effort = Effort { share: EFFORT, most_splits: self.most_blocks };
+        for _ in 0..if room > 0 { ATTEMPTS } else { 0 } {
+            let found = partition(trees, self.request.sets, &estimator, effort);
+            if found.seconds >= WORTHWHILE_SHARE * seconds {
+                return None;
+            }
+            let summed = found.blocks.iter().filter(|block| block.estimate.is_direct);
+            if summed.map(|block| block.counts(trees).iter().product::<usize>()).sum::<usize>()
+                > MAX_DIRECT_TERMS
+            {
+                // Only a limit makes it right to take even longer on grids.
+                (room < usize::MAX).then(|| estimator.may_sum = false)?;
+                continue;
+            }
+            let plan = |block| self.plan(trees, block, &exact, vectors_in_flight);
+            match found.blocks.iter().map(plan).collect() {
+                Ok(blocks) => return Some(Layout { blocks, vectors_in_flight, fixed_bytes }),
+                Err(Error::MemoryLimit { .. }) => {
+                    estimator.request.memory_limit =
+                        (SHRINKING * estimator.request.memory_limit as f64) as usize;
+                }
+                Err(_) => return None,
+            }
+        }
+        None
+    }
+
+    /// A limit that would do, within a tenth of the least, given one that does without a split.
+    pub fn least_limit(&self, trees: &mut [Tree; 2], whole: usize) -> usize {
+        let (mut refused, mut enough) = (self.request.memory_limit.max(self.fixed_bytes(1)), whole);
+        while enough as f64 > 1.1 * refused as f64 {
+            let memory_limit = (refused as f64 * enough as f64).sqrt() as usize;
+            let request = Request { memory_limit, ..self.request.clone() };
+            let fits = Splitter { request: &request, ..*self }.split(trees, f64::INFINITY).is_some();
+            *(if fits { &mut enough } else { &mut refused }) = memory_limit;
+        }
+        enough
+    }
+
+    fn estimator(&self, memory_limit: usize) -> Estimator<'_> {
+        Estimator::new(&Request { memory_limit, ..self.request.clone() }, self.device, self.seconds_per_term)
+    }
+
+    /// A vector's input and output in a block, and its sums in double precision.
+    fn copy_bytes(&self) -> usize {
+        2 * self.request.precision.bytes() * (self.counts[0] + self.counts[1])
+            + size_of::<[f64; 2]>() * self.counts[0].max(self.counts[1])
+    }
+
+    fn fixed_bytes(&self, vectors: usize) -> usize {
+        let per_point = size_of::<f64>() * self.request.modes.len() + 2 * size_of::<u32>();
+        per_point * (self.counts[0] + self.counts[1]) + vectors * self.copy_bytes()
+    }
+
+    fn plan(
+        &self,
+        trees: &[Tree; 2],
+        block: &Block,
+        estimator: &Estimator,
+        vectors: usize,
+    ) -> Result<BlockSpec, Error> {
+        let (counts, ranges) =
+            (block.counts(trees), [0, 1].map(|end| trees[end].groups[block.groups[end]].range.clone()));
+        if block.estimate.is_direct {
+            let bytes = direct::bytes(self.request.modes.len(), counts, vectors);
+            return Ok(BlockSpec { ranges, grids: None, bytes, peak_bytes: bytes });
+        }
+        let request = Request {
+            memory_limit: estimator.room(counts),
+            max_batch: Some(vectors),
+            ..estimator.request.clone()
+        };
+        let [sources, targets] = [0, 1].map(|end| trees[end].cloud(block.groups[end]));
+        let grids = Problem { request: &request, sources: &sources, targets: &targets, device: self.device }
+            .plan(f64::INFINITY)?;
+        let bytes = grids.as_ref().map_or(0, Type3Spec::bytes);
+        Ok(BlockSpec {
+            ranges,
+            grids,
+            bytes,
+            peak_bytes: bytes.saturating_add(estimator.bytes_while_setting(counts)),
+        })
+    }
+}

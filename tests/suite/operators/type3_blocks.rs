@@ -1,0 +1,151 @@
+//! Type 3 in blocks: clusters, outliers, memory limits and stacked sets.
+
+use rustnufft::{Device, Error, Points, Type3Plan};
+use rustnufft_oracle::type3_at;
+
+use super::type3::{Axes, Spread, build, builder, check, cloud};
+use super::*;
+
+in_both_precisions!(clusters_get_grids_of_their_own, what_exceeds_the_limit_is_split, stacked_sets);
+
+fn uniform(dimensions: usize, count: usize, centre: f64, reach: f64, seed: u64) -> Axes {
+    cloud(dimensions, count, centre, reach, Spread::Uniform, seed)
+}
+
+/// Of unit size, with their points mixed.
+fn clusters(dimensions: usize, count: usize, centres: &[f64]) -> Axes {
+    let mut axes = uniform(dimensions, count, 0.0, 0.5, 1);
+    for (axis, row) in axes.iter_mut().enumerate() {
+        row.iter_mut().enumerate().for_each(|(point, x)| *x += centres[(point + axis) % centres.len()]);
+    }
+    axes
+}
+
+fn blocks<T: Float>(plan: &Type3Plan<T>) -> usize {
+    plan.info().method.split_once(" blocks").map_or(1, |(count, _)| count.parse().unwrap())
+}
+
+fn clusters_get_grids_of_their_own<T: Float>() {
+    let count = scaled(9000, 150);
+    for (dimensions, tolerance) in [(2, T::TIGHTEST), (1, 1e-3), (3, 1e-2)].into_iter().take(scaled(3, 1)) {
+        let ends = [clusters(dimensions, count, &[-3e9, 0.0, 3e9]), uniform(dimensions, count, 1.0, 8.0, 2)];
+        // A GPU sums this few points faster than it grids them.
+        let builder = builder::<T>(dimensions, tolerance).max_batch(2);
+        let builder = if on_gpu() { builder.upsampling(2.5) } else { builder };
+        for ends in [ends.clone(), [ends[1].clone(), ends[0].clone()]].iter().take(scaled(2, 1)) {
+            let plan = build(&builder, ends);
+            assert!(plan.info().method.starts_with("3 blocks: 3 on grids"), "{}", plan.info());
+            check(&mut plan.share().unwrap(), ends, 1, tolerance, "clusters");
+        }
+    }
+}
+
+#[test]
+fn outliers_at_both_ends_are_summed_directly() {
+    // The emulator is too slow for as many points as make a GPU prefer grids.
+    let (count, device) = if on_gpu() && !is_small() { (200_000, device()) } else { (20_000, Device::cpu()) };
+    let mut ends = [1, 2].map(|seed| uniform(2, count, 0.0, 4.0, seed));
+    (ends[0][0][0], ends[0][1][777], ends[1][1][count - 1]) = (1e12, -1e100, 3e7);
+    let mut plan = build(&builder::<f64>(2, 1e-9).device(&device).sign(Sign::Negative), &ends);
+    let info = plan.info();
+    assert!(info.method.contains(": 1 on grids") && info.grid.iter().all(|&cells| cells < 200), "{info}");
+    check(&mut plan, &ends, -1, 1e-9, "outliers");
+}
+
+#[test]
+fn many_clusters_at_both_ends_cost_their_pairs() {
+    let count = scaled(30_000, 60);
+    let centres: Vec<_> = (0..scaled(6, 2)).map(|index| f64::from(index) * 1e5).collect();
+    let ends = [clusters(1, count, &centres), clusters(1, count, &centres)];
+    let builder = builder::<f32>(1, 1e-6);
+    let mut plan = build(&if on_gpu() { builder.upsampling(2.5) } else { builder }, &ends);
+    assert!(blocks(&plan) <= centres.len().pow(2) && plan.info().bytes < 100 << 20, "{}", plan.info());
+    check(&mut plan, &ends, 1, 1e-6, "pairs of clusters");
+}
+
+#[test]
+fn points_that_fill_their_range_stay_whole() {
+    let ends = [1, 2].map(|seed| uniform(2, scaled(30_000, 100), 0.0, 30.0, seed));
+    assert_eq!(blocks(&build(&builder::<f32>(2, 1e-4), &ends)), 1);
+}
+
+fn what_exceeds_the_limit_is_split<T: Float>() {
+    let ends = [1, 2].map(|seed| uniform(2, scaled(6000, 100), 0.0, scaled(18.0, 6.5), seed));
+    let builder = builder::<T>(2, 1e-4).upsampling(2.0).deterministic(true);
+    let limit = build(&builder, &ends).info().bytes / 2;
+    let mut plan = build(&builder.clone().memory_limit(limit), &ends);
+    assert!(plan.info().bytes <= limit && plan.info().method.contains("in each call"), "{}", plan.info());
+    check(&mut plan, &ends, 1, 1e-4, "under a limit");
+
+    let refusal =
+        builder.clone().memory_limit(100).build(Points::from_axes(&ends[0]), Points::from_axes(&ends[1]));
+    let Err(Error::MemoryLimit { needed, .. }) = refusal else { panic!("{refusal:?}") };
+    assert!(needed <= limit && build(&builder.memory_limit(needed), &ends).info().bytes <= needed);
+}
+
+fn stacked_sets<T: Float>() {
+    let (count, tolerance) = (scaled(1500, 40), 10.0 * T::TIGHTEST);
+    let source_lengths = [count, 0, 3, 2 * count, 5];
+    let (total, forced) = (source_lengths.iter().sum(), builder::<T>(2, tolerance).upsampling(2.0));
+    let near = uniform(2, total, 1.0, 2.0, 1);
+    let mut far = near.clone();
+    far[0][..count].iter_mut().for_each(|x| *x += 1e10);
+    for (sources, builder, is_split) in [(near, forced, false), (far, builder(2, tolerance), true)] {
+        for target_lengths in [&[count, 4, 1, count + 7, 0][..], &[count]] {
+            let targets = uniform(2, target_lengths.iter().sum(), -1.0, 3.0, 2);
+            let given = [(&sources, &source_lengths[..]), (&targets, target_lengths)]
+                .map(|(axes, lengths)| Points::from_axes(axes).stacked(lengths));
+            let mut plan = builder.build(&given[0], &given[1]).unwrap();
+            assert_eq!((plan.info().sets, blocks(&plan) > 1), (5, is_split), "{}", plan.info());
+
+            let sets = [sets_of(&sources, &source_lengths), sets_of(&targets, target_lengths)];
+            let pairs = || sets[0].iter().zip(sets[1].iter().cycle());
+            let values = noise::<T>(total, 3);
+            let found = plan.forward_vec(&values).unwrap();
+            assert_sets(&values, &found, pairs(), 1, tolerance);
+            let values = noise::<T>(found.len(), 4);
+            assert_sets(
+                &values,
+                &plan.adjoint_vec(&values).unwrap(),
+                pairs().map(|(x, s)| (s, x)),
+                -1,
+                tolerance,
+            );
+        }
+    }
+}
+
+fn sets_of(axes: &Axes, lengths: &[usize]) -> Vec<Axes> {
+    let mut end = 0;
+    let set = |length: &usize| {
+        end += length;
+        axes.iter().map(|axis| axis[end - length..end].to_vec()).collect()
+    };
+    lengths.iter().map(set).collect()
+}
+
+/// Compares the first outputs of each set with its direct sum.
+fn assert_sets<'a, T: Float>(
+    input: &[Complex<T>],
+    output: &[Complex<T>],
+    pairs: impl Iterator<Item = (&'a Axes, &'a Axes)>,
+    sign: i64,
+    tolerance: f64,
+) {
+    let (input, mut found, mut exact, [mut read, mut written]) =
+        (widen(input), Vec::new(), Vec::new(), [0; 2]);
+    for (from, to) in pairs {
+        for target in 0..to[0].len().min(30) {
+            found.push(output[written + target]);
+            exact.push(type3_at(
+                from,
+                &input[read..][..from[0].len()],
+                &[to[0][target], to[1][target]],
+                sign,
+            ));
+        }
+        (read, written) = (read + from[0].len(), written + to[0].len());
+    }
+    assert_eq!(written, output.len());
+    assert_close(&found, &exact, tolerance, "stacked sets");
+}
