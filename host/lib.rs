@@ -60,6 +60,7 @@
 //! | Frequencies that are not integers | [`type3`], [`Type3Plan`] |
 //! | Derivatives with respect to the points | [`Plan::point_gradient`] |
 //! | Reconstruction | [`LeastSquares`], [`DensityCompensation`], [`NormalOperator`] |
+//! | Off-resonance and subspaces in MRI | [`LowRankPlan`], [`Terms`], [`OffResonance`] |
 //! | Spreading or interpolating alone | [`Spreader`] |
 //! | One set of points on many threads or streams | [`Plan::share`] |
 //! | Solvers and operators of your own | [`LinearOperator`], [`LeastSquares::over`], [`Device::dot`], [`Device::axpy`] |
@@ -117,6 +118,7 @@ pub use api::{
     Points, Real, Spreader, SpreaderBuilder, SpreadingKernel, Type3Plan, Type3PlanBuilder, View, ViewMut,
     Weights, type1, type2, type3,
 };
+pub use api::{LowRankPlan, LowRankPlanBuilder, OffResonance, Terms};
 pub use backend::{StageTimes, release_memory};
 #[cfg(feature = "cuda")]
 pub use cust;

@@ -14,6 +14,8 @@ pub const MAX_CELLS: usize = 1 << 40;
 pub const MAX_DIRECT_TERMS: usize = 20_000_000_000;
 /// Blocks that a type 3 is split into, past one for each set.
 pub const MAX_BLOCKS: usize = 1 << 14;
+/// Terms of a low-rank operator.
+pub const MAX_TERMS: usize = 1 << 16;
 /// Threads of one CPU device.
 pub const MAX_THREADS: usize = 4096;
 

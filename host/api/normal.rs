@@ -7,9 +7,9 @@ use num_complex::Complex;
 use super::admit::count_vectors;
 use super::runner::Runner;
 use super::weighting::{Weighting, weighting_setters};
-use super::{MODES, PlanBuilder, Points, Real, View, ViewMut, device_methods};
+use super::{MODES, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods};
 use crate::error::Result;
-use crate::ops::toeplitz::{self, Toeplitz};
+use crate::ops::normal::Normal;
 
 /// The settings of a [`NormalOperator`], from [`NormalOperator::builder`].
 #[derive(Clone, Debug)]
@@ -22,12 +22,18 @@ impl<'a, T: Real> NormalOperatorBuilder<'a, T> {
     weighting_setters!();
 
     /// Makes the operator, at the cost of one type 1 with twice the modes on each axis. It keeps no points.
+    /// With `K` terms it takes `K (K + 1) / 2` of those.
+    ///
+    /// If its doubled grid exceeds the memory limit or the free memory, it runs in parts, each on a grid of the
+    /// modes' own size. If a GPU has no room for its spectrum either, that stays on the host.
     pub fn build<'b>(&self, points: impl Into<Points<'b>>) -> Result<NormalOperator<T>> {
-        let (toeplitz, runner) = self.weighting.build(&points.into(), |exec, model| {
-            Toeplitz::new(exec, &model, toeplitz::plan(&model.request, exec.queue.cost_model())?)
+        let ((toeplitz, spec), runner) = self.weighting.build(&points.into(), |exec, model| {
+            let normal = Normal::new(exec, &model)?;
+            normal.description(exec, &model).map(|spec| (normal, spec))
         })?;
-        let spare_bytes = self.weighting.settings.request.memory_left(toeplitz.spec.footprint.bytes);
-        Ok(NormalOperator { toeplitz, spare_bytes, runner })
+        let request = &self.weighting.settings.request;
+        let info = PlanInfo { width: 0, ..PlanInfo::new(&spec, &request.modes, &runner.device) };
+        Ok(NormalOperator { toeplitz, spare_bytes: request.memory_left(info.bytes), info, runner })
     }
 }
 
@@ -45,7 +51,8 @@ impl<'a, T: Real> NormalOperatorBuilder<'a, T> {
 /// # Ok::<(), rustnufft::Error>(())
 /// ```
 pub struct NormalOperator<T> {
-    pub(super) toeplitz: Toeplitz<T>,
+    pub(super) toeplitz: Normal<T>,
+    info: PlanInfo,
     /// What the memory limit leaves for copies of host arrays.
     spare_bytes: usize,
     runner: Runner<T>,
@@ -59,7 +66,7 @@ impl<T: Real> NormalOperator<T> {
         NormalOperatorBuilder { weighting: Weighting::new(settings) }
     }
 
-    /// Applies it to a batch of modes, `[vector][set][mode]`. Arrays are as for a [`Plan`](crate::Plan).
+    /// Applies it to a batch of modes, `[vector][set or term][mode]`. Arrays are as for a [`Plan`](crate::Plan).
     pub fn apply<'a>(
         &mut self,
         modes: impl Into<View<'a, Complex<T>>>,
@@ -73,10 +80,15 @@ impl<T: Real> NormalOperator<T> {
         })
     }
 
+    /// Its grid, form and memory. It has no kernel, so the width is zero.
+    pub fn info(&self) -> PlanInfo {
+        self.info.clone()
+    }
+
     /// A second handle on the same operator, as [`Plan::share`](crate::Plan::share) makes.
     pub fn share(&self) -> Result<Self> {
         let (runner, toeplitz) = self.runner.share(|exec| self.toeplitz.share(exec))?;
-        Ok(Self { toeplitz, spare_bytes: self.spare_bytes, runner })
+        Ok(Self { toeplitz, info: self.info.clone(), spare_bytes: self.spare_bytes, runner })
     }
 
     device_methods!();
@@ -85,9 +97,6 @@ impl<T: Real> NormalOperator<T> {
 impl<T: Real> fmt::Debug for NormalOperator<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let mut fields = formatter.debug_struct("NormalOperator");
-        fields
-            .field("modes", &self.toeplitz.modes())
-            .field("bytes", &self.toeplitz.spec.footprint.bytes)
-            .finish_non_exhaustive()
+        fields.field("modes", &self.toeplitz.modes()).field("bytes", &self.info.bytes).finish_non_exhaustive()
     }
 }

@@ -2,7 +2,7 @@
 
 use num_complex::Complex;
 
-use super::{Device, NormalOperator, Plan, Real, Spreader, Type3Plan, View, ViewMut};
+use super::{Device, LowRankPlan, NormalOperator, Plan, Real, Spreader, Type3Plan, View, ViewMut};
 use crate::error::Result;
 
 /// A matrix `A` that is known by what it does, for solvers that serve any operator on either device.
@@ -10,6 +10,7 @@ use crate::error::Result;
 /// | Operator | `A` | `Aᴴ` |
 /// |---|---|---|
 /// | [`Plan`] | `type2` | `type1` |
+/// | [`LowRankPlan`] | `type2` | `type1` |
 /// | [`Type3Plan`] | `forward` | `adjoint` |
 /// | [`Spreader`] | `interpolate` | `spread` |
 /// | [`NormalOperator`] | `apply` | `apply` |
@@ -74,6 +75,7 @@ macro_rules! linear_operators {
 
 linear_operators! {
     Plan: type2, type1, |plan| plan.transform.lengths();
+    LowRankPlan: type2, type1, |plan| plan.encoding.lengths();
     Type3Plan: forward, adjoint, |plan| plan.counts();
     Spreader: interpolate, spread, |spreader| spreader.lengths();
     NormalOperator: apply, apply, |normal| [normal.toeplitz.modes(); 2];

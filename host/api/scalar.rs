@@ -26,7 +26,7 @@ pub(crate) mod sealed {
 
     pub trait Element: bytemuck::Pod {}
 
-    /// The function here is not generic, so the backends are compiled once, in this crate.
+    /// `executor` is not generic, so the backends are compiled once, in this crate.
     pub trait Real: Sized {
         #[doc(hidden)]
         const PRECISION: Precision;
@@ -36,6 +36,9 @@ pub(crate) mod sealed {
 
         #[doc(hidden)]
         fn executor(queue: Queue) -> Executor<Self>;
+
+        #[doc(hidden)]
+        fn nearest_to_double(value: f64) -> Self;
     }
 
     pub trait Coordinate: Sized {
@@ -58,6 +61,10 @@ macro_rules! impl_real {
             #[inline(never)]
             fn executor(queue: Queue) -> Executor<Self> {
                 Executor::new(queue)
+            }
+
+            fn nearest_to_double(value: f64) -> Self {
+                value as Self
             }
         }
 

@@ -161,7 +161,7 @@ impl<'a, T> Weights<'a, T> {
 }
 
 impl<'a, T: Real> Weights<'a, T> {
-    fn admit(self, call: &mut Call, name: &'static str) -> Result<Option<Numbers<'a, T>>> {
+    pub(crate) fn admit(self, call: &mut Call, name: &'static str) -> Result<Option<Numbers<'a, T>>> {
         Ok(match self {
             Self::None => None,
             Self::Real(view) => Some(Numbers::Real(call.admit(name, view)?)),

@@ -1,8 +1,8 @@
-//! The weights and maps that the normal operator and least squares have in common.
+//! The weights, maps and terms that the low-rank plan, the normal operator and least squares have in common.
 
 use super::runner::Runner;
 use super::view::POINT_WEIGHTS;
-use super::{PlanBuilder, Points, Real, View, Weights};
+use super::{PlanBuilder, Points, Real, Terms, View, Weights};
 use crate::backend::{Array, Executor, Source};
 use crate::error::{Error, Result};
 use crate::ops::squeeze;
@@ -13,11 +13,12 @@ pub struct Weighting<'a, T> {
     pub settings: PlanBuilder<T>,
     pub weights: Option<View<'a, T>>,
     pub maps: Weights<'a, T>,
+    pub terms: Option<Terms<'a, T>>,
 }
 
 impl<T: Real> Weighting<'_, T> {
     pub fn new(settings: &PlanBuilder<T>) -> Self {
-        Self { settings: settings.clone(), weights: None, maps: Weights::None }
+        Self { settings: settings.clone(), weights: None, maps: Weights::None, terms: None }
     }
 
     pub fn build<R>(
@@ -31,10 +32,11 @@ impl<T: Real> Weighting<'_, T> {
         self.weights.map_or(Weights::None, Weights::Real).check_one_per_point(request.points)?;
         let built = runner.call(|call, exec| {
             let maps = self.maps.of_modes(call, exec, ("the array of maps", request.modes_per_set()))?;
+            let terms = self.terms.map(|terms| terms.keep(call, exec, &request)).transpose()?;
             let weights =
                 self.weights.map(|weights| keep(exec, call.admit(POINT_WEIGHTS, weights)?)).transpose()?;
             squeeze::points(exec, shape, &given.admit(call, shape.len())?, |points| {
-                build(exec, Model { request, points, weights, maps })
+                build(exec, Model { request, points, weights, maps, terms })
             })
         })?;
         Ok((built, runner))
@@ -65,6 +67,12 @@ macro_rules! weighting_setters {
         /// [`Plan::set_mode_weights`](crate::Plan::set_mode_weights). By default there are none.
         pub fn maps(mut self, maps: $crate::Weights<'a, T>) -> Self {
             self.weighting.maps = maps;
+            self
+        }
+
+        /// Puts a [`LowRankPlan`](crate::LowRankPlan)'s type 2, with these terms, in the place of `A Q`.
+        pub fn terms(mut self, terms: $crate::Terms<'a, T>) -> Self {
+            self.weighting.terms = Some(terms);
             self
         }
     };

@@ -5,6 +5,8 @@
 mod coordinates;
 pub mod density;
 pub mod gradient;
+pub mod low_rank;
+pub mod normal;
 mod reduce;
 pub mod solve;
 pub mod spreading;

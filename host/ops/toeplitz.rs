@@ -5,6 +5,7 @@ use std::sync::Arc;
 use num_complex::Complex;
 use rustnufft_shared::formula::vector::{One, Pick, Weigh};
 
+use super::low_rank::Terms;
 use super::weights::{Kept, numbers};
 use super::{Precise, Transform, chunks};
 use crate::backend::{Array, Batch, Coordinates, Executor, Factors, Fourier, Numbers, Sink, Source, UNUSED};
@@ -20,12 +21,13 @@ const ROUNDING: f64 = 7.0;
 /// The most that `t` may take. The rest covers the rounding of three more FFTs.
 const LARGEST_SHARE: f64 = 0.8;
 
-/// `√W A Q`, where `A` is type 2. All is checked but the finiteness of the points.
+/// `√W A Q`, where `A` is type 2, or its sum over the terms. All is checked but the finiteness of the points.
 pub struct Model<'a, T> {
     pub request: Request,
     pub points: &'a Coordinates<'a>,
     pub weights: Option<Array<T>>,
     pub maps: Kept<T>,
+    pub terms: Option<Terms<T>>,
 }
 
 pub struct Toeplitz<T> {
@@ -101,8 +103,16 @@ impl<T: Precise> Toeplitz<T> {
     }
 }
 
+/// The request for all of `t`.
+pub fn differences(request: &Request) -> Result<Request> {
+    let differences: Vec<_> = request.modes.iter().map(|modes| 2 * modes - 1).collect();
+    let longest = differences.iter().copied().max().unwrap_or(0);
+    limits::check("twice the number of modes on an axis", longest, limits::MAX_MODES_PER_AXIS)?;
+    Ok(Request { modes: differences, max_batch: Some(1), ..request.clone() })
+}
+
 /// The type 1 that gives `t`.
-fn plan_kernel(request: &Request, device: &dyn CostModel) -> Result<Spec> {
+pub fn plan_kernel(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     let within = |tolerance| spec::plan(&Request { tolerance, ..request.clone() }, device);
     let (requested, loosest) = (request.tolerance, LARGEST_SHARE * request.tolerance);
     match within((WANTED_SHARE * requested).max(ROUNDING * request.precision.unit_roundoff()).min(loosest)) {
@@ -116,10 +126,7 @@ fn plan_kernel(request: &Request, device: &dyn CostModel) -> Result<Spec> {
 
 fn spectrum<T: Precise>(exec: &Executor<T>, model: &Model<T>, spec: &Spec) -> Result<Array<T>> {
     let (queue, device) = (&exec.queue, exec.queue.cost_model());
-    let differences: Vec<_> = model.request.modes.iter().map(|modes| 2 * modes - 1).collect();
-    let longest = differences.iter().copied().max().unwrap_or(0);
-    limits::check("twice the number of modes on an axis", longest, limits::MAX_MODES_PER_AXIS)?;
-    let request = Request { modes: differences, max_batch: Some(1), ..model.request.clone() };
+    let request = differences(&model.request)?;
 
     let kernel = {
         let mut type1 = Transform::new(exec, plan_kernel(&request, device)?, model.points)?;

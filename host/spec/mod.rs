@@ -6,6 +6,7 @@ mod gridding;
 mod kernel;
 pub mod memo;
 mod numerics;
+pub mod off_resonance;
 mod planner;
 #[cfg(test)]
 mod refit;

@@ -8,10 +8,12 @@ use rustnufft_shared::formula::vector::{Pick, Weigh};
 use super::{Options, Progress, SolveReport, System, normalise_values, scale_to_one};
 use crate::backend::{Array, Executor, Numbers, OwnedNumbers, Sink, Source, UNUSED};
 use crate::error::{Error, Result};
-use crate::ops::toeplitz::{self, Model, Toeplitz};
+use crate::ops::low_rank::Encoding;
+use crate::ops::normal::Normal;
+use crate::ops::toeplitz::Model;
 use crate::ops::weights::numbers;
-use crate::ops::{Precise, Transform, chunks, elements};
-use crate::spec::{self, Request, Spec};
+use crate::ops::{Precise, chunks, elements};
+use crate::spec::{Request, Spec};
 
 /// It has to be built first, so the Toeplitz form must save at least this share of an iteration.
 const WORTHWHILE_SAVING: f64 = 0.4;
@@ -21,12 +23,12 @@ pub struct Inverse<T> {
     /// What the solution for the scaled maps is multiplied by.
     unit: f64,
     pub transforms: Transforms<T>,
-    pub toeplitz: Option<Toeplitz<T>>,
+    pub toeplitz: Option<Normal<T>>,
 }
 
 /// Types 1 and 2, with the weights between them.
 pub struct Transforms<T> {
-    pub transform: Transform<T>,
+    pub transform: Encoding<T>,
     weights: Option<Arc<Array<T>>>,
     /// Those of the vectors of modes in flight.
     values: Array<Complex<T>>,
@@ -38,21 +40,18 @@ impl<T: Precise> Inverse<T> {
 
     pub fn new(exec: &Executor<T>, mut model: Model<T>, mut options: Options) -> Result<Self> {
         let unit = normalise(exec, &mut model, &mut options.damping)?;
-        let mut transform =
-            Transform::new(exec, spec::plan(&model.request, exec.queue.cost_model())?, model.points)?;
-        transform.mode_weights = model.maps.clone();
+        let transform = Encoding::new(exec, &model)?;
         let is_safe =
             options.residual >= Self::RESIDUAL_PER_TOLERANCE * model.request.tolerance * (1.0 - 1e-9);
-        let toeplitz =
-            match if is_safe { toeplitz_if_faster(exec, &model, &transform.spec) } else { Ok(None) } {
-                Err(
-                    Error::MemoryLimit { .. }
-                    | Error::OutOfMemory { .. }
-                    | Error::TooLarge { .. }
-                    | Error::UnreachableTolerance { .. },
-                ) => None,
-                outcome => outcome?,
-            };
+        let toeplitz = match if is_safe { toeplitz_if_faster(exec, &model, &transform) } else { Ok(None) } {
+            Err(
+                Error::MemoryLimit { .. }
+                | Error::OutOfMemory { .. }
+                | Error::TooLarge { .. }
+                | Error::UnreachableTolerance { .. },
+            ) => None,
+            outcome => outcome?,
+        };
         let values = exec.queue.array(transform.groups_in_flight().saturating_mul(transform.lengths()[1]))?;
         Ok(Self {
             options,
@@ -85,8 +84,8 @@ impl<T: Precise> Inverse<T> {
         progress: Progress,
     ) -> Result<SolveReport> {
         let Self { transforms, toeplitz, .. } = self;
-        let (sets, noise) =
-            (transforms.transform.spec.request.sets, transforms.transform.spec.rounding_error());
+        let spec = transforms.transform.spec();
+        let (sets, noise) = (spec.request.sets, spec.rounding_error());
         let mut right = exec.queue.array(modes.len())?;
         let scales = transforms.right_hand_side(exec, values, right.sink())?;
         let units = scales.iter().flat_map(|scale| std::iter::repeat_n(self.unit / scale, sets)).collect();
@@ -116,11 +115,7 @@ impl<T: Precise> Transforms<T> {
                 self.values.start_mut(len),
                 (chunk.len(), chunk.start * values),
             )?);
-            self.transform.type1(
-                exec,
-                self.values.start(len).into(),
-                output.part(elements(&chunk, modes)),
-            )?;
+            self.transform.type1(exec, self.values.start(len), output.part(elements(&chunk, modes)))?;
         }
         Ok(scales)
     }
@@ -136,7 +131,7 @@ impl<T: Precise> Transforms<T> {
             let len = chunk.len() * values;
             self.transform.type2(exec, input.part(elements(&chunk, modes)), self.values.start_mut(len))?;
             self.weigh(exec, len)?;
-            self.transform.type1(exec, self.values.start(len).into(), output.part(elements(&chunk, modes)))
+            self.transform.type1(exec, self.values.start(len), output.part(elements(&chunk, modes)))
         })
     }
 
@@ -157,15 +152,28 @@ fn normalise<T: Precise>(exec: &Executor<T>, model: &mut Model<T>, damping: &mut
     let scale = |from: Source<T>, to: Sink<T>, factor| exec.map(to, Pick::<T, T>::new(0, 1, factor), from);
     let heaviest = model.weights.as_ref().map_or(Ok(1.0), |weights| peak(weights.source()))?;
     let mut unit = 1.0;
+    // The last of the maps must not make the damping large.
+    let mut factor_for = |reals: Source<T>, is_last: bool| -> Result<f64> {
+        let largest = peak(reals)?.max(if is_last { damping.sqrt() / heaviest.sqrt() } else { 0.0 });
+        let factor = if largest.is_normal() { scale_to_one(largest) } else { 1.0 };
+        (unit, *damping) = (unit * factor, *damping * factor * factor);
+        Ok(factor)
+    };
+    if let Some(terms) = &mut model.terms {
+        let of_modes = terms.mode_maps.iter_mut().map(|maps| (maps, false));
+        for (maps, is_last) in of_modes.chain([(&mut terms.point_maps, model.maps.is_none())]) {
+            let (reals, mut scaled) =
+                (maps.array.source().cast::<T>(), exec.queue.array::<Complex<T>>(maps.array.len())?);
+            scale(reals, scaled.sink().cast(), factor_for(reals, is_last)?)?;
+            maps.array = Arc::new(scaled);
+        }
+    }
     if let Some(maps) = numbers(&model.maps) {
-        let largest = peak(maps.reals())?.max(damping.sqrt() / heaviest.sqrt());
-        unit = if largest.is_normal() { scale_to_one(largest) } else { 1.0 };
-        *damping = *damping * unit * unit;
         let mut scaled = match maps {
             Numbers::Real(_) => OwnedNumbers::Real(exec.queue.array(maps.len())?),
             Numbers::Complex(_) => OwnedNumbers::Complex(exec.queue.array(maps.len())?),
         };
-        scale(maps.reals(), scaled.reals_mut(), unit)?;
+        scale(maps.reals(), scaled.reals_mut(), factor_for(maps.reals(), true)?)?;
         model.maps = Some(Arc::new(scaled));
     }
     if let Some(weights) = &model.weights {
@@ -179,14 +187,11 @@ fn normalise<T: Precise>(exec: &Executor<T>, model: &mut Model<T>, damping: &mut
 fn toeplitz_if_faster<T: Precise>(
     exec: &Executor<T>,
     model: &Model<T>,
-    transforms: &Spec,
-) -> Result<Option<Toeplitz<T>>> {
-    let (request, device) = (&model.request, exec.queue.cost_model());
-    let ffts = toeplitz::plan(
-        &Request { memory_limit: request.memory_left(transforms.footprint.bytes), ..request.clone() },
-        device,
-    )?;
-    let seconds = |spec: &Spec| device.seconds(&spec.request, &spec.grid, spec.kernel.width);
-    let is_faster = seconds(&ffts) < (1.0 - WORTHWHILE_SAVING) * seconds(transforms);
-    is_faster.then(|| Toeplitz::new(exec, model, ffts)).transpose()
+    transforms: &Encoding<T>,
+) -> Result<Option<Normal<T>>> {
+    let Spec { request, grid, kernel, .. } = transforms.spec();
+    let seconds = (1.0 - WORTHWHILE_SAVING) * exec.queue.cost_model().seconds(request, grid, kernel.width);
+    let beside =
+        Request { memory_limit: model.request.memory_left(transforms.bytes()), ..model.request.clone() };
+    Normal::faster_than(exec, model, &beside, seconds)
 }

@@ -5,6 +5,7 @@ mod any_input;
 mod density;
 mod gradient;
 mod least_squares;
+mod low_rank;
 mod normal;
 mod spreader;
 mod type3;

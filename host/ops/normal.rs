@@ -1,0 +1,111 @@
+//! The normal operator, in the fastest Toeplitz form that fits.
+
+use num_complex::Complex;
+
+use super::Precise;
+use super::low_rank::coupled::{Coupled, Design, Form};
+use super::toeplitz::{self, Model, Toeplitz};
+use crate::backend::{Executor, Sink, Source};
+use crate::error::{Error, Result};
+use crate::spec::{Request, Spec};
+
+pub enum Normal<T> {
+    Plain(Box<Toeplitz<T>>),
+    Coupled(Box<Coupled<T>>),
+}
+
+impl<T: Precise> Normal<T> {
+    pub fn new(exec: &Executor<T>, model: &Model<T>) -> Result<Self> {
+        let built = Self::faster_than(exec, model, &model.request, f64::INFINITY)?;
+        Ok(built.expect("every form takes a finite time"))
+    }
+
+    /// Within the memory limit of `request`. `None` if it would take as many `seconds` as this or more, for
+    /// each term and coil, averaged over the two ways.
+    pub fn faster_than(
+        exec: &Executor<T>,
+        model: &Model<T>,
+        request: &Request,
+        seconds: f64,
+    ) -> Result<Option<Self>> {
+        let device = exec.queue.cost_model();
+        let build = |form| {
+            if form == Form::Whole && model.terms.is_none() {
+                let spec = toeplitz::plan(request, device)?;
+                let is_faster = device.seconds(&spec.request, &spec.grid, spec.kernel.width) < seconds;
+                return is_faster
+                    .then(|| Toeplitz::new(exec, model, spec).map(Box::new).map(Self::Plain))
+                    .transpose();
+            }
+            let design = Design::new(request, model.terms.as_ref(), form, device)?;
+            let is_faster = design.seconds(device) < seconds;
+            is_faster.then(|| Coupled::new(exec, model, design).map(Box::new).map(Self::Coupled)).transpose()
+        };
+        let mut outcome = build(Form::Whole);
+        for form in [Form::Parts].into_iter().chain(exec.queue.ordinal().map(|_| Form::PartsFromHost)) {
+            outcome = match outcome {
+                Err(Error::MemoryLimit { needed: fewest, .. }) => build(form).map_err(|error| match error {
+                    Error::MemoryLimit { needed, limit } => {
+                        Error::MemoryLimit { needed: needed.min(fewest), limit }
+                    }
+                    other => other,
+                }),
+                Err(Error::OutOfMemory { .. }) => build(form),
+                settled => return settled,
+            };
+        }
+        outcome
+    }
+
+    pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
+        match self {
+            Self::Plain(plain) => plain.share(exec).map(Box::new).map(Self::Plain),
+            Self::Coupled(coupled) => coupled.share(exec).map(Box::new).map(Self::Coupled),
+        }
+    }
+
+    /// The modes in one vector.
+    pub fn modes(&self) -> usize {
+        match self {
+            Self::Plain(plain) => plain.modes(),
+            Self::Coupled(coupled) => coupled.modes(),
+        }
+    }
+
+    pub fn apply(
+        &mut self,
+        exec: &Executor<T>,
+        input: Source<Complex<T>>,
+        output: Sink<Complex<T>>,
+    ) -> Result<()> {
+        match self {
+            Self::Plain(plain) => plain.apply(exec, input, output),
+            Self::Coupled(coupled) => coupled.apply(exec, input, output),
+        }
+    }
+
+    /// The spec of its FFTs, with its points, its method, and the error of the type 1 that built it.
+    pub fn description(&self, exec: &Executor<T>, model: &Model<T>) -> Result<Spec> {
+        let (request, device) = (&model.request, exec.queue.cost_model());
+        let (mut spec, kernel, form) = match self {
+            Self::Plain(plain) => (
+                plain.spec.clone(),
+                toeplitz::plan_kernel(&toeplitz::differences(request)?, device)?,
+                String::new(),
+            ),
+            Self::Coupled(coupled) => {
+                let design = &coupled.design;
+                let form = match design.form {
+                    Form::Whole => String::new(),
+                    Form::Parts => format!(" in {} parts", design.parts()),
+                    Form::PartsFromHost => format!(" in {} parts from the host", design.parts()),
+                };
+                (design.spec.clone(), design.plan_kernel(request, device)?, form)
+            }
+        };
+        let order = model.terms.as_ref().map_or(String::new(), |terms| format!("{0}x{0} ", terms.count));
+        (spec.request.points, spec.expected_error) = (request.points, kernel.expected_error);
+        (spec.footprint.method, spec.footprint.is_direct) = (format!("{order}Toeplitz form{form}"), false);
+        Ok(spec)
+    }
+}
