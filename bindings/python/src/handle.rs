@@ -152,11 +152,13 @@ impl Handle {
         })
     }
 
+    /// The normal operator or, if not `normal`, the low-rank plan.
     #[staticmethod]
-    fn normal(py: Python, settings: Settings, stream: Stream, model: Model) -> Result<Self> {
+    fn of_model(py: Python, settings: Settings, stream: Stream, model: Model, normal: bool) -> Result<Self> {
         detach(py, || {
             let queue = Queue::new(&settings, stream, model.arrays())?;
-            let operator = with_room(|| solve::normal(&settings, &queue.device, &model))?;
+            let build = if normal { solve::normal } else { solve::low_rank };
+            let operator = with_room(|| build(&settings, &queue.device, &model))?;
             Self::new(settings, operator, queue)
         })
     }

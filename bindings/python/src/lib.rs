@@ -6,6 +6,7 @@ mod cache;
 mod dlpack;
 mod error;
 mod handle;
+mod off_resonance;
 mod operator;
 mod queue;
 mod results;
@@ -27,6 +28,8 @@ mod _native {
     use crate::error::GpuError;
     #[pymodule_export]
     use crate::handle::Handle;
+    #[pymodule_export]
+    use crate::off_resonance::off_resonance;
     #[pymodule_export]
     use crate::results::recycled;
     #[pymodule_export]

@@ -2,7 +2,9 @@
 
 use pyo3::prelude::*;
 use rustnufft::__bindings::{transform_real, type3_real};
-use rustnufft::{Device, NormalOperator, Plan, PlanInfo, Points, Spreader, SpreadingKernel, Type3Plan};
+use rustnufft::{
+    Device, LowRankPlan, NormalOperator, Plan, PlanInfo, Points, Spreader, SpreadingKernel, Type3Plan,
+};
 
 use crate::array::{Array, Output, Precision};
 use crate::error::{Error, Result};
@@ -16,14 +18,19 @@ pub struct Geometry<'a> {
     pub targets: Option<Array<'a>>,
     /// Only for stacked sets.
     pub lengths: Option<Vec<usize>>,
+    pub target_lengths: Option<Vec<usize>>,
 }
 
-/// From a tuple of the fields.
+/// From a tuple of the fields, which may lack the last.
 impl<'a, 'py> FromPyObject<'a, 'py> for Geometry<'a> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
-        object.extract().map(|(points, targets, lengths)| Self { points, targets, lengths })
+        let (points, targets, lengths, target_lengths) = match object.len()? {
+            3 => object.extract().map(|(points, targets, lengths)| (points, targets, lengths, None)),
+            _ => object.extract(),
+        }?;
+        Ok(Self { points, targets, lengths, target_lengths })
     }
 }
 
@@ -33,16 +40,20 @@ impl<'a> Geometry<'a> {
     }
 
     pub fn points(&self) -> Result<Points<'_>> {
-        let points = self.points.points()?;
-        Ok(match &self.lengths {
-            Some(lengths) => points.stacked(lengths),
-            None => points,
-        })
+        stacked(self.points, &self.lengths)
     }
 
     fn targets(&self) -> Result<Points<'_>> {
-        self.targets.ok_or_else(|| Error::invalid("type 3 needs targets"))?.points()
+        stacked(self.targets.ok_or_else(|| Error::invalid("type 3 needs targets"))?, &self.target_lengths)
     }
+}
+
+fn stacked<'a>(coordinates: Array<'a>, lengths: &'a Option<Vec<usize>>) -> Result<Points<'a>> {
+    let points = coordinates.points()?;
+    Ok(match lengths {
+        Some(lengths) => points.stacked(lengths),
+        None => points,
+    })
 }
 
 /// The Python half offers each class only the methods that it implements.
@@ -174,6 +185,28 @@ impl<T: Precision> Operator for NormalOperator<T> {
 
     fn share(&self) -> Result<Box<dyn Operator>> {
         Ok(Box::new(NormalOperator::share(self)?))
+    }
+
+    fn info(&self) -> Result<PlanInfo> {
+        Ok(NormalOperator::info(self))
+    }
+}
+
+impl<T: Precision> Operator for LowRankPlan<T> {
+    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
+        Ok((if adjoint { Self::type2 } else { Self::type1 })(self, input.view()?, output.view_mut()?)?)
+    }
+
+    fn set_stream(&mut self, device: &Device) -> Result<()> {
+        Ok(LowRankPlan::set_stream(self, device)?)
+    }
+
+    fn share(&self) -> Result<Box<dyn Operator>> {
+        Ok(Box::new(LowRankPlan::share(self)?))
+    }
+
+    fn info(&self) -> Result<PlanInfo> {
+        Ok(LowRankPlan::info(self))
     }
 }
 

@@ -1,13 +1,13 @@
-//! The normal operator, density weights and the inverse.
+//! The low-rank plan, the normal operator, density weights and the inverse.
 
 use std::ops::ControlFlow;
 
 use pyo3::prelude::*;
-use rustnufft::{DensityCompensation, Device, LeastSquares, NormalOperator, SolveReport};
+use rustnufft::{DensityCompensation, Device, LeastSquares, LowRankPlan, NormalOperator, SolveReport, Terms};
 
 use crate::array::{Array, Output, Precision};
 use crate::cache::with_room;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::operator::{Geometry, Operator};
 use crate::queue::{Queue, Stream};
 use crate::settings::Settings;
@@ -18,6 +18,9 @@ pub struct Model<'a> {
     geometry: Geometry<'a>,
     weights: Option<Array<'a>>,
     maps: Option<Array<'a>>,
+    /// The first axis has the terms.
+    point_maps: Option<Array<'a>>,
+    mode_maps: Option<Array<'a>>,
 }
 
 /// From a tuple of the fields.
@@ -25,13 +28,27 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Model<'a> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
-        object.extract().map(|(geometry, weights, maps)| Self { geometry, weights, maps })
+        object.extract().map(|(geometry, weights, maps, point_maps, mode_maps)| Self {
+            geometry,
+            weights,
+            maps,
+            point_maps,
+            mode_maps,
+        })
     }
 }
 
 impl<'a> Model<'a> {
     pub fn arrays(&self) -> impl Iterator<Item = Array<'a>> + use<'a> {
-        self.geometry.arrays().chain(self.weights).chain(self.maps)
+        self.geometry
+            .arrays()
+            .chain([self.weights, self.maps, self.point_maps, self.mode_maps].into_iter().flatten())
+    }
+
+    fn terms<T: Precision>(&self) -> Result<Option<Terms<'a, T>>> {
+        let Some(&count) = self.point_maps.and_then(|maps| maps.shape.first()) else { return Ok(None) };
+        let terms = Terms::new(count as usize, Array::weights(self.point_maps)?);
+        Ok(Some(terms.mode_maps(Array::weights(self.mode_maps)?)))
     }
 }
 
@@ -43,6 +60,10 @@ macro_rules! build_with {
             Some(weights) => builder.weights(weights.view()?),
             None => builder,
         };
+        let builder = match $model.terms()? {
+            Some(terms) => builder.terms(terms),
+            None => builder,
+        };
         builder.build($model.geometry.points()?)?
     }};
 }
@@ -52,6 +73,15 @@ pub fn normal(settings: &Settings, device: &Device, model: &Model) -> Result<Box
         true => Box::new(build_with!(NormalOperator::<f64>::builder(&settings.plan(device)), model)),
         false => Box::new(build_with!(NormalOperator::<f32>::builder(&settings.plan(device)), model)),
     })
+}
+
+pub fn low_rank(settings: &Settings, device: &Device, model: &Model) -> Result<Box<dyn Operator>> {
+    fn build<T: Precision>(settings: &Settings, device: &Device, model: &Model) -> Result<Box<dyn Operator>> {
+        let terms = model.terms()?.ok_or_else(|| Error::invalid("a low-rank plan needs point maps"))?;
+        let builder = LowRankPlan::<T>::builder(&settings.plan(device), terms);
+        Ok(Box::new(builder.maps(Array::weights(model.maps)?).build(model.geometry.points()?)?))
+    }
+    (if settings.double { build::<f64> } else { build::<f32> })(settings, device, model)
 }
 
 #[pyfunction]

@@ -4,6 +4,7 @@
 //! FFT, on a grid of half the length, of the modes times a ramp of phases.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 
 use num_complex::Complex;
@@ -21,7 +22,7 @@ use crate::ops::{Precise, chunks, elements};
 use crate::spec::{CostModel, Request, Spec, fine_grid, plan_fft};
 
 /// What one entry of the matrices costs, in FFTs of their grid.
-const FFTS_PER_ENTRY: f64 = 0.2;
+const FFTS_PER_ENTRY: f64 = 0.4;
 const UPLOADED_BYTES_PER_SECOND: f64 = 2e10;
 
 /// Each takes less of the device's memory than the one before, and more time.
@@ -250,20 +251,7 @@ impl<T: Precise> Pass<'_, T> {
                 )?;
             }
             for terms in in_flight() {
-                let products = if matrix.order == 1 {
-                    exec.fill((self.grids.sink().pairs(), cells), Weigh::<T>::default(), (spectrum, UNUSED))?;
-                    self.grids.sink()
-                } else {
-                    let couple =
-                        Couple::<T> { matrix: *matrix, first_row: terms.start, cells, element: PhantomData };
-                    let mut products = self.products.start_mut(terms.len() * cells);
-                    exec.fill(
-                        (products.reborrow().pairs(), cells),
-                        couple,
-                        (spectrum, self.grids.source().pairs()),
-                    )?;
-                    products
-                };
+                let products = couple(exec, (*matrix, spectrum), &terms, self.grids, self.products)?;
                 let mut found = self.modes.start_mut(terms.len() * modes);
                 self.fourier.write_modes(products.into(), batch, found.reborrow())?;
                 let sums = output.part(elements(&terms, modes));
@@ -272,4 +260,27 @@ impl<T: Precise> Pass<'_, T> {
         }
         Ok(())
     }
+}
+
+/// These rows of each cell's matrix times its terms, in `room` or, for one term, in place.
+fn couple<'a, T: Precise>(
+    exec: &Executor<T>,
+    (matrix, spectrum): (Hermitian, Source<T>),
+    rows: &Range<usize>,
+    grids: &'a mut Array<Complex<T>>,
+    room: &'a mut Array<Complex<T>>,
+) -> Result<Sink<'a, Complex<T>>> {
+    let cells = grids.len() / matrix.order;
+    if matrix.order == 1 {
+        exec.fill((grids.sink().pairs(), cells), Weigh::<T>::default(), (spectrum, UNUSED))?;
+        return Ok(grids.sink());
+    }
+    let mut products = room.start_mut(rows.len() * cells);
+    let together = if exec.queue.threads().is_some() { Couple::<T>::UNROLLED } else { matrix.order };
+    for columns in chunks(matrix.order, together) {
+        let (first_row, first_column, columns) = (rows.start, columns.start, columns.len());
+        let couple = Couple::<T> { matrix, first_row, first_column, columns, cells, element: PhantomData };
+        exec.fill((products.reborrow().pairs(), cells), couple, (spectrum, grids.source().pairs()))?;
+    }
+    Ok(products)
 }

@@ -129,13 +129,21 @@ impl Hermitian {
 }
 
 /// The rows from `first_row` of each cell's matrix, in `first`, times its vector, `second[term][cell]`.
+/// It takes `columns` of them from `first_column`, and any but the first add to the output.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Couple<T> {
     pub matrix: Hermitian,
     pub first_row: usize,
+    pub first_column: usize,
+    pub columns: usize,
     pub cells: usize,
     pub element: PhantomData<T>,
+}
+
+impl<T> Couple<T> {
+    /// A CPU's loop over the cells is vectorised for up to so many columns.
+    pub const UNROLLED: usize = 4;
 }
 
 impl<T: Float> Formula for Couple<T> {
@@ -147,14 +155,17 @@ impl<T: Float> Formula for Couple<T> {
 
     fn reach(&self, output: Shape) -> [usize; 2] {
         assert!(output.columns == self.cells && self.first_row + output.rows() <= self.matrix.order);
+        assert!(self.first_column + self.columns <= self.matrix.order);
         [self.matrix.planes() * self.cells, self.matrix.order * self.cells]
     }
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<T, [T; 2], [T; 2]>) -> [T; 2] {
-        let (row, mut sum) = (self.first_row + place.row, [T::ZERO; 2]);
+        let row = self.first_row + place.row;
+        let mut sum = if self.first_column > 0 { inputs.previous() } else { [T::ZERO; 2] };
         let entry = |plane: usize| inputs.first(plane * self.cells + place.column);
-        for column in 0..self.matrix.order {
+        for step in 0..self.columns {
+            let column = self.first_column + step;
             let (later, earlier) = (row.max(column), row.min(column));
             let real_plane = self.matrix.real_plane(later, earlier);
             let (re, cell) = (entry(real_plane), inputs.second(column * self.cells + place.column));
@@ -177,23 +188,22 @@ impl<T: Float> Formula for Couple<T> {
 
     #[inline(always)]
     fn specialise(self, run: &mut impl Loop<Self>) {
-        macro_rules! orders {
-            ($($order:literal)*) => {
-                match (self.matrix.order, self.matrix.is_real) {
-                    (1, true) => run.over(Self { matrix: Hermitian { order: 1, is_real: true }, ..self }),
-                    $(
-                        ($order, true) => run.over(Self { matrix: Hermitian { order: $order, is_real: true }, ..self }),
-                        ($order, false) => run.over(Self { matrix: Hermitian { order: $order, is_real: false }, ..self }),
-                    )*
-                    _ => run.over(self),
-                }
-            };
+        let of = |is_real, columns| Self { matrix: Hermitian { is_real, ..self.matrix }, columns, ..self };
+        match (self.matrix.is_real, self.columns) {
+            (true, 1) => run.over(of(true, 1)),
+            (true, 2) => run.over(of(true, 2)),
+            (true, 3) => run.over(of(true, 3)),
+            (true, 4) => run.over(of(true, 4)),
+            (false, 1) => run.over(of(false, 1)),
+            (false, 2) => run.over(of(false, 2)),
+            (false, 3) => run.over(of(false, 3)),
+            (false, 4) => run.over(of(false, 4)),
+            _ => run.over(self),
         }
-        orders!(2 3 4 5 6);
     }
 
     fn work(&self) -> usize {
-        self.matrix.order.max(1)
+        self.columns.max(1)
     }
 }
 

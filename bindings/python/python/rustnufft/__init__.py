@@ -14,6 +14,7 @@ kind. The relative l2 error is at most ``tol``.
 from rustnufft import _native
 from rustnufft._cache import CacheInfo, cache_info
 from rustnufft._functions import type1, type2, type3
+from rustnufft._low_rank import LowRankPlan, off_resonance
 from rustnufft._native import GpuError, clear_cache, gpu_count, set_cache_limit
 from rustnufft._plans import Plan, PlanInfo, Type3Plan
 from rustnufft._report import Report
@@ -26,6 +27,7 @@ __version__ = _native.VERSION
 __all__ = [
     "CacheInfo",
     "GpuError",
+    "LowRankPlan",
     "NormalOperator",
     "Options",
     "Plan",
@@ -38,6 +40,7 @@ __all__ = [
     "density_weights",
     "gpu_count",
     "inverse",
+    "off_resonance",
     "set_cache_limit",
     "type1",
     "type2",

@@ -14,6 +14,8 @@ from rustnufft._model import Model
 from rustnufft._settings import Options, Order, as_lengths, as_sign, settle
 from rustnufft._transform import Transform
 
+_MASK_WITH_LENGTHS = "mask and lengths cannot be combined: give the lengths of the sets without their padding"
+
 
 @eager_unless_tensors
 def type1(
@@ -101,6 +103,8 @@ def type3(
     tol: float = 1e-6,
     *,
     sign: int = 1,
+    lengths: Sequence[int] | None = None,
+    target_lengths: Sequence[int] | None = None,
     mask: Array | None = None,
     out: Array | None = None,
     **options: Unpack[Options],
@@ -111,6 +115,8 @@ def type3(
 
     Args:
         targets: The frequencies, of shape (K, d) or (K,).
+        lengths: Splits the points into consecutive sets. Each goes to all the targets, so that the result has
+            shape (..., sets, K), unless `target_lengths` gives each its own set of them.
 
     Returns:
         An array of shape (..., K).
@@ -124,6 +130,12 @@ def type3(
     values = flattened(kind, "values", values, point_axes)
     settings = settle(None, kind.is_double(values), kind.home(values, options), tol, sign, "centered", options)
     transform = Transform(settings, False)
+    if lengths is not None or target_lengths is not None:
+        if mask is not None:
+            raise ValueError(_MASK_WITH_LENGTHS)
+        model = Model(settings, points, targets).stacked(lengths, target_lengths)
+        with kind.on_device_of(values):
+            return unflattened(kind, lambda out: delivered(kind, model.apply(values, False), out), target_axes, out)
     return unflattened(
         kind, lambda out: _run(kind, transform, values, points, targets, None, mask, out), target_axes, out
     )
@@ -144,7 +156,7 @@ def _run(
             return kind.transform(transform, data, points, targets, out)
         return delivered(kind, masked(kind, transform, data, points, targets, mask), out)
     if mask is not None:
-        raise ValueError("mask and lengths cannot be combined: give the lengths of the sets without their padding")
+        raise ValueError(_MASK_WITH_LENGTHS)
     model = Model(transform.settings, points, lengths=as_lengths(lengths, points.shape[0]))
     if transform.adjoint:
         batch_of("modes", data, model.modes_shape)

@@ -34,6 +34,21 @@ def least_squares(
         if modes is not None and tuple(modes.shape) != shape:
             raise ValueError(f"{name} has shape {tuple(modes.shape)}, but needs {shape}")
     prior = None if prior is None else in_precision(kind, "prior", prior, settings.double)
+    system = checked_system(kind, model, damping, stop)
+    damping, limit, residual = system.damping, system.max_iterations, system.residual
+
+    arrays = [values, damping, prior, start, *model.arrays().values()]
+    traced = kind.is_recording() or any(kind_of(array).is_traced(array) for array in arrays)
+    with kind.working_on(values):
+        if not traced and len(model.map_axes) <= 1:
+            return _natively(kind, model, values, damping, prior, start, Stopping(limit, residual, stop.callback))
+    if stop.callback is not None:
+        raise TypeError("inverse takes no callback while it is traced or differentiated, or with maps for each item")
+    return _implicitly(kind, system, values, prior, start)
+
+
+def checked_system(kind: Kind, model: Model, damping: Array, stop: Stopping) -> System:
+    settings = model.settings
     residual = min(10 * settings.tol, 1e-2) if stop.residual is None else float(stop.residual)
     if not 0 <= residual < 1:
         raise ValueError(f"invalid residual {residual}: use a number from 0 to below 1, such as 1e-4")
@@ -46,15 +61,7 @@ def least_squares(
         damping = kind.cast(damping, kind.real_type(settings.double)).reshape(())
     elif not 0 <= (damping := float(damping)) < math.inf:
         raise ValueError(f"invalid damping {damping}: use a finite number, zero or more")
-
-    arrays = [values, damping, prior, start, *model.arrays().values()]
-    traced = kind.is_recording() or any(kind_of(array).is_traced(array) for array in arrays)
-    with kind.working_on(values):
-        if not traced and len(model.map_axes) <= 1:
-            return _natively(kind, model, values, damping, prior, start, Stopping(limit, residual, stop.callback))
-    if stop.callback is not None:
-        raise TypeError("inverse takes no callback while it is traced or differentiated, or with maps for each item")
-    return _implicitly(kind, System(model, damping, limit, residual), values, prior, start)
+    return System(model, damping, limit, residual)
 
 
 def _natively(

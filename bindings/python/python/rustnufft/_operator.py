@@ -40,7 +40,7 @@ class Operator:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         model, self._may_round_data = _stored.restore(state)
-        self._become(model, **{name: state[name] for name in ARRAYS})
+        self._become(model, **{name: state.get(name) for name in ARRAYS})
 
     def _choose_precision(self, dtype: Any, kind: Kind, points: Array) -> bool:
         self._may_round_data = dtype is not None

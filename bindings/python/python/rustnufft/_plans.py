@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from types import EllipsisType
 from typing import Any, Unpack
 
@@ -11,53 +11,20 @@ from rustnufft._axes import axes_of, flattened
 from rustnufft._coordinates import as_points, as_points_and_targets
 from rustnufft._eager import eager, eager_unless_tensors
 from rustnufft._execute import native_data, new_result
+from rustnufft._info import Described, PlanInfo
 from rustnufft._kinds import Array, Kind, gather, own
 from rustnufft._least_squares import Stopping, least_squares
 from rustnufft._model import Model
-from rustnufft._operator import Operator, as_maps, as_real_weights, home
+from rustnufft._operator import as_maps, as_real_weights, home
 from rustnufft._prepared import set_maps, set_points
 from rustnufft._report import Report
 from rustnufft._settings import Options, Order, Settings, Shape, as_lengths, settle
 from rustnufft._solve import NormalOperator
 
-
-@dataclass(frozen=True)
-class PlanInfo:
-    """What a plan chose, and what it keeps in memory. The choices may differ between releases."""
-
-    device: str
-    modes: Shape
-    points: int
-    targets: int
-    sets: int
-    grid: Shape
-    upsampling: float
-    width: int
-    method: str
-    expected_error: float
-    vectors_in_flight: int
-    bytes: int
-    summary: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self.summary
+__all__ = ["Plan", "PlanInfo", "Type3Plan"]
 
 
-class _Described(Operator):
-    @property
-    def info(self) -> PlanInfo:
-        """The plan's choices, expected error and bytes."""
-        if self._prepared is None:
-            raise TypeError("a plan whose points are traced has made no choices: it plans in each call")
-        fields = self._prepared.handle.info()
-        fields.update(modes=tuple(fields["modes"]), grid=tuple(fields["grid"]))
-        return PlanInfo(**fields)
-
-    def __repr__(self) -> str:
-        return f"<rustnufft.{type(self).__name__}: {'traced points' if self._prepared is None else self.info}>"
-
-
-class Plan(_Described):
+class Plan(Described):
     """Types 1 and 2 between one set of points and one shape of modes.
 
     A plan keeps its own copy of the points. On a GPU its transforms are queued on the framework's
@@ -230,10 +197,10 @@ def _as_normal(kind: Kind, model: Model, weights: Array | None) -> Model:
     return replace(model, weights=weights, normal=True)
 
 
-class Type3Plan(_Described):
+class Type3Plan(Described):
     """Type 3 and its adjoint between one set of points and one of targets.
 
-    The targets have shape (K, d) or (K,). `Plan` describes the rest.
+    The targets have shape (K, d) or (K,). `rustnufft.type3` describes the lengths, and `Plan` the rest.
     """
 
     # Pickles name the class by this module, wherever it is defined.
@@ -249,13 +216,16 @@ class Type3Plan(_Described):
         sign: int = 1,
         dtype: Any = None,
         max_batch: int | None = None,
+        lengths: Sequence[int] | None = None,
+        target_lengths: Sequence[int] | None = None,
         **options: Unpack[Options],
     ) -> None:
         require(points=points, targets=targets)
         kind, (points, targets) = gather(coordinates=[points, targets])
         double = self._choose_precision(dtype, kind, points)
         settings = settle(None, double, home(kind, points, options), tol, sign, "centered", options, max_batch)
-        self._become(_type3_model(kind, settings, points, targets), points=points, targets=targets)
+        model = _type3_model(kind, settings, points, targets).stacked(lengths, target_lengths)
+        self._become(model, points=points, targets=targets)
 
     def forward(self, values: Array, *, out: Array | None = None) -> Array:
         """From values of shape (..., M) to shape (..., K)."""
@@ -266,11 +236,20 @@ class Type3Plan(_Described):
         return self._apply("values", values, True, out)
 
     @eager
-    def set_points(self, points: Array, targets: Array) -> None:
-        """Replace the points and the targets. After an error the old ones stay."""
+    def set_points(
+        self,
+        points: Array,
+        targets: Array,
+        *,
+        lengths: Sequence[int] | None = None,
+        target_lengths: Sequence[int] | None = None,
+    ) -> None:
+        """Replace the points, the targets and their lengths. After an error the old ones stay."""
+        if lengths is None and self._model.lengths is not None:
+            raise ValueError("a stacked plan needs the lengths of the new sets")
         require(points=points, targets=targets)
         kind, (points, targets) = gather(coordinates=[points, targets])
-        model = _type3_model(kind, self._model.settings, points, targets)
+        model = _type3_model(kind, self._model.settings, points, targets).stacked(lengths, target_lengths)
         self._become(model, set_points, points=points, targets=targets)
 
 

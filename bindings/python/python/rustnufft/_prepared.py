@@ -67,7 +67,7 @@ class Prepared:
         def call(stream: Stream, input: object, output: object) -> None:
             self.apply(stream, adjoint, input, output)
 
-        takes_real = not (self.model.normal or self.model.spreads)
+        takes_real = not (self.model.normal or self.model.spreads) and self.model.point_maps is None
         return execute(kind, settings, call, data, self.output_shape(data, adjoint), out, (), takes_real)
 
     def apply(self, stream: Stream, adjoint: bool, input: object, output: object) -> None:
@@ -119,19 +119,23 @@ def set_maps(handle: _native.Handle, model: Model) -> None:
 
 def geometry(model: Model) -> Any:
     kind = kind_of(model.points)
-    return kind.capsule(model.points), None if model.targets is None else kind.capsule(model.targets), model.lengths
+    targets = None if model.targets is None else kind.capsule(model.targets)
+    return kind.capsule(model.points), targets, model.lengths, model.target_lengths
 
 
 def capsules(model: Model) -> Any:
-    """A normal operator's model, as the native half takes it."""
-    return geometry(model), _multipliers(model, model.weights), _multipliers(model, model.maps)
+    """The model of a normal operator or a low-rank plan, as the native half takes it."""
+    arrays = model.weights, model.maps, model.point_maps, model.mode_maps
+    return geometry(model), *(_multipliers(model, array) for array in arrays)
 
 
 def _build(model: Model) -> _native.Handle:
     kind, settings = kind_of(model.points), model.settings.native()
-    if model.normal:
+    if model.normal or model.point_maps is not None:
         arrays = capsules(model)
-        return kind.with_room(lambda: _native.Handle.normal(settings, kind.stream(model.points), arrays))
+        return kind.with_room(
+            lambda: _native.Handle.of_model(settings, kind.stream(model.points), arrays, model.normal)
+        )
     arrays, make = geometry(model), _native.Handle.spreader if model.spreads else _native.Handle.transform
     handle = kind.with_room(lambda: make(settings, kind.stream(model.points), arrays))
     if model.weights is not None:

@@ -12,15 +12,17 @@ from rustnufft._axes import axes_of, flattened
 from rustnufft._coordinates import as_points
 from rustnufft._eager import eager, eager_unless_tensors
 from rustnufft._execute import new_result
+from rustnufft._info import Described
 from rustnufft._kinds import Array, Kind, gather
 from rustnufft._least_squares import Stopping, least_squares
 from rustnufft._model import Model
-from rustnufft._operator import Operator, as_maps, as_real_weights, home
+from rustnufft._operator import as_maps, as_real_weights, home
 from rustnufft._report import Report
 from rustnufft._settings import Options, Order, Settings, Shape, as_count, as_lengths, as_sign, names_double, settle
+from rustnufft._terms import with_terms
 
 
-class NormalOperator(Operator):
+class NormalOperator(Described):
     """``Qᴴ Aᴴ W A Q``, summed over the maps, at a cost that does not depend on the number of points.
 
     Call it with modes of shape (..., *shape). `Plan` describes the other arguments.
@@ -29,6 +31,7 @@ class NormalOperator(Operator):
         weights: W, of shape (M,), real and not negative.
         maps: Q, of shape (K, *shape) or `shape`, such as coil sensitivities. With shape (B, K, *shape),
             each item of modes of shape (..., B, *shape) has maps of its own.
+        point_maps: With `mode_maps` or without, they put a `LowRankPlan`'s type 2 in the place of ``A Q``.
     """
 
     # Pickles name the class by this module, wherever it is defined.
@@ -43,6 +46,8 @@ class NormalOperator(Operator):
         *,
         weights: Array | None = None,
         maps: Array | None = None,
+        point_maps: Array | None = None,
+        mode_maps: Array | None = None,
         sign: int = 1,
         order: Order = "centered",
         dtype: Any = None,
@@ -51,12 +56,16 @@ class NormalOperator(Operator):
         **options: Unpack[Options],
     ) -> None:
         require(points=points)
-        kind, (weights, maps, points) = gather(weights, maps, coordinates=[points])
+        kind, (weights, maps, point_maps, mode_maps, points) = gather(
+            weights, maps, point_maps, mode_maps, coordinates=[points]
+        )
         double = self._choose_precision(dtype, kind, points)
         flat, shape = as_points(kind, points, shape, tol)
         settings = settle(shape, double, home(kind, points, options), tol, sign, order, options, max_batch)
-        model = _model(kind, settings, flat, axes_of(points), lengths, weights, maps)
-        self._become(model.kept(), points=points, weights=weights, maps=maps)
+        model = with_terms(_model(kind, settings, flat, axes_of(points), lengths, weights, maps), point_maps, mode_maps)
+        self._become(
+            model.kept(), points=points, weights=weights, maps=maps, point_maps=point_maps, mode_maps=mode_maps
+        )
 
     @property
     def shape(self) -> Shape:
@@ -108,6 +117,8 @@ def inverse(
     *,
     weights: Array | None = None,
     maps: Array | None = None,
+    point_maps: Array | None = None,
+    mode_maps: Array | None = None,
     damping: float | Array = 0.0,
     prior: Array | None = None,
     max_iterations: int | None = None,
@@ -140,15 +151,15 @@ def inverse(
         The modes, of shape (..., *shape), and a `Report` that tells whether they converged.
     """
     require(points=points, values=values)
-    kind, (values, weights, maps, prior, start, points) = gather(
-        values, weights, maps, prior, start, coordinates=[points]
+    kind, (values, weights, maps, point_maps, mode_maps, prior, start, points) = gather(
+        values, weights, maps, point_maps, mode_maps, prior, start, coordinates=[points]
     )
     axes = axes_of(points)
     points, shape = as_points(kind, points, shape, tol)
     values = flattened(kind, "values", values, axes)
     double = kind.is_double(values) if dtype is None else names_double(dtype)
     settings = settle(shape, double, home(kind, values, options), tol, -as_sign(sign), order, options, max_batch)
-    model = _model(kind, settings, points, axes, lengths, weights, maps)
+    model = with_terms(_model(kind, settings, points, axes, lengths, weights, maps), point_maps, mode_maps)
     return least_squares(kind, model, values, damping, prior, start, Stopping(max_iterations, residual, callback))
 
 

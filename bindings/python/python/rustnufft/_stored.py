@@ -7,16 +7,19 @@ from rustnufft._coordinates import as_points, as_points_and_targets
 from rustnufft._kinds import kind_of
 from rustnufft._model import ARRAYS, Model
 from rustnufft._settings import Options, settle
+from rustnufft._terms import with_terms
 
-FORMAT = 1
+FORMAT = 2
+"""It adds stacked type 3 and low-rank terms. What has neither is stored in format 1, which older releases open."""
 
 
 def store(model: Model, rounds_data: bool) -> dict[str, Any]:
     settings, kind = model.settings, kind_of(model.points)
     # A plan follows points that are on a GPU, so `torch.load(map_location=...)` moves it.
     on_host = not kind.is_abstract(model.points) and kind.gpu(model.points) is None
+    is_new = model.point_maps is not None or (model.targets is not None and model.lengths is not None)
     return {
-        "format": FORMAT,
+        "format": FORMAT if is_new else 1,
         "normal": model.normal,
         "spreads": model.spreads,
         "shape": settings.shape,
@@ -27,6 +30,7 @@ def store(model: Model, rounds_data: bool) -> dict[str, Any]:
         "order": "fft" if settings.fft_order else "centered",
         "max_batch": settings.max_batch,
         "lengths": model.lengths,
+        "target_lengths": model.target_lengths,
         "point_axes": model.point_axes,
         "target_axes": model.target_axes,
         "options": Options(
@@ -43,7 +47,8 @@ def store(model: Model, rounds_data: bool) -> dict[str, Any]:
 def restore(state: dict[str, Any]) -> tuple[Model, bool]:
     if state["format"] > FORMAT:
         raise ValueError(f"this was saved in format {state['format']}, by a newer rustnufft: upgrade it")
-    points, targets, weights, maps = (state[name] for name in ARRAYS)
+    stored: Any = [state.get(name) for name in ARRAYS]
+    points, targets, weights, maps, point_maps, mode_maps = stored
     kind = kind_of(points)
     gpu = kind.gpu(points)
     options = state["options"] if gpu is None else state["options"] | {"threads": None}
@@ -61,4 +66,5 @@ def restore(state: dict[str, Any]) -> tuple[Model, bool]:
     if maps is not None:
         maps = as_multipliers(kind_of(maps), "maps", maps, settings)
     arrays, axes = (points, targets, state["lengths"], weights, maps), (state["point_axes"], state["target_axes"])
-    return Model(settings, *arrays, state["normal"], *axes, state.get("spreads", False)), state["rounds_data"]
+    model = Model(settings, *arrays, state["normal"], *axes, state.get("spreads", False), state.get("target_lengths"))
+    return with_terms(model, point_maps, mode_maps, allows_flat=True), state["rounds_data"]

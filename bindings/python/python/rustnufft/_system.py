@@ -35,7 +35,7 @@ class System:
 
     def iterate(self, kind: Kind, operator: Callable[[Array], Array], right_side: Array) -> Solution:
         """Conjugate gradients, in which each problem of the batch stops on its own."""
-        where, axes = kind.xp.where, tuple(range(-len(self.model.shape), 0))
+        where, axes = kind.xp.where, tuple(range(-len(self.model.shape) - len(self.model.term_axes), 0))
         limit = DEFAULT_ITERATIONS if self.max_iterations is None else self.max_iterations
 
         def dot(first: Array, second: Array) -> Array:

@@ -32,7 +32,7 @@ impl Call<'_> {
         if lengths.as_ref().is_some_and(Vec::is_empty) {
             return Ok(());
         }
-        let geometry = Geometry { points: self.points, targets: self.targets, lengths };
+        let geometry = Geometry { points: self.points, targets: self.targets, lengths, target_lengths: None };
         let values = if self.adjoint { self.output.array() } else { &self.input }.len();
         let batch = (values * self.points.dimensions()).checked_div(self.points.len()).unwrap_or(0);
         let key = Key::new(Settings { max_batch: Some(batch.max(1)), ..self.settings }, &geometry);

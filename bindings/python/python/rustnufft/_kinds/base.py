@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+import numpy as np
+
 from rustnufft._settings import Options, Shape
 
 if TYPE_CHECKING:
@@ -168,6 +170,9 @@ class Kind(ABC):
 
     def overlaps(self, first: Array, second: Array) -> bool:
         return bool(self.xp.may_share_memory(first, second))
+
+    def to_numpy(self, array: Array) -> Array:
+        return np.asarray(array)
 
     def assign(self, out: Array, array: Array) -> None:
         out[...] = array

@@ -27,6 +27,9 @@ class CuPy(Kind):
     def gpu(self, array: Array) -> int:
         return int(array.data.device_id)
 
+    def to_numpy(self, array: Array) -> Array:
+        return array.get()
+
     def cast(self, array: Array, dtype: Any) -> Array:
         if array.dtype == dtype:
             return array

@@ -10,7 +10,7 @@ from rustnufft._eager import constant_in_traces, eager
 from rustnufft._execute import delivered
 from rustnufft._kinds.base import Array, Kind, Stream
 from rustnufft._kinds.numpy import KIND as NUMPY
-from rustnufft._kinds.torch import apply_plan, library, solve, transform
+from rustnufft._kinds.torch import apply_plan, implicit, library, solve, transform
 from rustnufft._prepared import Prepared
 from rustnufft._settings import Shape
 from rustnufft._system import Solution, System
@@ -107,6 +107,9 @@ class PyTorch(Kind):
             and second.data_ptr() < first.data_ptr() + first.nbytes
         )
 
+    def to_numpy(self, array: Array) -> Array:
+        return (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=True)
+
     def assign(self, out: Array, array: Array) -> None:
         out.copy_(array)
 
@@ -147,6 +150,8 @@ class PyTorch(Kind):
         return delivered(self, apply_plan.call(prepared, data, adjoint), out)
 
     def solve(self, system: System, right_side: Array) -> Solution:
+        if system.model.point_maps is not None:
+            return implicit.solve_system(self, system, right_side)
         modes, steps, residual = solve.call(system, right_side)
         return modes, steps, residual
 
