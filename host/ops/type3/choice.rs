@@ -6,15 +6,13 @@ use super::{Precise, Type3};
 use crate::backend::Executor;
 use crate::error::{Error, Result};
 use crate::host_memory;
-use crate::limits::{MAX_BLOCKS, MAX_DIRECT_TERMS};
+use crate::limits::MAX_DIRECT_TERMS;
 use crate::ops::coordinates::Packed;
 use crate::spec::Request;
 use crate::spec::type3::{Cloud, Extent, Point, Problem, SAMPLES, Splitter, Tree, Type3Spec, direct};
 
 /// On no device is gridding a point cheaper than this many terms of a direct sum.
 const TERMS_PER_GRIDDED_POINT: usize = 2;
-/// What needs more blocks than this to fit the free memory more likely has the wrong units.
-const MOST_UNASKED_BLOCKS: usize = 256;
 
 /// Finite sources and targets, with as many sets of each.
 pub struct Ends<'a, T> {
@@ -36,11 +34,11 @@ impl<T: Precise> Ends<'_, T> {
         }
         let samples =
             [self.exec.sample(&self.packed[0], SAMPLES)?, self.exec.sample(&self.packed[1], SAMPLES)?];
-        match self.within(request, &samples, MAX_BLOCKS) {
+        match self.within(request, &samples, request.memory_limit < usize::MAX) {
             Err(Error::OutOfMemory { place, needed, available, .. }) => {
                 let smaller =
                     Request { memory_limit: request.memory_limit.min(available / 2), ..request.clone() };
-                self.within(&smaller, &samples, MOST_UNASKED_BLOCKS).map_err(|error| match error {
+                self.within(&smaller, &samples, false).map_err(|error| match error {
                     Error::Gpu { .. } | Error::GpuUnavailable { .. } | Error::Interrupted => error,
                     _ => {
                         let remedy = "type 3's grid grows with the sources' extent times the targets', so check \
@@ -53,7 +51,8 @@ impl<T: Precise> Ends<'_, T> {
         }
     }
 
-    fn within(&self, request: &Request, samples: &Samples, most_blocks: usize) -> Result<Option<Type3<T>>> {
+    /// `is_limited` tells whether the memory limit is the user's own.
+    fn within(&self, request: &Request, samples: &Samples, is_limited: bool) -> Result<Option<Type3<T>>> {
         let mut whole = self.plan_whole(request, samples);
         let seconds = match &whole {
             Ok(spec) => spec.as_ref().map_or(self.direct_seconds(request), |spec| spec.seconds),
@@ -61,14 +60,14 @@ impl<T: Precise> Ends<'_, T> {
             Err(_) => f64::INFINITY,
         };
         let (device, seconds_per_term) = (self.exec.queue.cost_model(), self.seconds_per_term(request));
-        let splitter = Splitter { request, device, seconds_per_term, counts: self.counts(), most_blocks };
+        let splitter = Splitter { request, device, seconds_per_term, counts: self.counts(), is_limited };
         if splitter.is_promising(seconds, || [0, 1].map(|end| self.sampled_tree(end, &samples[end]))) {
             let mut trees = [self.tree(0)?, self.tree(1)?];
             if let Some(layout) = splitter.split(&mut trees, seconds) {
                 return Ok(Some(Type3::Split(Box::new(Split::new(self.exec, request, layout, trees)?))));
             }
             if let Err(Error::MemoryLimit { needed, .. }) = &mut whole
-                && most_blocks == MAX_BLOCKS
+                && is_limited
             {
                 *needed = splitter.least_limit(&mut trees, *needed);
             }

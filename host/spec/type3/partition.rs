@@ -7,18 +7,12 @@ use std::collections::BinaryHeap;
 
 use super::estimate::{Estimate, Estimator};
 use super::tree::Tree;
+use crate::limits::MAX_BLOCKS;
 
 /// About what it takes to try both splits of a block.
 const SECONDS_PER_SPLIT: f64 = 1e-5;
 /// However little there is to gain, there is time to take off a few outliers.
 const FEWEST_SPLITS: usize = 8;
-
-#[derive(Clone, Copy)]
-pub struct Effort {
-    /// The search ends when it has taken this share of the time that it could still save.
-    pub share: f64,
-    pub most_splits: usize,
-}
 
 pub struct Partition {
     pub blocks: Vec<Block>,
@@ -33,8 +27,9 @@ pub struct Block {
     pub estimate: Estimate,
 }
 
-/// The trees have so many `sets`, which go together in pairs.
-pub fn partition(trees: &mut [Tree; 2], sets: usize, estimator: &Estimator, effort: Effort) -> Partition {
+/// The trees have so many `sets`, which go together in pairs. The search ends when it has taken the share
+/// `effort` of the time that it could still save.
+pub fn partition(trees: &mut [Tree; 2], sets: usize, estimator: &Estimator, effort: f64) -> Partition {
     let occupied = (0..sets).filter(|&set| trees.iter().all(|tree| tree.count(set) > 0));
     let mut blocks: Vec<_> = occupied.map(|set| assess(trees, [set; 2], estimator)).collect();
     let (roots, unsplit): (_, f64) = (blocks.len(), blocks.iter().map(|block| block.estimate.best).sum());
@@ -48,8 +43,8 @@ pub fn partition(trees: &mut [Tree; 2], sets: usize, estimator: &Estimator, effo
     let mut split = Vec::new();
     while let Some((.., index)) = waiting.pop() {
         let to_gain = unsplit.min(blocks[index].estimate.best * (waiting.len() + 1) as f64);
-        let affordable = (effort.share * to_gain / SECONDS_PER_SPLIT) as usize;
-        if split.len() >= affordable.max(FEWEST_SPLITS).min(effort.most_splits) {
+        let affordable = (effort * to_gain / SECONDS_PER_SPLIT) as usize;
+        if split.len() >= affordable.clamp(FEWEST_SPLITS, MAX_BLOCKS) {
             break;
         }
         for part in

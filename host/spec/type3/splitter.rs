@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::estimate::{DIRECT_BLOCK_SECONDS, Estimator};
-use super::partition::{Block, Effort, partition};
+use super::partition::{Block, partition};
 use super::tree::Tree;
 use super::{Problem, Type3Spec, direct};
 use crate::error::Error;
@@ -23,6 +23,12 @@ const EFFORT: f64 = 0.1;
 /// Where a block's plan is larger than its estimate, the search is repeated with less room, so many times.
 const ATTEMPTS: i32 = 5;
 const SHRINKING: f64 = 0.6;
+/// Blocks that would take longer than this, and than so many times their points' least cost, more likely
+/// stand for a mistake in the units. Only a memory limit asks for them.
+const UNASKED_SECONDS: f64 = 600.0;
+const UNASKED_SLOWDOWN: f64 = 100.0;
+/// A refusal names no limit that would make the transform slower than this.
+const ADVISED_SLOWDOWN: f64 = 8.0;
 /// Vectors go together while their copies in the blocks' order take no more than this.
 const USEFUL_COPY_BYTES: usize = 1 << 30;
 
@@ -32,8 +38,8 @@ pub struct Splitter<'a> {
     pub seconds_per_term: f64,
     /// Of the sources and of the targets.
     pub counts: [usize; 2],
-    /// Past one for each set.
-    pub most_blocks: usize,
+    /// Whether the request's memory limit is the user's own.
+    pub is_limited: bool,
 }
 
 pub struct Layout {
@@ -72,8 +78,7 @@ impl Splitter<'_> {
         if self.request.sets > 1 {
             return goal > DIRECT_BLOCK_SECONDS * self.request.sets as f64;
         }
-        let effort = Effort { share: SAMPLED_EFFORT, most_splits: self.most_blocks };
-        partition(&mut sampled(), 1, &estimator, effort).seconds < goal
+        partition(&mut sampled(), 1, &estimator, SAMPLED_EFFORT).seconds < goal
     }
 
     /// `None` unless blocks fit, and take well under the `seconds` of one.
@@ -85,10 +90,11 @@ impl Splitter<'_> {
         let fixed_bytes = self.fixed_bytes(vectors_in_flight);
         let room = self.request.memory_left(fixed_bytes);
         let (exact, mut estimator) = (self.estimator(room), self.estimator(room));
-        let effort = Effort { share: EFFORT, most_splits: self.most_blocks };
+        let unasked = UNASKED_SECONDS.max(UNASKED_SLOWDOWN * exact.least(self.counts));
+        let goal = (WORTHWHILE_SHARE * seconds).min(if self.is_limited { f64::INFINITY } else { unasked });
         for _ in 0..if room > 0 { ATTEMPTS } else { 0 } {
-            let found = partition(trees, self.request.sets, &estimator, effort);
-            if found.seconds >= WORTHWHILE_SHARE * seconds {
+            let found = partition(trees, self.request.sets, &estimator, EFFORT);
+            if found.seconds >= goal {
                 return None;
             }
             let summed = found.blocks.iter().filter(|block| block.estimate.is_direct);
@@ -96,7 +102,7 @@ impl Splitter<'_> {
                 > MAX_DIRECT_TERMS
             {
                 // Only a limit makes it right to take even longer on grids.
-                (room < usize::MAX).then(|| estimator.may_sum = false)?;
+                self.is_limited.then(|| estimator.may_sum = false)?;
                 continue;
             }
             let plan = |block| self.plan(trees, block, &exact, vectors_in_flight);
@@ -112,13 +118,15 @@ impl Splitter<'_> {
         None
     }
 
-    /// A limit that would do, within a tenth of the least, given one that does without a split.
+    /// About the least limit that is of use, given one that does without a split.
     pub fn least_limit(&self, trees: &mut [Tree; 2], whole: usize) -> usize {
         let (mut refused, mut enough) = (self.request.memory_limit.max(self.fixed_bytes(1)), whole);
+        let unlimited = partition(trees, self.request.sets, &self.estimator(usize::MAX), EFFORT).seconds;
+        let seconds = ADVISED_SLOWDOWN * unlimited / WORTHWHILE_SHARE;
         while enough as f64 > 1.1 * refused as f64 {
             let memory_limit = (refused as f64 * enough as f64).sqrt() as usize;
             let request = Request { memory_limit, ..self.request.clone() };
-            let fits = Splitter { request: &request, ..*self }.split(trees, f64::INFINITY).is_some();
+            let fits = Splitter { request: &request, ..*self }.split(trees, seconds).is_some();
             *(if fits { &mut enough } else { &mut refused }) = memory_limit;
         }
         enough

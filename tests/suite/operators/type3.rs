@@ -251,7 +251,7 @@ fn nothing_to_do<T: Float>() {
 
 #[test]
 fn too_large_a_problem_is_refused_with_its_size() {
-    let count = scaled(200_000, 1000);
+    let count = scaled(200_000, 50_000);
     let builder =
         |dimensions| scaled(builder::<f32>(dimensions, 1e-5), builder(dimensions, 1e-5).upsampling(2.0));
     let refusal = |dimensions, reach| {
@@ -260,7 +260,7 @@ fn too_large_a_problem_is_refused_with_its_size() {
     };
     assert_refused!(refusal(3, 1000.0), Error::OutOfMemory { needed: 1_000_000_000_000.., .. });
     assert!(refusal(3, 1000.0).is_err_and(|error| error.to_string().contains("the sources' extent times")));
-    assert_refused!(refusal(1, 1e6), Error::TooLarge { found: 500_000_000_000.., .. });
+    assert_refused!(refusal(1, 1e8), Error::TooLarge { found: 5_000_000_000_000_000.., .. });
     assert_refused!(refusal(2, 1e100), Error::TooLarge { .. });
     assert_refused!(refusal(1, 1e200), Error::InvalidArgument { name: "phase", .. });
 }

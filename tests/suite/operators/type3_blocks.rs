@@ -43,7 +43,7 @@ fn clusters_get_grids_of_their_own<T: Float>() {
 #[test]
 fn outliers_at_both_ends_are_summed_directly() {
     // The emulator is too slow for as many points as make a GPU prefer grids.
-    let (count, device) = if on_gpu() && !is_small() { (200_000, device()) } else { (20_000, Device::cpu()) };
+    let (count, device) = if on_gpu() && !is_small() { (200_000, device()) } else { (7000, Device::cpu()) };
     let mut ends = [1, 2].map(|seed| uniform(2, count, 0.0, 4.0, seed));
     (ends[0][0][0], ends[0][1][777], ends[1][1][count - 1]) = (1e12, -1e100, 3e7);
     let mut plan = build(&builder::<f64>(2, 1e-9).device(&device).sign(Sign::Negative), &ends);
@@ -70,9 +70,9 @@ fn points_that_fill_their_range_stay_whole() {
 }
 
 fn what_exceeds_the_limit_is_split<T: Float>() {
-    let ends = [1, 2].map(|seed| uniform(2, scaled(6000, 100), 0.0, scaled(18.0, 6.5), seed));
-    let builder = builder::<T>(2, 1e-4).upsampling(2.0).deterministic(true);
-    let limit = build(&builder, &ends).info().bytes / 2;
+    let ends = [1, 2].map(|seed| uniform(2, scaled(6000, 100), 0.0, scaled(18.0, 7.5), seed));
+    let builder = builder::<T>(2, 1e-4).upsampling(2.0).max_batch(1);
+    let limit = build(&builder, &ends).info().bytes * 3 / 5;
     let mut plan = build(&builder.clone().memory_limit(limit), &ends);
     assert!(plan.info().bytes <= limit && plan.info().method.contains("in each call"), "{}", plan.info());
     check(&mut plan, &ends, 1, 1e-4, "under a limit");
