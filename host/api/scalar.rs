@@ -49,7 +49,7 @@ pub(crate) mod sealed {
 
     pub trait Element: bytemuck::Pod {}
 
-    /// The function here is not generic, so the backends are compiled once, in this crate.
+    /// `executor` is not generic, so the backends are compiled once, in this crate.
     pub trait Real: Sized {
         #[doc(hidden)]
         const PRECISION: Precision;
@@ -59,6 +59,9 @@ pub(crate) mod sealed {
 
         #[doc(hidden)]
         fn executor(queue: Queue) -> Executor<Self>;
+
+        #[doc(hidden)]
+        fn nearest_to_double(value: f64) -> Self;
     }
 
     pub trait Number<T>: Sized {
@@ -89,6 +92,10 @@ macro_rules! impl_real {
             #[inline(never)]
             fn executor(queue: Queue) -> Executor<Self> {
                 Executor::new(queue)
+            }
+
+            fn nearest_to_double(value: f64) -> Self {
+                value as Self
             }
         }
 

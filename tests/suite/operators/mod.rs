@@ -5,9 +5,11 @@ mod any_input;
 mod density;
 mod gradient;
 mod least_squares;
+mod low_rank;
 mod normal;
 mod spreader;
 mod type3;
+mod type3_blocks;
 
 use rustnufft::{Complex, Complex64, ModeOrder, Sign};
 

@@ -56,7 +56,8 @@ class Prepared:
 
     def takes_real(self, real: bool) -> bool:
         """Whether a framework's rules leave real data real, given whether the result is."""
-        return real or not (self.model.normal or self.model.spreads or self.model.targets is not None)
+        model = self.model
+        return real or not (model.normal or model.spreads or model.targets is not None or model.point_maps is not None)
 
     def run(self, kind: Kind, data: Array, adjoint: bool, out: Array | None = None, real: bool = False) -> Array:
         """With no derivatives."""
@@ -123,19 +124,23 @@ def set_maps(handle: _native.Handle, model: Model) -> None:
 
 def geometry(model: Model) -> Any:
     kind = kind_of(model.points)
-    return kind.capsule(model.points), None if model.targets is None else kind.capsule(model.targets), model.lengths
+    targets = None if model.targets is None else kind.capsule(model.targets)
+    return kind.capsule(model.points), targets, model.lengths, model.target_lengths
 
 
 def capsules(model: Model) -> Any:
-    """A normal operator's model, as the native half takes it."""
-    return geometry(model), _multipliers(model, model.weights), _multipliers(model, model.maps)
+    """The model of a normal operator or a low-rank plan, as the native half takes it."""
+    arrays = model.weights, model.maps, model.point_maps, model.mode_maps
+    return geometry(model), *(_multipliers(model, array) for array in arrays)
 
 
 def _build(model: Model) -> _native.Handle:
     kind, settings = kind_of(model.points), model.settings.native()
-    if model.normal:
+    if model.normal or model.point_maps is not None:
         arrays = capsules(model)
-        return kind.with_room(lambda: _native.Handle.normal(settings, kind.stream(model.points), arrays))
+        return kind.with_room(
+            lambda: _native.Handle.of_model(settings, kind.stream(model.points), arrays, model.normal)
+        )
     arrays, make = geometry(model), _native.Handle.spreader if model.spreads else _native.Handle.transform
     handle = kind.with_room(lambda: make(settings, kind.stream(model.points), arrays))
     if model.weights is not None:

@@ -32,7 +32,7 @@ impl Call<'_> {
         if lengths.as_ref().is_some_and(Vec::is_empty) {
             return Ok(());
         }
-        let geometry = Geometry { points: self.points, targets: self.targets, lengths };
+        let geometry = Geometry { points: self.points, targets: self.targets, lengths, target_lengths: None };
         let sides = if self.adjoint {
             [*self.output.array(), self.input]
         } else {
