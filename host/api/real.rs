@@ -69,7 +69,7 @@ impl<T: Real, M: Number<T>> PlanBuilder<T, T, M> {
 }
 
 impl<T, V, M> PlanBuilder<T, V, M> {
-    fn retyped<Value, Mode>(self) -> PlanBuilder<T, Value, Mode> {
+    pub(super) fn retyped<Value, Mode>(self) -> PlanBuilder<T, Value, Mode> {
         PlanBuilder { request: self.request, device: self.device, numbers: PhantomData }
     }
 }

@@ -79,6 +79,13 @@ impl<T: Plain> NumbersMut<'_, T> {
 }
 
 impl<T> OwnedNumbers<T> {
+    pub fn numbers_mut(&mut self) -> NumbersMut<'_, T> {
+        match self {
+            Self::Real(array) => NumbersMut::Real(array.sink()),
+            Self::Complex(array) => NumbersMut::Complex(array.sink()),
+        }
+    }
+
     pub fn numbers(&self) -> Numbers<'_, T> {
         match self {
             Self::Real(array) => Numbers::Real(array.source()),

@@ -1,13 +1,12 @@
 //! The normal operator, in the fastest Toeplitz form that fits.
 
-use num_complex::Complex;
-
 use super::Precise;
 use super::low_rank::coupled::{Coupled, Design, Form};
 use super::toeplitz::{self, Model, Toeplitz};
-use crate::backend::{Executor, Sink, Source};
+use super::weights::{as_complex, through_complex};
+use crate::backend::{Executor, Numbers, NumbersMut};
 use crate::error::{Error, Result};
-use crate::spec::{Request, Spec};
+use crate::spec::{Request, Spec, Symmetry};
 
 pub enum Normal<T> {
     Plain(Box<Toeplitz<T>>),
@@ -37,7 +36,8 @@ impl<T: Precise> Normal<T> {
                     .then(|| Toeplitz::new(exec, model, spec).map(Box::new).map(Self::Plain))
                     .transpose();
             }
-            let design = Design::new(request, model.terms.as_ref(), form, device)?;
+            let complex = Request { symmetry: Symmetry::None, ..request.clone() };
+            let design = Design::new(&complex, model.terms.as_ref(), form, device)?;
             let is_faster = design.seconds(device) < seconds;
             is_faster.then(|| Coupled::new(exec, model, design).map(Box::new).map(Self::Coupled)).transpose()
         };
@@ -72,15 +72,18 @@ impl<T: Precise> Normal<T> {
         }
     }
 
-    pub fn apply(
+    /// Real output gets the real part.
+    pub fn apply<'a>(
         &mut self,
         exec: &Executor<T>,
-        input: Source<Complex<T>>,
-        output: Sink<Complex<T>>,
+        input: impl Into<Numbers<'a, T>>,
+        output: impl Into<NumbersMut<'a, T>>,
     ) -> Result<()> {
         match self {
-            Self::Plain(plain) => plain.apply(exec, input, output),
-            Self::Coupled(coupled) => coupled.apply(exec, input, output),
+            Self::Plain(plain) => plain.apply(exec, input.into(), output.into()),
+            Self::Coupled(coupled) => as_complex(exec, input.into(), |input| {
+                through_complex(exec, output.into(), |output| coupled.apply(exec, input, output))
+            }),
         }
     }
 

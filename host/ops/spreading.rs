@@ -78,20 +78,42 @@ impl<T: Precise> Spreading<T> {
 
     /// The weights are real.
     pub fn spread_real(&mut self, exec: &Executor<T>, values: Source<T>, mut grids: Sink<T>) -> Result<()> {
-        let (points, cells, (storage, plane)) = (self.spec.request.points, self.cells(), self.real_layout());
-        chunks(grids.len() / cells, self.spec.footprint.vectors_in_flight).try_for_each(|chunk| {
-            let stored = room(exec, &mut self.stored, chunk.len() * self.spec.cells_in(storage))?;
-            let values = Numbers::Real(values.part(elements(&chunk, points)));
-            let stored = self.gridder.spread(values, numbers(&self.weights), (stored, storage))?.settle()?;
-            let (parts, grids) = (stored.as_source().cast::<T>(), grids.part(elements(&chunk, cells)));
-            match plane {
-                Some(plane) => {
-                    exec.fill((grids, plane), Unpack::<T> { plane, element: PhantomData }, (parts, UNUSED))
-                }
-                None if storage == Storage::Packed => exec.queue.copy(parts, grids),
-                None => exec.map(grids, Pick::<T, T>::new(0, 2, 1.0), parts),
+        let (points, cells, mut kept) = (self.spec.request.points, self.cells(), self.stored.take());
+        let outcome =
+            chunks(grids.len() / cells, self.spec.footprint.vectors_in_flight).try_for_each(|chunk| {
+                let stored = room(exec, &mut kept, chunk.len() * self.spec.cells_in(self.real_layout().0))?;
+                self.spread_real_through(
+                    exec,
+                    values.part(elements(&chunk, points)),
+                    stored,
+                    grids.part(elements(&chunk, cells)),
+                )
+            });
+        self.stored = kept;
+        outcome
+    }
+
+    /// For vectors that are all in flight, with room for the gridder's form of their grids.
+    pub fn spread_real_through(
+        &mut self,
+        exec: &Executor<T>,
+        values: Source<T>,
+        stored: Sink<Complex<T>>,
+        grids: Sink<T>,
+    ) -> Result<()> {
+        let (storage, plane) = self.real_layout();
+        let stored = self
+            .gridder
+            .spread(Numbers::Real(values), numbers(&self.weights), (stored, storage))?
+            .settle()?;
+        let parts = stored.as_source().cast::<T>();
+        match plane {
+            Some(plane) => {
+                exec.fill((grids, plane), Unpack::<T> { plane, element: PhantomData }, (parts, UNUSED))
             }
-        })
+            None if storage == Storage::Packed => exec.queue.copy(parts, grids),
+            None => exec.map(grids, Pick::<T, T>::new(0, 2, 1.0), parts),
+        }
     }
 
     pub fn interpolate_real(

@@ -1,14 +1,18 @@
 //! `Aᴴ W A` as a convolution: its entry `(k, k')` is `t[k - k']`, where `t` is type 1 of the weights.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use num_complex::Complex;
 use rustnufft_shared::formula::vector::{One, Pick, Weigh};
+use rustnufft_shared::kernel::MIN_WIDTH;
 
 use super::low_rank::Terms;
 use super::weights::{Kept, numbers};
-use super::{Precise, Transform, chunks};
-use crate::backend::{Array, Batch, Coordinates, Executor, Factors, Fourier, Numbers, Sink, Source, UNUSED};
+use super::{Precise, Transform, chunks, elements};
+use crate::backend::{
+    Array, Batch, Coordinates, Executor, Factors, Fourier, Numbers, NumbersMut, OwnedNumbers, UNUSED,
+};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::spec::{self, CostModel, Request, Spec, Storage, Symmetry, fine_grid, plan_fft};
@@ -35,6 +39,7 @@ pub struct Toeplitz<T> {
     pub spec: Spec,
     fourier: Box<dyn Fourier<T>>,
     /// Real, since `t` is Hermitian, and already divided by the number of cells. `[set][cell]`.
+    /// For real modes it is that of `Re t`, on a slab, where a plane also counts for its mirror image.
     spectrum: Arc<Array<T>>,
     maps: Kept<T>,
     grids: Array<Complex<T>>,
@@ -43,8 +48,8 @@ pub struct Toeplitz<T> {
 /// The FFTs of one application.
 pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     let grid = fine_grid(&request.modes, 2.0, device);
-    let spectrum =
-        grid.iter().fold(request.sets * request.precision.bytes(), |bytes, &n| bytes.saturating_mul(n));
+    let cells = request.storage(&grid, MIN_WIDTH).cells(&grid);
+    let spectrum = cells.saturating_mul(request.sets * request.precision.bytes());
     let memory_limit = request.memory_left(spectrum);
     let mut spec = plan_fft(&Request { memory_limit, upsampling: None, ..request.clone() }, &grid, device);
     spec.footprint.bytes = spec.footprint.bytes.saturating_add(spectrum);
@@ -81,26 +86,21 @@ impl<T: Precise> Toeplitz<T> {
         self.spec.request.sets * self.spec.request.modes_per_set()
     }
 
-    pub fn apply(
-        &mut self,
-        exec: &Executor<T>,
-        input: Source<Complex<T>>,
-        mut output: Sink<Complex<T>>,
-    ) -> Result<()> {
+    pub fn apply(&mut self, exec: &Executor<T>, input: Numbers<T>, mut output: NumbersMut<T>) -> Result<()> {
         let (cells, weights) = (self.spectrum.len(), numbers(&self.maps));
         let maps = weights.map_or(1, |maps| maps.len() / self.spec.request.modes_per_set());
         chunks(input.len() / self.modes() * maps, self.grids.len() / cells).try_for_each(|chunk| {
             let (mut grids, batch) = (
                 self.grids.start_mut(chunk.len() * cells),
-                Batch { first: chunk.start, weights, storage: Storage::Whole },
+                Batch { first: chunk.start, weights, storage: self.spec.storage() },
             );
-            self.fourier.write_grids(input.into(), batch, grids.reborrow())?;
+            self.fourier.write_grids(input, batch, grids.reborrow())?;
             exec.fill(
                 (grids.reborrow().pairs(), cells),
                 Weigh::<T>::default(),
                 (self.spectrum.source(), UNUSED),
             )?;
-            self.fourier.write_modes(grids.into(), batch, output.reborrow().into())
+            self.fourier.write_modes(grids.into(), batch, output.reborrow())
         })
     }
 }
@@ -110,7 +110,7 @@ pub fn differences(request: &Request) -> Result<Request> {
     let differences: Vec<_> = request.modes.iter().map(|modes| 2 * modes - 1).collect();
     let longest = differences.iter().copied().max().unwrap_or(0);
     limits::check("twice the number of modes on an axis", longest, limits::MAX_MODES_PER_AXIS)?;
-    Ok(Request { modes: differences, max_batch: Some(1), ..request.clone() })
+    Ok(Request { modes: differences, max_batch: Some(1), symmetry: Symmetry::None, ..request.clone() })
 }
 
 /// The type 1 that gives `t`.
@@ -127,35 +127,46 @@ pub fn plan_kernel(request: &Request, device: &dyn CostModel) -> Result<Spec> {
 }
 
 fn spectrum<T: Precise>(exec: &Executor<T>, model: &Model<T>, spec: &Spec) -> Result<Array<T>> {
-    let (queue, device) = (&exec.queue, exec.queue.cost_model());
-    let request = differences(&model.request)?;
-
-    let kernel = {
-        let mut type1 = Transform::new(
-            exec,
-            plan_kernel(&Request { symmetry: Symmetry::RealValues, ..request.clone() }, device)?,
-            model.points,
-        )?;
-        let mut kernel = queue.array::<Complex<T>>(type1.lengths()[0])?;
-        match &model.weights {
-            Some(weights) => type1.type1(exec, Numbers::Real(weights.source()), kernel.sink())?,
-            None => {
-                let mut ones = queue.array::<T>(request.points)?;
-                exec.map(ones.sink(), One::<T>::default(), UNUSED)?;
-                type1.type1(exec, Numbers::Real(ones.source()), kernel.sink())?;
-            }
-        }
-        kernel
-    };
-    let mut grids = queue.array(spec.cells())?;
-    let mut fourier = exec.backend.fourier(&plan_fft(&request, &spec.grid, device), Factors::Ones)?;
-    fourier.write_grids(
-        kernel.source().into(),
-        Batch { first: 0, weights: None, storage: Storage::Whole },
-        grids.sink(),
-    )?;
+    let (queue, storage) = (&exec.queue, spec.storage());
+    let request = Request { symmetry: spec.request.symmetry, ..differences(&model.request)? };
+    let (kernel, mut grids) = (kernel(exec, model, &request)?, queue.array(spec.cells())?);
+    let mut fourier =
+        exec.backend.fourier(&plan_fft(&request, &spec.grid, queue.cost_model()), Factors::Ones)?;
+    fourier.write_grids(kernel.numbers(), Batch { first: 0, weights: None, storage }, grids.sink())?;
     drop((kernel, fourier));
-    let mut spectrum = queue.array::<T>(spec.cells())?;
-    let real_parts = Pick::<T, T>::new(0, 2, request.sets as f64 / spec.cells() as f64);
-    exec.map(spectrum.sink(), real_parts, grids.source().cast::<T>()).map(|()| spectrum)
+
+    let (mut spectrum, cells) = (queue.array::<T>(spec.cells())?, Storage::Whole.cells(&spec.grid));
+    let mut take = |part: Range<usize>, count: f64| {
+        let real_parts = Pick::<T, T>::new(0, 2, count / cells as f64);
+        exec.map(spectrum.sink().into_part(part.clone()), real_parts, grids.source().part(part).cast::<T>())
+    };
+    let Storage::Slab(slab) = storage else { return take(0..spec.cells(), 1.0).map(|()| spectrum) };
+    let (planes, middle, plane) = (slab.planes() as usize, slab.middle() as usize, cells / spec.grid[0]);
+    for first in (0..request.sets).map(|set| set * planes) {
+        for (part, count) in
+            [(0..1, 1.0), (1..middle, 2.0), (middle..middle + 1, 1.0), (middle + 1..planes, 0.0)]
+        {
+            take(elements(&(first + part.start..first + part.end), plane), count)?;
+        }
+    }
+    Ok(spectrum)
+}
+
+/// `t`, or for real modes its real part.
+fn kernel<T: Precise>(exec: &Executor<T>, model: &Model<T>, request: &Request) -> Result<OwnedNumbers<T>> {
+    let of_weights = Request { symmetry: Symmetry::RealValues, ..request.clone() };
+    let mut type1 = Transform::new(exec, plan_kernel(&of_weights, exec.queue.cost_model())?, model.points)?;
+    let mut kernel = match request.symmetry {
+        Symmetry::RealModes => OwnedNumbers::Real(exec.queue.array(type1.lengths()[0])?),
+        _ => OwnedNumbers::Complex(exec.queue.array(type1.lengths()[0])?),
+    };
+    match &model.weights {
+        Some(weights) => type1.type1(exec, Numbers::Real(weights.source()), kernel.numbers_mut())?,
+        None => {
+            let mut ones = exec.queue.array::<T>(request.points)?;
+            exec.map(ones.sink(), One::<T>::default(), UNUSED)?;
+            type1.type1(exec, Numbers::Real(ones.source()), kernel.numbers_mut())?;
+        }
+    }
+    Ok(kernel)
 }

@@ -1,12 +1,12 @@
-//! An operator's own copies of weights, and real input as complex.
+//! An operator's own copies of weights, and real arrays as complex.
 
 use std::sync::Arc;
 
 use num_complex::Complex;
-use rustnufft_shared::formula::vector::Promote;
+use rustnufft_shared::formula::vector::{Pick, Promote};
 
 use super::Precise;
-use crate::backend::{Executor, Numbers, OwnedNumbers, Source};
+use crate::backend::{Executor, Numbers, NumbersMut, OwnedNumbers, Sink, Source};
 use crate::error::{Error, Result};
 
 /// Weights that handles share.
@@ -46,6 +46,22 @@ pub fn as_complex<T: Precise>(
             let mut promoted = exec.queue.array::<Complex<T>>(source.len())?;
             exec.map(promoted.sink().pairs(), Promote::<T>::default(), source)?;
             work(promoted.source())
+        }
+    }
+}
+
+/// Has `work` fill the numbers, or a complex array of which they get the real part.
+pub fn through_complex<T: Precise>(
+    exec: &Executor<T>,
+    given: NumbersMut<T>,
+    work: impl FnOnce(Sink<Complex<T>>) -> Result<()>,
+) -> Result<()> {
+    match given {
+        NumbersMut::Complex(sink) => work(sink),
+        NumbersMut::Real(sink) => {
+            let mut whole = exec.queue.array::<Complex<T>>(sink.len())?;
+            work(whole.sink())?;
+            exec.map(sink, Pick::<T, T>::new(0, 2, 1.0), whole.source().cast::<T>())
         }
     }
 }

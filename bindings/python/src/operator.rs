@@ -3,7 +3,8 @@
 use pyo3::prelude::*;
 use rustnufft::__bindings::{self, promise_real, spread_real, type3_real};
 use rustnufft::{
-    Complex, Device, LowRankPlan, NormalOperator, Number, Plan, PlanInfo, Points, Spreader, SpreadingKernel, Type3Plan,
+    Complex, Device, LowRankPlan, NormalOperator, Number, Plan, PlanInfo, Points, Spreader, SpreadingKernel,
+    Type3Plan,
 };
 
 use crate::array::{Array, Output, Precision, Typed};

@@ -3,9 +3,12 @@
 use std::ops::ControlFlow;
 
 use pyo3::prelude::*;
-use rustnufft::{DensityCompensation, Device, LeastSquares, LowRankPlan, NormalOperator, SolveReport, Terms};
+use rustnufft::{
+    Complex, DensityCompensation, Device, LeastSquares, LowRankPlan, NormalOperator, Number, PlanBuilder,
+    SolveReport, Terms,
+};
 
-use crate::array::{Array, Output, Precision};
+use crate::array::{Array, Output, Precision, Typed};
 use crate::cache::with_room;
 use crate::error::{Error, Result};
 use crate::operator::{Geometry, Operator};
@@ -133,10 +136,23 @@ impl Iteration {
         device: &Device,
         model: &Model,
         values: Array,
+        modes: Output,
+    ) -> Result<PyResult<Report>> {
+        match (settings.plan::<T>(device), modes.array().dtype.is_real()) {
+            (plan, true) => self.solve_for(&plan.real_modes(), model, values, modes),
+            (plan, false) => self.solve_for(&plan, model, values, modes),
+        }
+    }
+
+    fn solve_for<T: Precision, M: Number<T> + Typed>(
+        &self,
+        plan: &PlanBuilder<T, Complex<T>, M>,
+        model: &Model,
+        values: Array,
         mut modes: Output,
     ) -> Result<PyResult<Report>> {
         let mut solver = with_room(|| {
-            let builder = LeastSquares::<T>::builder(&settings.plan(device))
+            let builder = LeastSquares::builder(plan)
                 .damping(self.damping)
                 .max_iterations(self.max_iterations)
                 .warm_start(self.warm_start);

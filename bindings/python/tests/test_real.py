@@ -86,6 +86,45 @@ def test_a_spreader_finds_real_parts(place):
             assert_within(apply(data, real=True), to_numpy(apply(data)).real, 1e-13)
 
 
+def best_real_image(x, values, maps, damping, prior):
+    columns = [exact.type2(x, maps * unit.reshape(prior.shape)) for unit in np.eye(prior.size)]
+    matrix = np.stack(columns, -1)
+    normal = (matrix.conj().T @ matrix).real + damping * np.eye(prior.size)
+    right_side = (matrix.conj().T @ values).real + damping * prior.ravel()
+    return np.linalg.solve(normal, right_side).reshape(prior.shape)
+
+
+@pytest.mark.parametrize("real_maps", [False, True])
+def test_the_inverse_finds_a_real_image(place, real_maps):
+    maps, prior = part(exact.data(*SHAPE, seed=4), real_maps), MODES[0].real.copy()
+    x, values, given_maps, given_prior = map(place.put, (X, VALUES[0], maps, prior))
+    options = {"real": True, "maps": given_maps, "damping": 40.0, **place.options}
+    image, report = rustnufft.inverse(x, values, SHAPE, 1e-10, prior=given_prior, start=0 * given_prior, **options)
+    assert report.converged and to_numpy(image).dtype == np.float64
+    assert_within(image, best_real_image(X, VALUES[0], maps, 40, prior), 1e-7)
+    with pytest.raises(TypeError, match="real=True needs a real one"):
+        rustnufft.inverse(x, values, SHAPE, prior=place.put(MODES[0]), **options)
+
+
+def real_inverse(x, values):
+    return rustnufft.inverse(x, values, (3, 2), 1e-12, real=True, damping=1.0)[0]
+
+
+def test_torch_gradients_of_a_real_inverse(device):
+    torch = pytest.importorskip("torch")
+    arguments = [torch.tensor(array, device=device, requires_grad=True) for array in (X[:9], VALUES[0, :9])]
+    assert_within(real_inverse(*arguments), best_real_image(X[:9], VALUES[0, :9], 1, 1, np.zeros((3, 2))), 1e-9)
+    assert torch.autograd.gradcheck(real_inverse, arguments, fast_mode=True, nondet_tol=1e-10)
+
+
+def test_jax_gradients_of_a_real_inverse(device):
+    jax = pytest.importorskip("jax")
+    from jax.test_util import check_grads
+
+    arguments = [jax.device_put(array, jax.devices(device)[0]) for array in (X[:9], VALUES[0, :9])]
+    check_grads(jax.jit(real_inverse), arguments, order=1, modes=["rev"], eps=1e-5, atol=1e-5, rtol=1e-5)
+
+
 def differentiable(put, real_input, real, half):
     """Functions of the data and the points, and their arguments."""
     x, shape = exact.points(5, 2), (3, 4)

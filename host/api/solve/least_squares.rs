@@ -1,6 +1,7 @@
 //! The inverse of type 2, in the least-squares sense.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use num_complex::Complex;
@@ -9,19 +10,20 @@ use super::{NOTHING_TO_SOLVE, check, default_options, option_setters};
 use crate::api::admit::count_vectors;
 use crate::api::runner::Runner;
 use crate::api::weighting::{Weighting, weighting_setters};
-use crate::api::{MODES, PlanBuilder, Points, Real, VALUES, View, ViewMut, device_methods};
+use crate::api::{MODES, Number, PlanBuilder, Points, Real, VALUES, View, ViewMut, device_methods};
 use crate::error::Result;
 use crate::ops::solve::{Inverse, Options, SolveReport};
 
 /// The settings of a [`LeastSquares`], from [`LeastSquares::builder`]. They are checked when it is used.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct LeastSquaresBuilder<'a, T> {
+pub struct LeastSquaresBuilder<'a, T, M = Complex<T>> {
+    mode: PhantomData<M>,
     weighting: Weighting<'a, T>,
     options: Options,
 }
 
-impl<'a, T: Real> LeastSquaresBuilder<'a, T> {
+impl<'a, T: Real, M: Number<T>> LeastSquaresBuilder<'a, T, M> {
     weighting_setters!();
 
     option_setters!(
@@ -30,19 +32,20 @@ impl<'a, T: Real> LeastSquaresBuilder<'a, T> {
     );
 
     /// Makes the solver, which keeps its own copy of the points, weights and maps.
-    pub fn build<'b>(&self, points: impl Into<Points<'b>>) -> Result<LeastSquares<T>> {
+    pub fn build<'b>(&self, points: impl Into<Points<'b>>) -> Result<LeastSquares<T, M>> {
         self.weighting.settings.check()?;
         check(&self.options)?;
         let (inverse, runner) =
             self.weighting.build(&points.into(), |exec, model| Inverse::new(exec, model, self.options))?;
-        Ok(LeastSquares { inverse, runner })
+        Ok(LeastSquares { inverse, runner, mode: PhantomData })
     }
 }
 
 /// Finds the modes `f` that minimise `‖√W (A f - values)‖² + λ ‖f‖²`, where `A` is type 2, by conjugate
 /// gradients on the normal equations. With maps, `A f` stands for `A Q f` over all of them.
 ///
-/// Each vector of a batch and each stacked set is a problem of its own.
+/// Each vector of a batch and each stacked set is a problem of its own. With
+/// [`real_modes`](PlanBuilder::real_modes) in the settings, it finds the best real `f`.
 ///
 /// ```
 /// use rustnufft::{Complex64, LeastSquares, Plan};
@@ -56,18 +59,20 @@ impl<'a, T: Real> LeastSquaresBuilder<'a, T> {
 /// assert!(report.converged && (modes[4 + 3] - 1.0).norm() < 1e-7);
 /// # Ok::<(), rustnufft::Error>(())
 /// ```
-pub struct LeastSquares<T> {
+pub struct LeastSquares<T, M = Complex<T>> {
+    mode: PhantomData<M>,
     inverse: Inverse<T>,
     runner: Runner<T>,
 }
 
-impl<T: Real> LeastSquares<T> {
+impl<T: Real, M: Number<T>> LeastSquares<T, M> {
     /// Starts a solver for the type 2 that these settings describe. Their memory limit covers the
-    /// transforms; a solve also needs one chunk of values, and six arrays as long as its output.
+    /// transforms; a solve also needs one chunk of values, and six complex arrays as long as its output, or eight if that is real.
     /// Building may need as much more as a [`NormalOperator`](crate::NormalOperator)'s does.
-    pub fn builder<'a>(settings: &PlanBuilder<T>) -> LeastSquaresBuilder<'a, T> {
+    pub fn builder<'a>(settings: &PlanBuilder<T, Complex<T>, M>) -> LeastSquaresBuilder<'a, T, M> {
         let residual = (Inverse::<T>::RESIDUAL_PER_TOLERANCE * settings.request.tolerance).min(0.01);
-        LeastSquaresBuilder { weighting: Weighting::new(settings), options: default_options(residual) }
+        let weighting = Weighting::new(&settings.clone().retyped());
+        LeastSquaresBuilder { weighting, options: default_options(residual), mode: PhantomData }
     }
 
     /// Solves for `modes`, `[vector][set][mode]`, given `values`, `[vector][map][point]`.
@@ -78,7 +83,7 @@ impl<T: Real> LeastSquares<T> {
     pub fn solve<'a>(
         &mut self,
         values: impl Into<View<'a, Complex<T>>>,
-        modes: impl Into<ViewMut<'a, Complex<T>>>,
+        modes: impl Into<ViewMut<'a, M>>,
     ) -> Result<SolveReport> {
         self.solve_with(values, modes, |_| ControlFlow::Continue(()))
     }
@@ -88,7 +93,7 @@ impl<T: Real> LeastSquares<T> {
     pub fn solve_with<'a>(
         &mut self,
         values: impl Into<View<'a, Complex<T>>>,
-        modes: impl Into<ViewMut<'a, Complex<T>>>,
+        modes: impl Into<ViewMut<'a, M>>,
         mut progress: impl FnMut(&SolveReport) -> ControlFlow<()>,
     ) -> Result<SolveReport> {
         let (values, modes, [modes_each, values_each]) =
@@ -96,7 +101,7 @@ impl<T: Real> LeastSquares<T> {
         let vectors = count_vectors([(VALUES, values.len(), values_each), (MODES, modes.len(), modes_each)])?;
         self.runner.call(|call, exec| match call.admit_both((VALUES, values), (MODES, modes))? {
             _ if vectors == 0 => Ok(NOTHING_TO_SOLVE),
-            (values, modes) => self.inverse.solve(exec, values, modes, &mut progress),
+            (values, modes) => self.inverse.solve(exec, values, M::numbers_mut(modes), &mut progress),
         })
     }
 
@@ -109,13 +114,13 @@ impl<T: Real> LeastSquares<T> {
     /// A second handle on the same points, weights and maps, as [`Plan::share`](crate::Plan::share) makes.
     pub fn share(&self) -> Result<Self> {
         let (runner, inverse) = self.runner.share(|exec| self.inverse.share(exec))?;
-        Ok(Self { inverse, runner })
+        Ok(Self { inverse, runner, mode: PhantomData })
     }
 
     device_methods!();
 }
 
-impl<T: Real> fmt::Debug for LeastSquares<T> {
+impl<T: Real, M: Number<T>> fmt::Debug for LeastSquares<T, M> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let mut fields = formatter.debug_struct("LeastSquares");
         fields

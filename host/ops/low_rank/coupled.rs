@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::ops::toeplitz::Model;
 use crate::ops::weights::{Kept, numbers};
 use crate::ops::{Precise, chunks, elements};
-use crate::spec::{CostModel, Request, Spec, fine_grid, plan_fft};
+use crate::spec::{CostModel, Request, Spec, Storage, fine_grid, plan_fft};
 
 /// What one entry of the matrices costs, in FFTs of their grid.
 const FFTS_PER_ENTRY: f64 = 0.4;
@@ -236,8 +236,11 @@ impl<T: Precise> Pass<'_, T> {
         let (cells, modes, map) = (spec.cells(), self.design.modes(), spec.request.modes_per_set());
         let in_flight = || chunks(matrix.order, spec.footprint.vectors_in_flight);
         for coil in chunks(numbers(maps).map_or(1, |maps| maps.len() / map), 1) {
-            let batch =
-                Batch { first: 0, weights: numbers(maps).map(|maps| maps.part(elements(&coil, map))) };
+            let batch = Batch {
+                first: 0,
+                weights: numbers(maps).map(|maps| maps.part(elements(&coil, map))),
+                storage: Storage::Whole,
+            };
             for terms in in_flight() {
                 let mut given = input.part(elements(&terms, modes));
                 if *form != Form::Whole {
@@ -245,7 +248,7 @@ impl<T: Precise> Pass<'_, T> {
                     given = self.modes.start(given.len());
                 }
                 self.fourier.write_grids(
-                    given,
+                    given.into(),
                     batch,
                     self.grids.sink().into_part(elements(&terms, cells)),
                 )?;
@@ -253,7 +256,7 @@ impl<T: Precise> Pass<'_, T> {
             for terms in in_flight() {
                 let products = couple(exec, (*matrix, spectrum), &terms, self.grids, self.products)?;
                 let mut found = self.modes.start_mut(terms.len() * modes);
-                self.fourier.write_modes(products.into(), batch, found.reborrow())?;
+                self.fourier.write_modes(products.into(), batch, found.reborrow().into())?;
                 let sums = output.part(elements(&terms, modes));
                 ramp.apply(exec, (Side::Conjugate, continues || coil.start > 0), found.as_source(), sums)?;
             }

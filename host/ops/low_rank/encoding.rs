@@ -3,10 +3,10 @@
 use num_complex::Complex;
 
 use super::{Side, Terms};
-use crate::backend::{Array, Executor, Sink, Source};
+use crate::backend::{Array, Executor, Numbers, NumbersMut, Sink, Source};
 use crate::error::{Error, Result};
 use crate::ops::toeplitz::Model;
-use crate::ops::weights::numbers;
+use crate::ops::weights::{as_complex, numbers, through_complex};
 use crate::ops::{Precise, Transform, chunks, elements};
 use crate::spec::{self, Request, Spec};
 
@@ -94,6 +94,31 @@ impl<T: Precise> Encoding<T> {
     /// How many vectors of modes an array of values is worth making room for.
     pub fn groups_in_flight(&self) -> usize {
         if self.sum.is_some() { 1 } else { self.transform.groups_in_flight() }
+    }
+
+    /// Real modes get the real part.
+    pub fn type1_of(
+        &mut self,
+        exec: &Executor<T>,
+        values: Source<Complex<T>>,
+        modes: NumbersMut<T>,
+    ) -> Result<()> {
+        match self.sum {
+            None => self.transform.type1(exec, values.into(), modes),
+            Some(_) => through_complex(exec, modes, |modes| self.type1(exec, values, modes)),
+        }
+    }
+
+    pub fn type2_of(
+        &mut self,
+        exec: &Executor<T>,
+        modes: Numbers<T>,
+        values: Sink<Complex<T>>,
+    ) -> Result<()> {
+        match self.sum {
+            None => self.transform.type2(exec, modes, values),
+            Some(_) => as_complex(exec, modes, |modes| self.type2(exec, modes, values)),
+        }
     }
 
     pub fn type1(

@@ -16,7 +16,7 @@ use crate::backend::{Array, Batch, Executor, Factors, Source};
 use crate::error::{Error, Result};
 use crate::ops::toeplitz::{Model, differences, plan_kernel};
 use crate::ops::{Precise, Transform, elements};
-use crate::spec::{CostModel, ModeOrder, Request, Spec, plan_fft};
+use crate::spec::{CostModel, ModeOrder, Request, Spec, Storage, plan_fft};
 use crate::{host_memory, interrupt};
 
 pub struct Part<T> {
@@ -118,7 +118,11 @@ pub fn spectra<T: Precise>(exec: &Executor<T>, model: &Model<T>, design: &Design
                     ramp.apply(exec, (Side::Plain, false), grids.source(), kernel.sink())?;
                 }
             }
-            fourier.write_grids(kernel.source(), Batch { first: 0, weights: None }, grids.sink())?;
+            fourier.write_grids(
+                kernel.source().into(),
+                Batch { first: 0, weights: None, storage: Storage::Whole },
+                grids.sink(),
+            )?;
             let imaginary = (!matrix.is_real && column < row).then(|| matrix.imaginary_plane(row, column));
             for (offset, plane) in [matrix.real_plane(row, column)].into_iter().chain(imaginary).enumerate() {
                 let plane = spectrum.sink().into_part(elements(&(plane..plane + 1), cells));

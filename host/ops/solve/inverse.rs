@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use num_complex::Complex;
-use rustnufft_shared::formula::vector::{Pick, Weigh};
+use rustnufft_shared::formula::vector::{Pick, Promote, Weigh};
 
 use super::{Options, Progress, SolveReport, System, normalise_values, scale_to_one};
-use crate::backend::{Array, Executor, Numbers, OwnedNumbers, Sink, Source, UNUSED};
+use crate::backend::{Array, Executor, Numbers, NumbersMut, OwnedNumbers, Sink, Source, UNUSED};
 use crate::error::{Error, Result};
 use crate::ops::low_rank::Encoding;
 use crate::ops::normal::Normal;
 use crate::ops::toeplitz::Model;
 use crate::ops::weights::numbers;
 use crate::ops::{Precise, chunks, elements};
-use crate::spec::{Request, Spec};
+use crate::spec::{Request, Spec, Symmetry};
 
 /// It has to be built first, so the Toeplitz form must save at least this share of an iteration.
 const WORTHWHILE_SAVING: f64 = 0.4;
@@ -40,6 +40,10 @@ impl<T: Precise> Inverse<T> {
 
     pub fn new(exec: &Executor<T>, mut model: Model<T>, mut options: Options) -> Result<Self> {
         let unit = normalise(exec, &mut model, &mut options.damping)?;
+        if model.terms.is_some() || numbers(&model.maps).is_some_and(|maps| !maps.is_real()) {
+            // A real image is then no longer real where it meets the FFT.
+            model.request.symmetry = Symmetry::None;
+        }
         let transform = Encoding::new(exec, &model)?;
         let is_safe =
             options.residual >= Self::RESIDUAL_PER_TOLERANCE * model.request.tolerance * (1.0 - 1e-9);
@@ -80,20 +84,52 @@ impl<T: Precise> Inverse<T> {
         &mut self,
         exec: &Executor<T>,
         values: Source<Complex<T>>,
-        modes: Sink<Complex<T>>,
+        modes: NumbersMut<T>,
         progress: Progress,
     ) -> Result<SolveReport> {
-        let Self { transforms, toeplitz, .. } = self;
+        let Self { transforms, toeplitz, options, .. } = self;
         let spec = transforms.transform.spec();
         let (sets, noise) = (spec.request.sets, spec.rounding_error());
-        let mut right = exec.queue.array(modes.len())?;
-        let scales = transforms.right_hand_side(exec, values, right.sink())?;
+        let mut right = exec.queue.array::<Complex<T>>(modes.len())?;
+        // The iteration's vectors are complex even for a real image, whose transforms work on these.
+        let reals = if modes.as_numbers().is_real() { modes.len() } else { 0 };
+        let (mut before, mut after) = (exec.queue.array::<T>(reals)?, exec.queue.array::<T>(reals)?);
+        let promote =
+            |from: Source<T>, to: Sink<Complex<T>>| exec.map(to.pairs(), Promote::<T>::default(), from);
+        let real_part = |from: Source<Complex<T>>, to: Sink<T>| {
+            exec.map(to, Pick::<T, T>::new(0, 2, 1.0), from.cast::<T>())
+        };
+
+        let output =
+            if reals > 0 { NumbersMut::Real(after.sink()) } else { NumbersMut::Complex(right.sink()) };
+        let scales = transforms.right_hand_side(exec, values, output)?;
         let units = scales.iter().flat_map(|scale| std::iter::repeat_n(self.unit / scale, sets)).collect();
-        let operator = &mut |input: Source<Complex<T>>, output: Sink<Complex<T>>| match toeplitz {
+        let mut apply = |input: Numbers<T>, output: NumbersMut<T>| match toeplitz {
             Some(toeplitz) => toeplitz.apply(exec, input, output),
             None => transforms.apply(exec, input, output),
         };
-        System { operator, noise, right, units }.solve(exec, modes, self.options, progress)
+        let image = match modes {
+            NumbersMut::Real(image) => image,
+            NumbersMut::Complex(modes) => {
+                let operator = &mut |input: Source<Complex<T>>, output: Sink<Complex<T>>| {
+                    apply(input.into(), output.into())
+                };
+                return System { operator, noise, right, units }.solve(exec, modes, *options, progress);
+            }
+        };
+        promote(after.source(), right.sink())?;
+        let mut solution = exec.queue.array::<Complex<T>>(reals)?;
+        if options.warm_start {
+            exec.queue.reading(image.as_source(), |image| promote(image, solution.sink()))?;
+        }
+        let operator = &mut |input: Source<Complex<T>>, output: Sink<Complex<T>>| {
+            real_part(input, before.sink())?;
+            apply(Numbers::Real(before.source()), NumbersMut::Real(after.sink()))?;
+            promote(after.source(), output)
+        };
+        let report =
+            System { operator, noise, right, units }.solve(exec, solution.sink(), *options, progress)?;
+        exec.queue.writing(image, |image| real_part(solution.source(), image)).map(|()| report)
     }
 }
 
@@ -103,7 +139,7 @@ impl<T: Precise> Transforms<T> {
         &mut self,
         exec: &Executor<T>,
         given: Source<Complex<T>>,
-        mut output: Sink<Complex<T>>,
+        mut output: NumbersMut<T>,
     ) -> Result<Vec<f64>> {
         let ([modes, values], mut scales) = (self.transform.lengths(), Vec::new());
         for chunk in chunks(output.len() / modes, self.transform.groups_in_flight()) {
@@ -115,23 +151,18 @@ impl<T: Precise> Transforms<T> {
                 self.values.start_mut(len),
                 (chunk.len(), chunk.start * values),
             )?);
-            self.transform.type1(exec, self.values.start(len), output.part(elements(&chunk, modes)))?;
+            self.transform.type1_of(exec, self.values.start(len), output.part(elements(&chunk, modes)))?;
         }
         Ok(scales)
     }
 
-    fn apply(
-        &mut self,
-        exec: &Executor<T>,
-        input: Source<Complex<T>>,
-        mut output: Sink<Complex<T>>,
-    ) -> Result<()> {
+    fn apply(&mut self, exec: &Executor<T>, input: Numbers<T>, mut output: NumbersMut<T>) -> Result<()> {
         let [modes, values] = self.transform.lengths();
         chunks(output.len() / modes, self.transform.groups_in_flight()).try_for_each(|chunk| {
             let len = chunk.len() * values;
-            self.transform.type2(exec, input.part(elements(&chunk, modes)), self.values.start_mut(len))?;
+            self.transform.type2_of(exec, input.part(elements(&chunk, modes)), self.values.start_mut(len))?;
             self.weigh(exec, len)?;
-            self.transform.type1(exec, self.values.start(len), output.part(elements(&chunk, modes)))
+            self.transform.type1_of(exec, self.values.start(len), output.part(elements(&chunk, modes)))
         })
     }
 

@@ -17,8 +17,8 @@ use crate::error::Result;
 use crate::ops::coordinates::{Packed, extended};
 use crate::ops::spreading::Spreading;
 use crate::ops::{Precise, Transform, chunks, elements};
-use crate::spec::Sign;
 use crate::spec::type3::Type3Spec;
+use crate::spec::{Sign, Storage, Symmetry};
 
 pub struct Gridded<T> {
     pub spec: Type3Spec,
@@ -83,10 +83,18 @@ impl<T: Precise> Gridded<T> {
         vectors: usize,
     ) -> Result<()> {
         let [from, to] = way.order([&self.spec.outer, &self.spec.inner].map(|spec| spec.request.points));
+        // Off-centre targets give the sources phases, which real values do not survive.
+        let packs = self.spec.centres[1] == [0.0; 3]
+            && self.spec.outer.storage_for(Symmetry::RealValues) == Storage::Packed;
         chunks(vectors, self.spec.outer.footprint.vectors_in_flight).try_for_each(|chunk| {
             let (input, output) = (input.part(elements(&chunk, from)), output.part(elements(&chunk, to)));
             let mut grids = self.grids.start_mut(chunk.len() * self.spec.outer.cells());
-            if way == Way::Forward {
+            if way == Way::Forward && input.is_real() && packs {
+                let (stored, real) = grids.split_at(chunk.len() * self.spec.outer.cells() / 2);
+                let mut real = real.cast::<T>();
+                self.outer.spread_real_through(exec, input.reals(), stored, real.reborrow())?;
+                self.inner.type2(exec, Numbers::Real(real.as_source()), output)
+            } else if way == Way::Forward {
                 self.outer.spread(input, grids.reborrow())?;
                 self.inner.type2(exec, grids.as_source(), output)
             } else {

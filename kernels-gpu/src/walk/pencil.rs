@@ -33,11 +33,21 @@ pub struct Pencil<'a, T, const D: usize, const PACKED: bool> {
 impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> {
     #[inline(always)]
     pub fn of_block(args: &'a GriddingArgs<T>) -> Self {
-        let mut job: Job =
-            global::load_constant(args.jobs.at((thread::block_idx_x() % args.job_count) as usize));
+        Self::numbered(args, thread::block_idx_x())
+    }
+
+    /// The same, read again, so that a rare path keeps nothing in registers.
+    #[inline(always)]
+    pub fn reloaded(&self) -> Self {
+        Self::numbered(self.args, opaque(thread::block_idx_x()))
+    }
+
+    #[inline(always)]
+    fn numbered(args: &'a GriddingArgs<T>, block: u32) -> Self {
+        let mut job: Job = global::load_constant(args.jobs.at((block % args.job_count) as usize));
         // A group starts on an even plane.
         job.corner[if D == 1 { 0 } else { 2 }] >>= u32::from(PACKED);
-        Self { args, job, pass: thread::block_idx_x() / args.job_count }
+        Self { args, job, pass: block / args.job_count }
     }
 
     /// The sorted point at `place`, or the job's last if that is past it.

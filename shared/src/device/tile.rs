@@ -213,7 +213,15 @@ impl Tile {
         if self.split {
             return 4
                 * (512
-                    / (self.depth() * self.x / 2 + if self.x == 8 { 72 } else { 96 }).next_multiple_of(8));
+                    / (self.depth() * self.x / 2
+                        + if self.x == 8 && !self.packed {
+                            80
+                        } else if self.x == 8 {
+                            72
+                        } else {
+                            96
+                        })
+                    .next_multiple_of(8));
         }
         let cells = if self.tensor { 2 } else { self.rows } * self.depth();
         let prefetched = 2 * (self.vectors() - 1);

@@ -8,6 +8,7 @@ use super::*;
 
 in_both_precisions!(
     solves_the_dense_normal_equations,
+    finds_the_best_real_image,
     recovers_modes_of_any_size,
     the_weights_may_be_of_any_size,
     the_maps_may_be_of_any_size,
@@ -199,4 +200,39 @@ fn bad_input_is_refused() {
     assert!(solver.solve(&poison(0), &mut poison(0)).unwrap().converged);
     assert!(builder().build(&[&[0.0; 0]]).unwrap().solve(&poison(0), &mut modes).unwrap().converged);
     assert_eq!(widen(&modes), [Complex64::ZERO; 8]);
+}
+
+/// Real maps keep the image real up to the FFT, which then works on half the grid. Complex ones do not.
+fn finds_the_best_real_image<T: Float>() {
+    const DAMPING: f64 = 30.0;
+    let (residual, mut kinds) = (100.0 * T::TIGHTEST.max(scaled(0.0, 1e-5)), Vec::new());
+    for (shape, points) in SHAPES.into_iter().zip([scaled(3000, 300), 40, 200]).chain([(&[20, 6][..], 2000)])
+    {
+        for is_complex in [false, true] {
+            let mut case = with_everything(Case::new(shape, points, Layout::Uniform), 2);
+            case.mode_weights = Multipliers::random(2 * case.modes(), is_complex, 5);
+            let (weights, values) = (positive_weights::<T>(points), noise::<T>(case.lengths().0, 1));
+            let (tolerance, mut image) = (residual / 20.0, real_parts(&noise::<T>(case.lengths().1, 2)));
+            case.mode_weights.hand_over(|maps| {
+                let builder = LeastSquares::builder(&case.builder(tolerance).real_modes()).residual(residual);
+                let builder = builder.weights(&weights).maps(maps).damping(DAMPING).max_iterations(500);
+                let mut solver = case.with_points(|points| builder.warm_start(is_complex).build(points))?;
+                kinds.push((is_complex, solver.is_toeplitz()));
+                solver
+                    .solve(&values, &mut image)
+                    .map(|report| assert!(report.converged, "{case}: {report:?}"))
+            });
+            let modes = widen(&promoted(&image));
+            let mut left = dense_weighted_type1(&case, &weights, &dense_type2(&case, &modes));
+            left.iter_mut().zip(&modes).for_each(|(left, mode)| *left += DAMPING * mode);
+            let right = dense_weighted_type1(&case, &weights, &widen(&values));
+            assert_close(
+                &held(true, &left),
+                &held(true, &right),
+                residual + 5.0 * tolerance,
+                &case.to_string(),
+            );
+        }
+    }
+    assert!(on_gpu() || kinds.contains(&(false, true)) && kinds.contains(&(false, false)), "{kinds:?}");
 }

@@ -1,6 +1,7 @@
 //! Type 3 and its adjoint.
 
 use fastrand::Rng;
+use rustnufft::__bindings::type3_real;
 use rustnufft::{Device, Error, Points, Type3Plan, Type3PlanBuilder};
 use rustnufft_oracle::{distance, norm, sample_indices, type3_at};
 
@@ -16,6 +17,7 @@ in_both_precisions!(
     coincident_points,
     batches_buffers_and_streams,
     nothing_to_do,
+    real_values,
 );
 
 pub type Axes = Vec<Vec<f64>>;
@@ -305,4 +307,19 @@ fn bad_input_is_refused_and_changes_nothing() {
     let Err(Error::UnreachableTolerance { best, .. }) = builder::<f64>(3, 1e-16).check() else { panic!() };
     let ends = [1, 2].map(|seed| cloud(3, 100, 1.0, 2.0, Spread::Corners, seed));
     check(&mut build(&builder::<f64>(3, best).upsampling(2.5), &ends), &ends, 1, best, "the best tolerance");
+}
+
+/// Round centred targets they are spread as real numbers.
+fn real_values<T: Float>() {
+    for (dimensions, centre) in [(1, 0.0), (2, 0.0), (3, 0.0), (2, 30.0)] {
+        let (count, reach) = (scaled(3000, 1500), [60.0, 8.0, 2.0][dimensions - 1]);
+        let ends = [(1.0, 3.0, 1), (centre, reach, 2)]
+            .map(|(centre, reach, seed)| cloud(dimensions, count, centre, reach, Spread::Uniform, seed));
+        let mut plan = build(&builder::<T>(dimensions, 1e-4).max_batch(2), &ends);
+        let (values, mut found, mut expected) =
+            (held(true, &noise::<T>(3 * count, 3)), poison(3 * count), poison(3 * count));
+        type3_real(&mut plan, false, (&real_parts(&values)).into(), (&mut found).into()).unwrap();
+        plan.forward(&values, &mut expected).unwrap();
+        assert_close(&found, &widen(&expected), 100.0 * T::TIGHTEST, &plan.info().to_string());
+    }
 }

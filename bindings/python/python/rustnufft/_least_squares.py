@@ -24,7 +24,7 @@ class Stopping:
 
 
 def least_squares(
-    kind: Kind, model: Model, values: Array, damping: Array, prior: Array | None, start: Array | None, stop: Stopping
+    kind: Kind, model: Model, values: Array, damping: Array, prior: Array | None, start: Array | None, stop: Stopping, real: bool,
 ) -> tuple[Array, Report]:
     """The model is that of a normal operator, and all arrays are of this kind."""
     settings = model.settings
@@ -33,15 +33,16 @@ def least_squares(
     for name, modes in (("start", start), ("prior", prior)):
         if modes is not None and tuple(modes.shape) != shape:
             raise ValueError(f"{name} has shape {tuple(modes.shape)}, but needs {shape}")
+        if real and modes is not None and kind.is_complex(modes):
+            raise TypeError(f"{name} is {modes.dtype}, but real=True needs a real one")
     prior = None if prior is None else in_precision(kind, "prior", prior, settings.double)
-    system = checked_system(kind, model, damping, stop)
-    damping, limit, residual = system.damping, system.max_iterations, system.residual
+    system = replace(checked_system(kind, model, damping, stop), real=real)
 
-    arrays = [values, damping, prior, start, *model.arrays().values()]
+    arrays = [values, system.damping, prior, start, *model.arrays().values()]
     traced = kind.is_recording() or any(kind_of(array).is_traced(array) for array in arrays)
     with kind.working_on(values):
         if not traced and len(model.map_axes) <= 1:
-            return _natively(kind, model, values, damping, prior, start, Stopping(limit, residual, stop.callback))
+            return _natively(kind, system, values, prior, start, stop.callback)
     if stop.callback is not None:
         raise TypeError("inverse takes no callback while it is traced or differentiated, or with maps for each item")
     return _implicitly(kind, system, values, prior, start)
@@ -65,35 +66,35 @@ def checked_system(kind: Kind, model: Model, damping: Array, stop: Stopping) -> 
 
 
 def _natively(
-    kind: Kind, model: Model, values: Array, damping: float, prior: Array | None, start: Array | None, stop: Stopping
+    kind: Kind, system: System, values: Array, prior: Array | None, start: Array | None, callback: Callable[[Report], object] | None,
 ) -> tuple[Array, Report]:
-    settings, history, stopped = model.settings, [], False
+    model, settings, history, stopped = system.model, system.model.settings, [], False
     if prior is not None:
         values, start = _unexplained(model, values, prior), None if start is None else start - prior
 
     def after_iteration(iterations: int, residual: float, converged: bool) -> bool:
         nonlocal stopped
         history.append(residual)
-        stopped = stop.callback is not None and bool(stop.callback(Report(iterations, residual, converged)))
+        stopped = callback is not None and bool(callback(Report(iterations, residual, converged)))
         return stopped
 
     iteration: dict[str, object] = {
-        "damping": damping,
-        "max_iterations": stop.max_iterations or DEFAULT_ITERATIONS,
-        "residual": stop.residual,
+        "damping": system.damping,
+        "max_iterations": system.max_iterations or DEFAULT_ITERATIONS,
+        "residual": system.residual,
         "warm_start": start is not None,
         "callback": after_iteration,
     }
     shape = (*values.shape[: -len(model.values_shape)], *model.modes_shape)
-    dtype = kind.complex_type(settings.computes_in_double)
+    dtype = kind.number_type(settings.computes_in_double, system.real)
     modes = new_result(kind, shape, dtype, values) if start is None else kind.copy(kind.cast(start, dtype))
     arrays, data = capsules(model), kind.capsule(native_data(kind, values, settings))
     report = Report(
         *_native.inverse(settings.native(), kind.stream(values), arrays, iteration, data, kind.capsule(modes))
     )
-    if not (report.converged or stopped) and stop.max_iterations is None:
+    if not (report.converged or stopped) and system.max_iterations is None:
         warnings.warn(advice(report, history), RuntimeWarning, stacklevel=5)
-    modes = kind.cast(modes, kind.complex_type(settings.double))
+    modes = kind.cast(modes, kind.number_type(settings.double, system.real))
     return modes if prior is None else prior + modes, report
 
 
@@ -101,8 +102,8 @@ def _implicitly(
     kind: Kind, system: System, values: Array, prior: Array | None, start: Array | None
 ) -> tuple[Array, Report]:
     """The framework differentiates the equations, not the iterations."""
-    model, dtype = system.model, kind.complex_type(system.model.settings.double)
-    values = kind.cast(values, dtype)
+    model, dtype = system.model, kind.number_type(system.model.settings.double, system.real)
+    values = kind.cast(values, kind.complex_type(model.settings.double))
     weights, maps = (
         None if array is None else in_precision(kind, name, array, model.settings.double)
         for name, array in (("weights", model.weights), ("maps", model.maps))
@@ -124,7 +125,7 @@ def _implicitly(
     base: Array = prior if start is None else kind.cast(kind.detached(start), dtype)
     if base is not None:
         values = _unexplained(model, values, base)
-    right_side = replace(model, normal=False).apply(values, False)
+    right_side = replace(model, normal=False).apply(values, False, system.real)
     if start is not None:
         right_side = right_side + damping * ((0 if prior is None else prior) - base)
     solution = kind.solve(system, right_side)

@@ -119,6 +119,7 @@ def inverse(
     maps: Array | None = None,
     point_maps: Array | None = None,
     mode_maps: Array | None = None,
+    real: bool = False,
     damping: float | Array = 0.0,
     prior: Array | None = None,
     max_iterations: int | None = None,
@@ -140,6 +141,7 @@ def inverse(
 
     Args:
         values: Shape (..., M), or (..., K, M) with K maps. Their type sets the precision, unless `dtype` does.
+        real: Find the best real modes, such as an image, on half the grid. `prior` and `start` must then be real.
         prior: Of the result's shape. The default is zeros.
         max_iterations: The default is 100, and then not converging gives a warning.
         residual: The relative residual at which to stop. The default is 10 * tol, and at most 1e-2.
@@ -160,7 +162,8 @@ def inverse(
     double = kind.is_double(values) if dtype is None else names_double(dtype)
     settings = settle(shape, double, home(kind, values, options), tol, -as_sign(sign), order, options, max_batch)
     model = with_terms(_model(kind, settings, points, axes, lengths, weights, maps), point_maps, mode_maps)
-    return least_squares(kind, model, values, damping, prior, start, Stopping(max_iterations, residual, callback))
+    stop = Stopping(max_iterations, residual, callback)
+    return least_squares(kind, model, values, damping, prior, start, stop, bool(real))
 
 
 def _model(

@@ -27,11 +27,17 @@ class System:
     damping: Array
     max_iterations: int | None
     residual: float
+    real: bool = False
+    """Whether the modes are, so that only the real part of the equations counts."""
 
     def operator(self, kind: Kind) -> Callable[[Array], Array]:
         normal = Operator()
         normal._become(self.model)
-        return lambda modes: normal._apply("modes", modes, False, None) + self.damping * modes
+        return lambda modes: self.damped(normal._apply("modes", modes, False, None), modes)
+
+    def damped(self, image: Array, modes: Array) -> Array:
+        """The system's operator, given what the normal operator makes of the modes."""
+        return (image.real if self.real else image) + self.damping * modes
 
     def iterate(self, kind: Kind, operator: Callable[[Array], Array], right_side: Array) -> Solution:
         """Conjugate gradients, in which each problem of the batch stops on its own."""

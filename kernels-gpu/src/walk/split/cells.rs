@@ -1,7 +1,7 @@
 //! A lane's cells in the planes of a grid.
 
 use rustnufft_shared::device::Global;
-use rustnufft_shared::device::tile::{MAX_ROWS, Tile};
+use rustnufft_shared::device::tile::{Form, MAX_ROWS, MAX_VECTORS, Tile};
 
 use crate::faint;
 use crate::intrinsics::{Shared, atomic, opaque, opaque_address, shared};
@@ -12,12 +12,9 @@ use crate::walk::pencil::Pencil;
 /// Two neighbours for each eight cells along x.
 pub type Plane = [[f32; 2]; MAX_ROWS];
 
-pub struct Cells<'a, const D: usize, const PACKED: bool> {
+pub struct Cells<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool> {
     pub pencil: Pencil<'a, f32, D, PACKED>,
-    /// In 2D it may be past the batch.
-    pub vector: u32,
     grid: Global<[f32; 2]>,
-    octets: usize,
     /// Those of the first of each two neighbours.
     columns: [u32; 2],
     /// A bit for each two that lie on either end of a row.
@@ -26,21 +23,31 @@ pub struct Cells<'a, const D: usize, const PACKED: bool> {
     in_twos: bool,
 }
 
-impl<'a, const D: usize, const PACKED: bool> Cells<'a, D, PACKED> {
+impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
+    Cells<'a, D, W, FORM, PACKED>
+{
+    const OCTETS: usize = Tile::new(4, D, W, Form::ALL[FORM]).x / 8;
+
     #[inline(always)]
-    pub fn new(pencil: Pencil<'a, f32, D, PACKED>, tile: Tile) -> Self {
+    pub fn new(pencil: Pencil<'a, f32, D, PACKED>) -> Self {
         let grids = &pencil.args.grids;
-        let vector = if D == 3 { pencil.pass } else { pencil.pass * tile.vectors() as u32 + lane() / 4 };
+        let vector = Self::vector(&pencil);
         let in_twos = (grids.size[0] | pencil.job.corner[0]).is_multiple_of(2)
             && grids.cells.address.is_multiple_of(16);
         let grid = opaque_address(grids.cells.at(pencil.grid_start(vector.min(grids.vectors - 1))));
         let (mut columns, mut straddling) = ([0; 2], 0);
-        for (octet, column) in columns[..tile.x / 8].iter_mut().enumerate() {
+        for (octet, column) in columns[..Self::OCTETS].iter_mut().enumerate() {
             let [x, y] = Self::position(2 * octet as u32);
             *column = opaque(pencil.column(x, y));
             straddling |= u32::from(pencil.column(x + 1, y) < *column) << octet;
         }
-        Self { pencil, vector, grid, octets: tile.x / 8, columns, straddling, in_twos }
+        Self { pencil, grid, columns, straddling, in_twos }
+    }
+
+    /// In 2D it may be past the batch.
+    #[inline(always)]
+    fn vector(pencil: &Pencil<f32, D, PACKED>) -> u32 {
+        if D == 3 { pencil.pass } else { pencil.pass * MAX_VECTORS as u32 + lane() / 4 }
     }
 
     /// Where in the tile one of the lane's cells is.
@@ -60,7 +67,7 @@ impl<'a, const D: usize, const PACKED: bool> Cells<'a, D, PACKED> {
     #[inline(always)]
     pub fn start_loading(&self, z: u32, to: Shared<[[f32; 2]; 2]>, step: u32) {
         let plane = opaque_address(self.grid.at(self.pencil.plane_start(z)));
-        for (octet, &column) in self.columns[..self.octets].iter().enumerate() {
+        for (octet, &column) in self.columns[..Self::OCTETS].iter().enumerate() {
             let (from, to) = (plane.at(column as usize), to.at(octet as u32 * step));
             if self.in_twos {
                 shared::start_copy(to, from.cast());
@@ -78,7 +85,7 @@ impl<'a, const D: usize, const PACKED: bool> Cells<'a, D, PACKED> {
         let (pencil, start) = (&self.pencil, self.pencil.plane_start(z));
         if goes_to_grid(pencil) {
             let (plane, mut left_over) = (opaque_address(self.grid.at(start)), 0);
-            for (octet, &column) in self.columns[..self.octets].iter().enumerate() {
+            for (octet, &column) in self.columns[..Self::OCTETS].iter().enumerate() {
                 let two = [sums[2 * octet], sums[2 * octet + 1]];
                 if faint::is_faint_pair(two[0]) & faint::is_faint_pair(two[1]) {
                     left_over |= faint::bits(two[0]) | faint::bits(two[1]);
@@ -94,17 +101,18 @@ impl<'a, const D: usize, const PACKED: bool> Cells<'a, D, PACKED> {
             }
         }
         // The rarer path rotates the cells past a rolled loop, to spare code and registers.
-        for octet in 0..opaque(self.octets as u32) {
+        let pencil = &pencil.reloaded();
+        for octet in 0..opaque(Self::OCTETS as u32) {
             let is_added =
                 goes_to_grid(pencil) && !(faint::is_faint_pair(sums[0]) & faint::is_faint_pair(sums[1]));
             for cell in 2 * octet..2 * octet + opaque(2) {
                 let ([x, y], sum) = (Self::position(cell), sums[0]);
                 if !is_added & !is_zero(sum) {
                     let place = start + self.column(cell);
-                    set_aside(pencil, self.vector, place, [x, y, z], 0, sum[0]);
-                    set_aside(pencil, self.vector, place, [x, y, z], 1, sum[1]);
+                    set_aside(pencil, Self::vector(pencil), place, [x, y, z], 0, sum[0]);
+                    set_aside(pencil, Self::vector(pencil), place, [x, y, z], 1, sum[1]);
                 }
-                for later in 1..2 * self.octets {
+                for later in 1..2 * Self::OCTETS {
                     sums[later - 1] = sums[later];
                 }
             }

@@ -33,7 +33,7 @@ const REFLECTED: u32 = PLANE_MASK + 1;
 type Plane = [[f32; 2]; 5];
 
 struct Walk<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool> {
-    cells: Cells<'a, D, PACKED>,
+    cells: Cells<'a, D, W, FORM, PACKED>,
     /// A [`ring`].
     window: [Plane; DEEPEST],
     /// The plane after those.
@@ -45,7 +45,7 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize, const P
     args: &GriddingArgs<f32>,
 ) {
     let tile = Walk::<D, W, FORM, PACKED>::TILE;
-    let cells = Cells::new(Pencil::of_block(args), tile);
+    let cells = Cells::new(Pencil::of_block(args));
     let (mut first, end) = (cells.pencil.job.start, cells.pencil.job.end);
     let mut next = (cells.pencil.point(first + lane()), cells.pencil.weight(first + lane()));
     let mut walk = Walk::<D, W, FORM, PACKED> { cells, window: [[[0.0; 2]; 5]; DEEPEST], end: 0 };
@@ -157,7 +157,7 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
         // The lane gets sums for two points, and for two rows of each.
         let records = [0, 8].map(|first| waiting.record(first + lane() / 4, count));
         let mut along_z = [[0.0; DEEPEST]; 2];
-        for (weights, record) in along_z.iter_mut().zip(records) {
+        for (weights, record) in along_z.iter_mut().zip(&records) {
             row::load(record.at(layout.z as u32).cast(), 4, &mut weights[..tile.real_planes()]);
         }
         let mut sums = [[[0.0f32; 2]; 2]; 2];
@@ -202,7 +202,11 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
         }
         let is_first = lane().is_multiple_of(2);
         if lane() & 2 == 0 && lane() / 4 + 8 * (lane() % 2) < count {
-            self.deliver(select_unpredictable(is_first, records[0], records[1]), self.cells.vector, &[sum]);
+            self.deliver(
+                select_unpredictable(is_first, records[0], records[1]),
+                self.cells.pencil.pass,
+                &[sum],
+            );
         }
     }
 

@@ -31,7 +31,7 @@ const GAIN: f32 = (1 << GAIN_LOG2) as f32;
 const DEEPEST: usize = 8;
 
 struct Walk<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool> {
-    cells: Cells<'a, D, PACKED>,
+    cells: Cells<'a, D, W, FORM, PACKED>,
     /// The biased exponent that the waiting values of this lane's vector are scaled by.
     exponent: u32,
     /// A [`ring`].
@@ -43,7 +43,7 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize, const PACKED
     args: &GriddingArgs<f32>,
 ) {
     let tile = Walk::<D, W, FORM, PACKED>::TILE;
-    let cells = Cells::new(Pencil::of_block(args), tile);
+    let cells = Cells::new(Pencil::of_block(args));
     let mut walk =
         Walk::<D, W, FORM, PACKED> { cells, exponent: 127, window: [[[0.0; 2]; MAX_ROWS]; DEEPEST] };
     let mut waiting = Waiting::new(Walk::<D, W, FORM, PACKED>::LAYOUT);
@@ -63,8 +63,10 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize, const PACKED
                 walk.exponent = exponent;
                 waiting.add(end - first, |record| walk.write_record(record, &point, &values));
                 first += 32;
-                next = walk.cells.pencil.load(vectors, after_next, first + lane());
-                after_next = walk.cells.pencil.index(first + 32 + lane());
+                // Sums with the lane that were made before the loop would each take a register.
+                let place = opaque(first) + opaque(lane());
+                next = walk.cells.pencil.load(vectors, after_next, place);
+                after_next = walk.cells.pencil.index(place + 32);
             }
         }
         let (plane, count) = waiting.next_pass(tile);

@@ -45,5 +45,5 @@ def solve(kind: Kind, system: System, constant: Operator, variable: Operator, ri
 def solve_system(kind: Kind, system: System, right_side: Tensor) -> Solution:
     constant = replace(system, model=system.model.detached(), damping=system.damping.detach())
     return solve(
-        kind, system, constant.operator(kind), lambda x: system.model.apply(x, False) + system.damping * x, right_side
+        kind, system, constant.operator(kind), lambda x: system.damped(system.model.apply(x, False), x), right_side
     )

@@ -152,7 +152,7 @@ class PyTorch(Kind):
         return delivered(self, apply_plan.call(prepared, data, adjoint, real), out)
 
     def solve(self, system: System, right_side: Array) -> Solution:
-        if system.model.point_maps is not None:
+        if system.real or system.model.point_maps is not None:
             return implicit.solve_system(self, system, right_side)
         modes, steps, residual = solve.call(system, right_side)
         return modes, steps, residual
