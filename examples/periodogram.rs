@@ -7,7 +7,7 @@ mod support;
 
 use std::f64::consts::TAU;
 
-use rustnufft::{Complex64, ModeOrder, Plan};
+use rustnufft::Plan;
 use support::Result;
 
 /// Cycles per day.
@@ -47,12 +47,10 @@ fn main() -> Result<()> {
 
     // Mode k is the frequency k · step. The fit needs the weights' sums at twice each frequency too.
     let angles: Vec<f64> = rows.iter().map(|[t, ..]| TAU * step * (t - first)).collect();
-    let mut plan =
-        Plan::<f64>::builder(&[4 * count]).order(ModeOrder::Fft).tolerance(1e-9).build(&[&angles])?;
-    let values: Vec<Complex64> = signal.iter().chain(&weights).map(Complex64::from).collect();
-    let mut sums = vec![Complex64::ZERO; 2 * 4 * count];
-    plan.type1(&values, &mut sums)?;
-    let (signal, window) = sums.split_at(4 * count);
+    let settings = Plan::<f64>::builder(&[4 * count]).real_values().half_spectrum();
+    let mut plan = settings.tolerance(1e-9).build(&[&angles])?;
+    let sums = plan.type1_vec(&[signal, weights].concat())?;
+    let (signal, window) = sums.split_at(2 * count + 1);
 
     // The share of the variance that a sinusoid explains, from its 2×2 normal equations in complex form.
     let power = |k: usize| {
