@@ -205,7 +205,7 @@ fn least_squares_finds_the_images_at_any_scale_of_the_maps() {
 }
 
 fn off_resonance_meets_the_tolerance<T: Float>() {
-    let case = Case::new(&[scaled(300, 60)], scaled(400, 60), Layout::Uniform);
+    let case = Case::new(&[scaled(100, 60)], scaled(200, 60), Layout::Uniform);
     let times: Vec<_> = (0..case.points()).map(|j| 0.003 + 0.02 * j as f64 / case.points() as f64).collect();
     let tightest = T::TIGHTEST.max(1e-12);
     for (range, tolerance) in

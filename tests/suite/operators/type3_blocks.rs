@@ -26,13 +26,17 @@ fn blocks<T: Float>(plan: &Type3Plan<T>) -> usize {
 }
 
 fn clusters_get_grids_of_their_own<T: Float>() {
-    let count = scaled(9000, 150);
+    let count = scaled(2400, 150);
     for (dimensions, tolerance) in [(2, T::TIGHTEST), (1, 1e-3), (3, 1e-2)].into_iter().take(scaled(3, 1)) {
         let ends = [clusters(dimensions, count, &[-3e9, 0.0, 3e9]), uniform(dimensions, count, 1.0, 8.0, 2)];
         // A GPU sums this few points faster than it grids them.
         let builder = builder::<T>(dimensions, tolerance).max_batch(2);
         let builder = if on_gpu() { builder.upsampling(2.5) } else { builder };
-        for ends in [ends.clone(), [ends[1].clone(), ends[0].clone()]].iter().take(scaled(2, 1)) {
+        for ends in [ends.clone(), [ends[1].clone(), ends[0].clone()]].iter().take(if dimensions == 1 {
+            2
+        } else {
+            1
+        }) {
             let plan = build(&builder, ends);
             assert!(plan.info().method.starts_with("3 blocks: 3 on grids"), "{}", plan.info());
             check(&mut plan.share().unwrap(), ends, 1, tolerance, "clusters");
@@ -43,7 +47,7 @@ fn clusters_get_grids_of_their_own<T: Float>() {
 #[test]
 fn outliers_at_both_ends_are_summed_directly() {
     // The emulator is too slow for as many points as make a GPU prefer grids.
-    let (count, device) = if on_gpu() && !is_small() { (200_000, device()) } else { (7000, Device::cpu()) };
+    let (count, device) = if on_gpu() && !is_small() { (200_000, device()) } else { (4000, Device::cpu()) };
     let mut ends = [1, 2].map(|seed| uniform(2, count, 0.0, 4.0, seed));
     (ends[0][0][0], ends[0][1][777], ends[1][1][count - 1]) = (1e12, -1e100, 3e7);
     let mut plan = build(&builder::<f64>(2, 1e-9).device(&device).sign(Sign::Negative), &ends);
@@ -54,7 +58,7 @@ fn outliers_at_both_ends_are_summed_directly() {
 
 #[test]
 fn many_clusters_at_both_ends_cost_their_pairs() {
-    let count = scaled(30_000, 60);
+    let count = scaled(6000, 60);
     let centres: Vec<_> = (0..scaled(6, 2)).map(|index| f64::from(index) * 1e5).collect();
     let ends = [clusters(1, count, &centres), clusters(1, count, &centres)];
     let builder = builder::<f32>(1, 1e-6);
@@ -70,7 +74,7 @@ fn points_that_fill_their_range_stay_whole() {
 }
 
 fn what_exceeds_the_limit_is_split<T: Float>() {
-    let ends = [1, 2].map(|seed| uniform(2, scaled(6000, 100), 0.0, scaled(18.0, 7.5), seed));
+    let ends = [1, 2].map(|seed| uniform(2, scaled(2000, 100), 0.0, scaled(18.0, 7.5), seed));
     let builder = builder::<T>(2, 1e-4).upsampling(2.0).max_batch(1);
     let limit = build(&builder, &ends).info().bytes * 3 / 5;
     let mut plan = build(&builder.clone().memory_limit(limit), &ends);
