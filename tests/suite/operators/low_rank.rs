@@ -144,10 +144,12 @@ fn check_each_form<T: Float>(
 }
 
 fn each_toeplitz_form_equals_the_dense_product<T: Float>() {
-    let large = Model::new(Case::new(&[16, 31], 60, Layout::Uniform), [3, 1], false, false);
+    // A long axis has an FFT of another kind, on either device.
+    let large = [(&[16_000][..], 2), (&[16, 31], 3)]
+        .map(|(shape, count)| Model::new(Case::new(shape, 30, Layout::Uniform), [count, 1], false, false));
     let mut methods = Vec::new();
     for (model, tolerance) in
-        Model::<T>::varied().chain([large]).zip([T::TIGHTEST, 1e-3].into_iter().cycle()).skip(scaled(0, 3))
+        Model::<T>::varied().chain(large).zip([T::TIGHTEST, 1e-3].into_iter().cycle()).skip(scaled(0, 3))
     {
         let (case, weights) = (&model.case, positive_weights::<T>(model.case.points()));
         let modes = noise::<T>(scaled(2, 1) * model.modes(), 1);
