@@ -45,6 +45,8 @@ const fn movable_bytes<V>() -> usize {
     size_of::<V>()
 }
 
+pub fn hold_back() {}
+
 pub fn opaque(value: u32) -> u32 {
     value
 }

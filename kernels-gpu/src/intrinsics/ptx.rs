@@ -53,6 +53,13 @@ pub fn opaque(mut value: u32) -> u32 {
     value
 }
 
+/// Keeps the assembler from starting later work early, whose results would not fit the registers.
+#[inline(always)]
+pub fn hold_back() {
+    // SAFETY: an event that only a profiler counts. Nothing is moved past one.
+    unsafe { asm!("pmevent 0;") }
+}
+
 /// [`opaque`] for an address, so that indexing from it stays one instruction.
 #[inline(always)]
 pub fn opaque_address<V>(mut at: Global<V>) -> Global<V> {

@@ -10,14 +10,14 @@ use crate::walk::spread::spread;
 
 macro_rules! walks {
     ($($name:literal => $walk:ident::<$real:ty, $dim:literal, $form:ident> for [$($width:literal)*];)*) => {$(
-        const _: () = check_widths(size_of::<$real>(), $dim, Form::$form, stringify!($walk), &[$($width),*]);
+        const _: () = check_widths(size_of::<$real>(), $dim, Form::$form, verb(stringify!($walk)), &[$($width),*]);
         $(const _: () = {
             const TILE: Tile = Tile::new(size_of::<$real>(), $dim, $width, Form::$form);
             kernels! {
                 $name[$width](GriddingArgs<$real>) => $walk::<$real, $dim, $width, { Form::$form as usize }, false>,
-                TILE.threads(), TILE.resident_blocks();
+                TILE.threads(), TILE.resident_blocks(verb(stringify!($walk)));
                 $name + "_packed"[$width](GriddingArgs<$real>) => $walk::<$real, $dim, $width, { Form::$form as usize }, true>,
-                TILE.threads(), TILE.packed_if(true).resident_blocks();
+                TILE.threads(), TILE.packed_if(true).resident_blocks(verb(stringify!($walk)));
             }
         };)*
     )*};
@@ -34,9 +34,12 @@ macro_rules! gathers {
     )*)*};
 }
 
+const fn verb(walk: &str) -> Verb {
+    if matches!(walk.as_bytes(), b"spread") { Verb::Spread } else { Verb::Interpolate }
+}
+
 /// A kernel's name needs its width as a literal, so the lists below are held against the planner's table.
-const fn check_widths(real_bytes: usize, dim: usize, form: Form, walk: &str, listed: &[usize]) {
-    let verb = if matches!(walk.as_bytes(), b"spread") { Verb::Spread } else { Verb::Interpolate };
+const fn check_widths(real_bytes: usize, dim: usize, form: Form, verb: Verb, listed: &[usize]) {
     let (mut width, mut count) = (MIN_WIDTH, 0);
     while width <= if real_bytes == 8 { MAX_WIDTH } else { MAX_SINGLE_WIDTH } {
         if has_walk(real_bytes, dim, width, form, verb) {
@@ -90,7 +93,6 @@ mod split_numbers {
         "spread_f32_2d_split_batch" => spread::<f32, 2, SplitBatch> for [4 5 6 7];
         "spread_f32_3d_split_narrow" => spread::<f32, 3, SplitNarrow> for [4 5];
         "spread_f32_3d_split_wide" => spread::<f32, 3, SplitWide> for [4 5 6 7];
-        "interpolate_f32_2d_split_batch" => interpolate::<f32, 2, SplitBatch> for [4 5 6 7];
         "interpolate_f32_3d_split_narrow" => interpolate::<f32, 3, SplitNarrow> for [4 5];
         "interpolate_f32_3d_split_wide" => interpolate::<f32, 3, SplitWide> for [4 5 6 7];
     }

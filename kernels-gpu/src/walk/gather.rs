@@ -33,7 +33,10 @@ pub fn gather<T: Float, const D: usize, const W: usize, const PACKED: bool>(args
         let weight =
             if D == 1 { replace(&mut next_weight, pencil.weight(place + 32)) } else { pencil.weight(place) };
         next = pencil.point(place + 32);
-        pencil.prefetch_value(0, place);
+        // A store to a random place would miss, which costs more than fetching the next run's values in order.
+        if D < 3 && args.values_ahead != 0 && place < args.point_count - args.values_ahead {
+            global::prefetch(args.values.at((place + args.values_ahead) as usize).data);
+        }
         let step =
             if D == 1 { const { Tile::new(size_of::<T>(), 1, W, Form::Narrow).bin()[0] as u32 } } else { 0 };
         let from_corner = point.cell[0] + step * point.cell[2];

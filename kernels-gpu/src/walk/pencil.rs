@@ -105,7 +105,6 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         };
         if count == 1 {
             values[0] = self.load_value(first, index);
-            self.prefetch_value(first, place);
         } else if PACKED || self.args.values.is_real() {
             // One branch for all, since loads that are ready for either type would wait for each other.
             load_each(&mut values, true);
@@ -113,15 +112,6 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
             load_each(&mut values, false);
         }
         Loaded { point: self.point(place), values, weight: self.weight(place) }
-    }
-
-    /// A miss at a random place costs more than fetching the next run's values in order.
-    #[inline(always)]
-    pub fn prefetch_value(&self, vector: u32, place: u32) {
-        let ahead = self.args.values_ahead;
-        if D < 3 && ahead != 0 && place < self.args.point_count - ahead {
-            global::prefetch(self.args.values.at(self.place_of_value(vector, place + ahead)).data);
-        }
     }
 
     /// What it spreads in each of those vectors, in the units of its grid.

@@ -79,7 +79,7 @@ pub struct GriddingArgs<T> {
     pub polynomials: Polynomials<T>,
     pub point_count: u32,
     pub job_count: u32,
-    /// A point brings the value this far beyond its own place into the cache, for the next run of points. Zero for none.
+    /// A gather brings the value this far beyond its own place into the cache, for the next run of points. Zero for none.
     pub values_ahead: u32,
 }
 

@@ -16,7 +16,7 @@ pub const FEWEST_PLANES: usize = 16;
 pub struct Record {
     /// From the high halves of split numbers to the low ones.
     pub low: usize,
-    /// In 2D spreading has the vectors' values here, and interpolation nothing.
+    /// In 2D the vectors' values are here.
     pub y: usize,
     pub z: usize,
     /// The point's plane, and what interpolation needs to deliver its value.
@@ -32,7 +32,7 @@ impl Record {
             let z = y + if tile.dim == 3 { 1 } else { parts };
             Self { low: z + 1, y, z, tail: 2 * (z + 1) }
         } else {
-            let z = 2 * octets + if tile.dim == 3 { 2 } else { 0 };
+            let z = 2 * octets + 2;
             Self { low: octets, y: 2 * octets, z, tail: z + 2 }
         }
     }

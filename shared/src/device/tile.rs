@@ -83,7 +83,8 @@ pub const fn has_walk(real_bytes: usize, dim: usize, width: usize, form: Form, v
         (4, 3, Form::Narrow) => width <= 8,
         (4, 3, Form::Wide) => true,
         (4, 3, Form::SplitNarrow) => matches!(width, 4..=5),
-        (4, 3, Form::SplitWide) | (4, 2, Form::SplitBatch) => matches!(width, 4..=7),
+        (4, 3, Form::SplitWide) => matches!(width, 4..=7),
+        (4, 2, Form::SplitBatch) => spread && matches!(width, 4..=7),
         (8, 3, Form::Narrow) => spread || width <= 5,
         (8, 3, Form::TensorNarrow | Form::TensorWide) => matches!(width, 6..=15),
         (8, 2, Form::Narrow) => spread || matches!(width, 6..=12),
@@ -209,19 +210,10 @@ impl Tile {
     }
 
     /// The blocks that should fit one multiprocessor, given the registers that the window takes.
-    pub const fn resident_blocks(self) -> usize {
+    pub const fn resident_blocks(self, verb: Verb) -> usize {
         if self.split {
-            return 4
-                * (512
-                    / (self.depth() * self.x / 2
-                        + if self.x == 8 && !self.packed {
-                            80
-                        } else if self.x == 8 {
-                            72
-                        } else {
-                            96
-                        })
-                    .next_multiple_of(8));
+            let others = if self.x == 16 || (verb.spreads() && !self.packed) { 96 } else { 72 };
+            return 4 * (512 / (self.depth() * self.x / 2 + others).next_multiple_of(8));
         }
         let cells = if self.tensor { 2 } else { self.rows } * self.depth();
         let prefetched = 2 * (self.vectors() - 1);

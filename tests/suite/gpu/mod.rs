@@ -12,6 +12,7 @@ mod kernels;
 mod large;
 mod memory;
 mod soak;
+mod split;
 mod staging;
 mod streams;
 

@@ -1,7 +1,7 @@
 //! What each form of spreading and interpolation costs.
 
 use rustnufft_shared::device::split::{FEWEST_PLANES, PASS};
-use rustnufft_shared::device::tile::{Form, MAX_VECTORS, Tile, Verb, has_walk};
+use rustnufft_shared::device::tile::{Form, Tile, Verb, has_walk};
 
 use super::card::Card;
 use super::product;
@@ -19,15 +19,13 @@ pub struct Method {
     pub gather: bool,
     /// In 1D and 2D, the form that spreads several vectors.
     pub batch: Form,
-    /// From so many vectors on, that form also interpolates.
-    pub walks_batches_from: usize,
 }
 
 /// The fastest method, and the mean of its cycles for spreading and for interpolating one vector.
 pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: usize) -> (Method, f64) {
     let load = Load::new(gpu, request, grid, width);
-    let (batch, walks_batches_from) = load.best_for_batches();
-    let mut best = (Method { form: Form::Narrow, gather: true, batch, walks_batches_from }, f64::INFINITY);
+    let batch = load.best_for_batches();
+    let mut best = (Method { form: Form::Narrow, gather: true, batch }, f64::INFINITY);
     for form in Form::ALL.into_iter().filter(|&form| !matches!(form, Form::Batch | Form::SplitBatch)) {
         let Some(spreading) = load.walk(form, Verb::Spread) else { continue };
         let (walk, gather) = (load.walk(form, Verb::Interpolate).unwrap_or(f64::INFINITY), load.gather());
@@ -59,15 +57,10 @@ impl<'a> Load<'a> {
         Self { gpu, card: Card::new(gpu), request, grid, width, storage, points, cells }
     }
 
-    /// A deterministic batch has to sum in the order that one vector does.
-    fn best_for_batches(&self) -> (Form, usize) {
-        let split = self.walk(Form::SplitBatch, Verb::Spread).filter(|_| !self.request.deterministic);
-        match (split, self.walk(Form::Batch, Verb::Spread), self.walk(Form::SplitBatch, Verb::Interpolate)) {
-            (Some(split), Some(plain), Some(interpolation)) if split < plain => {
-                let vectors = (interpolation / self.gather()).ceil() as usize;
-                (Form::SplitBatch, if vectors < MAX_VECTORS { vectors.max(2) } else { usize::MAX })
-            }
-            _ => (Form::Batch, usize::MAX),
+    fn best_for_batches(&self) -> Form {
+        match [Form::SplitBatch, Form::Batch].map(|form| self.walk(form, Verb::Spread)) {
+            [Some(split), Some(plain)] if split < plain => Form::SplitBatch,
+            _ => Form::Batch,
         }
     }
 
@@ -79,7 +72,9 @@ impl<'a> Load<'a> {
         let fits =
             [tile, tile.packed_if(true)].iter().all(|tile| tile.shared_bytes(verb) <= gpu.shared_bytes);
         let can_split = || {
+            // With fixed-point sums they are no faster, and a batch would not add in the order that one vector does.
             self.card.half_product.is_some()
+                && !self.request.deterministic
                 && self.storage.sorted_shape(self.grid)[0] >= FEWEST_PLANES
                 && self.request.affords_rounding(self.grid, self.width, SPLIT_ROUNDING)
         };
@@ -106,7 +101,7 @@ impl<'a> Load<'a> {
             let padded_points =
                 (self.points + occupied(1.0) * (group - 1.0) / 2.0).max(occupied(1.0) * group);
             // A block that is alone on its multiprocessor leaves it idle at each barrier.
-            let idling = if tile.resident_blocks() == 1 { 1.25 } else { 1.0 };
+            let idling = if tile.resident_blocks(verb) == 1 { 1.25 } else { 1.0 };
             padded_points * (1.45 * depth + if tile.packed { 4.5 } else { 3.0 }) * idling
                 + visited * per_plane
         } else {

@@ -5,7 +5,7 @@ use rustnufft_shared::device::gridding::PART_RUN;
 use rustnufft_shared::device::sort::{
     Binning, DIGITS, HEAVY_COPIES, Job, MAX_DEPTH_LOG2, RADIX_RUN, Totals, point_bytes,
 };
-use rustnufft_shared::device::tile::{Form, Tile, WARP};
+use rustnufft_shared::device::tile::{Form, Tile, Verb, WARP};
 
 use crate::backend::gpu::as_xyz;
 use crate::backend::gpu::cost::{self, Method};
@@ -74,8 +74,8 @@ impl Layout {
             )
             .vectors(),
         );
-        let per_block =
-            points * walks / (gpu.multiprocessors * tile.resident_blocks().min(gpu.resident_blocks));
+        let per_block = points * walks
+            / (gpu.multiprocessors * tile.resident_blocks(Verb::Spread).min(gpu.resident_blocks));
         // Short jobs spread a small problem over the GPU, but a batch of them wastes its time in starting.
         // A deterministic plan has to suit both.
         let shortest =
@@ -126,8 +126,10 @@ impl Layout {
     }
 
     /// See [`GriddingArgs::values_ahead`](rustnufft_shared::device::gridding::GriddingArgs::values_ahead).
-    pub fn values_ahead(&self) -> usize {
-        if self.binning.sets == 1 && self.segments() > 1 { self.binning.segment_len as usize } else { 0 }
+    pub fn values_ahead(&self, gpu: &Properties) -> usize {
+        let len = self.binning.segment_len as usize;
+        let fits = len * if self.tile.packed { 1 } else { 2 } * self.tile.real_bytes <= gpu.l2_bytes / 2;
+        if self.binning.sets == 1 && self.segments() > 1 && fits { len } else { 0 }
     }
 
     pub fn bins(&self) -> usize {

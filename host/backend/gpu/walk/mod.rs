@@ -51,7 +51,7 @@ impl<T: Real> Walks<T> {
         let (layout, vectors_in_flight) = (layout(stream, spec)?, spec.footprint.vectors_in_flight);
         let mut names = fourier::kernel_names::<T>(stream.properties(), spec);
         names.extend(Spreading::<T>::kernel_names(&layout, vectors_in_flight));
-        names.extend(Interpolation::<T>::kernel_names(&layout, vectors_in_flight));
+        names.push(Interpolation::<T>::kernel_name(&layout));
         names.extend(sort::kernel_names::<T>(&layout));
         stream.preload(names)?;
         Self::of_layout(stream, layout, vectors_in_flight, spec.kernel.polynomials.narrow())
@@ -63,10 +63,8 @@ impl<T: Real> Walks<T> {
         vectors_in_flight: usize,
         polynomials: Polynomials<T>,
     ) -> Result<Self> {
-        let (spreading, interpolation) = (
-            Spreading::load(stream, &layout, vectors_in_flight)?,
-            Interpolation::load(stream, &layout, vectors_in_flight)?,
-        );
+        let (spreading, interpolation) =
+            (Spreading::load(stream, &layout, vectors_in_flight)?, Interpolation::load(stream, &layout)?);
         Ok(Self { layout, vectors_in_flight, polynomials, spreading, interpolation })
     }
 }
@@ -130,7 +128,7 @@ impl<T: Real> Pencils<T> {
             weights: multipliers(weights)?,
             values: numbers(values)?,
             point_count: layout.points as u32,
-            values_ahead: if vectors == 1 { layout.values_ahead() as u32 } else { 0 },
+            values_ahead: if vectors == 1 { layout.values_ahead(self.stream.properties()) as u32 } else { 0 },
             job_count: self.counts.jobs as u32,
             grids: Grids {
                 cells: grids.pairs().global()?,

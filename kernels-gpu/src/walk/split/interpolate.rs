@@ -1,11 +1,11 @@
 //! Interpolation: the tensor cores sum each plane of the window along x for a pass's points. The sums along z and y
-//! follow in `f32`. In 2D each row is a vector, and has a sum of its own.
+//! follow in `f32`.
 
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 
 use rustnufft_shared::device::gridding::GriddingArgs;
-use rustnufft_shared::device::split::{PLANES_AHEAD, Record};
+use rustnufft_shared::device::split::{PASS, PLANES_AHEAD, Record};
 use rustnufft_shared::device::tile::{Form, Tile, Verb, WARP};
 use rustnufft_shared::float::Float;
 
@@ -13,7 +13,7 @@ use super::cells::Cells;
 use super::numbers::{self, Octet, Split, power_of_two, product, short_product};
 use super::waiting::{PLANE_MASK, Waiting};
 use crate::complex::{scale, scale_add};
-use crate::intrinsics::{Shared, opaque, shared, warp};
+use crate::intrinsics::{Shared, hold_back, opaque, shared, warp};
 use crate::lanes::{lane, trade};
 use crate::sort::point::Point;
 use crate::walk::pencil::{NO_PLANE, Pencil};
@@ -28,8 +28,8 @@ const REFLECTED: u32 = PLANE_MASK + 1;
 
 /// A lane's part of a plane, as the tensor cores take it. Its `f32` hold the bits of the halves.
 ///
-/// For each part of the cells, the high halves of each eight along x, and then the low ones. Last come the factors
-/// that undo the scales of the two rows whose sums the lane gets.
+/// For each part of the cells, the high halves of each eight along x, and then the low ones. Last comes the factor
+/// that undoes the plane's scale.
 type Plane = [[f32; 2]; 5];
 
 struct Walk<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool> {
@@ -100,14 +100,8 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
         for (octet, cells) in cells[..Self::OCTETS].iter_mut().enumerate() {
             *cells = shared::load(arrival.at((octet * WARP) as u32));
         }
-        let mut exponent = numbers::exponent(cells[..Self::OCTETS].as_flattened().as_flattened());
-        if D == 3 {
-            exponent = warp::largest(exponent);
-        } else {
-            exponent =
-                [1, 2].into_iter().fold(exponent, |most, bit| most.max(warp::shuffle(most, lane() ^ bit)));
-        }
-        let exponent = exponent.clamp(SCALED_LOG2, 254);
+        let exponent = numbers::exponent(cells[..Self::OCTETS].as_flattened().as_flattened());
+        let exponent = warp::largest(exponent).clamp(SCALED_LOG2, 254);
         let (own_scale, mut plane) = (power_of_two(254 + SCALED_LOG2 - exponent), [[0.0; 2]; 5]);
         for part in 0..2 {
             for (octet, cells) in cells[..Self::OCTETS].iter().enumerate() {
@@ -116,12 +110,7 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
                     (f32::from_bits(split.high), f32::from_bits(split.low));
             }
         }
-        let unscale = power_of_two(exponent) * power_of_two(127 - SCALED_LOG2);
-        plane[4] = if D == 3 {
-            [unscale, 0.0]
-        } else {
-            from_fn(|row| warp::shuffle(unscale, 8 * (lane() % 4) + 4 * row as u32))
-        };
+        plane[4][0] = power_of_two(exponent) * power_of_two(127 - SCALED_LOG2);
         ring::exchange(&mut self.window, Self::TILE.depth(), self.end % Self::TILE.depth() as u32, plane);
         self.cells.start_loading(self.end + PLANES_AHEAD as u32, arrival, WARP as u32);
         self.end += 1;
@@ -132,11 +121,9 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
         let (tile, layout) = (Self::TILE, Self::LAYOUT);
         let weights = |axis: usize| self.cells.pencil.args.polynomials.weights::<W>(point.offset[axis]);
         numbers::store_row([record, record.at(layout.low as u32)], point.cell[0], tile.x, weights(0), GAIN);
-        if D == 3 {
-            let along_y = record.at(layout.y as u32).cast();
-            row::store(along_y, 8, |_| 0.0);
-            row::scatter(along_y.at(point.cell[1]), weights(1));
-        }
+        let along_y = record.at(layout.y as u32).cast();
+        row::store(along_y, 8, |_| 0.0);
+        row::scatter(along_y.at(point.cell[1]), weights(1));
         let along_z = weights(2).map(|weight| weight / GAIN);
         ring::store_weights(record.at(layout.z as u32).cast(), (point.cell[2], tile.real_planes()), along_z);
         let plane = point.cell[2] | (u32::from(point.is_reflected) * REFLECTED);
@@ -148,12 +135,12 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
 
     #[inline(always)]
     fn pass(&self, waiting: &Waiting, count: u32) {
-        let (tile, layout, row) = (Self::TILE, Self::LAYOUT, waiting.matrix_row(count));
-        let mut along_x = [Split::ZERO; 4];
-        for octet in 0..Self::OCTETS {
-            [along_x[2 * octet], along_x[2 * octet + 1]] =
-                Split::of_matrices(warp::load_matrices::<false>(row.at(octet as u32)));
-        }
+        // Each load fills the four registers of one operand, which would otherwise be copied for every product.
+        let (tile, layout) = (Self::TILE, Self::LAYOUT);
+        let row = waiting.record(lane() % PASS as u32, count).at(lane() / PASS as u32 % Self::OCTETS as u32);
+        let (high, low) =
+            (warp::load_matrices::<false>(row), warp::load_matrices::<false>(row.at(layout.low as u32)));
+        let along_x: [Split; 4] = from_fn(|index| Split { high: high[index], low: low[index] });
         // The lane gets sums for two points, and for two rows of each.
         let records = [0, 8].map(|first| waiting.record(first + lane() / 4, count));
         let mut along_z = [[0.0; DEEPEST]; 2];
@@ -162,13 +149,16 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
         }
         let mut sums = [[[0.0f32; 2]; 2]; 2];
         for (slot, plane) in self.window[..tile.depth()].iter().enumerate() {
+            if slot == tile.depth().div_ceil(2) {
+                hold_back();
+            }
             for part in 0..2 {
                 let cells: [Split; 2] = from_fn(|octet| Split {
                     high: plane[2 * part][octet].to_bits(),
                     low: plane[2 * part + 1][octet].to_bits(),
                 });
                 let terms = if Self::OCTETS == 1 {
-                    short_product([along_x[0], along_x[1]], cells[0])
+                    short_product(along_x, cells[0])
                 } else {
                     product(along_x, cells)
                 };
@@ -176,20 +166,16 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
                     let weight = along_z[point][if PACKED { 2 * slot + part } else { slot }];
                     for (row, &term) in terms.iter().enumerate() {
                         let sum = &mut sums[point][row][if PACKED { 0 } else { part }];
-                        *sum = term.fma(weight * plane[4][if D == 3 { 0 } else { row }], *sum);
+                        *sum = term.fma(weight * plane[4][0], *sum);
                     }
                 }
             }
         }
-        if D == 3 {
-            self.deliver_rows(records, sums, count)
-        } else {
-            self.deliver_vectors(records, sums, count)
-        }
+        self.deliver(records, sums, count);
     }
 
     #[inline(always)]
-    fn deliver_rows(&self, records: [Shared<Octet>; 2], sums: [[[f32; 2]; 2]; 2], count: u32) {
+    fn deliver(&self, records: [Shared<Octet>; 2], sums: [[[f32; 2]; 2]; 2], count: u32) {
         let of_points: [[f32; 2]; 2] = from_fn(|point| {
             let along_y: [f32; 2] =
                 shared::load(records[point].at(Self::LAYOUT.y as u32).cast().at(lane() % 4));
@@ -200,35 +186,12 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
             *sum = trade([of_points[0][part], of_points[1][part]], 1);
             *sum += warp::shuffle(*sum, lane() ^ 2);
         }
-        let is_first = lane().is_multiple_of(2);
         if lane() & 2 == 0 && lane() / 4 + 8 * (lane() % 2) < count {
-            self.deliver(
-                select_unpredictable(is_first, records[0], records[1]),
-                self.cells.pencil.pass,
-                &[sum],
-            );
-        }
-    }
-
-    #[inline(always)]
-    fn deliver_vectors(&self, records: [Shared<Octet>; 2], sums: [[[f32; 2]; 2]; 2], count: u32) {
-        let first_vector = self.cells.pencil.pass * Self::TILE.vectors() as u32 + 2 * (lane() % 4);
-        for point in 0..2 {
-            if lane() / 4 + 8 * (point as u32) < count {
-                self.deliver(records[point], first_vector, &sums[point]);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn deliver(&self, record: Shared<Octet>, first_vector: u32, sums: &[[f32; 2]]) {
-        let ([plane, index, re, im], pencil) =
-            (shared::load(record.at(Self::LAYOUT.tail as u32)), &self.cells.pencil);
-        let point = Point { cell: [0; 3], offset: [0.0; 3], index, is_reflected: plane & REFLECTED != 0 };
-        for (vector, &sum) in (first_vector..).zip(sums) {
-            if D == 3 || vector < pencil.args.grids.vectors {
-                pencil.store_value(vector, &point, sum, [re, im].map(f32::from_bits));
-            }
+            let record = select_unpredictable(lane().is_multiple_of(2), records[0], records[1]);
+            let ([plane, index, re, im], pencil) =
+                (shared::load(record.at(Self::LAYOUT.tail as u32)), &self.cells.pencil);
+            let point = Point { cell: [0; 3], offset: [0.0; 3], index, is_reflected: plane & REFLECTED != 0 };
+            pencil.store_value(pencil.pass, &point, sum, [re, im].map(f32::from_bits));
         }
     }
 }

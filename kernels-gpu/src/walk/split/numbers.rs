@@ -49,11 +49,11 @@ pub fn product(a: [Split; 4], b: [Split; 2]) -> [[f32; 2]; 2] {
     warp::mma_m16n8k16(high, b_high, sums)
 }
 
-/// The same where `a` has only eight columns, so that both halves of `b` fit one product.
+/// The same where `a` has eight columns twice over, so that both halves of `b` fit one product.
 #[inline(always)]
-pub fn short_product([first, last]: [Split; 2], b: Split) -> [[f32; 2]; 2] {
-    let sums = warp::mma_m16n8k16([first.low, last.low, first.low, last.low], [b.high, b.low], [[0.0; 2]; 2]);
-    warp::mma_m16n8k16([first.high, last.high, first.high, last.high], [b.high, b.low], sums)
+pub fn short_product(a: [Split; 4], b: Split) -> [[f32; 2]; 2] {
+    let sums = warp::mma_m16n8k16(a.map(|a| a.low), [b.high, b.low], [[0.0; 2]; 2]);
+    warp::mma_m16n8k16(a.map(|a| a.high), [b.high, b.low], sums)
 }
 
 /// The biased exponent of the largest part. A NaN need not count, since it stays one at any scale.

@@ -14,7 +14,7 @@ use super::cells::{Cells, Plane};
 use super::numbers::{self, Octet, Split, power_of_two, product};
 use super::waiting::Waiting;
 use crate::complex::scale;
-use crate::intrinsics::{Shared, opaque, shared, warp};
+use crate::intrinsics::{Shared, hold_back, opaque, shared, warp};
 use crate::lanes::lane;
 use crate::sort::point::Point;
 use crate::walk::pencil::{NO_PLANE, Pencil};
@@ -173,6 +173,9 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
         let unscale = power_of_two(self.exponent) * power_of_two(127 - gain_log2);
 
         for index in 0..if has_complex_rows { tile.real_planes() } else { tile.real_planes() / 2 } {
+            if index > 0 {
+                hold_back();
+            }
             let [first, last] = if has_complex_rows {
                 [along_z(index); 2]
             } else {
