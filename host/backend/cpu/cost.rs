@@ -56,7 +56,8 @@ pub fn fourier_seconds(precision: Precision, modes: &[usize], grid: &[usize], st
         let share = match storage {
             Storage::Whole => 1.0,
             Storage::Slab(_) if axis == 0 && grid.len() > 1 => 1.0,
-            _ => 0.55,
+            Storage::Slab(_) => 0.55,
+            Storage::Packed => 0.65,
         };
         share * product(&grid[..=axis]) * product(&modes[axis + 1..]) * 0.14 * slowness * (len as f64).log2()
     };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, SimdBase, SimdFloat};
+use fearless_simd::{Select, Simd, SimdBase, SimdFloat};
 use num_complex::Complex;
 use rustnufft_shared::kernel::{MAX_WIDTH, Polynomials, terms};
 use rustnufft_shared::symmetry::packed_width;
@@ -10,7 +10,7 @@ use rustnufft_shared::symmetry::packed_width;
 use super::Tiles;
 use super::sort::{Place, REFLECTED};
 use super::tiling::{Layout, Tiling, columns_under};
-use crate::backend::cpu::memory::{Scratch, prefetch};
+use crate::backend::cpu::memory::{Scratch, prefetch, prefetch_run};
 use crate::backend::cpu::numbers::Slice;
 use crate::backend::cpu::simd::{Scalar, Vector, load, splat, store, vectorized};
 
@@ -22,8 +22,16 @@ pub const LEAD: usize = 8;
 /// With the zeros before and after.
 pub const INNER_ROWS: usize = LEAD + MAX_WIDTH + 2 * LEAD;
 const MAX_PACKED: usize = packed_width(MAX_WIDTH);
+/// [`LEAD`] zeros and as many weights for each point, and then zeros.
+const BY_POINT: usize = 2 * LEAD * (BLOCK + 1);
 /// Vectors of points in flight, to hide the latency of Horner's rule.
 const CHAINS: usize = 4;
+
+/// Whether the last axis's weights are also laid out point by point. Only the longest vectors gain by it.
+#[inline(always)]
+pub const fn is_by_point(cells_per_vector: usize, width: usize) -> bool {
+    cells_per_vector == LEAD && width <= LEAD
+}
 
 /// Up to [`BLOCK`] consecutive sorted points of one tile. Weights are `[cell][point]`.
 #[derive(Clone, Copy)]
@@ -35,6 +43,7 @@ pub struct Block<'a, T> {
     pub across_planes: &'a [Row<T>; MAX_WIDTH],
     pub across_rows: &'a [Row<T>; MAX_WIDTH],
     pub along_row: &'a [Row<T>; INNER_ROWS],
+    pub by_point: &'a [T; BY_POINT],
     /// On a packed grid, these replace the slowest axis's: one for each part of a cell.
     pub packed: &'a [Row<Complex<T>>; MAX_PACKED],
 }
@@ -71,7 +80,13 @@ impl<T: Scalar> Tiles<T> {
     ) {
         let layout = &tiling.layout;
         let (width, axes) = (layout.width, layout.dimensions);
-        let mut scratch = Scratch::<T>::new((2 * MAX_WIDTH + INNER_ROWS + 2 * MAX_PACKED) * (BLOCK + 16));
+        let mut scratch =
+            Scratch::<T>::new((2 * MAX_WIDTH + INNER_ROWS + 2 * MAX_PACKED) * (BLOCK + 16) + BY_POINT);
+        let (by_point, scratch) = scratch.split_first_chunk_mut::<BY_POINT>().expect("it has that room");
+        let transposes = axes > 1 && is_by_point(layout.cells_per_vector, width);
+        if transposes {
+            by_point[..2 * LEAD * (points.len().min(BLOCK) + 1)].fill(T::ZERO);
+        }
         let (rows, packed) = scratch.split_at_mut((2 * MAX_WIDTH + INNER_ROWS) * (BLOCK + 16));
         let rows: &mut [Row<T>] = rows.as_chunks_mut().0;
         let packed: &mut [Row<Complex<T>>] = bytemuck::cast_slice_mut(packed).as_chunks_mut().0;
@@ -84,6 +99,9 @@ impl<T: Scalar> Tiles<T> {
         let (mut by_axis, mut moved) = ([[T::ZERO; BLOCK]; 3], [Place::default(); BLOCK]);
         for first in points.clone().step_by(BLOCK) {
             let end = points.end.min(first + BLOCK);
+            // The hardware does not follow reads that come in bursts.
+            prefetch_run(offsets.as_ptr().wrapping_add(end * axes), BLOCK * axes);
+            prefetch_run(places.as_ptr().wrapping_add(end + BLOCK), BLOCK);
             let offsets = &offsets[first * axes..end * axes];
             if let Some(weights) = &weights {
                 weights.prefetch(end, BLOCK);
@@ -97,9 +115,12 @@ impl<T: Scalar> Tiles<T> {
                 for (offsets, &row) in by_axis.iter().zip(&first_rows[3 - axes..]) {
                     evaluate(simd, &self.polynomials, offsets, end - first, &mut rows[row..row + width]);
                 }
+                if transposes {
+                    transpose(simd, &rows[first_rows[2]..][..LEAD], end - first, by_point);
+                }
                 if layout.packed {
                     let slowest = &rows[first_rows[3 - axes]..][..width];
-                    pack(layout, (&places[first..end], &mut moved), slowest, packed);
+                    pack(simd, layout, (&places[first..end], &mut moved), slowest, packed);
                 } else if self.slab.is_some() {
                     for (moved, &place) in moved.iter_mut().zip(&places[first..end]) {
                         *moved = Place { row: place.row & !REFLECTED, ..place };
@@ -119,6 +140,7 @@ impl<T: Scalar> Tiles<T> {
                 across_planes: &outer[0],
                 across_rows: &outer[1],
                 along_row: &inner.as_chunks().0[0],
+                by_point,
                 packed: &packed.as_chunks().0[0],
             };
             visit(first, &block);
@@ -136,7 +158,8 @@ impl<T: Scalar> Tiles<T> {
 
 /// Halves the places along the slowest axis, and pairs its weights. A kernel that starts on an odd plane moves up one.
 #[inline(always)]
-fn pack<T: Scalar>(
+fn pack<T: Scalar, S: Simd>(
+    simd: S,
     layout: &Layout,
     (places, moved): (&[Place], &mut [Place; BLOCK]),
     weights: &[Row<T>],
@@ -159,14 +182,44 @@ fn pack<T: Scalar>(
         };
         *is_odd = if plane % 2 == 1 { T::ONE } else { T::ZERO };
     }
-    let zeros = [T::ZERO; BLOCK + 16];
-    for (index, pairs) in pairs[..packed_width(weights.len())].iter_mut().enumerate() {
-        let row = |cell: usize| weights.get(cell).unwrap_or(&zeros);
-        let (before, even, odd) = (row((2 * index).wrapping_sub(1)), row(2 * index), row(2 * index + 1));
-        for point in 0..len.next_multiple_of(16).min(BLOCK) {
-            let [before, even, odd] = [before[point], even[point], odd[point]];
-            pairs[point] =
-                if is_odd[point] > T::ZERO { Complex::new(before, even) } else { Complex::new(even, odd) };
+    let (lanes, zero) = (Vector::<T, S>::LEN, splat(simd, T::ZERO));
+    for first in (0..BLOCK).step_by(lanes).take(len.div_ceil(lanes)) {
+        let (is_odd, mut before) = (load(simd, &is_odd[first..]).simd_gt(zero), zero);
+        for (index, pairs) in pairs[..packed_width(weights.len())].iter_mut().enumerate() {
+            let even = if let Some(row) = weights.get(2 * index) { load(simd, &row[first..]) } else { zero };
+            let odd =
+                if let Some(row) = weights.get(2 * index + 1) { load(simd, &row[first..]) } else { zero };
+            let (low, high) = is_odd.select(before, even).interleave(is_odd.select(even, odd));
+            let pairs: &mut [T] = bytemuck::cast_slice_mut(&mut pairs[first..first + lanes]);
+            store::<T, S>(low, pairs);
+            store::<T, S>(high, &mut pairs[lanes..]);
+            before = odd;
+        }
+    }
+}
+
+/// Three perfect shuffles turn eight rows into eight weights for each point.
+#[inline(always)]
+fn transpose<T: Scalar, S: Simd>(simd: S, rows: &[Row<T>], len: usize, by_point: &mut [T; BY_POINT]) {
+    let lanes = Vector::<T, S>::LEN;
+    if lanes != 2 * LEAD {
+        return;
+    }
+    for first in (0..BLOCK).step_by(lanes).take(len.div_ceil(lanes)) {
+        let mut vectors = [splat(simd, T::ZERO); LEAD];
+        for (vector, row) in vectors.iter_mut().zip(rows) {
+            *vector = load(simd, &row[first..]);
+        }
+        for _ in 0..LEAD.ilog2() {
+            let old = vectors;
+            for pair in 0..LEAD / 2 {
+                (vectors[2 * pair], vectors[2 * pair + 1]) = old[pair].interleave(old[pair + LEAD / 2]);
+            }
+        }
+        for (pair, vector) in vectors.iter().enumerate() {
+            for (half, weights) in vector.as_slice().chunks_exact(LEAD).enumerate() {
+                by_point[(2 * (first + 2 * pair + half) + 1) * LEAD..][..LEAD].copy_from_slice(weights);
+            }
         }
     }
 }

@@ -9,7 +9,7 @@ use num_complex::Complex;
 use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
 use rustnufft_shared::symmetry::packed_width;
 
-use super::block::{BLOCK, Block, LEAD, Row, UserValues};
+use super::block::{BLOCK, Block, LEAD, Row, UserValues, is_by_point};
 use super::sort::Place;
 use super::tiling::{Layout, columns_under};
 use crate::backend::cpu::simd::{Isa, Scalar, Vector, cells_per_vector, load, splat, store};
@@ -312,6 +312,14 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
     /// A point's weights for the cells of one column, each twice: for the real and the imaginary part.
     #[inline(always)]
     fn along_row<T: Scalar>(self, block: &Block<T>, point: usize, lead: usize) -> Vector<T, S> {
+        if is_by_point(cells_per_vector::<T, S>(self.simd), self.width()) {
+            let weights = &block.by_point[2 * LEAD * point + lead..][..LEAD];
+            return Vector::<T, S>::from_fn(
+                self.simd,
+                #[inline(always)]
+                |lane| weights[lane / 2],
+            );
+        }
         let weights = &block.along_row[lead..][..cells_per_vector::<T, S>(self.simd)];
         Vector::<T, S>::from_fn(
             self.simd,
