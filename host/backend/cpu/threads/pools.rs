@@ -8,9 +8,12 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::cores;
 use crate::fork_safe::PerProcess;
+use crate::host_memory;
 
 /// More idle pools than this are ended.
 const MOST_SPARES: usize = 8;
+/// A stack, and what a thread allocates as it starts. One that gets only the stack aborts the process.
+const THREAD_BYTES: usize = 3 << 20;
 
 /// Our own pools, between uses, so that a new device starts no threads. The oldest comes first.
 static SPARES: PerProcess<Vec<Arc<ThreadPool>>> = PerProcess::new();
@@ -82,6 +85,9 @@ impl Pool {
 
 /// How many threads to use of the global pool: all of the program's own, and else our default.
 fn start_global() -> usize {
+    if host_memory::ensure_allocatable(THREAD_BYTES * cores::wanted()).is_err() {
+        return 1;
+    }
     match cores::on_all(|| ThreadPoolBuilder::new().build_global()) {
         Ok(()) => cores::wanted().min(rayon::current_num_threads()),
         // The system refused the threads.
