@@ -58,6 +58,8 @@
 //! | For | Use |
 //! |---|---|
 //! | Frequencies that are not integers | [`type3`], [`Type3Plan`] |
+//! | More points than fit in memory | [`Accumulator`], [`Evaluator`] |
+//! | Radio images of wide fields | [`WideField`] |
 //! | Derivatives with respect to the points | [`Plan::point_gradient`] |
 //! | Reconstruction | [`LeastSquares`], [`DensityCompensation`], [`NormalOperator`] |
 //! | Spreading or interpolating alone | [`Spreader`] |
@@ -112,10 +114,10 @@ mod spec;
 #[doc(hidden)]
 pub use api::bindings as __bindings;
 pub use api::{
-    Buffer, Coordinate, DensityCompensation, Device, Element, LeastSquares, LeastSquaresBuilder,
-    LinearOperator, NormalOperator, NormalOperatorBuilder, OperatorLeastSquares, Plan, PlanBuilder, PlanInfo,
-    Points, Real, Spreader, SpreaderBuilder, SpreadingKernel, Type3Plan, Type3PlanBuilder, View, ViewMut,
-    Weights, type1, type2, type3,
+    Accumulator, Buffer, Coordinate, DensityCompensation, Device, Element, Evaluator, LeastSquares,
+    LeastSquaresBuilder, LinearOperator, NormalOperator, NormalOperatorBuilder, OperatorLeastSquares, Plan,
+    PlanBuilder, PlanInfo, Points, Real, Spreader, SpreaderBuilder, SpreadingKernel, Type3Plan,
+    Type3PlanBuilder, View, ViewMut, Weights, WideField, WideFieldBuilder, type1, type2, type3,
 };
 pub use backend::{StageTimes, release_memory};
 #[cfg(feature = "cuda")]

@@ -12,6 +12,8 @@ pub const MAX_SETS: usize = 1 << 24;
 pub const MAX_CELLS: usize = 1 << 40;
 /// Sources times targets in a type 3 that is summed directly. A larger one has to fit its grids.
 pub const MAX_DIRECT_TERMS: usize = 20_000_000_000;
+/// Planes along `w` in a [`WideField`](crate::WideField).
+pub const MAX_PLANES: usize = 1 << 16;
 /// Threads of one CPU device.
 pub const MAX_THREADS: usize = 4096;
 

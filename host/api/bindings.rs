@@ -4,7 +4,9 @@ use num_complex::Complex;
 
 use super::admit::Call;
 pub use super::foreign::device_of_stream;
-use super::{Device, Element, Plan, Real, Type3Plan, View, ViewMut};
+use super::{
+    Accumulator, Device, Element, Plan, PlanBuilder, Points, Real, Type3Plan, View, ViewMut, chunked,
+};
 use crate::backend::Source;
 use crate::error::Result;
 pub use crate::host_memory::Block;
@@ -38,4 +40,31 @@ pub fn type3_real<T: Real>(
     output: ViewMut<Complex<T>>,
 ) -> Result<()> {
     plan.run(if adjoint { Way::Adjoint } else { Way::Forward }, input, output)
+}
+
+/// A whole type 1 or, as the `adjoint`, type 2 in chunks, of points that may be stacked.
+pub fn transform_in_chunks<T: Real>(
+    settings: &PlanBuilder<T>,
+    points: &Points,
+    adjoint: bool,
+    input: View<Complex<T>>,
+    output: ViewMut<Complex<T>>,
+) -> Result<()> {
+    chunked::transform(settings, points, adjoint, (input, output))
+}
+
+/// The same of real input.
+pub fn transform_real_in_chunks<T: Real>(
+    settings: &PlanBuilder<T>,
+    points: &Points,
+    adjoint: bool,
+    input: View<T>,
+    output: ViewMut<Complex<T>>,
+) -> Result<()> {
+    chunked::transform(settings, points, adjoint, (input, output))
+}
+
+/// Adds real values.
+pub fn accumulate_real<T: Real>(sum: &mut Accumulator<T>, points: &Points, values: View<T>) -> Result<()> {
+    sum.add_of(points, values)
 }

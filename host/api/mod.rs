@@ -6,6 +6,7 @@ mod allocating;
 pub mod bindings;
 mod buffer;
 mod builder;
+mod chunked;
 mod density;
 mod device;
 mod foreign;
@@ -23,9 +24,11 @@ mod spreader;
 mod type3;
 mod view;
 mod weighting;
+mod wide_field;
 
 pub use buffer::Buffer;
 pub use builder::PlanBuilder;
+pub use chunked::{Accumulator, Evaluator};
 pub use density::DensityCompensation;
 pub use device::Device;
 pub use info::PlanInfo;
@@ -39,6 +42,7 @@ pub use solve::{LeastSquares, LeastSquaresBuilder, OperatorLeastSquares};
 pub use spreader::{Spreader, SpreaderBuilder, SpreadingKernel};
 pub use type3::{Type3Plan, Type3PlanBuilder};
 pub use view::{View, ViewMut, Weights};
+pub use wide_field::{WideField, WideFieldBuilder};
 
 const VALUES: &str = "the array of values";
 const MODES: &str = "the array of modes";

@@ -2,12 +2,15 @@
 
 use num_complex::Complex;
 
-use super::{Plan, Points, Real, Type3Plan};
+use super::chunked::{self, calls_for_chunks};
+use super::{Plan, PlanBuilder, Points, Real, Type3Plan};
 use crate::error::{Error, Result};
+use crate::host_memory;
 
 /// From points to modes of this `shape`: `f[k] = Σⱼ values[j] exp(+i k·x[j])`, centred.
 ///
-/// `values` may hold several vectors one after another. To repeat a transform, use a [`Plan`].
+/// `values` may hold several vectors one after another. Points that do not fit the device go in
+/// chunks. To repeat a transform, use a [`Plan`].
 ///
 /// ```
 /// use rustnufft::Complex64;
@@ -23,18 +26,20 @@ pub fn type1<'a, T: Real>(
     tolerance: f64,
 ) -> Result<Vec<Complex<T>>> {
     let points = points.into();
-    let count = survey::<T>(&points, shape, tolerance)?.0;
+    let (count, sets) = survey::<T>(&points, shape, tolerance)?;
     let batch = values.len().checked_div(count).unwrap_or(1);
     if values.len() != batch * count {
         let needed = format!("{count}, one for each point, or a multiple");
         return Err(Error::LengthMismatch { name: "the array of values", found: values.len(), needed });
     }
-    Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)).build(points)?.type1_vec(values)
+    let len = batch.saturating_mul(modes_per_vector(shape, sets));
+    transform(&Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)), &points, false, values, len)
 }
 
 /// From centred modes of this `shape` to points: `c[j] = Σₖ modes[k] exp(-i k·x[j])`.
 ///
-/// `modes` may hold several vectors one after another. To repeat a transform, use a [`Plan`].
+/// `modes` may hold several vectors one after another. Points that do not fit the device go in
+/// chunks. To repeat a transform, use a [`Plan`].
 ///
 /// ```
 /// use rustnufft::Complex64;
@@ -51,9 +56,32 @@ pub fn type2<'a, T: Real>(
     tolerance: f64,
 ) -> Result<Vec<Complex<T>>> {
     let points = points.into();
-    let sets = survey::<T>(&points, shape, tolerance)?.1;
+    let (count, sets) = survey::<T>(&points, shape, tolerance)?;
     let batch = modes.len() / modes_per_vector(shape, sets);
-    Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)).build(points)?.type2_vec(modes)
+    let settings = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1));
+    transform(&settings, &points, true, modes, batch.saturating_mul(count))
+}
+
+/// By one plan, or in chunks if that is too large.
+fn transform<T: Real>(
+    settings: &PlanBuilder<T>,
+    points: &Points,
+    adjoint: bool,
+    input: &[Complex<T>],
+    len: usize,
+) -> Result<Vec<Complex<T>>> {
+    let at_once = settings.build(points).and_then(|mut plan| {
+        let mut output = host_memory::zeroed(len)?;
+        if adjoint { plan.type2(input, &mut output) } else { plan.type1(input, &mut output) }.map(|()| output)
+    });
+    match at_once {
+        Err(error) if calls_for_chunks(&error) => {
+            let mut output = host_memory::zeroed(len)?;
+            chunked::transform(settings, points, adjoint, (input.into(), (&mut output).into()))
+                .map(|()| output)
+        }
+        outcome => outcome,
+    }
 }
 
 /// From sources `x` to targets `s` in one call, on the best device: `f[k] = Σⱼ values[j] exp(+i s[k]·x[j])`.
@@ -82,7 +110,7 @@ pub fn type3<'a, 'b, T: Real>(
 /// The numbers of points and sets, once the settings are known to be valid.
 fn survey<T: Real>(points: &Points, shape: &[usize], tolerance: f64) -> Result<(usize, usize)> {
     Plan::<T>::builder(shape).tolerance(tolerance).check()?;
-    let bounds = points.set_bounds(shape.len())?;
+    let bounds = points.unlimited_set_bounds(shape.len())?;
     Ok((bounds[bounds.len() - 1], bounds.len() - 1))
 }
 

@@ -77,6 +77,12 @@ impl<'a> Points<'a> {
 
     /// The bounds of the sets, once the lengths are known to be valid.
     pub(crate) fn set_bounds(&self, dimensions: usize) -> Result<Vec<usize>> {
+        let set_bounds = self.unlimited_set_bounds(dimensions)?;
+        limits::check("the number of points", self.count(), limits::MAX_POINTS).map(|()| set_bounds)
+    }
+
+    /// The same for any number of points.
+    pub(crate) fn unlimited_set_bounds(&self, dimensions: usize) -> Result<Vec<usize>> {
         let count = match &self.views {
             AxisViews::Single(views) => self.check_axes(views, dimensions),
             AxisViews::Double(views) => self.check_axes(views, dimensions),
@@ -115,24 +121,37 @@ impl<'a> Points<'a> {
             };
             return Err(Error::LengthMismatch { name: "an array of coordinates", found: view.len(), needed });
         }
-        limits::check("the number of points", count, limits::MAX_POINTS).map(|()| count)
+        Ok(count)
     }
 
     /// The coordinates on the call's device, until it ends.
     pub(crate) fn admit(&self, call: &mut Call, dimensions: usize) -> Result<Coordinates<'a>> {
-        let set_bounds = self.set_bounds(dimensions)?;
+        self.admit_as(call, self.set_bounds(dimensions)?, true)
+    }
+
+    /// Any number of them, which stay where they are.
+    pub(crate) fn admit_in_place(&self, call: &mut Call, dimensions: usize) -> Result<Coordinates<'a>> {
+        self.admit_as(call, self.unlimited_set_bounds(dimensions)?, false)
+    }
+
+    fn admit_as(&self, call: &mut Call, set_bounds: Vec<usize>, stages: bool) -> Result<Coordinates<'a>> {
         let axes = match &self.views {
-            AxisViews::Single(views) => Axes::Single(self.admit_axes(call, views)?),
-            AxisViews::Double(views) => Axes::Double(self.admit_axes(call, views)?),
+            AxisViews::Single(views) => Axes::Single(self.admit_axes(call, views, stages)?),
+            AxisViews::Double(views) => Axes::Double(self.admit_axes(call, views, stages)?),
         };
         Ok(Coordinates { axes, set_bounds })
     }
 
-    fn admit_axes<C: Coordinate>(&self, call: &mut Call, views: &[View<'a, C>]) -> Result<Vec<Axis<'a, C>>> {
+    fn admit_axes<C: Coordinate>(
+        &self,
+        call: &mut Call,
+        views: &[View<'a, C>],
+        stages: bool,
+    ) -> Result<Vec<Axis<'a, C>>> {
         let (stride, mut axes) = (self.interleaved_axes.unwrap_or(1), Vec::new());
         for &view in views {
             let admitted = call.admit("an array of coordinates", view)?;
-            let data = call.stage(admitted)?;
+            let data = if stages { call.stage(admitted)? } else { admitted };
             axes.extend((0..stride).map(|first| Axis { data, first, stride }));
         }
         Ok(axes)

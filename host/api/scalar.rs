@@ -36,6 +36,9 @@ pub(crate) mod sealed {
 
         #[doc(hidden)]
         fn executor(queue: Queue) -> Executor<Self>;
+
+        #[doc(hidden)]
+        fn is_finite_number(number: Self) -> bool;
     }
 
     pub trait Coordinate: Sized {
@@ -58,6 +61,11 @@ macro_rules! impl_real {
             #[inline(never)]
             fn executor(queue: Queue) -> Executor<Self> {
                 Executor::new(queue)
+            }
+
+            #[inline]
+            fn is_finite_number(number: Self) -> bool {
+                number.is_finite()
             }
         }
 

@@ -122,6 +122,13 @@ impl<'a, E> Sink<'a, E> {
         }
     }
 
+    pub fn into_source(self) -> Source<'a, E> {
+        match self {
+            Self::Host(slice) => Source::Host(slice),
+            Self::Gpu(span) => Source::Gpu(span),
+        }
+    }
+
     pub fn reborrow(&mut self) -> Sink<'_, E> {
         match self {
             Self::Host(slice) => Sink::Host(slice),

@@ -1,9 +1,11 @@
 //! The array formulas that every device evaluates, each with the types of its arrays.
 
 use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::pieces::{Accumulate, Permute};
 use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
 use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
 use rustnufft_shared::formula::vector::{Blend, Combine, Flatten, One, Pick, Promote, Weigh};
+use rustnufft_shared::formula::wide_field::{Gain, Recentre};
 use rustnufft_shared::formula::{Formula, Shape, Unused};
 
 use super::{Sink, Source};
@@ -67,4 +69,9 @@ formulas! {
     Twiddle<T>: f64, Unused => [T; 2];
     SumRun<T>: f64, [T; 2] => [f64; 2];
     JoinRuns<T>: [f64; 2], Unused => [T; 2];
+    Accumulate<T>: T, Unused => f64;
+    Accumulate<f64>: f64, Unused => f64;
+    Permute<T>: [T; 2], u32 => [T; 2];
+    Recentre<T>: f64, u32 => [T; 2];
+    Gain<T>: f64, Unused => T;
 }

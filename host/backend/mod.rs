@@ -11,6 +11,7 @@ mod formulas;
 #[cfg(feature = "cuda")]
 pub mod gpu;
 mod numbers;
+mod planes;
 mod queue;
 
 use num_complex::Complex;
@@ -20,9 +21,11 @@ pub use self::coordinates::{Axes, Axis, Coordinates};
 pub use self::executor::{Executor, StageTimes};
 pub use self::formulas::{Evaluate, Formulas, Operands, UNUSED};
 pub use self::numbers::{Numbers, OwnedNumbers};
+pub use self::planes::{Bins, Layers, Planes};
 pub use self::queue::{Queue, release_memory};
 use crate::error::Result;
 use crate::spec::Spec;
+use crate::spec::wide_field::{PlaneCosts, WideFieldSpec};
 
 /// Makes a device's stages, and evaluates the array formulas on it.
 pub trait Backend<T>: Formulas<T> + Send + Sync {
@@ -33,6 +36,10 @@ pub trait Backend<T>: Formulas<T> + Send + Sync {
 
     /// For a spec whose footprint is direct.
     fn direct_sum(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn DirectSum<T>>>;
+
+    fn planes(&self, spec: &WideFieldSpec) -> Result<Box<dyn Planes<T>>>;
+
+    fn plane_costs(&self) -> &dyn PlaneCosts;
 
     /// The time of one term of type 3's direct sum, on the scale of the device's cost model.
     fn seconds_per_term(&self, dimensions: usize) -> f64;

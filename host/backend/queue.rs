@@ -51,6 +51,15 @@ impl Queue {
         }
     }
 
+    /// A queue for copies from the host that do not wait for this one's work.
+    pub fn beside(&self) -> Result<Self> {
+        match self {
+            Self::Cpu(_) => Ok(self.clone()),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(stream) => stream.side_stream().map(Self::Gpu),
+        }
+    }
+
     /// Makes this private queue and its clones stand for `target`, which is in the same place.
     pub fn move_to(&self, target: &Self) -> Result<()> {
         #[cfg(feature = "cuda")]

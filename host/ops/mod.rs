@@ -2,6 +2,7 @@
 //!
 //! They take arrays that are on their device and whose lengths have been checked.
 
+pub mod chunked;
 mod coordinates;
 pub mod density;
 pub mod gradient;
@@ -13,6 +14,7 @@ pub mod toeplitz;
 mod transform;
 pub mod type3;
 pub mod weights;
+pub mod wide_field;
 
 use std::ops::Range;
 

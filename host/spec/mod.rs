@@ -11,6 +11,7 @@ mod planner;
 mod refit;
 mod table;
 pub mod type3;
+pub mod wide_field;
 
 use std::f64::consts::PI;
 use std::sync::Arc;

@@ -52,8 +52,9 @@ fn far_turns(radians: f64) -> f64 {
     -0.5 * (Fold::new(1, 2).fold(radians).offset + 1.0)
 }
 
+/// From -1/2 to 1/2, for up to 2⁵¹ turns. It is odd.
 #[inline(always)]
-fn fraction(turns: f64) -> f64 {
+pub fn fraction(turns: f64) -> f64 {
     turns - ((turns + ROUNDER) - ROUNDER)
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use rustnufft::Device;
 
 use crate::array::{Array, Output};
 use crate::cache::with_room;
@@ -47,6 +48,21 @@ impl Handle {
         queue.finish()?;
         let (placed, (spares, changes)) = (Mutex::new(Placed { operator, queue }), Default::default());
         Ok(Self { settings, placed, spares, changes, process: process::id().into() })
+    }
+
+    /// Makes an operator from these arrays.
+    pub fn build<'a>(
+        py: Python,
+        settings: Settings,
+        stream: Stream,
+        arrays: impl IntoIterator<Item = Array<'a>> + Send,
+        build: impl Fn(&Settings, &Device) -> Result<Box<dyn Operator>> + Send,
+    ) -> Result<Self> {
+        detach(py, move || {
+            let queue = Queue::new(&settings, stream, arrays)?;
+            let operator = with_room(|| build(&settings, &queue.device))?;
+            Self::new(settings, operator, queue)
+        })
     }
 
     /// A lock that was held during a fork is never released in the child.
@@ -178,6 +194,14 @@ impl Handle {
 
     fn set_weights(&self, py: Python, stream: Stream, of_modes: bool, weights: Option<Array>) -> Result<()> {
         self.change(py, stream, weights, |operator| operator.set_weights(of_modes, weights))
+    }
+
+    fn add(&self, py: Python, stream: Stream, points: Array, values: Array) -> Result<()> {
+        self.change(py, stream, [points, values], |operator| operator.add(points, values))
+    }
+
+    fn write_modes(&self, py: Python, stream: Stream, mut modes: Output) -> Result<()> {
+        self.change(py, stream, [*modes.array()], |operator| operator.write_modes(&mut modes))
     }
 
     fn point_gradient(

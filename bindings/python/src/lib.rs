@@ -3,6 +3,7 @@
 
 mod array;
 mod cache;
+mod chunked;
 mod dlpack;
 mod error;
 mod handle;
@@ -12,6 +13,7 @@ mod results;
 mod settings;
 mod signals;
 mod solve;
+mod wide_field;
 mod xla;
 
 use pyo3::prelude::*;
@@ -24,6 +26,8 @@ mod _native {
     #[pymodule_export]
     use crate::cache::{cache_info, clear_cache, forget_cache, set_cache_limit, transform};
     #[pymodule_export]
+    use crate::chunked::{accumulator, evaluator, in_chunks};
+    #[pymodule_export]
     use crate::error::GpuError;
     #[pymodule_export]
     use crate::handle::Handle;
@@ -31,6 +35,8 @@ mod _native {
     use crate::results::recycled;
     #[pymodule_export]
     use crate::solve::{density_weights, inverse};
+    #[pymodule_export]
+    use crate::wide_field::wide_field;
     #[pymodule_export]
     use crate::xla::xla_handler;
 

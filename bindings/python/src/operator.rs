@@ -48,11 +48,23 @@ impl<'a> Geometry<'a> {
 /// The Python half offers each class only the methods that it implements.
 pub trait Operator: Send {
     /// Forward is from the points. A transform's input may be real.
-    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()>;
+    fn apply(&mut self, _adjoint: bool, _input: Array, _output: &mut Output) -> Result<()> {
+        unsupported()
+    }
 
     fn set_stream(&mut self, device: &Device) -> Result<()>;
 
-    fn share(&self) -> Result<Box<dyn Operator>>;
+    fn share(&self) -> Result<Box<dyn Operator>> {
+        unsupported()
+    }
+
+    fn add(&mut self, _points: Array, _values: Array) -> Result<()> {
+        unsupported()
+    }
+
+    fn write_modes(&mut self, _modes: &mut Output) -> Result<()> {
+        unsupported()
+    }
 
     fn set_points(&mut self, _geometry: &Geometry) -> Result<()> {
         unsupported()

@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use rustnufft::{
     Device, ModeOrder, Plan, PlanBuilder, Real, Sign, Spreader, SpreaderBuilder, Type3Plan, Type3PlanBuilder,
+    WideField, WideFieldBuilder,
 };
 
 /// The fields of the Python half's `Settings`.
@@ -59,6 +60,19 @@ impl Settings {
 
     pub fn spreader<T: Real>(&self, device: &Device) -> SpreaderBuilder<T> {
         configure!(Spreader::builder(self.modes()).centered(!self.fft_order), self, device)
+    }
+
+    pub fn wide_field<'a, T: Real>(
+        &self,
+        shape: [usize; 2],
+        pixel: [f64; 2],
+        device: &Device,
+    ) -> WideFieldBuilder<'a, T> {
+        let builder =
+            WideField::builder(shape, pixel).tolerance(self.tol).memory_limit(self.limit()).device(device);
+        self.upsampling
+            .into_iter()
+            .fold(builder.deterministic(self.deterministic), WideFieldBuilder::upsampling)
     }
 
     fn sign(&self) -> Sign {

@@ -7,8 +7,10 @@ mod cost;
 mod formula;
 mod fourier;
 mod gridder;
+pub mod layering;
 pub mod memory;
 pub mod passes;
+mod planes;
 pub mod simd;
 #[cfg(test)]
 mod tests;
@@ -20,9 +22,10 @@ use std::sync::Arc;
 pub use threads::Threads;
 
 use self::simd::Scalar;
-use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder};
+use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder, Planes};
 use crate::error::Result;
 use crate::spec::Spec;
+use crate::spec::wide_field::{PlaneCosts, WideFieldSpec};
 
 impl<T: Scalar> Backend<T> for Threads {
     fn gridder(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn Gridder<T>>> {
@@ -33,6 +36,14 @@ impl<T: Scalar> Backend<T> for Threads {
 
     fn fourier(&self, spec: &Spec, factors: Factors) -> Result<Box<dyn Fourier<T>>> {
         Ok(Box::new(Arc::new(fourier::PrunedFft::new(self, spec, factors)?)))
+    }
+
+    fn planes(&self, spec: &WideFieldSpec) -> Result<Box<dyn Planes<T>>> {
+        Ok(Box::new(planes::StripPlanes::new(self, spec)?))
+    }
+
+    fn plane_costs(&self) -> &dyn PlaneCosts {
+        self
     }
 
     fn direct_sum(&self, _: &Spec, _: &Coordinates) -> Result<Box<dyn DirectSum<T>>> {

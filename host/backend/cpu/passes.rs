@@ -5,7 +5,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use twox_hash::XxHash3_128;
 
 use super::Threads;
-use super::memory::Disjoint;
+use super::memory::{Array, Disjoint};
 use super::threads::chunk;
 use crate::error::Result;
 
@@ -35,6 +35,15 @@ impl Threads {
         self.for_each_piece(cast_slice_mut::<E, u8>(to), (PIECE_BYTES, SECONDS_PER_BYTE), &|first, piece| {
             piece.copy_from_slice(&from[first..][..piece.len()]);
         })
+    }
+
+    /// `from[order[i]]` for each `i`.
+    pub fn permute<E: Pod + Send + Sync>(&self, from: &[E], order: &[u32]) -> Result<Array<E>> {
+        let mut to = Array::new(order.len())?;
+        self.for_each_piece(&mut to, (1 << 14, 2e-9), &|first, piece| {
+            piece.iter_mut().zip(&order[first..]).for_each(|(slot, &index)| *slot = from[index as usize]);
+        })?;
+        Ok(to)
     }
 
     pub fn digest(&self, bytes: &[u8]) -> Result<u128> {

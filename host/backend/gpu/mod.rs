@@ -9,6 +9,7 @@ mod formula;
 mod fourier;
 mod kernels;
 mod launch;
+mod planes;
 mod sort;
 pub mod transfer;
 mod walk;
@@ -18,9 +19,10 @@ pub use self::walk::FixedSums;
 
 use self::cuda::Stream;
 use self::launch::Real;
-use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder, Queue};
+use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder, Planes, Queue};
 use crate::error::Result;
 use crate::spec::Spec;
+use crate::spec::wide_field::{PlaneCosts, WideFieldSpec};
 
 impl<T: Real> Backend<T> for Stream {
     fn gridder(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn Gridder<T>>> {
@@ -29,6 +31,14 @@ impl<T: Real> Backend<T> for Stream {
 
     fn fourier(&self, spec: &Spec, factors: Factors) -> Result<Box<dyn Fourier<T>>> {
         Ok(Box::new(fourier::PaddedFft::new(self, spec, factors)?))
+    }
+
+    fn planes(&self, spec: &WideFieldSpec) -> Result<Box<dyn Planes<T>>> {
+        Ok(Box::new(planes::WholePlanes::new(self, spec)?))
+    }
+
+    fn plane_costs(&self) -> &dyn PlaneCosts {
+        self
     }
 
     fn direct_sum(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn DirectSum<T>>> {

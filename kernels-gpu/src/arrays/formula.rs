@@ -2,9 +2,11 @@
 
 use rustnufft_shared::formula::correction::Correct;
 use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::pieces::{Accumulate, Permute};
 use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
 use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
 use rustnufft_shared::formula::vector::{Blend, Combine, Flatten, One, Pick, Promote, Weigh};
+use rustnufft_shared::formula::wide_field::{Gain, Lift, Locate, Project, Recentre, Taper};
 use rustnufft_shared::formula::{Formula, FormulaArgs, Inputs, Place, THREADS};
 
 use crate::intrinsics::{global, thread};
@@ -81,4 +83,19 @@ kernels! {
     "sum_run_f64"(FormulaArgs<SumRun<f64>>) => evaluate, THREADS, 2;
     "join_runs_f32"(FormulaArgs<JoinRuns<f32>>) => evaluate, THREADS, 2;
     "join_runs_f64"(FormulaArgs<JoinRuns<f64>>) => evaluate, THREADS, 2;
+    "permute_f32"(FormulaArgs<Permute<f32>>) => evaluate, THREADS, 2;
+    "permute_f64"(FormulaArgs<Permute<f64>>) => evaluate, THREADS, 2;
+    "locate_visibilities"(FormulaArgs<Locate>) => evaluate, THREADS, 2;
+    "accumulate_f32"(FormulaArgs<Accumulate<f32>>) => evaluate, THREADS, 2;
+    "accumulate_f64"(FormulaArgs<Accumulate<f64>>) => evaluate, THREADS, 2;
+    "recentre_f32"(FormulaArgs<Recentre<f32>>) => evaluate, THREADS, 2;
+    "recentre_f64"(FormulaArgs<Recentre<f64>>) => evaluate, THREADS, 2;
+    "taper_f32"(FormulaArgs<Taper<f32>>) => evaluate, THREADS, 2;
+    "taper_f64"(FormulaArgs<Taper<f64>>) => evaluate, THREADS, 2;
+    "gain_f32"(FormulaArgs<Gain<f32>>) => evaluate, THREADS, 2;
+    "gain_f64"(FormulaArgs<Gain<f64>>) => evaluate, THREADS, 2;
+    "project_f32"(FormulaArgs<Project<f32>>) => evaluate, THREADS, 2;
+    "project_f64"(FormulaArgs<Project<f64>>) => evaluate, THREADS, 2;
+    "lift_f32"(FormulaArgs<Lift<f32>>) => evaluate, THREADS, 2;
+    "lift_f64"(FormulaArgs<Lift<f64>>) => evaluate, THREADS, 2;
 }

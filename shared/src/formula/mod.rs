@@ -5,9 +5,11 @@
 
 pub mod correction;
 pub mod gradient;
+pub mod pieces;
 pub mod reduce;
 pub mod type3;
 pub mod vector;
+pub mod wide_field;
 
 use crate::device::Global;
 use crate::float::Float;

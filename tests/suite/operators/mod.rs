@@ -2,12 +2,14 @@
 
 mod algebra;
 mod any_input;
+mod chunked;
 mod density;
 mod gradient;
 mod least_squares;
 mod normal;
 mod spreader;
 mod type3;
+mod wide_field;
 
 use rustnufft::{Complex, Complex64, ModeOrder, Sign};
 
@@ -56,6 +58,15 @@ fn through_buffers<T: Float>(
     let mut output = device.upload(&poison(len)).unwrap();
     run(&device.upload(input).unwrap(), &mut output).unwrap();
     output.to_vec().unwrap()
+}
+
+/// Asserts that `⟨y, A x⟩ = ⟨Aᴴ y, x⟩`, from `[x, A x]` and `[y, Aᴴ y]`.
+#[track_caller]
+fn assert_adjoint<T: Float>([x, ax]: [&[Complex<T>]; 2], [y, ahy]: [&[Complex<T>]; 2], tolerance: f64) {
+    let dot = |a, b| widen(a).iter().zip(widen(b)).map(|(a, b)| a.conj() * b).sum::<Complex64>();
+    let scale = (dot(y, y).re * dot(ax, ax).re).sqrt();
+    let error = (dot(y, ax) - dot(ahy, x)).norm() / scale;
+    assert!(error <= tolerance, "{}: not adjoint by {error:.2e}", T::NAME);
 }
 
 macro_rules! assert_refused {

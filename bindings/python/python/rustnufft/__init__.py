@@ -13,6 +13,7 @@ kind. The relative l2 error is at most ``tol``.
 
 from rustnufft import _native
 from rustnufft._cache import CacheInfo, cache_info
+from rustnufft._chunked import Accumulator, Evaluator
 from rustnufft._functions import type1, type2, type3
 from rustnufft._native import GpuError, clear_cache, gpu_count, set_cache_limit
 from rustnufft._plans import Plan, PlanInfo, Type3Plan
@@ -20,11 +21,14 @@ from rustnufft._report import Report
 from rustnufft._settings import Options
 from rustnufft._solve import NormalOperator, density_weights, inverse
 from rustnufft._spreader import Spreader
+from rustnufft._wide_field import WideField
 
 __version__ = _native.VERSION
 
 __all__ = [
+    "Accumulator",
     "CacheInfo",
+    "Evaluator",
     "GpuError",
     "NormalOperator",
     "Options",
@@ -33,6 +37,7 @@ __all__ = [
     "Report",
     "Spreader",
     "Type3Plan",
+    "WideField",
     "cache_info",
     "clear_cache",
     "density_weights",

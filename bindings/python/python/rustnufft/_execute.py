@@ -54,6 +54,31 @@ def execute(
     return out
 
 
+def fill(
+    kind: Kind,
+    settings: Settings,
+    call: Callable[[Stream, object], None],
+    like: Array,
+    shape: Shape,
+    out: Array | None,
+    inputs: Iterable[Array] = (),
+    real: bool = False,
+) -> Array:
+    """As `execute`, for a call that has its inputs already. The result is where `like` is."""
+    dtypes = kind.real if real else kind.complex
+    dtype, native_dtype = dtypes[settings.double], dtypes[settings.computes_in_double]
+    if out is not None:
+        _check(kind, out, shape, dtype, like)
+        if any(kind.overlaps(out, array) for array in inputs):
+            raise ValueError("out overlaps an input: give it memory of its own")
+    result = new_result(kind, shape, native_dtype, like) if out is None or settings.widened else out
+    call(kind.stream(like), kind.output_capsule(result))
+    if result is not out:
+        return delivered(kind, kind.cast(result, dtype), out)
+    kind.note_written(out)
+    return out
+
+
 def delivered(kind: Kind, result: Array, out: Array | None) -> Array:
     """For a result that the framework made itself."""
     if out is None:

@@ -4,17 +4,15 @@ from typing import Any
 
 from rustnufft._arrays import as_multipliers
 from rustnufft._coordinates import as_points, as_points_and_targets
-from rustnufft._kinds import kind_of
+from rustnufft._kinds import Array, kind_of
 from rustnufft._model import ARRAYS, Model
-from rustnufft._settings import Options, settle
+from rustnufft._settings import Options, Settings, settle
 
 FORMAT = 1
 
 
 def store(model: Model, rounds_data: bool) -> dict[str, Any]:
-    settings, kind = model.settings, kind_of(model.points)
-    # A plan follows points that are on a GPU, so `torch.load(map_location=...)` moves it.
-    on_host = not kind.is_abstract(model.points) and kind.gpu(model.points) is None
+    settings = model.settings
     return {
         "format": FORMAT,
         "normal": model.normal,
@@ -29,24 +27,40 @@ def store(model: Model, rounds_data: bool) -> dict[str, Any]:
         "lengths": model.lengths,
         "point_axes": model.point_axes,
         "target_axes": model.target_axes,
-        "options": Options(
-            device=f"cuda:{settings.gpu}" if on_host and settings.gpu is not None else None,
-            threads=settings.threads,
-            deterministic=settings.deterministic,
-            upsampling=settings.upsampling,
-            memory_limit=settings.memory_limit,
-        ),
+        "options": options_of(settings, model.points),
         **{name: getattr(model, name) for name in ARRAYS},
     }
 
 
-def restore(state: dict[str, Any]) -> tuple[Model, bool]:
+def options_of(settings: Settings, points: Array) -> Options:
+    # A plan follows points that are on a GPU, so `torch.load(map_location=...)` moves it.
+    kind = kind_of(points)
+    on_host = not kind.is_abstract(points) and kind.gpu(points) is None
+    return Options(
+        device=f"cuda:{settings.gpu}" if on_host and settings.gpu is not None else None,
+        threads=settings.threads,
+        deterministic=settings.deterministic,
+        upsampling=settings.upsampling,
+        memory_limit=settings.memory_limit,
+    )
+
+
+def beside(options: Any, array: Array) -> Any:
+    """The stored options, for an array that loading may have moved to a GPU."""
+    return options if kind_of(array).gpu(array) is None else options | {"threads": None}
+
+
+def require_known_format(state: dict[str, Any]) -> None:
     if state["format"] > FORMAT:
         raise ValueError(f"this was saved in format {state['format']}, by a newer rustnufft: upgrade it")
+
+
+def restore(state: dict[str, Any]) -> tuple[Model, bool]:
+    require_known_format(state)
     points, targets, weights, maps = (state[name] for name in ARRAYS)
     kind = kind_of(points)
     gpu = kind.gpu(points)
-    options = state["options"] if gpu is None else state["options"] | {"threads": None}
+    options = beside(state["options"], points)
     double, given = state["dtype"] == "complex128", (state["tol"], state["sign"], state["order"])
     settings = settle(state["shape"], double, gpu, *given, options, state["max_batch"])
     # A variable is stored as the caller gave it, so that it stays the one that the caller's module holds.

@@ -9,6 +9,7 @@ Points may be stacked, with shape (*sets, M, d). The data then has those axes ju
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,14 @@ from rustnufft._settings import Settings, Shape
 
 if TYPE_CHECKING:
     from rustnufft._kinds.base import Array, Kind, Stream
+
+_MOST_POINTS_IN_A_PLAN = 4_000_000_000
+
+
+def _may_fit(points: Array, settings: Settings) -> bool:
+    """A plan keeps at least half the points' bytes. If it cannot, the cache need not read them all to look for one."""
+    is_over = settings.memory_limit is not None and points.nbytes > max(2 * settings.memory_limit, 1 << 20)
+    return not is_over and math.prod(points.shape[:-1]) <= _MOST_POINTS_IN_A_PLAN
 
 
 @dataclass(frozen=True)
@@ -46,12 +55,20 @@ class Transform:
         return (*leading, *(self.settings.shape or ())) if targets is None else (*leading, targets.shape[0])
 
     def run(self, kind: Kind, data: Array, points: Array, targets: Array | None, out: Array | None = None) -> Array:
-        """On a cached plan, with no derivatives."""
+        """On a cached plan, or in chunks if none fits, with no derivatives."""
         settings = self.settings.native()
         geometry = (kind.capsule(points), None if targets is None else kind.capsule(targets), None)
 
         def call(stream: Stream, input: object, output: object) -> None:
-            kind.with_room(lambda: _native.transform(settings, stream, geometry, self.adjoint, input, output))
+            if targets is not None or _may_fit(points, settings):
+                try:
+                    return kind.with_room(
+                        lambda: _native.transform(settings, stream, geometry, self.adjoint, input, output)
+                    )
+                except MemoryError:
+                    if targets is not None:
+                        raise
+            _native.in_chunks(settings, stream, geometry[0], self.adjoint, input, output)
 
         shape = self.output_shape(data, points, targets)
         return execute(kind, self.settings, call, data, shape, out, coordinates=(points, targets))

@@ -5,7 +5,7 @@
 mod axes;
 mod line;
 mod modes;
-mod panel;
+pub mod panel;
 
 use std::sync::Arc;
 
@@ -142,7 +142,7 @@ impl<T: Scalar> Fourier<T> for Arc<PrunedFft<T>> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Way {
+pub enum Way {
     ToModes,
     ToGrids,
 }

@@ -145,7 +145,7 @@ pub struct Matrix<'a, T> {
 }
 
 impl<'a, T> Matrix<'a, T> {
-    fn new(cells: &'a mut [Complex<T>], rows: usize, columns: usize, stride: usize) -> Self {
+    pub fn new(cells: &'a mut [Complex<T>], rows: usize, columns: usize, stride: usize) -> Self {
         // SAFETY: all the cells are borrowed exclusively.
         unsafe { Self::within(Disjoint::new(cells), 0..rows, 0..columns, stride) }
     }
@@ -177,7 +177,7 @@ impl<'a, T> Matrix<'a, T> {
     }
 }
 
-fn transpose<T: Scalar>(isa: Isa, from: Matrix<T>, to: Matrix<T>) {
+pub fn transpose<T: Scalar>(isa: Isa, from: Matrix<T>, to: Matrix<T>) {
     assert!(from.rows == to.columns && from.columns == to.rows);
     vectorized!(isa, simd => if from.rows >= from.columns {
         copy_along::<T, _, true>(simd, from, to)

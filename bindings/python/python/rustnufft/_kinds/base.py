@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rustnufft._prepared import Prepared
     from rustnufft._system import Solution, System
     from rustnufft._transform import Transform
+    from rustnufft._wide_field import Imaging
 
 Array: TypeAlias = Any
 """An array of NumPy, CuPy, PyTorch or JAX, or whatever NumPy can convert."""
@@ -222,7 +223,7 @@ class Kind(ABC):
             state = step(state)
         return state
 
-    # Frameworks that take derivatives wrap these three in their rules.
+    # Frameworks that take derivatives wrap these in their rules.
 
     def transform(
         self, transform: Transform, data: Array, points: Array, targets: Array | None, out: Array | None = None
@@ -231,6 +232,9 @@ class Kind(ABC):
 
     def linear(self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None) -> Array:
         return prepared.run(self, data, adjoint, out)
+
+    def image(self, imaging: Imaging, data: Array, adjoint: bool, out: Array | None = None) -> Array:
+        return imaging.run(self, data, adjoint, out)
 
     def solve(self, system: System, right_side: Array) -> Solution:
         return system.iterate(self, system.operator(self), right_side)

@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from rustnufft._kinds.base import Array, Kind
-from rustnufft._kinds.jax import apply_plan, subset, transform
+from rustnufft._kinds.jax import apply_plan, image, subset, transform
 from rustnufft._kinds.numpy import KIND as NUMPY
 from rustnufft._prepared import Prepared
 from rustnufft._report import Report
 from rustnufft._settings import Shape
 from rustnufft._system import Solution, System
 from rustnufft._transform import Transform
+from rustnufft._wide_field import Imaging
 
 _T = TypeVar("_T")
 
@@ -115,6 +116,11 @@ class Jax(Kind):
     def linear(self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None) -> Array:
         data = self._operand(data, prepared.model.settings.double, out)
         return apply_plan.bind(data, prepared=prepared, adjoint=adjoint)
+
+    def image(self, imaging: Imaging, data: Array, adjoint: bool, out: Array | None = None) -> Array:
+        if out is not None:
+            self.require_mutable(out)
+        return image.primitive.bind(self.cast(data, imaging.types(self)[adjoint]), imaging=imaging, adjoint=adjoint)
 
     def solve(self, system: System, right_side: Array) -> Solution:
         operator = system.operator(self)

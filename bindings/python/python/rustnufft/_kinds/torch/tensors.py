@@ -10,11 +10,12 @@ from rustnufft._eager import constant_in_traces, eager
 from rustnufft._execute import delivered
 from rustnufft._kinds.base import Array, Kind, Stream
 from rustnufft._kinds.numpy import KIND as NUMPY
-from rustnufft._kinds.torch import apply_plan, library, solve, transform
+from rustnufft._kinds.torch import apply_plan, image, library, solve, transform
 from rustnufft._prepared import Prepared
 from rustnufft._settings import Shape
 from rustnufft._system import Solution, System
 from rustnufft._transform import Transform
+from rustnufft._wide_field import Imaging
 
 # The public way takes several microseconds longer.
 _current_stream = getattr(
@@ -145,6 +146,12 @@ class PyTorch(Kind):
             return prepared.run(self, data, adjoint, out)
         data = self.cast(data, self.complex_type(prepared.model.settings.double))
         return delivered(self, apply_plan.call(prepared, data, adjoint), out)
+
+    def image(self, imaging: Imaging, data: Array, adjoint: bool, out: Array | None = None) -> Array:
+        if not _needs_rules(data, out):
+            return imaging.run(self, data, adjoint, out)
+        data = self.cast(data, imaging.types(self)[adjoint])
+        return delivered(self, image.Rules.apply(data, imaging, adjoint), out)
 
     def solve(self, system: System, right_side: Array) -> Solution:
         modes, steps, residual = solve.call(system, right_side)

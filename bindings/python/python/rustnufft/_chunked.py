@@ -1,0 +1,183 @@
+"""Types 1 and 2 on any number of points, a chunk at a time."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from rustnufft import _native, _stored
+from rustnufft._arrays import batch_of, require
+from rustnufft._axes import axes_of, flattened, unflattened
+from rustnufft._coordinates import as_points
+from rustnufft._eager import eager
+from rustnufft._execute import delivered, fill, native_data
+from rustnufft._kinds import NUMPY, Array, Kind, gather, own
+from rustnufft._plans import PlanInfo
+from rustnufft._settings import Options, Order, Settings, Shape, as_count, as_shape, as_sign, names_double, settle
+
+
+def info_of(handle: _native.Handle, shape: Shape) -> PlanInfo:
+    fields = handle.info()
+    fields.update(modes=shape, grid=tuple(fields["grid"]))
+    return PlanInfo(**fields)
+
+
+class _InChunks:
+    _handle: _native.Handle
+    _settings: Settings
+    _shape: Shape
+    _batch: Shape
+
+    @property
+    def info(self) -> PlanInfo:
+        """Its choices. `points` is how many it works on at a time, and `bytes` the most that it ever needs."""
+        return info_of(self._handle, self._shape)
+
+    def __repr__(self) -> str:
+        return f"<rustnufft.{type(self).__name__}: {self.info}>"
+
+    def _state(self, array: Array, sign: int, **own: Any) -> dict[str, Any]:
+        settings = self._settings
+        common = {"tol": settings.tol, "sign": sign, "order": "fft" if settings.fft_order else "centered"}
+        return {"format": _stored.FORMAT, "arguments": {**own, **common, **_stored.options_of(settings, array)}}
+
+    def _points(self, kind: Kind, points: Array) -> Array:
+        kind.require_constant("points", points)
+        return as_points(kind, points, self._shape, self._settings.tol)[0]
+
+
+class Accumulator(_InChunks):
+    """Type 1 of points that come in chunks, with no limit on their total and one FFT at the end.
+
+    A pickle holds the sum so far. It takes no derivatives. `rustnufft.type1` describes the other arguments.
+
+    Args:
+        batch: The leading axes of every chunk's values, and of the modes.
+        dtype: complex64 or complex128, which values are converted to.
+        **options: The device is the CPU unless it is named. The memory limit covers copies of host arrays too.
+    """
+
+    __module__ = "rustnufft"
+
+    @eager
+    def __init__(
+        self,
+        shape: int | Sequence[int],
+        tol: float = 1e-6,
+        *,
+        batch: int | Sequence[int] = (),
+        sign: int = 1,
+        order: Order = "centered",
+        dtype: Any = np.complex128,
+        **options: Unpack[Options],
+    ) -> None:
+        self._shape = as_shape(shape, np.size(shape))
+        self._batch = tuple(as_count("batch length", length) for length in np.ravel(batch))
+        self._settings = settle(self._shape, names_double(dtype), None, tol, sign, order, options)
+        self._handle = _native.accumulator(self._settings.native(), as_count("batch", math.prod(self._batch)))
+        self._like: tuple[Kind, Array] = NUMPY, np.empty(0)
+        self._restored: Array | None = None
+
+    @eager
+    def add(self, points: Array, values: Array) -> None:
+        """Add points of shape (M, d) with values of shape (*batch, M), real or complex. An error changes nothing.
+
+        M may be any number, and the arrays may be memory maps. Each call passes over the grid, so it is best
+        given at least as many points as there are modes.
+        """
+        require(points=points, values=values)
+        kind, (values, points) = gather(values, coordinates=[points])
+        kind.require_constant("values", values)
+        kind.require_precision(self._settings.double)
+        axes = axes_of(points)
+        if batch_of("values", values, axes) != self._batch:
+            raise ValueError(f"values have shape {tuple(values.shape)}, but need {(*self._batch, *axes)}")
+        values = native_data(kind, flattened(kind, "values", values, axes), self._settings, takes_real=True)
+        capsules = kind.capsule(self._points(kind, points)), kind.capsule(values)
+        kind.with_room(lambda: self._handle.add(kind.stream(values), *capsules))
+        self._like = kind, kind.empty((0,), values.dtype, values)
+
+    @eager
+    def modes(self, *, out: Array | None = None) -> Array:
+        """Type 1 of all the points so far, of shape (*batch, *shape). More may be added afterwards.
+
+        It is of the latest values' kind and on their device, or is NumPy's if there were none.
+        """
+        kind, like = self._like if out is None else own(out)
+        modes = fill(kind, self._settings, self._handle.write_modes, like, (*self._batch, *self._shape), out)
+        return modes if self._restored is None else delivered(kind, modes + kind.adopt(self._restored, modes), out)
+
+    def __getstate__(self) -> dict[str, Any]:
+        dtype = NUMPY.complex_type(self._settings.double)
+        modes = self.modes(out=np.empty((*self._batch, *self._shape), dtype))
+        state = self._state(modes, self._settings.sign, shape=self._shape, batch=self._batch, dtype=dtype.name)
+        return state | {"modes": modes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _stored.require_known_format(state)
+        Accumulator.__init__(self, **state["arguments"])
+        self._restored = state["modes"]
+
+
+class Evaluator(_InChunks):
+    """Type 2 of fixed modes at points that come in chunks, with no limit on their total and one FFT at the start.
+
+    It takes no derivatives. `rustnufft.type2` describes the other arguments.
+
+    Args:
+        modes: Their type sets the precision, and it runs on their device unless another is named.
+        dimensions: How many of their last axes are the modes. Any before are the batch. The default is all.
+        **options: The memory limit covers copies of host arrays too.
+    """
+
+    __module__ = "rustnufft"
+
+    @eager
+    def __init__(
+        self,
+        modes: Array,
+        tol: float = 1e-6,
+        *,
+        dimensions: int | None = None,
+        sign: int = -1,
+        order: Order = "centered",
+        **options: Unpack[Options],
+    ) -> None:
+        require(modes=modes)
+        kind, modes = own(modes)
+        kind.require_constant("modes", modes)
+        rank = modes.ndim if dimensions is None else as_count("number of dimensions", dimensions)
+        if not 1 <= rank <= min(modes.ndim, 3):
+            raise ValueError(f"modes of shape {tuple(modes.shape)} need dimensions from 1 to 3, and no more than axes")
+        self._shape, self._batch = as_shape(modes.shape[-rank:], rank), tuple(modes.shape[:-rank])
+        self._settings = settle(
+            self._shape, kind.is_double(modes), kind.gpu(modes), tol, -as_sign(sign), order, options
+        )
+        self._modes = kind.copy(modes)
+        settings, modes = self._settings.native(), native_data(kind, modes, self._settings)
+        self._handle = kind.with_room(lambda: _native.evaluator(settings, kind.stream(modes), kind.capsule(modes)))
+
+    @eager
+    def __call__(self, points: Array, *, out: Array | None = None) -> Array:
+        """The values at points of shape (M, d), of shape (*batch, M), of the points' kind and on their device.
+
+        M may be any number, and the points and `out` may be memory maps. After an error `out` may be partly written.
+        """
+        require(points=points)
+        kind, (points,) = gather(coordinates=[points])
+        kind.require_precision(self._settings.double)
+        axes, points = axes_of(points), self._points(kind, points)
+
+        def call(stream: Any, output: object) -> None:
+            kind.with_room(lambda: self._handle.apply(stream, True, kind.capsule(points), output))
+
+        shape = (*self._batch, points.shape[0])
+        return unflattened(kind, lambda out: fill(kind, self._settings, call, points, shape, out, [points]), axes, out)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._state(self._modes, -self._settings.sign, modes=self._modes, dimensions=len(self._shape))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _stored.require_known_format(state)
+        Evaluator.__init__(self, **_stored.beside(state["arguments"], state["arguments"]["modes"]))

@@ -1,0 +1,218 @@
+//! Types 1 and 2 on any number of points, a chunk at a time.
+
+use std::fmt;
+
+use num_complex::Complex;
+
+use super::admit::count_vectors;
+use super::runner::Runner;
+use super::{Element, MODES, PlanBuilder, PlanInfo, Points, Real, VALUES, View, ViewMut, device_methods};
+use crate::backend::{Numbers, Source};
+use crate::error::{Error, Result};
+use crate::ops::chunked::{self, Accumulation, Evaluation, Kept};
+use crate::spec::Request;
+
+/// Type 1 of points that come in chunks, with no limit on their total. All go onto one grid, so there is
+/// one FFT at the end.
+///
+/// ```
+/// use rustnufft::{Accumulator, Complex64, Plan};
+///
+/// let mut sum = Accumulator::new(&Plan::<f64>::builder(&[64]).tolerance(1e-9), 1)?;
+/// for chunk in 0..10 {
+///     let times: Vec<f64> = (0..100).map(|j| f64::from(100 * chunk + j).sqrt()).collect();
+///     let samples: Vec<_> = times.iter().map(|t| Complex64::cis(-7.0 * t)).collect();
+///     sum.add(&[&times], &samples)?;
+/// }
+/// let mut spectrum = [Complex64::ZERO; 64];
+/// sum.modes(&mut spectrum)?;
+/// assert!((spectrum[32 + 7] - 1000.0).norm() < 1e-5);
+/// # Ok::<(), rustnufft::Error>(())
+/// ```
+pub struct Accumulator<T> {
+    sum: Accumulation<T>,
+    runner: Runner<T>,
+}
+
+impl<T: Real> Accumulator<T> {
+    /// Starts a batch of so many vectors at zero, for the type 1 that these settings describe. Their memory
+    /// limit covers the copies of host arrays too, and `max_batch` has no effect.
+    pub fn new(settings: &PlanBuilder<T>, vectors: usize) -> Result<Self> {
+        Self::with(settings, 1, vectors, Kept::Totals(vectors.saturating_mul(2)))
+    }
+
+    fn with(settings: &PlanBuilder<T>, sets: usize, vectors: usize, kept: Kept) -> Result<Self> {
+        settings.check()?;
+        let (runner, request) = (Runner::new(settings.chosen_device())?, with_sets(settings, sets));
+        let sum = runner.call(|_, exec| {
+            Accumulation::new(exec, &request.modes, chunked::plan(&request, kept, &exec.queue)?, vectors)
+        })?;
+        Ok(Self { sum, runner })
+    }
+
+    /// Adds one set of points of any length, with their values, `[vector][point]`. An error changes nothing.
+    ///
+    /// Each call passes over the grid, so it is best given at least as many points as there are modes.
+    pub fn add<'a, 'b>(
+        &mut self,
+        points: impl Into<Points<'a>>,
+        values: impl Into<View<'b, Complex<T>>>,
+    ) -> Result<()> {
+        self.add_of(&points.into(), values.into())
+    }
+
+    /// Writes type 1 of all the points so far, `[vector][mode]`. More may be added afterwards.
+    pub fn modes<'a>(&mut self, modes: impl Into<ViewMut<'a, Complex<T>>>) -> Result<()> {
+        let modes = modes.into();
+        ensure_length(MODES, modes.len(), self.sum.vectors, self.sum.feed.modes())?;
+        self.runner.call(|call, exec| {
+            call.admit(MODES, modes.as_view())?;
+            self.sum.write_modes(exec, modes.sink)
+        })
+    }
+
+    /// Its choices. `points` is how many it works on at a time, and `bytes` the most that it ever needs.
+    pub fn info(&self) -> PlanInfo {
+        PlanInfo::new(&self.sum.feed.spec, &self.sum.feed.shape, self.device())
+    }
+
+    device_methods!();
+
+    pub(super) fn add_of<I: Element>(&mut self, points: &Points, values: View<I>) -> Result<()>
+    where
+        for<'a> Source<'a, I>: Into<Numbers<'a, T>>,
+    {
+        self.runner.call(|call, exec| {
+            let points = points.admit_in_place(call, self.sum.feed.shape.len())?;
+            ensure_sets(points.sets(), &self.sum.feed.spec.request)?;
+            ensure_length(VALUES, values.len(), self.sum.vectors, points.count())?;
+            self.sum.add(exec, &points, call.admit(VALUES, values)?.into())
+        })
+    }
+}
+
+/// Type 2 of fixed modes at points that come in chunks, with no limit on their total. There is one FFT at
+/// the start.
+///
+/// ```
+/// use rustnufft::{Complex64, Evaluator, Plan};
+///
+/// let only_k_1 = [0.0, 0.0, 0.0, 1.0].map(Complex64::from);
+/// let mut wave = Evaluator::new(&Plan::<f64>::builder(&[4]).tolerance(1e-9), &only_k_1)?;
+/// let mut values = [Complex64::ZERO; 2];
+/// for start in [0.0, 10.0, 20.0] {
+///     wave.evaluate(&[&[start, start + 0.5]], &mut values)?;
+///     assert!((values[0] - Complex64::cis(-start)).norm() < 1e-8);
+/// }
+/// # Ok::<(), rustnufft::Error>(())
+/// ```
+pub struct Evaluator<T> {
+    series: Evaluation<T>,
+    runner: Runner<T>,
+}
+
+impl<T: Real> Evaluator<T> {
+    /// Takes a batch of modes, `[vector][mode]`, for the type 2 that these settings describe. Their memory
+    /// limit covers the copies of host arrays too, and `max_batch` has no effect.
+    pub fn new<'a>(settings: &PlanBuilder<T>, modes: impl Into<View<'a, Complex<T>>>) -> Result<Self> {
+        Self::with(settings, 1, modes.into())
+    }
+
+    fn with<I: Element>(settings: &PlanBuilder<T>, sets: usize, modes: View<I>) -> Result<Self>
+    where
+        for<'a> Source<'a, I>: Into<Numbers<'a, T>>,
+    {
+        settings.check()?;
+        let (runner, request) = (Runner::new(settings.chosen_device())?, with_sets(settings, sets));
+        let vectors = count_vectors([(MODES, modes.len(), request.modes_per_set().saturating_mul(sets)); 2])?;
+        let series = runner.call(|call, exec| {
+            let spec = chunked::plan(&request, Kept::Grids(vectors.saturating_sub(1)), &exec.queue)?;
+            Evaluation::new(exec, &request.modes, spec, call.admit(MODES, modes)?.into())
+        })?;
+        Ok(Self { series, runner })
+    }
+
+    /// Writes the values, `[vector][point]`, at one set of points of any length. If a point is refused,
+    /// values before it may have been written.
+    pub fn evaluate<'a, 'b>(
+        &mut self,
+        points: impl Into<Points<'a>>,
+        values: impl Into<ViewMut<'b, Complex<T>>>,
+    ) -> Result<()> {
+        let (points, values) = (points.into(), values.into());
+        self.runner.call(|call, exec| {
+            let points = points.admit_in_place(call, self.series.feed.shape.len())?;
+            ensure_sets(points.sets(), &self.series.feed.spec.request)?;
+            ensure_length(VALUES, values.len(), self.series.vectors, points.count())?;
+            call.admit(VALUES, values.as_view())?;
+            self.series.evaluate(exec, &points, values.sink)
+        })
+    }
+
+    /// Its choices, as in [`Accumulator::info`].
+    pub fn info(&self) -> PlanInfo {
+        PlanInfo::new(&self.series.feed.spec, &self.series.feed.shape, self.device())
+    }
+
+    device_methods!();
+}
+
+/// Whether chunks may succeed where a plan for all the points failed so.
+pub(super) fn calls_for_chunks(error: &Error) -> bool {
+    matches!(error, Error::MemoryLimit { .. } | Error::OutOfMemory { .. } | Error::TooLarge { .. })
+}
+
+/// A whole type 1 or, as the `adjoint`, type 2, of points that may be stacked.
+pub(super) fn transform<T: Real, I: Element>(
+    settings: &PlanBuilder<T>,
+    points: &Points,
+    adjoint: bool,
+    (input, output): (View<I>, ViewMut<Complex<T>>),
+) -> Result<()>
+where
+    for<'a> Source<'a, I>: Into<Numbers<'a, T>>,
+{
+    settings.check()?;
+    let sets = points.unlimited_set_bounds(settings.request.modes.len())?.len() - 1;
+    if adjoint {
+        return Evaluator::with(settings, sets, input)?.evaluate(points, output);
+    }
+    let vectors = output.len() / settings.request.modes_per_set().saturating_mul(sets);
+    let mut sum = Accumulator::with(settings, sets, vectors, Kept::Totals(vectors))?;
+    sum.add_of(points, input)?;
+    sum.modes(output)
+}
+
+fn with_sets<T>(settings: &PlanBuilder<T>, sets: usize) -> Request {
+    Request { sets, ..settings.request.clone() }
+}
+
+fn ensure_sets(sets: usize, request: &Request) -> Result<()> {
+    match sets == request.sets {
+        true => Ok(()),
+        false => Err(Error::invalid("number of point sets", sets, "a chunk is one set; do not stack it")),
+    }
+}
+
+fn ensure_length(name: &'static str, found: usize, vectors: usize, each: usize) -> Result<()> {
+    match Some(found) == vectors.checked_mul(each) {
+        true => Ok(()),
+        false => Err(Error::LengthMismatch {
+            name,
+            found,
+            needed: format!("{each} for each of {vectors} vectors"),
+        }),
+    }
+}
+
+impl<T: Real> fmt::Debug for Accumulator<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Accumulator").field(&self.info()).finish()
+    }
+}
+
+impl<T: Real> fmt::Debug for Evaluator<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Evaluator").field(&self.info()).finish()
+    }
+}

@@ -1,0 +1,159 @@
+//! The pass between the halfway array and the image, a block of rows at a time.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use num_complex::Complex;
+use rustnufft_shared::formula::wide_field::{lift, project};
+
+use super::{Job, SLOTS};
+use crate::backend::cpu::fourier::Way;
+use crate::backend::cpu::fourier::panel::{Matrix, transpose};
+use crate::backend::cpu::memory::{Disjoint, Scratch};
+use crate::backend::cpu::simd::{Scalar, vectorized};
+use crate::error::Result;
+
+/// A block's rows, each contiguous, and one row of the screen.
+struct Rows<T> {
+    cells: Scratch<Complex<T>>,
+    pitch: usize,
+    screen: Scratch<[T; 2]>,
+    /// The entry that the screen is of.
+    screened: Option<usize>,
+}
+
+impl<T: Scalar> Job<'_, T> {
+    pub(super) fn project_rows(&self, image: &mut [T], adds: bool) -> Result<()> {
+        let (image, len, pixels) = (Disjoint::new(image), self.len(), self.plane.screen.sky[1].pixels);
+        self.for_each_block(&|block, lines, rows| {
+            for line in (len * SLOTS..lines.len()).rev() {
+                let wrapped = lines[line];
+                lines[line - len * SLOTS] += wrapped;
+            }
+            let [(_, first), (_, second)] = self.exchange(Way::ToModes, lines, rows);
+            let mut fft = self.tables.transforms[1].lines(Way::ToModes);
+            for (slot, row) in self.slots(block) {
+                let Some(row) = row else { continue };
+                self.screen(row, rows);
+                let cells = &mut rows.cells[slot * rows.pitch..][..len];
+                cells[second.end..first.start].fill(Complex::default());
+                cells[first.end..].fill(Complex::default());
+                fft.transform(cells);
+                // SAFETY: each row is in one block.
+                let row = unsafe { image.part(row * pixels, pixels) };
+                if !adds {
+                    row.fill(T::ZERO);
+                }
+                vectorized!(self.tables.isa, _ => for (first, pixels) in self.halves() {
+                    let modes = cast_slice::<_, [T; 2]>(&cells[first..]).iter().zip(&rows.screen[pixels.clone()]);
+                    for (pixel, (&mode, &screen)) in row[pixels].iter_mut().zip(modes) {
+                        *pixel += project(mode, screen);
+                    }
+                });
+            }
+        })
+    }
+
+    pub(super) fn lift_rows(&self, image: &[T]) -> Result<()> {
+        let (len, pixels) = (self.len(), self.plane.screen.sky[1].pixels);
+        self.for_each_block(&|block, lines, rows| {
+            let mut fft = self.tables.transforms[1].lines(Way::ToGrids);
+            for (slot, row) in self.slots(block) {
+                let Some(row) = row else {
+                    rows.cells[slot * rows.pitch..][..len].fill(Complex::default());
+                    continue;
+                };
+                self.screen(row, rows);
+                let (cells, row) = (&mut rows.cells[slot * rows.pitch..][..len], &image[row * pixels..]);
+                cells[pixels.div_ceil(2)..len - pixels / 2].fill(Complex::default());
+                vectorized!(self.tables.isa, _ => for (first, pixels) in self.halves() {
+                    let given = row[pixels.clone()].iter().zip(&rows.screen[pixels]);
+                    for (mode, (&pixel, &screen)) in cast_slice_mut::<_, [T; 2]>(&mut cells[first..]).iter_mut().zip(given) {
+                        *mode = lift(pixel, screen);
+                    }
+                });
+                fft.transform(cells);
+            }
+            self.exchange(Way::ToGrids, lines, rows);
+            (len * SLOTS..lines.len()).for_each(|line| lines[line] = lines[line - len * SLOTS]);
+        })
+    }
+
+    /// The cells along `v`.
+    fn len(&self) -> usize {
+        self.tables.spec.plane.grid[1]
+    }
+
+    /// `task` gets each block with the plane's lines of it.
+    fn for_each_block(&self, task: &BlockTask<T>) -> Result<()> {
+        let layout = self.tables.layout;
+        let pitch = (self.len().div_ceil(layout.group) | 1) * layout.group;
+        self.workers.for_each_until_interrupted(layout.blocks, &|block| {
+            let first = block * layout.lines + self.groups.start * layout.group;
+            // SAFETY: each task has its own block.
+            let lines = unsafe { self.halfway.part(first * SLOTS, self.groups.len() * layout.group * SLOTS) };
+            let screen = Scratch::new(self.plane.screen.sky[1].pixels + 1);
+            task(
+                block,
+                lines,
+                &mut Rows { cells: Scratch::new(SLOTS * pitch), pitch, screen, screened: None },
+            );
+        })
+    }
+
+    /// Transposes up to one period of the lines. It returns the two runs of them, each with its first line and
+    /// its cells. The second, which has wrapped, starts at cell 0.
+    fn exchange(&self, way: Way, lines: &mut [Complex<T>], rows: &mut Rows<T>) -> [(usize, Range<usize>); 2] {
+        let (len, group, width) = (self.len(), self.tables.layout.group, self.tables.spec.plane.kernel.width);
+        let at_zero = self.bins.strips / 2 * group + width.div_ceil(2) - 1;
+        let start = (self.groups.start * group + at_zero.next_multiple_of(len) - at_zero) % len;
+        let end = start + len.min(lines.len() / SLOTS);
+        let runs = [(0, start..end.min(len)), (len - start, 0..end.saturating_sub(len))];
+        for (line, cells) in runs.iter().filter(|(_, cells)| !cells.is_empty()) {
+            let tall = Matrix::new(&mut lines[line * SLOTS..], cells.len(), SLOTS, SLOTS);
+            let wide = Matrix::new(&mut rows.cells[cells.start..], SLOTS, cells.len(), rows.pitch);
+            let (from, to) = if way == Way::ToModes { (tall, wide) } else { (wide, tall) };
+            transpose(self.tables.isa, from, to);
+        }
+        runs
+    }
+
+    /// Each slot of a block, next to its mirror image, with its row if the image has it.
+    fn slots(&self, block: usize) -> impl Iterator<Item = (usize, Option<usize>)> {
+        let rows = self.plane.screen.sky[0].pixels;
+        (0..SLOTS / 2).flat_map(move |slot| {
+            let away = block * SLOTS / 2 + slot;
+            let (above, below) = (rows / 2 + away, (rows / 2).checked_sub(away));
+            [(slot, (above < rows).then_some(above)), (SLOTS - 1 - slot, below.filter(|_| away > 0))]
+        })
+    }
+
+    /// The first cell and the pixels of the negative frequencies, and of the others.
+    #[inline(always)]
+    fn halves(&self) -> [(usize, Range<usize>); 2] {
+        let pixels = self.plane.screen.sky[1].pixels;
+        [(self.len() - pixels / 2, 0..pixels / 2), (0, pixels / 2..pixels)]
+    }
+
+    /// Makes the screen that of this row of the image.
+    fn screen(&self, row: usize, rows: &mut Rows<T>) {
+        let (screen, squares) = (self.plane.screen, &*self.tables.squares);
+        let (entry, columns) = (screen.sky[0].entry(row), screen.sky[1]);
+        if rows.screened.replace(entry) == Some(entry) {
+            return;
+        }
+        let (square, gains) = (screen.sky[0].square(entry), &self.gains[entry * squares.len()..]);
+        let (mirrored, own) = rows.screen.split_at_mut(columns.entry(0));
+        vectorized!(self.tables.isa, _ => {
+            for ((factor, &across), &gain) in own.iter_mut().zip(squares).zip(gains) {
+                *factor = screen.at(square + across, gain);
+            }
+            for (factor, &twin) in mirrored.iter_mut().rev().zip(&own[1..]) {
+                *factor = twin;
+            }
+        });
+    }
+}
+
+type BlockTask<'a, T> = dyn Fn(usize, &mut [Complex<T>], &mut Rows<T>) + Sync + 'a;

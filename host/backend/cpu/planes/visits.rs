@@ -1,0 +1,338 @@
+//! The innermost loops: the visibilities of one strip against its lines.
+// Plain counted loops unroll and vectorise.
+#![allow(unsafe_code, clippy::needless_range_loop)]
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, SimdBase, SimdFloat};
+use num_complex::Complex;
+use rustnufft_shared::formula::wide_field::offset;
+use rustnufft_shared::kernel::{MAX_WIDTH, terms};
+use rustnufft_shared::phase::fraction;
+
+use super::Job;
+use crate::backend::Bins;
+use crate::backend::cpu::memory::{Disjoint, prefetch, prefetch_run};
+use crate::backend::cpu::simd::{Isa, Scalar, Vector, load, splat, store, vectorized};
+use crate::spec::Kernel;
+use crate::spec::wide_field::Part;
+
+/// Visibilities that are located together.
+const RUN: usize = 32;
+/// Those in flight, to hide the latency of Horner's rule.
+const CHAINS: usize = 8;
+/// The most lines that a strip touches.
+pub const MOST_LINES: usize = 8 + MAX_WIDTH;
+/// Adding this to a whole number below it puts that number in the low bits.
+const LOW_BITS: f64 = (1u64 << 52) as f64;
+
+/// Where each line that a strip touches starts in a buffer, in reals.
+pub type Starts = [usize; MOST_LINES];
+
+/// Those of a part's visibilities that fall in a strip.
+pub fn ranks(bins: &Bins, part: &Part, strip: usize) -> Range<usize> {
+    bins.strip(part.slab, if part.is_mirrored { bins.strips - 1 - strip } else { strip })
+}
+
+/// The kernel's polynomials with a cell in each SIMD lane, `[vector][power, highest first][lane]`.
+pub struct Window<A> {
+    width: usize,
+    /// Each cell twice: for the real and the imaginary part.
+    along: Vec<A>,
+    across: Vec<A>,
+}
+
+impl<A: Scalar> Window<A> {
+    pub fn new(isa: Isa, kernel: &Kernel) -> Self {
+        let (lanes, width) = (2 * isa.cells_per_vector::<A>(), kernel.width);
+        let table = |repeats: usize| {
+            let coefficient = |index: usize| {
+                let (lane, power, vector) =
+                    (index % lanes, index / lanes % terms(width), index / lanes / terms(width));
+                match (vector * lanes + lane) / repeats {
+                    cell if cell < width => {
+                        A::narrow(kernel.polynomials.coefficient(width, terms(width) - 1 - power, cell))
+                    }
+                    _ => A::ZERO,
+                }
+            };
+            (0..(repeats * width).next_multiple_of(lanes) * terms(width)).map(coefficient).collect()
+        };
+        Self { width, along: table(2), across: table(1) }
+    }
+
+    #[inline(always)]
+    fn evaluate<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        table: &[A],
+        offsets: &[f64],
+        weights: &mut [[A; N]; RUN],
+    ) {
+        let lanes = Vector::<A, S>::LEN;
+        for (offsets, weights) in offsets.chunks_exact(CHAINS).zip(weights.chunks_exact_mut(CHAINS)) {
+            let mut at = [splat(simd, A::ZERO); CHAINS];
+            for chain in 0..CHAINS {
+                at[chain] = splat(simd, A::narrow(offsets[chain]));
+            }
+            for (vector, powers) in table.chunks_exact(lanes * terms(self.width)).enumerate() {
+                let mut sums = [load(simd, powers); CHAINS];
+                for power in powers[lanes..].chunks_exact(lanes) {
+                    for chain in 0..CHAINS {
+                        sums[chain] = sums[chain].mul_add(at[chain], load(simd, power));
+                    }
+                }
+                for chain in 0..CHAINS {
+                    store::<A, S>(sums[chain], &mut weights[chain][vector * lanes..]);
+                }
+            }
+        }
+    }
+}
+
+/// Consecutive visibilities of one part and one strip.
+#[repr(C, align(64))]
+struct Run<A> {
+    along: [[A; 2 * MAX_WIDTH]; RUN],
+    across: [[A; MAX_WIDTH]; RUN],
+    /// `u`, `v` and `w`. Then the offsets along the first two, and the weight along the last.
+    axes: [[f64; RUN]; 3],
+    /// The first cell and the first of the strip's lines under the kernel, in the low bits.
+    firsts: [[f64; RUN]; 2],
+}
+
+impl<A> Run<A> {
+    /// The first real and the starts of the lines under a kernel.
+    #[inline(always)]
+    fn place<'a>(&self, point: usize, starts: &'a Starts, width: usize) -> (usize, &'a [usize]) {
+        let whole = |axis: usize| self.firsts[axis][point].to_bits() as u32 as usize;
+        (2 * whole(0), &starts[whole(1)..][..width])
+    }
+}
+
+/// Some of a strip's visibilities, which are counted part after part.
+#[derive(Clone)]
+pub struct Piece {
+    pub strip: usize,
+    pub points: Range<usize>,
+}
+
+/// Calls `$function::<_, _, N>(.., first real)` for a kernel's vectors, up to four at a time.
+macro_rules! for_each_few {
+    ($reals:expr, $lanes:expr, $function:ident($($argument:expr),*)) => {
+        for real in (0..$reals).step_by(4 * $lanes) {
+            match ($reals - real).div_ceil($lanes) {
+                1 => $function::<_, _, 1>($($argument,)* real),
+                2 => $function::<_, _, 2>($($argument,)* real),
+                3 => $function::<_, _, 3>($($argument,)* real),
+                _ => $function::<_, _, 4>($($argument,)* real),
+            }
+        }
+    };
+}
+
+impl<T: Scalar> Job<'_, T> {
+    pub(super) fn spread_piece<A: Scalar>(
+        &self,
+        piece: &Piece,
+        window: &Window<A>,
+        values: &[Complex<T>],
+        (lines, starts): (&mut [A], &Starts),
+    ) {
+        let (width, mut own) = (window.width, [[A::ZERO; 2]; RUN]);
+        vectorized!(self.tables.isa, simd => self.for_each_run(simd, piece, window, #[inline(always)] |run, ranks, sign| {
+            for ((own, value), taper) in own.iter_mut().zip(&values[ranks.clone()]).zip(&run.axes[2]) {
+                *own = [A::narrow(value.re.widen() * taper), A::narrow(value.im.widen() * taper * sign)];
+            }
+            prefetch_run(values.as_ptr().wrapping_add(ranks.end), RUN);
+            for_each_few!(2 * width, lanes::<A, _>(simd), spread(simd, run, &own[..ranks.len()], width, (lines, starts)));
+        }));
+    }
+
+    /// # Safety
+    /// Nothing else may be using the piece's values, which the mirror image of its strip has too.
+    pub(super) unsafe fn interpolate_piece(
+        &self,
+        piece: &Piece,
+        values: Disjoint<Complex<T>>,
+        (lines, starts): (&[T], &Starts),
+    ) {
+        let (window, width) = (&self.tables.window, self.tables.window.width);
+        vectorized!(self.tables.isa, simd => self.for_each_run(simd, piece, window, #[inline(always)] |run, ranks, sign| {
+            prefetch_run(values.as_ptr().wrapping_add(ranks.start), ranks.len());
+            let mut sums = [Complex::<T>::default(); RUN];
+            for_each_few!(2 * width, lanes::<T, _>(simd), interpolate(simd, run, &mut sums[..ranks.len()], width, (lines, starts)));
+            // SAFETY: the caller vouches for the exclusive use.
+            let values = unsafe { values.part(ranks.start, ranks.len()) };
+            for ((value, sum), &taper) in values.iter_mut().zip(sums).zip(&run.axes[2]) {
+                *value += Complex::new(sum.re * T::narrow(taper), sum.im * T::narrow(taper * sign));
+            }
+        }));
+    }
+
+    /// Whether some cells of a strip get more terms than may be added one by one, judged by a sample.
+    pub(super) fn is_crowded(&self, strip: usize) -> bool {
+        const BINS: usize = 1024;
+        const HITS: usize = 24;
+        let (spec, pixel) = (&self.tables.spec.plane, self.tables.spec.field.sky[0].pixel);
+        if T::IS_DOUBLE || self.counts[strip] <= spec.longest_sum {
+            return false;
+        }
+        let (step, per_turn) =
+            (spec.longest_sum.div_ceil(HITS), spec.grid[0] as f64 / spec.kernel.width as f64);
+        let (mut hits, mut skipped) = ([0u8; BINS], 0);
+        self.plane.parts.iter().any(|part| {
+            let (ranks, sign) = (ranks(self.bins, part, strip), if part.is_mirrored { -1.0 } else { 1.0 });
+            let mut rank = ranks.start + skipped;
+            while rank < ranks.end {
+                let [u, ..] = self.baselines.at(self.order[rank], |at| self.coordinates[at]).0;
+                let bin = &mut hits[((0.5 + sign * fraction(u * pixel)) * per_turn) as usize % BINS];
+                *bin += 1;
+                if usize::from(*bin) >= HITS {
+                    return true;
+                }
+                // Uneven steps cannot fall in with the channels.
+                rank += 1 + (rank.wrapping_mul(0x9e37_79b9) >> 16) % (2 * step - 1);
+            }
+            skipped = rank - ranks.end;
+            false
+        })
+    }
+
+    /// `visit` gets each run with its weights, its ranks, and the sign of its imaginary parts.
+    #[inline(always)]
+    fn for_each_run<A: Scalar>(
+        &self,
+        simd: impl Simd,
+        &Piece { strip, ref points }: &Piece,
+        window: &Window<A>,
+        mut visit: impl FnMut(&Run<A>, Range<usize>, f64),
+    ) {
+        let mut run = Run {
+            along: [[A::ZERO; 2 * MAX_WIDTH]; RUN],
+            across: [[A::ZERO; MAX_WIDTH]; RUN],
+            axes: [[0.0; RUN]; 3],
+            firsts: [[0.0; RUN]; 2],
+        };
+        let mut before = 0;
+        for (index, part) in self.plane.parts.iter().enumerate() {
+            let whole = ranks(self.bins, part, strip);
+            let rank = |point: usize| whole.start + point.saturating_sub(before).min(whole.len());
+            let own = rank(points.start)..rank(points.end);
+            before += whole.len();
+            for first in own.clone().step_by(RUN) {
+                let ranks = first..own.end.min(first + RUN);
+                let next = match self.plane.parts.get(index + 1) {
+                    Some(next) if ranks.end == own.end => self::ranks(self.bins, next, strip),
+                    _ => ranks.end..own.end,
+                };
+                self.gather(&self.order[ranks.clone()], &self.order[next], &mut run.axes);
+                let (padded, sign) =
+                    (ranks.len().next_multiple_of(CHAINS), if part.is_mirrored { -1.0 } else { 1.0 });
+                self.locate(part, (strip, sign), &mut run);
+                window.evaluate(simd, &window.along, &run.axes[0][..padded], &mut run.along);
+                window.evaluate(simd, &window.across, &run.axes[1][..padded], &mut run.across);
+                visit(&run, ranks, sign);
+            }
+        }
+    }
+
+    /// Meanwhile it fetches the rows of those that come next.
+    #[inline(always)]
+    fn gather(&self, indices: &[u32], upcoming: &[u32], axes: &mut [[f64; RUN]; 3]) {
+        for (point, &index) in indices.iter().enumerate().take(RUN) {
+            [axes[0][point], axes[1][point], axes[2][point]] =
+                self.baselines.at(index, |at| self.coordinates[at]).0;
+        }
+        for &index in upcoming.iter().take(RUN) {
+            let row = self.coordinates.as_ptr().wrapping_add(3 * self.baselines.row_and_channel(index).0);
+            prefetch(row);
+            prefetch(row.wrapping_add(2));
+        }
+    }
+
+    #[inline(always)]
+    fn locate<A>(&self, part: &Part, (strip, sign): (usize, f64), Run { axes, firsts, .. }: &mut Run<A>) {
+        let (spec, group) = (&self.tables.spec, self.tables.layout.group as f64);
+        let ([rows, columns], width) = (spec.field.sky, spec.plane.kernel.width);
+        let (cells, lines) = (spec.plane.grid[0] as f64, spec.plane.grid[1] as f64);
+        let (half, lead) = (0.5 * (width % 2) as f64, (width.div_ceil(2) - 1) as f64);
+        let lowest = (strip as f64 - (self.bins.strips / 2) as f64) * group;
+        let (profile, slab, per_wavelength) = (part.profile, part.slab as f64, spec.slabs_per_wavelength);
+        for point in 0..RUN {
+            let x = fraction(axes[0][point] * (sign * rows.pixel)) * cells;
+            let y = fraction(axes[1][point] * (sign * columns.pixel)) * lines;
+            // Rounding may have put it in the next strip, by a hair.
+            let (cell, line) = ((x + half).floor(), (y + half).floor().max(lowest).min(lowest + group));
+            firsts[0][point] = LOW_BITS + (cell - lead + if cell < lead { cells } else { 0.0 });
+            firsts[1][point] = LOW_BITS + (line - lowest);
+            axes[0][point] = offset(x - cell + half);
+            axes[1][point] = offset(y - line + half);
+            axes[2][point] = profile.at(offset(axes[2][point] * per_wavelength - slab));
+        }
+    }
+}
+
+#[inline(always)]
+fn lanes<A: Scalar, S: Simd>(_: S) -> usize {
+    Vector::<A, S>::LEN
+}
+
+/// `N` vectors of each line, from `real` past the kernel's start.
+#[inline(always)]
+fn spread<A: Scalar, S: Simd, const N: usize>(
+    simd: S,
+    run: &Run<A>,
+    values: &[[A; 2]],
+    width: usize,
+    (lines, starts): (&mut [A], &Starts),
+    real: usize,
+) {
+    let lanes = Vector::<A, S>::LEN;
+    for (point, parts) in values.iter().enumerate().take(RUN) {
+        let (first, starts) = run.place(point, starts, width);
+        let value = Vector::<A, S>::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| parts[lane % 2],
+        );
+        let mut along = [value; N];
+        for vector in 0..N {
+            along[vector] *= load(simd, &run.along[point][real + vector * lanes..]);
+        }
+        for (start, &weight) in starts.iter().zip(&run.across[point]) {
+            let (cells, weight) = (&mut lines[start + first + real..][..N * lanes], splat(simd, weight));
+            for vector in 0..N {
+                let cells = &mut cells[vector * lanes..];
+                store::<A, S>(weight.mul_add(along[vector], load(simd, cells)), cells);
+            }
+        }
+    }
+}
+
+/// As [`spread`]. It adds to the sums.
+#[inline(always)]
+fn interpolate<T: Scalar, S: Simd, const N: usize>(
+    simd: S,
+    run: &Run<T>,
+    sums: &mut [Complex<T>],
+    width: usize,
+    (lines, starts): (&[T], &Starts),
+    real: usize,
+) {
+    let (lanes, zero) = (Vector::<T, S>::LEN, splat(simd, T::ZERO));
+    for (point, total) in sums.iter_mut().enumerate().take(RUN) {
+        let ((first, starts), mut columns, mut sum) = (run.place(point, starts, width), [zero; N], zero);
+        for (start, &weight) in starts.iter().zip(&run.across[point]) {
+            let (cells, weight) = (&lines[start + first + real..][..N * lanes], splat(simd, weight));
+            for vector in 0..N {
+                columns[vector] = weight.mul_add(load(simd, &cells[vector * lanes..]), columns[vector]);
+            }
+        }
+        for vector in 0..N {
+            sum = columns[vector].mul_add(load(simd, &run.along[point][real + vector * lanes..]), sum);
+        }
+        *total +=
+            (0..lanes / 2).map(|cell| Complex::new(sum[2 * cell], sum[2 * cell + 1])).sum::<Complex<T>>();
+    }
+}

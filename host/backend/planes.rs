@@ -1,0 +1,66 @@
+//! The stage of wide-field imaging.
+
+use std::ops::Range;
+
+use num_complex::Complex;
+use rustnufft_shared::formula::wide_field::Baselines;
+
+use super::{Array, Sink, Source};
+use crate::error::Result;
+use crate::spec::wide_field::Plane;
+
+/// Between the visibilities, in the layers' order, and the image, by way of one plane.
+pub trait Planes<T>: Send + Sync {
+    /// Unless it `adds`, it overwrites the image.
+    fn project(
+        &mut self,
+        layers: &Layers<T>,
+        plane: &Plane,
+        values: Source<Complex<T>>,
+        image: Sink<T>,
+        adds: bool,
+    ) -> Result<()>;
+
+    /// Adds to the values.
+    fn predict(
+        &mut self,
+        layers: &Layers<T>,
+        plane: &Plane,
+        image: Source<T>,
+        values: Sink<Complex<T>>,
+    ) -> Result<()>;
+}
+
+/// The visibilities that are not flagged, sorted by slab and then by strip.
+pub struct Layers<T> {
+    pub baselines: Baselines,
+    /// Laid out as `baselines` says.
+    pub coordinates: Array<f64>,
+    /// The user's index of each.
+    pub order: Array<u32>,
+    pub bins: Bins,
+    /// For the entries of the sky's axes.
+    pub gains: Array<T>,
+}
+
+/// Where each strip of each slab starts, and where the last one ends.
+pub struct Bins {
+    pub starts: Vec<u32>,
+    pub strips: usize,
+}
+
+impl Bins {
+    pub fn slab(&self, slab: usize) -> Range<usize> {
+        self.starts[slab * self.strips] as usize..self.starts[(slab + 1) * self.strips] as usize
+    }
+
+    pub fn strip(&self, slab: usize, strip: usize) -> Range<usize> {
+        let bin = slab * self.strips + strip;
+        self.starts[bin] as usize..self.starts[bin + 1] as usize
+    }
+
+    /// The visibilities on a plane.
+    pub fn count(&self, plane: &Plane) -> usize {
+        plane.parts.iter().map(|part| self.slab(part.slab).len()).sum()
+    }
+}

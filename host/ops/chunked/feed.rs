@@ -1,0 +1,114 @@
+//! Brings the points to one gridder, a chunk at a time.
+
+use std::ops::Range;
+
+use crate::backend::{Axes, Axis, Coordinates, Executor, Gridder, Plain, Queue, Sink};
+use crate::error::{Error, Result};
+use crate::interrupt;
+use crate::ops::{Precise, chunks, elements, squeeze};
+use crate::spec::Spec;
+
+pub struct Feed<T> {
+    /// The modes as the user gave them, with any axes of one mode.
+    pub shape: Vec<usize>,
+    /// Its points are those of the longest chunk.
+    pub spec: Spec,
+    /// With the number of its points.
+    gridder: Option<(usize, Box<dyn Gridder<T>>)>,
+}
+
+impl<T: Precise> Feed<T> {
+    pub fn new(shape: &[usize], spec: Spec) -> Self {
+        Self { shape: shape.to_vec(), spec, gridder: None }
+    }
+
+    pub fn chunk(&self) -> usize {
+        self.spec.request.points
+    }
+
+    /// In one vector, over all sets.
+    pub fn modes(&self) -> usize {
+        self.spec.request.sets * self.spec.request.modes_per_set()
+    }
+
+    /// Calls `work` with each chunk's points sorted, and their places among all.
+    pub fn for_each_chunk(
+        &mut self,
+        exec: &Executor<T>,
+        points: &Coordinates,
+        mut work: impl FnMut(&mut dyn Gridder<T>, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let (queue, count) = (&exec.queue, points.count());
+        let needs_copies = match &points.axes {
+            Axes::Single(axes) => axes.iter().any(|axis| !queue.reaches(&axis.data)),
+            Axes::Double(axes) | Axes::Extended(axes) => axes.iter().any(|axis| !queue.reaches(&axis.data)),
+        };
+        let staged = if needs_copies { count.min(self.chunk()) } else { 0 };
+        let mut room = queue.array::<f64>(staged * self.shape.len())?;
+        // The next chunk's coordinates travel while the device works on this one.
+        let beside = (needs_copies && count > staged).then(|| queue.beside()).transpose()?;
+        let settle = || beside.as_ref().map_or(Ok(()), |_| queue.synchronize());
+        settle()?;
+        chunks(count, self.chunk()).try_for_each(|chunk| {
+            interrupt::check()?;
+            let part = part(beside.as_ref().unwrap_or(queue), points, &chunk, room.sink())?;
+            let gridder = self.sort(exec, &part).map_err(|error| match error {
+                Error::NonFinitePoint { index, axis } => {
+                    Error::NonFinitePoint { index: chunk.start + index, axis }
+                }
+                other => other,
+            })?;
+            settle()?;
+            work(gridder, chunk)
+        })
+    }
+
+    fn sort(&mut self, exec: &Executor<T>, points: &Coordinates) -> Result<&mut dyn Gridder<T>> {
+        let spec = Spec { request: self.spec.request.for_points(&points.set_bounds), ..self.spec.clone() };
+        // One of another size goes first, or both would be in memory.
+        let old = self.gridder.take().filter(|(count, _)| *count == points.count());
+        let gridder = squeeze::points(exec, &self.shape, points, |points| match old {
+            Some((_, mut gridder)) => gridder.set_points(&spec, points).map(|()| gridder),
+            None => exec.backend.gridder(&spec, points),
+        })?;
+        Ok(&mut *self.gridder.insert((points.count(), gridder)).1)
+    }
+}
+
+/// Some of the points, copied to `room` if the stages cannot read them where they are.
+fn part<'a>(
+    queue: &Queue,
+    points: &Coordinates<'a>,
+    chunk: &Range<usize>,
+    room: Sink<'a, f64>,
+) -> Result<Coordinates<'a>> {
+    let axes = match &points.axes {
+        Axes::Single(axes) => Axes::Single(part_of_axes(queue, axes, chunk, room.cast())?),
+        Axes::Double(axes) => Axes::Double(part_of_axes(queue, axes, chunk, room)?),
+        Axes::Extended(_) => unreachable!("only the library makes these, and never in chunks"),
+    };
+    let within = |&bound: &usize| bound.clamp(chunk.start, chunk.end) - chunk.start;
+    Ok(Coordinates { axes, set_bounds: points.set_bounds.iter().map(within).collect() })
+}
+
+fn part_of_axes<'a, C: Plain>(
+    queue: &Queue,
+    axes: &[Axis<'a, C>],
+    chunk: &Range<usize>,
+    mut room: Sink<'a, C>,
+) -> Result<Vec<Axis<'a, C>>> {
+    let mut parts: Vec<Axis<C>> = Vec::new();
+    for axis in axes {
+        let mut data = axis.data.part(elements(chunk, axis.stride));
+        if let Some(interleaved) = parts.last().filter(|_| axis.first > 0) {
+            data = interleaved.data;
+        } else if !queue.reaches(&data) {
+            let mut copy;
+            (copy, room) = room.split_at(data.len());
+            queue.copy(data, copy.reborrow())?;
+            data = copy.into_source();
+        }
+        parts.push(Axis { data, ..*axis });
+    }
+    Ok(parts)
+}

@@ -1,0 +1,309 @@
+//! Picks the planes' grid, their spacing and both kernels together.
+
+use std::f64::consts::{PI, TAU};
+
+use rustnufft_shared::formula::wide_field::{SkyAxis, depth};
+use rustnufft_shared::kernel::MIN_WIDTH;
+
+use super::{Coverage, Field, LONGEST_PIECE, PlaneCosts, Strips, WideFieldSpec};
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::spec::accuracy::{AxisError, Prediction};
+use crate::spec::catalog::{Design, UPSAMPLINGS};
+use crate::spec::memo::Memo;
+use crate::spec::{Precision, Request, Spec, fine_grid, round_up};
+
+/// Of the kernels for one upsampling that could pass, only so many of the narrowest are tried.
+const WIDTHS_TRIED: usize = 4;
+/// Sums that may have only so many terms double the time of a visibility.
+const SHORT_SUM: f64 = 128.0;
+/// Phases that doubles hold worse than this are the fault of the baselines, not of the tolerance.
+const ABSURD_ROUNDING: f64 = 1e-8;
+
+/// The planes' spacing and the kernel along `w`.
+#[derive(Clone, Copy)]
+struct Stack {
+    design: Option<Design>,
+    slabs_per_wavelength: f64,
+    slabs: usize,
+    /// For a kernel, it is the table's, which is too hopeful.
+    error: AxisError,
+}
+
+impl Stack {
+    fn width(&self) -> usize {
+        self.design.map_or(1, |design| design.width)
+    }
+
+    /// The phase centre, where the brightest source usually is, lies at an edge of the band. So do the corners,
+    /// where the other two axes amplify most. The error is therefore not averaged over the band.
+    fn worst_error(&self) -> AxisError {
+        self.design.map_or(self.error, at_the_worst_frequency)
+    }
+
+    /// If no slab is empty, or if every visibility has one to itself.
+    fn planes(&self, visibilities: usize) -> usize {
+        self.slabs.saturating_add(self.width() / 2).min(self.width() * visibilities.max(1))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Choice<'a> {
+    grid: &'a [usize],
+    design: Design,
+    stack: Stack,
+    /// The seconds for each plane, and for each visibility on one.
+    rates: [f64; 2],
+}
+
+struct Planner<'a> {
+    request: &'a Request,
+    field: Field,
+    coverage: Coverage,
+    device: &'a dyn PlaneCosts,
+    /// The least and the greatest `n - 1`.
+    depths: [f64; 2],
+    /// That of the phases, which are products of doubles.
+    rounding: f64,
+}
+
+/// The request's modes are the field's pixels.
+pub fn plan(
+    request: &Request,
+    field: Field,
+    coverage: Coverage,
+    device: &dyn PlaneCosts,
+) -> Result<WideFieldSpec> {
+    let planner = Planner::new(request, field, coverage, device);
+    if planner.rounding > ABSURD_ROUNDING.max(0.5 * request.tolerance) {
+        let remedy = "double precision cannot hold the phases of baselines of so many wavelengths to the \
+                      tolerance; check their unit, or flag them";
+        return Err(Error::invalid("reach of uvw", coverage.reach, remedy));
+    }
+    let factors = request.upsampling.as_ref().map_or(&UPSAMPLINGS[..], std::slice::from_ref);
+    let mut grids: Vec<_> = factors.iter().map(|&factor| fine_grid(&request.modes, factor, device)).collect();
+    grids.dedup();
+    let scattered = (request.modes_per_set() as f64 / 8.0).min(coverage.used as f64);
+    let mut refusal = None;
+    // As in types 1 and 2, the margin for few outputs never makes a tolerance unreachable.
+    for independent_errors in [scattered, f64::INFINITY] {
+        let passes = |prediction: Prediction| {
+            prediction.tolerance(independent_errors) + planner.rounding <= request.tolerance
+        };
+        let mut ranked: Vec<_> = planner
+            .choices(&grids, &passes)
+            .map(|choice| (planner.seconds(choice, usize::MAX), choice))
+            .collect();
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut best = (f64::INFINITY, None);
+        for (at_least, choice) in ranked {
+            if at_least >= best.0 {
+                break;
+            }
+            let prediction = planner.predict(choice);
+            let seconds = planner.seconds(choice, planner.longest_sum(prediction));
+            if passes(prediction) && seconds < best.0 {
+                match planner.within_limits(planner.assemble(choice, prediction)) {
+                    Ok(spec) => best = (seconds, Some(spec)),
+                    Err(error) => {
+                        refusal = [refusal, Some(error)].into_iter().flatten().min_by_key(bytes_needed)
+                    }
+                }
+            }
+        }
+        if let Some(spec) = best.1 {
+            return Ok(spec);
+        }
+    }
+    Err(refusal.unwrap_or_else(|| {
+        let best = planner.best_tolerance(&grids);
+        Error::UnreachableTolerance { requested: request.tolerance, best }
+    }))
+}
+
+fn bytes_needed(refusal: &Error) -> usize {
+    if let Error::MemoryLimit { needed, .. } = refusal { *needed } else { usize::MAX }
+}
+
+impl<'a> Planner<'a> {
+    fn new(request: &'a Request, field: Field, coverage: Coverage, device: &'a dyn PlaneCosts) -> Self {
+        let extreme = |pick: fn(f64, f64) -> f64| {
+            let along = |axis: SkyAxis| (0..axis.entries()).map(move |entry| axis.square(entry)).reduce(pick);
+            depth(field.sky.into_iter().filter_map(along).sum())
+        };
+        let depths = [extreme(f64::max), extreme(f64::min)];
+        let [l, m] =
+            field.sky.map(|axis| axis.centre.abs() + axis.pixel.abs() * axis.pixels.div_ceil(2) as f64);
+        let [u, v, w] = coverage.reach;
+        let rounding = Precision::Double.unit_roundoff() * TAU * (u * l + v * m - 3.0 * w * depths[0]);
+        Self { request, field, coverage, device, depths, rounding }
+    }
+
+    /// Those that the tables leave hope for.
+    fn choices<'b>(
+        &'b self,
+        grids: &'b [Vec<usize>],
+        passes: &'b dyn Fn(Prediction) -> bool,
+    ) -> impl Iterator<Item = Choice<'b>> {
+        let passes =
+            move |axes: &[AxisError]| passes(Prediction::new(axes.iter().copied(), self.request.precision));
+        let widths = MIN_WIDTH..=self.request.precision.max_width();
+        let mut stacks = vec![self.one_plane()];
+        for factor in UPSAMPLINGS {
+            let hopeful =
+                widths.clone().map(|width| self.stack(factor, width)).filter(|stack| passes(&[stack.error]));
+            stacks.extend(hopeful.take(WIDTHS_TRIED));
+        }
+        let in_plane = grids.iter().flat_map(move |grid| {
+            let designs = widths.clone().map(|width| self.request.design(grid, width));
+            let hopeful = designs.filter(move |design| passes(&[design.tabulated_error(); 2]));
+            hopeful.take(WIDTHS_TRIED).map(move |design| (grid, design))
+        });
+        in_plane.flat_map(move |(grid, design)| {
+            let (across, rates) = (design.tabulated_error(), self.rates(grid, design.width));
+            let hopeful =
+                stacks.clone().into_iter().filter(move |stack| passes(&[across, across, stack.error]));
+            hopeful.map(move |stack| Choice { grid, design, stack, rates })
+        })
+    }
+
+    /// The slab is twice as thick as `w` reaches, so its plane lies at that reach.
+    fn one_plane(&self) -> Stack {
+        let reach = self.coverage.reach[2].max(1e-100);
+        let off = PI * reach * (self.depths[1] - self.depths[0]);
+        let error = AxisError { typical: off, worst_offset: off, bias: off, amplification: 1.0 };
+        Stack { design: None, slabs_per_wavelength: 0.5 / reach, slabs: 1, error }
+    }
+
+    fn stack(&self, upsampling: f64, width: usize) -> Stack {
+        let slabs_per_wavelength = upsampling * (self.depths[1] - self.depths[0]).max(1e-100);
+        let slabs = ((self.coverage.reach[2] * slabs_per_wavelength) as usize).saturating_add(1);
+        let design = Design::new(upsampling, width);
+        Stack { design: Some(design), slabs_per_wavelength, slabs, error: design.tabulated_error() }
+    }
+
+    fn rates(&self, grid: &[usize], width: usize) -> [f64; 2] {
+        let usual = self.stack(1.5, width);
+        let points = (self.coverage.used * width).div_ceil(usual.planes(self.coverage.used)).max(1);
+        let [empty, full] = [0, points].map(|points| {
+            self.device.plane_seconds(&self.of_plane(points, 1.0), grid, width, 2.0 * self.turns_along_v())
+        });
+        [empty, (full - empty).max(0.0) / points as f64]
+    }
+
+    /// A small grid amplifies rounding, and so allows only short sums. In `f32` those cost time. In `f64`
+    /// there is nothing wider to add in, so they are a last resort.
+    fn seconds(
+        &self,
+        Choice { stack, rates: [per_plane, per_visit], .. }: Choice,
+        longest_sum: usize,
+    ) -> f64 {
+        let (used, longest_sum) = (self.coverage.used, longest_sum as f64);
+        let [planes, visits] =
+            [per_plane * stack.planes(used) as f64, per_visit * (used * stack.width()) as f64];
+        match self.request.precision {
+            Precision::Single => planes + visits * (1.0 + SHORT_SUM / longest_sum),
+            Precision::Double => (planes + visits) * (used.min(LONGEST_PIECE) as f64 / longest_sum).max(1.0),
+        }
+    }
+
+    /// A bright source gives neighbouring visibilities equal values, whose rounding errors do not cancel.
+    fn longest_sum(&self, prediction: Prediction) -> usize {
+        let of_equal_terms = 2.0 * self.request.tolerance / self.request.precision.unit_roundoff();
+        prediction.longest_sum(self.request.tolerance).min((of_equal_terms as usize).max(32))
+    }
+
+    fn within_limits(&self, spec: WideFieldSpec) -> Result<WideFieldSpec> {
+        let (planes, limit) = (spec.slabs.saturating_add(spec.width_along_w()), self.request.memory_limit);
+        limits::check("the number of planes along w", planes, limits::MAX_PLANES)?;
+        if spec.bytes() <= limit { Ok(spec) } else { Err(Error::MemoryLimit { needed: spec.bytes(), limit }) }
+    }
+
+    fn predict(&self, Choice { grid, design, stack, .. }: Choice) -> Prediction {
+        static ERRORS: Memo<(Design, usize, usize), AxisError> = Memo::new();
+        // The horizon, or a division by a small `n`, may leave most of the image's norm to the edges of the band.
+        let [lowest, highest] = self.depths.map(|depth| 1.0 + depth);
+        let is_uneven = lowest == 0.0 || (self.field.divides_by_n && lowest < 0.5 * highest);
+        let across = self.request.modes.iter().zip(grid).map(|(&pixels, &cells)| match is_uneven {
+            true => at_the_worst_frequency(design),
+            false => {
+                ERRORS.get((design, pixels, cells), || AxisError::of_modes(&design.kernel(), pixels, cells))
+            }
+        });
+        Prediction::new(across.chain([stack.worst_error()]), self.request.precision)
+            .with_fft_rounding(self.device.fft_rounding(self.request, grid))
+    }
+
+    fn best_tolerance(&self, grids: &[Vec<usize>]) -> f64 {
+        let is_met = |&tolerance: &f64| {
+            let passes =
+                |prediction: Prediction| prediction.tolerance(f64::INFINITY) + self.rounding <= tolerance;
+            self.choices(grids, &passes).any(|choice| passes(self.predict(choice)))
+        };
+        let least = self.rounding + self.request.precision.unit_roundoff();
+        let rising =
+            std::iter::successors(Some(round_up(least)), |&tolerance| Some(round_up(1.05 * tolerance)));
+        rising.take_while(|&tolerance| tolerance < 1.0).find(is_met).unwrap_or(1.0)
+    }
+
+    fn assemble(&self, Choice { grid, design, stack, .. }: Choice, prediction: Prediction) -> WideFieldSpec {
+        let per_turn =
+            self.device.strip_cells(self.request.precision).map(|cells| grid[1] as f64 / cells as f64);
+        let strips = Strips {
+            count: per_turn.map_or(1, |per_turn| 2 * ((self.turns_along_v() * per_turn) as usize + 1)),
+            pixel: self.field.sky[1].pixel,
+            per_turn: per_turn.unwrap_or(0.0),
+        };
+        // A plane may have every visibility, and its mirror image too.
+        let fullest = self.coverage.used * stack.width().min(2);
+        let request = self.of_plane(fullest, stack.worst_error().amplification);
+        let [rows, columns] = self.field.sky.map(SkyAxis::entries);
+        let reals = rows * columns + 2 * self.coverage.used;
+        let bins = stack.slabs.saturating_mul(4 * strips.count);
+        WideFieldSpec {
+            plane: Spec {
+                grid: grid.to_vec(),
+                kernel: design.kernel(),
+                expected_error: prediction.expected().hypot(self.rounding / 3.0),
+                longest_sum: self.longest_sum(prediction),
+                footprint: self.device.plane_footprint(&request, grid, design.width, strips),
+                request,
+            },
+            field: self.field,
+            middle_depth: 0.5 * (self.depths[0] + self.depths[1]),
+            along_w: stack.design.map(Design::kernel),
+            slabs_per_wavelength: stack.slabs_per_wavelength,
+            slabs: stack.slabs,
+            strips,
+            other_bytes: bins.saturating_add(self.coverage.bytes + reals * self.request.precision.bytes()),
+        }
+    }
+
+    /// Its tolerance allows for the gain along `w`. A forced upsampling rules out the direct sum.
+    fn of_plane(&self, points: usize, gain: f64) -> Request {
+        let tolerance = self.request.tolerance / gain.max(1.0);
+        let upsampling = self.request.upsampling.or(Some(UPSAMPLINGS[0]));
+        Request { points, tolerance, upsampling, max_batch: Some(1), ..self.request.clone() }
+    }
+
+    fn turns_along_v(&self) -> f64 {
+        (self.coverage.reach[1] * self.field.sky[1].pixel.abs()).min(0.5)
+    }
+}
+
+fn at_the_worst_frequency(design: Design) -> AxisError {
+    const FREQUENCIES: usize = 12;
+    static ERRORS: Memo<Design, AxisError> = Memo::new();
+    ERRORS.get(design, || {
+        let kernel = design.kernel();
+        let frequency =
+            |step: usize| kernel.spectrum().0 * (0.5 * PI * step as f64 / FREQUENCIES as f64).cos();
+        let errors = (0..FREQUENCIES).map(|step| AxisError::of_band(&kernel, &[(frequency(step), 1.0)]));
+        errors.fold(AxisError::default(), |worst, error| AxisError {
+            typical: worst.typical.max(error.typical),
+            worst_offset: worst.worst_offset.max(error.worst_offset),
+            bias: worst.bias.max(error.bias),
+            amplification: worst.amplification.max(error.amplification),
+        })
+    })
+}
