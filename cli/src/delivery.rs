@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use rustnufft::{Complex, PlanInfo};
 
 use crate::arithmetic::Arithmetic;
 use crate::console::remark;
-use crate::files::{self, Array, Output};
+use crate::files::{self, Array, Deliver, Output};
 use crate::precision::{Float, widen};
 use crate::text::{milliseconds, tuple};
 
@@ -54,16 +54,50 @@ impl Destination {
         (shape, result): (&[usize], &[Complex<T>]),
         arithmetic: Arithmetic,
         picture: impl FnOnce() -> Result<Vec<u8>>,
-        (plan, elapsed): (&PlanInfo, Duration),
+        account: (&PlanInfo, Duration),
     ) -> Result<()> {
         let mut written = vec![(&self.output, files::encode(shape, result, arithmetic.stored)?)];
         if let Some(png) = &self.png {
             written.push((png, picture()?));
         }
         files::write_all(&written)?;
+        self.report((shape, is_finite(result)), arithmetic, account);
+        Ok(())
+    }
 
-        // Standard output stays free for the result itself.
-        if result.iter().any(|z| !widen(z).is_finite()) {
+    /// For a result that is never whole in memory. `produce` delivers it in order, and gives its account.
+    pub fn deliver_in_parts<T: Float>(
+        &self,
+        shape: &[usize],
+        arithmetic: Arithmetic,
+        produce: impl FnOnce(Deliver<T>) -> Result<(PlanInfo, Duration)>,
+    ) -> Result<()> {
+        ensure!(
+            self.png.is_none(),
+            "--png needs all the points at once, but they go in chunks: leave it out"
+        );
+        let (mut all_finite, mut account) = (true, None);
+        self.output.stream(|file| {
+            files::write(file, shape, arithmetic.stored, |write| {
+                account = Some(produce(&mut |part| {
+                    all_finite &= is_finite(part);
+                    write(part)
+                })?);
+                Ok(())
+            })
+        })?;
+        account.inspect(|(plan, elapsed)| self.report((shape, all_finite), arithmetic, (plan, *elapsed)));
+        Ok(())
+    }
+
+    /// Standard output stays free for the result itself.
+    fn report(
+        &self,
+        (shape, is_finite): (&[usize], bool),
+        arithmetic: Arithmetic,
+        (plan, elapsed): (&PlanInfo, Duration),
+    ) {
+        if !is_finite {
             let cause = "holds NaN or infinity, or numbers so large that their sum overflows";
             remark!("warning: the result is not finite: {} {cause}", self.values);
         }
@@ -77,6 +111,9 @@ impl Destination {
             );
             self.png.iter().for_each(|png| remark!("wrote {}", png.path().display()));
         }
-        Ok(())
     }
+}
+
+fn is_finite<T: Float>(result: &[Complex<T>]) -> bool {
+    result.iter().all(|z| widen(z).is_finite())
 }

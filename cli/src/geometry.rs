@@ -1,5 +1,7 @@
 //! A transform without its values: the points, the frequencies and the batch, and how files give them.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::console::remark;
@@ -22,11 +24,19 @@ pub struct Geometry {
     pub conventions: Conventions,
 }
 
-impl Geometry {
+/// A type 1 or 2 whose points are still in their file.
+pub struct Outline {
+    pub kind: Kind,
+    pub modes: Shape,
+    pub way: Arrangement,
+    pub batch: Vec<usize>,
+    pub conventions: Conventions,
+}
+
+impl Outline {
     pub fn type1(points: &Array, values: &Array, modes: &Shape, conventions: Conventions) -> Result<Self> {
         let (way, batch) = fit_values(points, values, Some(modes))?;
-        let cloud = Cloud::read_for_modes(points, &way, &modes.0)?;
-        Ok(Self { transform: Transform::Type1(modes.clone()), cloud, batch, conventions })
+        Ok(Self { kind: Kind::Type1, modes: modes.clone(), way, batch, conventions })
     }
 
     /// The modes follow from the arrays, and must agree if given.
@@ -63,10 +73,33 @@ impl Geometry {
                 (way, batch, Shape(modes.to_vec()))
             }
         };
-        let cloud = Cloud::read_for_modes(points, &way, &modes.0)?;
-        Ok(Self { transform: Transform::Type2(modes), cloud, batch: batch.to_vec(), conventions })
+        Ok(Self { kind: Kind::Type2, modes, way, batch: batch.to_vec(), conventions })
     }
 
+    pub fn read(&self, points: &Array) -> Result<Geometry> {
+        self.read_as(points, &self.way)
+    }
+
+    pub fn read_part(&self, points: &Array, range: &Range<usize>) -> Result<Geometry> {
+        self.read_as(points, &self.way.part(range))
+    }
+
+    pub fn vectors(&self) -> usize {
+        vectors(&self.batch)
+    }
+
+    fn read_as(&self, points: &Array, way: &Arrangement) -> Result<Geometry> {
+        let transform = if self.kind == Kind::Type1 { Transform::Type1 } else { Transform::Type2 };
+        Ok(Geometry {
+            transform: transform(self.modes.clone()),
+            cloud: Cloud::read_for_modes(points, way, &self.modes.0)?,
+            batch: self.batch.clone(),
+            conventions: self.conventions,
+        })
+    }
+}
+
+impl Geometry {
     pub fn type3(points: &Array, values: &Array, targets: &Array, conventions: Conventions) -> Result<Self> {
         let (way, batch) = fit_values(points, values, None)?;
         let transform = Transform::Type3(read_targets(targets, way.dimensions)?);
@@ -82,7 +115,7 @@ impl Geometry {
     }
 
     pub fn vectors(&self) -> usize {
-        self.batch.iter().fold(1, |vectors, &axis| vectors.saturating_mul(axis))
+        vectors(&self.batch)
     }
 
     pub fn input_shape(&self) -> Vec<usize> {
@@ -129,6 +162,10 @@ impl Geometry {
             }
         }
     }
+}
+
+fn vectors(batch: &[usize]) -> usize {
+    batch.iter().fold(1, |vectors, &axis| vectors.saturating_mul(axis))
 }
 
 pub fn fit_modes(points: &Array, modes: &Shape) -> Result<Arrangement> {

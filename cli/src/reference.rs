@@ -33,8 +33,7 @@ impl Reference {
         let Some(last) = geometry.vectors().checked_sub(1) else { return Ok(reference) };
         let inputs = problem.input.len() / (last + 1);
         let outputs = geometry.output_shape()[geometry.batch.len()..].iter().product();
-        let samples =
-            sample_indices(outputs, (DIRECT_TERMS / inputs.max(1)).clamp(FEWEST_SAMPLES, MOST_SAMPLES));
+        let samples = samples(inputs, outputs);
         for vector in (0..=last).step_by(last.max(1)) {
             let input = widen_all(&problem.input[vector * inputs..][..inputs])?;
             reference.indices.extend(samples.iter().map(|index| vector * outputs + index));
@@ -49,14 +48,25 @@ impl Reference {
 
     /// The relative l2 error.
     pub fn error<T: Float>(&self, output: &[Complex<T>]) -> f64 {
-        // Squares of the numbers as they are could vanish or overflow.
-        let peak = self.exact.iter().map(Complex64::l1_norm).fold(f64::MIN_POSITIVE, f64::max);
-        let found: Vec<_> = self.indices.iter().map(|&index| widen(&output[index]) / peak).collect();
-        relative_error(&found, &self.exact.iter().map(|z| z / peak).collect::<Vec<_>>())
+        error(self.indices.iter().map(|&index| widen(&output[index])), &self.exact)
     }
 }
 
-fn sums(
+/// The outputs of one vector that are worth summing directly.
+pub fn samples(inputs: usize, outputs: usize) -> Vec<usize> {
+    sample_indices(outputs, (DIRECT_TERMS / inputs.max(1)).clamp(FEWEST_SAMPLES, MOST_SAMPLES))
+}
+
+/// The relative l2 error.
+pub fn error(found: impl Iterator<Item = Complex64>, exact: &[Complex64]) -> f64 {
+    // Squares of the numbers as they are could vanish or overflow.
+    let peak = exact.iter().map(Complex64::l1_norm).fold(f64::MIN_POSITIVE, f64::max);
+    let found: Vec<_> = found.map(|z| z / peak).collect();
+    relative_error(&found, &exact.iter().map(|z| z / peak).collect::<Vec<_>>())
+}
+
+/// These outputs of one vector.
+pub fn sums(
     geometry: &Geometry,
     mut input: Vec<Complex64>,
     weights: &[f64],

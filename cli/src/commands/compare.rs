@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::arithmetic::Arithmetic;
 use crate::files::{self, Array, Role};
-use crate::geometry::{Geometry, Transform};
+use crate::geometry::{Geometry, Outline, Transform};
 use crate::options::{self, Accuracy, Conventions, DeviceName, Hardware, Kind, Shape};
 use crate::precision::{Float, Precision, in_precision, widen_all};
 use crate::problem::{Problem, Request};
@@ -118,9 +118,11 @@ fn read_files(arguments: &Arguments) -> Result<Data> {
     let points = Array::read(&arguments.points, Role::Points)?;
     let targets = Array::read_optional(arguments.targets.as_ref(), Role::Targets)?;
     let geometry = match (kind, &targets, arguments.modes.as_ref()) {
-        (Kind::Type1, None, Some(modes)) => Geometry::type1(&points, &values, modes, conventions)?,
+        (Kind::Type1, None, Some(modes)) => {
+            Outline::type1(&points, &values, modes, conventions)?.read(&points)?
+        }
         (Kind::Type1, None, None) => bail!("type 1 needs --modes, such as --modes 256x200"),
-        (Kind::Type2, None, modes) => Geometry::type2(&points, &values, modes, conventions)?,
+        (Kind::Type2, None, modes) => Outline::type2(&points, &values, modes, conventions)?.read(&points)?,
         (Kind::Type3, Some(targets), _) => Geometry::type3(&points, &values, targets, conventions)?,
         _ => bail!("with files, --type 3 and --targets go together"),
     };

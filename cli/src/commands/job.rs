@@ -21,17 +21,26 @@ use crate::text::error_against;
 #[derive(Args)]
 pub struct Settings {
     #[command(flatten)]
-    accuracy: Accuracy,
+    pub accuracy: Accuracy,
 
     #[command(flatten)]
-    hardware: Hardware,
+    pub hardware: Hardware,
 
     #[command(flatten)]
     pub delivery: Delivery,
 
     /// Measure the error against a direct sum of sampled outputs
     #[arg(long, conflicts_with = "quiet")]
-    check: bool,
+    pub check: bool,
+}
+
+impl Settings {
+    pub fn report_error(&self, error: f64, outputs: usize) {
+        remark!(
+            "error against a direct sum of {outputs} outputs: {}",
+            error_against(error, self.accuracy.tol)
+        );
+    }
 }
 
 pub struct Job {
@@ -81,8 +90,7 @@ fn compute<T: Float>(job: Job, settings: &Settings, arithmetic: Arithmetic) -> R
     )?;
     if settings.check {
         let reference = Reference::of(&problem, &weights)?;
-        let error = error_against(reference.error(&result), settings.accuracy.tol);
-        remark!("error against a direct sum of {} outputs: {error}", reference.outputs());
+        settings.report_error(reference.error(&result), reference.outputs());
     }
     Ok(())
 }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
+use super::chunked::{self, Chunked};
 use super::job::{Job, Settings};
 use crate::files::{Array, Role};
-use crate::geometry::Geometry;
-use crate::options::{Conventions, Shape};
+use crate::geometry::Outline;
+use crate::options::{self, Conventions, Shape};
 
 #[derive(Args)]
 pub struct Type1 {
@@ -55,15 +56,19 @@ struct Inputs {
     /// One real multiplier for each point, such as a density weight: (M,)
     #[arg(long, value_name = "W.npy")]
     weights: Option<PathBuf>,
+
+    /// Take the points in chunks, within this much of the device's memory [default: only if they do not fit]
+    #[arg(long, value_name = "BYTES", value_parser = options::count)]
+    memory_limit: Option<usize>,
 }
 
 pub fn type1(Type1 { inputs, modes, conventions, settings }: &Type1) -> Result<()> {
-    inputs.run(Role::Values, settings, |points, values| Geometry::type1(points, values, modes, *conventions))
+    inputs.run(Role::Values, settings, |points, values| Outline::type1(points, values, modes, *conventions))
 }
 
 pub fn type2(Type2 { inputs, modes, conventions, settings }: &Type2) -> Result<()> {
     inputs.run(Role::Modes, settings, |points, values| {
-        Geometry::type2(points, values, modes.as_ref(), *conventions)
+        Outline::type2(points, values, modes.as_ref(), *conventions)
     })
 }
 
@@ -72,13 +77,18 @@ impl Inputs {
         &self,
         role: Role,
         settings: &Settings,
-        fit: impl Fn(&Array, &Array) -> Result<Geometry>,
+        fit: impl Fn(&Array, &Array) -> Result<Outline>,
     ) -> Result<()> {
         let values = Array::read(&self.values, role)?;
         let points = Array::read(&self.points, Role::Points)?;
         let weights = Array::read_optional(self.weights.as_ref(), Role::Weights)?;
-        let geometry = fit(&points, &values)?;
-        let destination = settings.delivery.check(&values, &[Some(&points), weights.as_ref()])?;
+        let outline = fit(&points, &values)?;
+        let check = || settings.delivery.check(&values, &[Some(&points), weights.as_ref()]);
+        if self.memory_limit.is_some() || chunked::is_needed(&outline, settings)? {
+            let (destination, limit) = (check()?, self.memory_limit.unwrap_or(usize::MAX));
+            return Chunked { outline, points, values, weights, destination, limit }.run(settings);
+        }
+        let (geometry, destination) = (outline.read(&points)?, check()?);
         drop(points);
         Job { geometry, values, weights, destination }.run(settings)
     }

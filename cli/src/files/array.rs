@@ -1,13 +1,15 @@
 //! An array of numbers, from a file of any format that we read.
 
 use std::fmt;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Cursor;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rustnufft::{Complex, Element};
 
+use super::contents::Contents;
 use super::element::ElementType;
 use super::{cfl, npy, npz};
 use crate::memory::zeros;
@@ -44,7 +46,7 @@ pub struct Data {
     element: ElementType,
     /// Each axis's length, and the elements between neighbours along it.
     pub axes: Vec<(usize, usize)>,
-    bytes: Vec<u8>,
+    bytes: Contents,
     start: usize,
 }
 
@@ -54,7 +56,7 @@ impl Data {
         type_name: &str,
         shape: &[usize],
         is_row_major: bool,
-        bytes: Vec<u8>,
+        bytes: Contents,
         start: usize,
     ) -> Result<Self> {
         let element = ElementType::named(type_name)?;
@@ -72,6 +74,20 @@ impl Data {
         };
         let axes = (0..shape.len()).map(|axis| (shape[axis], stride(axis))).collect();
         Ok(Self { element, axes, bytes, start })
+    }
+}
+
+/// Evenly spaced elements of an array, counted in row-major order.
+#[derive(Clone, Copy)]
+pub struct Selection {
+    pub first: usize,
+    pub step: usize,
+    pub len: usize,
+}
+
+impl From<Range<usize>> for Selection {
+    fn from(range: Range<usize>) -> Self {
+        Self { first: range.start, step: 1, len: range.len() }
     }
 }
 
@@ -96,11 +112,11 @@ impl Array {
             }
             if let Some((archive, member)) = npz::split(path) {
                 let bytes = npz::member(File::open(archive)?, Some(member), role.name())?;
-                return Ok((npy::parse(bytes)?, vec![archive.into()]));
+                return Ok((npy::parse(Contents::Read(bytes))?, vec![archive.into()]));
             }
-            let mut bytes = fs::read(path)?;
+            let mut bytes = Contents::of(path)?;
             if bytes.starts_with(npz::MAGIC) {
-                bytes = npz::member(Cursor::new(bytes), None, role.name())?;
+                bytes = Contents::Read(npz::member(Cursor::new(&*bytes), None, role.name())?);
             }
             Ok((npy::parse(bytes)?, vec![path.into()]))
         };
@@ -124,24 +140,35 @@ impl Array {
         sizes.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
 
+    pub fn all(&self) -> Selection {
+        (0..(self.data.bytes.len() - self.data.start) / self.data.element.size).into()
+    }
+
     /// The elements in row-major order.
     pub fn complex<T: Float>(&self) -> Result<Vec<Complex<T>>> {
-        self.row_major(|bytes| narrow(self.data.element.decode(bytes)))
+        self.complex_at(self.all())
     }
 
-    pub fn real(&self) -> Result<Vec<f64>> {
-        let is_real =
-            !self.data.element.is_complex() || (self.is_from_bart && self.numbers().all(|z| z.im == 0.0));
-        ensure!(is_real, "{} holds complex numbers, where real ones are needed", self.name);
-        self.row_major(|bytes| self.data.element.decode(bytes).re)
+    pub fn complex_at<T: Float>(&self, selection: Selection) -> Result<Vec<Complex<T>>> {
+        self.converted(selection, |bytes| narrow(self.data.element.decode(bytes)))
     }
 
-    /// What [`Self::real`] rounds away, if it rounds at all.
-    pub fn remainders(&self) -> Result<Option<Vec<f64>>> {
+    pub fn real_at(&self, selection: Selection) -> Result<Vec<f64>> {
         let element = self.data.element;
-        let rounds =
-            element.is_wider_than_f64() && self.stored().any(|bytes| element.remainder(bytes) != 0.0);
-        rounds.then(|| self.row_major(|bytes| element.remainder(bytes))).transpose()
+        let is_real = !element.is_complex()
+            || (self.is_from_bart && self.selected(selection).all(|bytes| element.decode(bytes).im == 0.0));
+        ensure!(is_real, "{} holds complex numbers, where real ones are needed", self.name);
+        self.converted(selection, |bytes| element.decode(bytes).re)
+    }
+
+    /// Whether reading it into `f64` could round it.
+    pub fn may_round(&self) -> bool {
+        self.data.element.is_wider_than_f64()
+    }
+
+    /// What [`Self::real_at`] rounds away, if it may round.
+    pub fn remainders_at(&self, selection: Selection) -> Result<Vec<f64>> {
+        self.converted(selection, |bytes| self.data.element.remainder(bytes))
     }
 
     fn stored(&self) -> impl Iterator<Item = &[u8]> {
@@ -152,17 +179,23 @@ impl Array {
         self.stored().map(|bytes| self.data.element.decode(bytes))
     }
 
-    fn row_major<E: Element>(&self, convert: impl Fn(&[u8]) -> E) -> Result<Vec<E>> {
-        let mut elements = zeros(&self.shape).with_context(|| format!("cannot load {}", self.name))?;
+    fn selected(&self, Selection { first, step, len }: Selection) -> impl Iterator<Item = &[u8]> {
         let Data { element, axes, bytes, start } = &self.data;
-        let (&(len, step), slower) = axes.split_last().unwrap_or((&(1, 1), &[]));
-        for (index, row) in elements.chunks_mut(len.max(1)).enumerate() {
+        let follows = |faster: usize, &(len, stride): &(usize, usize)| {
+            (stride == faster).then(|| faster.saturating_mul(len))
+        };
+        let (is_row_major, bytes) = (axes.iter().rev().try_fold(1, follows).is_some(), &bytes[*start..]);
+        (0..len).map(move |index| {
             let place = |(at, rest), &(len, stride): &(usize, usize)| (at + rest % len * stride, rest / len);
-            let (first, _): (usize, usize) = slower.iter().rev().fold((0, index), place);
-            for (column, slot) in row.iter_mut().enumerate() {
-                *slot = convert(&bytes[start + (first + column * step) * element.size..][..element.size]);
-            }
-        }
+            let index = first + index * step;
+            let at = if is_row_major { index } else { axes.iter().rev().fold((0, index), place).0 };
+            &bytes[at * element.size..][..element.size]
+        })
+    }
+
+    fn converted<E: Element>(&self, selection: Selection, convert: impl Fn(&[u8]) -> E) -> Result<Vec<E>> {
+        let mut elements = zeros(&[selection.len]).with_context(|| format!("cannot load {}", self.name))?;
+        elements.iter_mut().zip(self.selected(selection)).for_each(|(slot, bytes)| *slot = convert(bytes));
         Ok(elements)
     }
 }

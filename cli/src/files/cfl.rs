@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::array::{Data, Role};
+use super::contents::Contents;
 
 /// BART's first axes are an image's, or the coordinate, the readout and the spoke. Coils and frames follow.
 const OWN_AXES: usize = 3;
@@ -33,7 +34,7 @@ pub fn read([header, numbers]: &[PathBuf; 2], role: Role) -> Result<Data> {
     let sizes = sizes(&text).with_context(|| {
         format!("its header {} lacks the line `# Dimensions` with whole numbers below it", header.display())
     })?;
-    let mut data = Data::new("<c8", &sizes, false, fs::read(numbers)?, 0)?;
+    let mut data = Data::new("<c8", &sizes, false, Contents::of(numbers)?, 0)?;
     let own = OWN_AXES.min(sizes.len());
     match role {
         Role::Modes | Role::Maps => data.axes[..own].reverse(),

@@ -2,6 +2,7 @@
 
 mod array;
 mod cfl;
+mod contents;
 mod element;
 mod npy;
 mod npz;
@@ -9,7 +10,7 @@ mod output;
 mod points;
 mod staging;
 
-pub use array::{Array, Role};
-pub use npy::encode;
+pub use array::{Array, Role, Selection};
+pub use npy::{Deliver, encode, write};
 pub use output::{Output, review, write_all};
-pub use points::{Arrangement, Cloud};
+pub use points::{Arrangement, Cloud, check_weights};

@@ -1,7 +1,7 @@
 //! NumPy's `.npy` files, of any numeric type, byte order, memory order and header version.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +10,7 @@ use py_literal::Value;
 use rustnufft::Complex;
 
 use super::array::Data;
+use super::contents::Contents;
 use crate::precision::{Float, Precision, narrow, widen};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -19,7 +20,7 @@ pub fn is_file(path: &Path) -> bool {
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == MAGIC
 }
 
-pub fn parse(bytes: Vec<u8>) -> Result<Data> {
+pub fn parse(bytes: Contents) -> Result<Data> {
     const DAMAGED: &str = "its .npy header is damaged";
     let end = header_end(&bytes)?;
     let start = if bytes[MAGIC.len()] == 1 { 10 } else { 12 };
@@ -78,26 +79,39 @@ fn header_end(bytes: &[u8]) -> Result<usize> {
     Ok(end)
 }
 
+/// Takes the next elements of a file.
+pub type Deliver<'a, T> = &'a mut dyn FnMut(&[Complex<T>]) -> Result<()>;
+
 /// The bytes of a row-major, little-endian file.
 pub fn encode<T: Float>(shape: &[usize], data: &[Complex<T>], precision: Precision) -> Result<Vec<u8>> {
+    const HEADER_ROOM: usize = 1024;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(HEADER_ROOM + data.len() * if precision == Precision::F32 { 8 } else { 16 })?;
+    write(&mut bytes, shape, precision, |deliver| deliver(data)).map(|()| bytes)
+}
+
+/// The same for elements that `produce` delivers a few at a time.
+pub fn write<T: Float>(
+    file: impl Write,
+    shape: &[usize],
+    precision: Precision,
+    produce: impl FnOnce(Deliver<T>) -> Result<()>,
+) -> Result<()> {
     match precision {
-        Precision::F32 => encode_as(shape, data.iter().map(|z| narrow::<f32>(widen(z))), "<c8"),
-        Precision::F64 => encode_as(shape, data.iter().map(widen), "<c16"),
+        Precision::F32 => write_as(file, shape, ("<c8", |z| narrow::<f32>(widen(z))), produce),
+        Precision::F64 => write_as(file, shape, ("<c16", widen), produce),
     }
 }
 
-fn encode_as<S: npyz::Serialize>(
+fn write_as<T, S: npyz::Serialize>(
+    file: impl Write,
     shape: &[usize],
-    data: impl Iterator<Item = S>,
-    name: &str,
-) -> Result<Vec<u8>> {
-    const HEADER_ROOM: usize = 1024;
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(HEADER_ROOM + data.size_hint().0 * size_of::<S>())?;
+    (name, convert): (&str, impl Fn(&Complex<T>) -> S),
+    produce: impl FnOnce(Deliver<T>) -> Result<()>,
+) -> Result<()> {
     let shape: Vec<_> = shape.iter().map(|&axis| axis as u64).collect();
     let options = WriteOptions::new().dtype(DType::Plain(name.parse()?)).shape(&shape);
-    let mut writer = options.writer(&mut bytes).begin_nd()?;
-    writer.extend(data)?;
-    writer.finish()?;
-    Ok(bytes)
+    let mut writer = options.writer(file).begin_nd()?;
+    produce(&mut |data| Ok(writer.extend(data.iter().map(&convert))?))?;
+    Ok(writer.finish()?)
 }

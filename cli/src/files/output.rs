@@ -1,7 +1,7 @@
 //! Output files that are replaced whole or not at all.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -68,13 +68,29 @@ impl Output {
         self.existing.as_ref().is_none_or(fs::Metadata::is_file)
     }
 
+    /// Writes it as `produce` goes along.
+    pub fn stream(&self, produce: impl FnOnce(&mut BufWriter<&fs::File>) -> Result<()>) -> Result<()> {
+        let fill = |file: &fs::File| {
+            let mut buffered = BufWriter::with_capacity(1 << 20, file);
+            produce(&mut buffered)?;
+            Ok(buffered.flush()?)
+        };
+        let outcome = match self.is_replaceable() {
+            true => self.stage(fill).and_then(|staged| Ok(staged.rename(&self.target)?)),
+            false => fs::File::create(&self.target).map_err(Into::into).and_then(|file| fill(&file)),
+        };
+        outcome.map_err(
+            |error| if error.is::<io::Error>() { error.context(cannot_write(&self.name)) } else { error },
+        )
+    }
+
     /// A finished copy beside the target.
-    fn stage(&self, bytes: &[u8]) -> Result<Staged> {
+    fn stage(&self, fill: impl FnOnce(&fs::File) -> Result<()>) -> Result<Staged> {
         let staged = Staged::beside(&self.target)?;
         if let Some(existing) = &self.existing {
             staged.file().set_permissions(existing.permissions())?;
         }
-        staged.file().write_all(bytes)?;
+        fill(staged.file())?;
         staged.file().sync_all()?;
         Ok(staged)
     }
@@ -103,7 +119,8 @@ pub fn review(outputs: &[Option<&Output>], inputs: &[PathBuf]) -> Result<()> {
 pub fn write_all(files: &[(&Output, Vec<u8>)]) -> Result<()> {
     let mut staged = Vec::new();
     for (output, bytes) in files.iter().filter(|(output, _)| output.is_replaceable()) {
-        staged.push((output.stage(bytes).with_context(|| cannot_write(&output.name))?, output));
+        let copy = output.stage(|mut file| Ok(file.write_all(bytes)?));
+        staged.push((copy.with_context(|| cannot_write(&output.name))?, output));
     }
     // Devices and pipes can still fail, so they go before any renaming.
     for (output, bytes) in files.iter().filter(|(output, _)| !output.is_replaceable()) {

@@ -1,13 +1,13 @@
 //! Arrays of coordinates, whichever way round they are stored.
 
 use std::f64::consts::TAU;
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use rustnufft::{Error, Points};
 
-use super::Array;
+use super::{Array, Selection};
 use crate::console::remark;
-use crate::memory::zeros;
 use crate::text::tuple;
 
 /// One way to read an array as points.
@@ -15,6 +15,7 @@ pub struct Arrangement {
     /// The axes that count the points: (M,), or such as (spokes, readout).
     pub shape: Vec<usize>,
     pub dimensions: usize,
+    first: usize,
     point_step: usize,
     axis_step: usize,
 }
@@ -25,6 +26,7 @@ impl Arrangement {
         let way = |shape: &[usize], dimensions, point_step, axis_step| Self {
             shape: shape.to_vec(),
             dimensions,
+            first: 0,
             point_step,
             axis_step,
         };
@@ -34,7 +36,7 @@ impl Arrangement {
             [_] => vec![way(shape, 1, 1, 0)],
             // BART fills a flat trajectory up to three coordinates with zeros.
             [.., last @ 1..=3] if array.is_from_bart => {
-                let flat = array.real()?;
+                let flat = array.real_at(array.all())?;
                 let is_used = |&count: &usize| flat.chunks(last).any(|point| point[count - 1] != 0.0);
                 let used = (1..=last).rfind(is_used).unwrap_or(1);
                 (used..=last).map(|dimensions| way(&shape[..rank - 1], dimensions, last, 1)).collect()
@@ -54,6 +56,20 @@ impl Arrangement {
     /// The leading axes of an array that has an element for each point, in their shape or in a row.
     pub fn batch_of(&self, shape: &[usize]) -> Option<Vec<usize>> {
         shape.strip_suffix(&self.shape[..]).or(shape.strip_suffix(&[count(&self.shape)])).map(<[_]>::to_vec)
+    }
+
+    /// The same way for the points in a range, which then count as a row.
+    pub fn part(&self, points: &Range<usize>) -> Self {
+        Self { shape: vec![points.len()], first: self.first + points.start * self.point_step, ..*self }
+    }
+
+    fn axes(&self) -> impl Iterator<Item = Selection> {
+        let axis = |axis| Selection {
+            first: self.first + axis * self.axis_step,
+            step: self.point_step,
+            len: self.count(),
+        };
+        (0..self.dimensions).map(axis)
     }
 
     /// Says what [`Self::batch_of`] accepts.
@@ -81,20 +97,13 @@ impl Cloud {
 
     /// With the coordinates as the file has them.
     pub fn read(array: &Array, way: &Arrangement) -> Result<Self> {
-        let split = |flat: Vec<f64>| -> Result<Vec<Vec<f64>>> {
-            let axis = |axis: usize| {
-                let mut coordinates = zeros(&way.shape)?;
-                for (point, x) in coordinates.iter_mut().enumerate() {
-                    *x = flat[point * way.point_step + axis * way.axis_step];
-                }
-                Ok(coordinates)
-            };
-            (0..way.dimensions).map(axis).collect()
-        };
-        let mut cloud = Self::new(split(array.real()?)?);
-        if let Some(remainders) = array.remainders()? {
-            cloud.remainders = split(remainders)?;
-            cloud.rounding = cloud.remainders.iter().map(|axis| reach(axis)).collect();
+        let mut cloud = Self::new(way.axes().map(|axis| array.real_at(axis)).collect::<Result<_>>()?);
+        if array.may_round() {
+            let remainders = way.axes().map(|axis| array.remainders_at(axis)).collect::<Result<Vec<_>>>()?;
+            cloud.rounding = remainders.iter().map(|axis| reach(axis)).collect();
+            if cloud.rounding.iter().any(|&rounding| rounding > 0.0) {
+                cloud.remainders = remainders;
+            }
         }
         Ok(Self { shape: way.shape.clone(), file: Some(array.name.clone()), ..cloud })
     }
@@ -103,7 +112,9 @@ impl Cloud {
     pub fn read_for_modes(array: &Array, way: &Arrangement, modes: &[usize]) -> Result<Self> {
         let mut cloud = Self::read(array, way)?;
         if array.is_from_bart {
-            if modes.iter().any(|&count| count >= 32) && cloud.reaches().all(|reach| reach < 3.2) {
+            let is_whole = way.count() * way.point_step == array.all().len;
+            if is_whole && modes.iter().any(|&count| count >= 32) && cloud.reaches().all(|reach| reach < 3.2)
+            {
                 let unit = "in BART's unit, cycles over the field of view, but it looks as if in radians";
                 remark!("warning: {} is read {unit}", array.name);
             }
@@ -130,14 +141,8 @@ impl Cloud {
 
     /// One real weight for each point.
     pub fn weights(&self, array: &Array) -> Result<Vec<f64>> {
-        let long_axes = |shape: &[usize]| shape.iter().copied().filter(|&len| len != 1).collect::<Vec<_>>();
-        let fits = |shape: &[usize]| long_axes(shape) == long_axes(&array.shape);
-        ensure!(
-            fits(&self.shape) || fits(&[self.count()]),
-            "{array} does not fit: the points need weights of shape {}",
-            endings(&self.shape)
-        );
-        array.real()
+        check_weights(&self.shape, array)?;
+        array.real_at(array.all())
     }
 
     /// Names the file in an error that is its fault.
@@ -149,6 +154,18 @@ impl Cloud {
             _ => error.into(),
         }
     }
+}
+
+/// Refuses weights that do not fit points of this shape.
+pub fn check_weights(points: &[usize], weights: &Array) -> Result<()> {
+    let long_axes = |shape: &[usize]| shape.iter().copied().filter(|&len| len != 1).collect::<Vec<_>>();
+    let fits = |shape: &[usize]| long_axes(shape) == long_axes(&weights.shape);
+    ensure!(
+        fits(points) || fits(&[count(points)]),
+        "{weights} does not fit: the points need weights of shape {}",
+        endings(points)
+    );
+    Ok(())
 }
 
 fn count(shape: &[usize]) -> usize {

@@ -2,6 +2,7 @@
 
 mod advice;
 mod bench;
+mod chunks;
 mod folder;
 mod formats;
 #[cfg(target_os = "linux")]

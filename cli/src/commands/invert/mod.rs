@@ -17,7 +17,7 @@ use crate::console::remark;
 use crate::delivery::{Delivery, Destination};
 use crate::draw;
 use crate::files::{Array, Cloud, Role};
-use crate::geometry::Geometry;
+use crate::geometry::{Geometry, Outline};
 use crate::memory::zeros;
 use crate::options::{self, Accuracy, Conventions, Hardware, Kind, Shape};
 use crate::precision::{Float, in_precision, narrow_all, widen};
@@ -88,7 +88,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let points = Array::read(&arguments.points, Role::Points)?;
     let weights = Array::read_optional(arguments.weights.as_ref(), Role::Weights)?;
     let maps = Array::read_optional(arguments.maps.as_ref(), Role::Maps)?;
-    let geometry = Geometry::type1(&points, &values, &arguments.modes, arguments.conventions)?;
+    let geometry =
+        Outline::type1(&points, &values, &arguments.modes, arguments.conventions)?.read(&points)?;
     let destination = arguments.delivery.check(&values, &[Some(&points), weights.as_ref(), maps.as_ref()])?;
     drop(points);
 
