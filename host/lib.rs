@@ -59,6 +59,8 @@
 //! |---|---|
 //! | Real values or modes, at about half the cost | [`PlanBuilder::real_values`], [`PlanBuilder::real_modes`] |
 //! | Frequencies that are not integers | [`type3`], [`Type3Plan`] |
+//! | More points than fit in memory | [`Accumulator`], [`Evaluator`] |
+//! | Radio images of wide fields | [`WideField`] |
 //! | Derivatives with respect to the points | [`Plan::point_gradient`] |
 //! | Reconstruction | [`LeastSquares`], [`DensityCompensation`], [`NormalOperator`] |
 //! | Off-resonance and subspaces in MRI | [`LowRankPlan`], [`Terms`], [`OffResonance`] |
@@ -114,12 +116,12 @@ mod spec;
 #[doc(hidden)]
 pub use api::bindings as __bindings;
 pub use api::{
-    Buffer, Coordinate, DensityCompensation, Device, Element, LeastSquares, LeastSquaresBuilder,
-    LinearOperator, NormalOperator, NormalOperatorBuilder, Number, OperatorLeastSquares, Plan, PlanBuilder,
-    PlanInfo, Points, Real, Spreader, SpreaderBuilder, SpreadingKernel, Type3Plan, Type3PlanBuilder, View,
-    ViewMut, Weights, type1, type2, type3,
+    Accumulator, Buffer, Coordinate, DensityCompensation, Device, Element, Evaluator, LeastSquares,
+    LeastSquaresBuilder, LinearOperator, LowRankPlan, LowRankPlanBuilder, NormalOperator,
+    NormalOperatorBuilder, Number, OffResonance, OperatorLeastSquares, Plan, PlanBuilder, PlanInfo, Points,
+    Real, Spreader, SpreaderBuilder, SpreadingKernel, Terms, Type3Plan, Type3PlanBuilder, View, ViewMut,
+    Weights, WideField, WideFieldBuilder, type1, type2, type3,
 };
-pub use api::{LowRankPlan, LowRankPlanBuilder, OffResonance, Terms};
 pub use backend::{StageTimes, release_memory};
 #[cfg(feature = "cuda")]
 pub use cust;

@@ -16,6 +16,8 @@ pub const MAX_DIRECT_TERMS: usize = 20_000_000_000;
 pub const MAX_BLOCKS: usize = 1 << 14;
 /// Terms of a low-rank operator.
 pub const MAX_TERMS: usize = 1 << 16;
+/// Planes along `w` in a [`WideField`](crate::WideField).
+pub const MAX_PLANES: usize = 1 << 16;
 /// Threads of one CPU device.
 pub const MAX_THREADS: usize = 4096;
 

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use rustnufft::{Complex, PlanInfo};
 
 use crate::arithmetic::Arithmetic;
 use crate::console::remark;
-use crate::files::{self, Array, Output};
+use crate::files::{self, Array, Deliver, Output, Stored};
 use crate::precision::{Float, widen};
 use crate::text::{milliseconds, tuple};
 
@@ -35,6 +35,8 @@ pub struct Destination {
     quiet: bool,
     /// The file to blame for a result that is not finite.
     values: String,
+    /// Whether it takes only the real part.
+    pub is_real: bool,
 }
 
 impl Delivery {
@@ -44,7 +46,7 @@ impl Delivery {
         let png = Output::check_optional(self.png.as_ref(), "png")?;
         let inputs = others.iter().flatten().chain([&values]).flat_map(|array| array.files.clone());
         files::review(&[Some(&output), png.as_ref()], &inputs.collect::<Vec<_>>())?;
-        Ok(Destination { output, png, quiet: self.quiet, values: values.name.clone() })
+        Ok(Destination { output, png, quiet: self.quiet, values: values.name.clone(), is_real: false })
     }
 }
 
@@ -54,16 +56,54 @@ impl Destination {
         (shape, result): (&[usize], &[Complex<T>]),
         arithmetic: Arithmetic,
         picture: impl FnOnce() -> Result<Vec<u8>>,
-        (plan, elapsed): (&PlanInfo, Duration),
+        account: (&PlanInfo, Duration),
     ) -> Result<()> {
-        let mut written = vec![(&self.output, files::encode(shape, result, arithmetic.stored)?)];
+        let mut written = vec![(&self.output, files::encode(shape, result, self.stored(arithmetic))?)];
         if let Some(png) = &self.png {
             written.push((png, picture()?));
         }
         files::write_all(&written)?;
+        self.report((shape, is_finite(result)), arithmetic, account);
+        Ok(())
+    }
 
-        // Standard output stays free for the result itself.
-        if result.iter().any(|z| !widen(z).is_finite()) {
+    /// For a result that is never whole in memory. `produce` delivers it in order, and gives its account.
+    pub fn deliver_in_parts<T: Float>(
+        &self,
+        shape: &[usize],
+        arithmetic: Arithmetic,
+        produce: impl FnOnce(Deliver<T>) -> Result<(PlanInfo, Duration)>,
+    ) -> Result<()> {
+        ensure!(
+            self.png.is_none(),
+            "--png needs all the points at once, but they go in chunks: leave it out"
+        );
+        let (mut all_finite, mut account) = (true, None);
+        self.output.stream(|file| {
+            files::write(file, shape, self.stored(arithmetic), |write| {
+                account = Some(produce(&mut |part| {
+                    all_finite &= is_finite(part);
+                    write(part)
+                })?);
+                Ok(())
+            })
+        })?;
+        account.inspect(|(plan, elapsed)| self.report((shape, all_finite), arithmetic, (plan, *elapsed)));
+        Ok(())
+    }
+
+    fn stored(&self, arithmetic: Arithmetic) -> Stored {
+        Stored { precision: arithmetic.stored, is_real: self.is_real }
+    }
+
+    /// Standard output stays free for the result itself.
+    fn report(
+        &self,
+        (shape, is_finite): (&[usize], bool),
+        arithmetic: Arithmetic,
+        (plan, elapsed): (&PlanInfo, Duration),
+    ) {
+        if !is_finite {
             let cause = "holds NaN or infinity, or numbers so large that their sum overflows";
             remark!("warning: the result is not finite: {} {cause}", self.values);
         }
@@ -72,11 +112,15 @@ impl Destination {
             let (name, precision, time) =
                 (self.output.path().display(), arithmetic.name(), milliseconds(elapsed));
             remark!(
-                "wrote {name}: shape {}, complex {precision}, planned and computed in {time} ms",
-                tuple(shape)
+                "wrote {name}: shape {}, {} {precision}, planned and computed in {time} ms",
+                tuple(shape),
+                if self.is_real { "real" } else { "complex" }
             );
             self.png.iter().for_each(|png| remark!("wrote {}", png.path().display()));
         }
-        Ok(())
     }
+}
+
+fn is_finite<T: Float>(result: &[Complex<T>]) -> bool {
+    result.iter().all(|z| widen(z).is_finite())
 }

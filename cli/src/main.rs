@@ -7,6 +7,7 @@ mod delivery;
 mod draw;
 mod files;
 mod geometry;
+mod held;
 mod memory;
 mod options;
 mod phantom;

@@ -1,9 +1,11 @@
 //! One transform with its values, and the plan that computes it.
 
 use anyhow::Result;
-use rustnufft::{Complex, Device, Error, Plan, PlanInfo, Type3Plan, View, ViewMut};
+use rustnufft::__bindings::{promise_real, transform, type3_real};
+use rustnufft::{Complex, Device, Error, Number, Plan, PlanInfo, Type3Plan, View, ViewMut};
 
 use crate::geometry::{Geometry, Transform};
+use crate::held::{Held, RealSides, real_parts};
 use crate::memory::zeros;
 use crate::precision::Float;
 
@@ -13,6 +15,7 @@ pub const VECTORS_AT_ONCE: usize = 32;
 pub struct Problem<'a, T> {
     pub geometry: &'a Geometry,
     pub input: Vec<Complex<T>>,
+    pub real: RealSides,
 }
 
 /// What is asked of a plan.
@@ -60,12 +63,18 @@ impl<T: Float> Problem<'_, T> {
                 request.upsampling.into_iter().fold(builder, |builder, factor| builder.upsampling(factor))
             }};
         }
-        let uniform = |modes: &[usize]| {
-            configure!(Plan::<T>::builder(modes)).order(conventions.mode_order()).build(cloud.points())
+        let uniform = |modes: &[usize], sides| {
+            promise_real(configure!(Plan::<T>::builder(modes)), sides)
+                .order(conventions.mode_order())
+                .build(cloud.points())
         };
         match transform {
-            Transform::Type1(modes) => uniform(&modes.0).map(Operator::Type1),
-            Transform::Type2(modes) => uniform(&modes.0).map(Operator::Type2),
+            Transform::Type1(modes) => {
+                uniform(&modes.0, [self.real.input, self.real.output]).map(Operator::Type1)
+            }
+            Transform::Type2(modes) => {
+                uniform(&modes.0, [self.real.output, self.real.input]).map(Operator::Type2)
+            }
             Transform::Type3(targets) => configure!(Type3Plan::<T>::builder(cloud.axes.len()))
                 .build(cloud.points(), targets.points())
                 .map(Operator::Type3),
@@ -73,9 +82,41 @@ impl<T: Float> Problem<'_, T> {
     }
 
     pub fn solve(&self, operator: &mut Operator<T>) -> Result<Vec<Complex<T>>> {
-        let mut output = zeros(&self.geometry.output_shape())?;
-        operator.execute((&self.input).into(), (&mut output).into())?;
-        Ok(output)
+        match (operator, self.real.input) {
+            (Operator::Type3(plan), is_real) => {
+                let mut output = zeros(&self.geometry.output_shape())?;
+                match is_real {
+                    true => type3_real(plan, false, (&real_parts(&self.input)?).into(), (&mut output).into()),
+                    false => plan.forward(&self.input, &mut output),
+                }?;
+                Ok(output)
+            }
+            (Operator::Type1(plan) | Operator::Type2(plan), true) => {
+                self.solve_from(plan, &real_parts(&self.input)?)
+            }
+            (Operator::Type1(plan) | Operator::Type2(plan), false) => self.solve_from(plan, &self.input),
+        }
+    }
+
+    fn solve_from(&self, plan: &mut Plan<T>, input: &[impl Number<T>]) -> Result<Vec<Complex<T>>> {
+        if self.real.output {
+            self.solve_into::<T>(plan, input)
+        } else {
+            self.solve_into::<Complex<T>>(plan, input)
+        }
+    }
+
+    fn solve_into<O: Held<T>>(
+        &self,
+        plan: &mut Plan<T>,
+        input: &[impl Number<T>],
+    ) -> Result<Vec<Complex<T>>> {
+        let (mut output, adjoint) = (
+            zeros::<O>(&self.geometry.output_shape())?,
+            matches!(self.geometry.transform, Transform::Type2(_)),
+        );
+        transform(plan, adjoint, input.into(), (&mut output).into())?;
+        Ok(O::hold(output)?)
     }
 }
 

@@ -49,7 +49,7 @@ pub fn problem<T: Float>(geometry: &Geometry) -> Result<Problem<'_, T>> {
     let (mut input, mut random) = (zeros(&geometry.input_shape())?, Rng::with_seed(3));
     let mut part = || f64::from(2.0 * random.f32() - 1.0);
     input.fill_with(|| narrow(Complex64::new(part(), part())));
-    Ok(Problem { geometry, input })
+    Ok(Problem { geometry, input, real: Default::default() })
 }
 
 impl Layout {

@@ -4,7 +4,10 @@ use num_complex::Complex;
 
 use super::admit::Call;
 pub use super::foreign::device_of_stream;
-use super::{Device, Element, Number, Plan, PlanBuilder, Real, Spreader, Type3Plan, View, ViewMut};
+use super::{
+    Accumulator, Device, Element, Number, Plan, PlanBuilder, Points, Real, Spreader, Type3Plan, View,
+    ViewMut, chunked,
+};
 use crate::backend::Source;
 use crate::error::Result;
 pub use crate::host_memory::Block;
@@ -22,9 +25,8 @@ pub fn digest<'a, E: Element>(device: &Device, array: impl Into<View<'a, E>>) ->
 }
 
 /// Sizes a plan's grids for calls that all have real values, or else real modes. Other calls then panic.
-pub fn promise_real<T>(mut builder: PlanBuilder<T>, [values, modes]: [bool; 2]) -> PlanBuilder<T> {
-    let sides = [(values, Symmetry::RealValues), (modes, Symmetry::RealModes)];
-    builder.request.symmetry = sides.into_iter().find(|side| side.0).map_or(Symmetry::None, |side| side.1);
+pub fn promise_real<T>(mut builder: PlanBuilder<T>, sides: [bool; 2]) -> PlanBuilder<T> {
+    builder.request.symmetry = Symmetry::of(sides);
     builder
 }
 
@@ -62,4 +64,20 @@ pub fn type3_real<T: Real>(
     output: ViewMut<Complex<T>>,
 ) -> Result<()> {
     plan.run(if adjoint { Way::Adjoint } else { Way::Forward }, input, output)
+}
+
+/// A whole type 1 or, as the `adjoint`, type 2 in chunks, of points that may be stacked.
+pub fn transform_in_chunks<T: Real, I: Number<T>, O: Number<T>>(
+    settings: &PlanBuilder<T>,
+    points: &Points,
+    adjoint: bool,
+    input: View<I>,
+    output: ViewMut<O>,
+) -> Result<()> {
+    chunked::transform(settings, points, adjoint, (input, output))
+}
+
+/// Adds real values.
+pub fn accumulate_real<T: Real>(sum: &mut Accumulator<T>, points: &Points, values: View<T>) -> Result<()> {
+    sum.add_of(points, values)
 }

@@ -6,6 +6,7 @@ mod allocating;
 pub mod bindings;
 mod buffer;
 mod builder;
+mod chunked;
 mod density;
 mod device;
 mod foreign;
@@ -27,9 +28,11 @@ mod terms;
 mod type3;
 mod view;
 mod weighting;
+mod wide_field;
 
 pub use buffer::Buffer;
 pub use builder::PlanBuilder;
+pub use chunked::{Accumulator, Evaluator};
 pub use density::DensityCompensation;
 pub use device::Device;
 pub use info::PlanInfo;
@@ -46,6 +49,7 @@ pub use spreader::{Spreader, SpreaderBuilder, SpreadingKernel};
 pub use terms::Terms;
 pub use type3::{Type3Plan, Type3PlanBuilder};
 pub use view::{View, ViewMut, Weights};
+pub use wide_field::{WideField, WideFieldBuilder};
 
 const VALUES: &str = "the array of values";
 const MODES: &str = "the array of modes";

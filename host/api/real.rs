@@ -69,6 +69,12 @@ impl<T: Real, M: Number<T>> PlanBuilder<T, T, M> {
 }
 
 impl<T, V, M> PlanBuilder<T, V, M> {
+    pub(super) fn for_numbers<Value, Mode>(mut self) -> PlanBuilder<T, Value, Mode> {
+        self.request.symmetry =
+            Symmetry::of([size_of::<Value>(), size_of::<Mode>()].map(|size| size == size_of::<T>()));
+        self.retyped()
+    }
+
     pub(super) fn retyped<Value, Mode>(self) -> PlanBuilder<T, Value, Mode> {
         PlanBuilder { request: self.request, device: self.device, numbers: PhantomData }
     }

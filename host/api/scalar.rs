@@ -61,6 +61,9 @@ pub(crate) mod sealed {
         fn executor(queue: Queue) -> Executor<Self>;
 
         #[doc(hidden)]
+        fn is_finite_number(number: Self) -> bool;
+
+        #[doc(hidden)]
         fn nearest_to_double(value: f64) -> Self;
     }
 
@@ -96,6 +99,11 @@ macro_rules! impl_real {
 
             fn nearest_to_double(value: f64) -> Self {
                 value as Self
+            }
+
+            #[inline]
+            fn is_finite_number(number: Self) -> bool {
+                number.is_finite()
             }
         }
 

@@ -1,12 +1,13 @@
 //! The array formulas that every device evaluates, each with the types of its arrays.
 
-use rustnufft_shared::formula::blocks::{Accumulate, Reorder};
 use rustnufft_shared::formula::gradient::{Contract, Differentiate};
 use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
+use rustnufft_shared::formula::pieces::{Accumulate, Reorder};
 use rustnufft_shared::formula::planes::{Pack, Unpack};
 use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
 use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
-use rustnufft_shared::formula::vector::{Blend, Combine, Flatten, One, Pick, Promote, Weigh};
+use rustnufft_shared::formula::vector::{Blend, Combine, Constant, Flatten, Pick, Promote, Weigh};
+use rustnufft_shared::formula::wide_field::{Gain, Recentre};
 use rustnufft_shared::formula::{Formula, Shape, Unused};
 
 use super::{Sink, Source};
@@ -61,7 +62,8 @@ formulas! {
     Weigh<T>: T, Unused => [T; 2];
     Combine<T>: [T; 2], [f64; 2] => [T; 2];
     Blend<T>: [T; 2], Unused => [T; 2];
-    One<T>: Unused, Unused => T;
+    Constant<T>: Unused, Unused => T;
+    Constant<f64>: Unused, Unused => f64;
     Flatten<T>: T, Unused => T;
     Pack<T>: T, Unused => [T; 2];
     Unpack<T>: T, Unused => T;
@@ -69,7 +71,6 @@ formulas! {
     Contract<T>: [T; 2], [T; 2] => f64;
     Reorder<T, T>: [T; 2], u32 => [T; 2];
     Reorder<f64, T>: [f64; 2], u32 => [T; 2];
-    Accumulate<T>: [T; 2], Unused => [f64; 2];
     Expand<T>: [T; 2], [T; 2] => [T; 2];
     Collapse<T>: [T; 2], [T; 2] => [T; 2];
     Couple<T>: T, [T; 2] => [T; 2];
@@ -80,4 +81,8 @@ formulas! {
     Twiddle<T>: f64, Unused => [T; 2];
     SumRun<T>: f64, [T; 2] => [f64; 2];
     JoinRuns<T>: [f64; 2], Unused => [T; 2];
+    Accumulate<T>: T, Unused => f64;
+    Accumulate<f64>: f64, Unused => f64;
+    Recentre<T>: f64, u32 => [T; 2];
+    Gain<T>: f64, Unused => T;
 }

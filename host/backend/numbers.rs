@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use num_complex::Complex;
 
-use super::{Array, Plain, Sink, Source};
+use super::{Array, Plain, Queue, Sink, Source};
+use crate::error::Result;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Numbers<'a, T> {
@@ -99,6 +100,31 @@ impl<T: Plain> OwnedNumbers<T> {
         match self {
             Self::Real(array) => array.sink(),
             Self::Complex(array) => array.sink().cast(),
+        }
+    }
+}
+
+impl Queue {
+    /// [`reading`](Self::reading) for numbers of either type.
+    pub fn reading_numbers<T: Plain>(
+        &self,
+        numbers: Numbers<T>,
+        work: impl FnOnce(Numbers<T>) -> Result<()>,
+    ) -> Result<()> {
+        self.reading(numbers.reals(), |reals| {
+            work(if numbers.is_real() { Numbers::Real(reals) } else { Numbers::Complex(reals.cast()) })
+        })
+    }
+
+    /// [`writing`](Self::writing) for numbers of either type.
+    pub fn writing_numbers<T: Plain>(
+        &self,
+        numbers: NumbersMut<T>,
+        work: impl FnOnce(NumbersMut<T>) -> Result<()>,
+    ) -> Result<()> {
+        match numbers {
+            NumbersMut::Real(sink) => self.writing(sink, |sink| work(NumbersMut::Real(sink))),
+            NumbersMut::Complex(sink) => self.writing(sink, |sink| work(NumbersMut::Complex(sink))),
         }
     }
 }

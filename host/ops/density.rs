@@ -1,6 +1,6 @@
 //! Density compensation by Pipe and Menon's iteration.
 
-use rustnufft_shared::formula::vector::{Flatten, One, Pick};
+use rustnufft_shared::formula::vector::{Constant, Flatten, Pick};
 
 use super::Precise;
 use crate::backend::{Coordinates, Executor, Numbers, NumbersMut, Sink, UNUSED};
@@ -37,7 +37,7 @@ pub fn compensate<T: Precise>(
     let (mut grid, storage) = (queue.array(spec.cells())?, spec.storage());
     let mut gridder = exec.backend.gridder(&spec, points)?;
     let (mut weights, mut densities) = (queue.array::<T>(request.points)?, queue.array::<T>(request.points)?);
-    exec.map(weights.sink(), One::<T>::default(), UNUSED)?;
+    exec.map(weights.sink(), Constant::<T>::new(1.0), UNUSED)?;
     for _ in 0..iterations {
         gridder.spread(Numbers::Real(weights.source()), None, (grid.sink(), storage))?.settle()?;
         gridder.interpolate((grid.source(), storage), None, NumbersMut::Real(densities.sink()))?;

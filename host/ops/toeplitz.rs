@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use num_complex::Complex;
-use rustnufft_shared::formula::vector::{One, Pick, Weigh};
+use rustnufft_shared::formula::vector::{Constant, Pick, Weigh};
 use rustnufft_shared::kernel::MIN_WIDTH;
 
 use super::low_rank::Terms;
@@ -164,7 +164,7 @@ fn kernel<T: Precise>(exec: &Executor<T>, model: &Model<T>, request: &Request) -
         Some(weights) => type1.type1(exec, Numbers::Real(weights.source()), kernel.numbers_mut())?,
         None => {
             let mut ones = exec.queue.array::<T>(request.points)?;
-            exec.map(ones.sink(), One::<T>::default(), UNUSED)?;
+            exec.map(ones.sink(), Constant::<T>::new(1.0), UNUSED)?;
             type1.type1(exec, Numbers::Real(ones.source()), kernel.numbers_mut())?;
         }
     }

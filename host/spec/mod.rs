@@ -13,6 +13,7 @@ mod refit;
 mod storage;
 mod table;
 pub mod type3;
+pub mod wide_field;
 
 use std::f64::consts::PI;
 use std::sync::Arc;

@@ -12,6 +12,17 @@ pub enum Symmetry {
     RealModes,
 }
 
+impl Symmetry {
+    /// Given whether the values are real, and whether the modes are. The former save more.
+    pub fn of([values, modes]: [bool; 2]) -> Self {
+        match (values, modes) {
+            (true, _) => Self::RealValues,
+            (_, true) => Self::RealModes,
+            _ => Self::None,
+        }
+    }
+}
+
 /// See [`rustnufft_shared::symmetry`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {

@@ -58,29 +58,17 @@ pub fn store_number<T: Float>(at: Numbers<T>, number: [T; 2]) {
 /// Weight `index`, or one if there are no weights.
 #[inline(always)]
 pub fn load_weight<T: Float>(weights: &Numbers<T>, index: usize) -> [T; 2] {
-    weight_by(global::load_constant, global::load_constant, weights, index)
+    if weights.data.is_null() {
+        [T::ONE, T::ZERO]
+    } else {
+        global::load_number::<T, false>(weights.at(index))
+    }
 }
 
 /// [`load_weight`] for a long run of weights, which should not push the values out of the cache.
 #[inline(always)]
 pub fn load_weight_once<T: Float>(weights: &Numbers<T>, index: usize) -> [T; 2] {
-    weight_by(global::load_once, global::load_once, weights, index)
-}
-
-#[inline(always)]
-fn weight_by<T: Float>(
-    load_real: impl Fn(Global<T>) -> T,
-    load_complex: impl Fn(Global<[T; 2]>) -> [T; 2],
-    weights: &Numbers<T>,
-    index: usize,
-) -> [T; 2] {
-    if weights.data.is_null() {
-        [T::ONE, T::ZERO]
-    } else if weights.is_real() {
-        [load_real(weights.data.at(index)), T::ZERO]
-    } else {
-        load_complex(weights.data.cast().at(index))
-    }
+    global::load_number::<T, true>(weights.at(index))
 }
 
 /// `value * weight`, skipped if there are no weights.

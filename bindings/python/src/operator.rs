@@ -60,11 +60,23 @@ fn stacked<'a>(coordinates: Array<'a>, lengths: &'a Option<Vec<usize>>) -> Resul
 /// The Python half offers each class only the methods that it implements.
 pub trait Operator: Send {
     /// Forward is from the points. Either array of types 1 and 2 may be real, type 3's input, or both of a spreader's.
-    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()>;
+    fn apply(&mut self, _adjoint: bool, _input: Array, _output: &mut Output) -> Result<()> {
+        unsupported()
+    }
 
     fn set_stream(&mut self, device: &Device) -> Result<()>;
 
-    fn share(&self) -> Result<Box<dyn Operator>>;
+    fn share(&self) -> Result<Box<dyn Operator>> {
+        unsupported()
+    }
+
+    fn add(&mut self, _points: Array, _values: Array) -> Result<()> {
+        unsupported()
+    }
+
+    fn write_modes(&mut self, _modes: &mut Output) -> Result<()> {
+        unsupported()
+    }
 
     fn set_points(&mut self, _geometry: &Geometry) -> Result<()> {
         unsupported()

@@ -54,8 +54,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         batch: Vec::new(),
         conventions: Conventions::DEFAULT,
     };
-    let scan =
-        Problem { geometry: &geometry, input: truth.iter().map(|&x| Complex32::from(x as f32)).collect() };
+    let scan = Problem {
+        geometry: &geometry,
+        input: truth.iter().map(|&x| Complex32::from(x as f32)).collect(),
+        real: Default::default(),
+    };
     let (timing, samples) = Timing::of(&scan, Request::new(&device, TOLERANCE), 3)?;
     let error = error_against(Reference::of(&scan, &[])?.error(&samples), TOLERANCE);
     say!("plan            {}", timing.info)?;

@@ -12,6 +12,7 @@ use crate::delivery::{Delivery, Destination};
 use crate::draw;
 use crate::files::Array;
 use crate::geometry::{Geometry, Transform};
+use crate::held::RealSides;
 use crate::options::{Accuracy, Hardware};
 use crate::precision::{Float, in_precision, narrow_all};
 use crate::problem::{Operator, Problem, Request};
@@ -21,17 +22,26 @@ use crate::text::error_against;
 #[derive(Args)]
 pub struct Settings {
     #[command(flatten)]
-    accuracy: Accuracy,
+    pub accuracy: Accuracy,
 
     #[command(flatten)]
-    hardware: Hardware,
+    pub hardware: Hardware,
 
     #[command(flatten)]
     pub delivery: Delivery,
 
     /// Measure the error against a direct sum of sampled outputs
     #[arg(long, conflicts_with = "quiet")]
-    check: bool,
+    pub check: bool,
+}
+
+impl Settings {
+    pub fn report_error(&self, error: f64, outputs: usize) {
+        remark!(
+            "error against a direct sum of {outputs} outputs: {}",
+            error_against(error, self.accuracy.tol)
+        );
+    }
 }
 
 pub struct Job {
@@ -54,7 +64,8 @@ impl Job {
 
 fn compute<T: Float>(job: Job, settings: &Settings, arithmetic: Arithmetic) -> Result<()> {
     let Job { geometry, values, weights: weights_file, destination } = job;
-    let problem = Problem::<T> { geometry: &geometry, input: values.complex()? };
+    let real = RealSides { input: values.is_real(), output: destination.is_real };
+    let problem = Problem::<T> { geometry: &geometry, input: values.complex()?, real };
     drop(values);
     let weights = weights_file.as_ref().map_or(Ok(Vec::new()), |file| geometry.cloud.weights(file))?;
     let device = settings.hardware.open()?;
@@ -81,8 +92,7 @@ fn compute<T: Float>(job: Job, settings: &Settings, arithmetic: Arithmetic) -> R
     )?;
     if settings.check {
         let reference = Reference::of(&problem, &weights)?;
-        let error = error_against(reference.error(&result), settings.accuracy.tol);
-        remark!("error against a direct sum of {} outputs: {error}", reference.outputs());
+        settings.report_error(reference.error(&result), reference.outputs());
     }
     Ok(())
 }

@@ -109,7 +109,9 @@ impl Folder {
         let (shape, size) =
             (file.shape().iter().map(|&axis| axis as usize).collect(), file.dtype().num_bytes().unwrap());
         let widen = |z: &Complex32| Complex64::new(z.re.into(), z.im.into());
-        let data = if size == 8 {
+        let data = if file.dtype().descr().contains("f8") {
+            file.into_vec::<f64>().unwrap().iter().map(Complex64::from).collect()
+        } else if size == 8 {
             file.into_vec().unwrap().iter().map(widen).collect()
         } else {
             file.into_vec().unwrap()

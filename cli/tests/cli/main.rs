@@ -2,6 +2,7 @@
 
 mod advice;
 mod bench;
+mod chunks;
 mod folder;
 mod formats;
 #[cfg(target_os = "linux")]
@@ -10,6 +11,7 @@ mod interruptions;
 mod memory_limits;
 mod operators;
 mod precision;
+mod real;
 mod reports;
 mod transforms;
 mod unusable_files;

@@ -1,15 +1,15 @@
 //! Type 3 as a sum of blocks, each a group of sources with a group of targets.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use num_complex::Complex;
-use rustnufft_shared::formula::blocks::{Accumulate, Reorder};
+use rustnufft_shared::formula::pieces::{Accumulate, Reorder};
+use rustnufft_shared::formula::vector::Constant;
 
 use super::direct::TermByTerm;
 use super::gridded::Gridded;
 use super::{Type3, Way};
-use crate::backend::{Array, Executor, Sink, Source};
+use crate::backend::{Array, Executor, Sink, Source, UNUSED};
 use crate::error::{Error, Result};
 use crate::ops::coordinates::Packed;
 use crate::ops::{Precise, chunks, elements};
@@ -157,11 +157,10 @@ impl<T: Precise> Split<T> {
     ) -> Result<()> {
         let Self { blocks, kept, values, sums } = self;
         let ([from, to], [inputs, outputs]) = (way.order(blocks.ends.each_ref()), way.order(blocks.counts));
-        let accumulate = |clears| Accumulate::<T> { clears, element: PhantomData };
         for chunk in chunks(vectors, blocks.layout.vectors_in_flight) {
             let (input, mut sums) =
                 (input.part(elements(&chunk, inputs)).pairs(), sums.start_mut(chunk.len() * outputs));
-            exec.map(sums.reborrow(), accumulate(true), input)?;
+            exec.map(sums.reborrow().cast::<f64>(), Constant::<f64>::new(0.0), UNUSED)?;
             for (index, block) in blocks.layout.blocks.iter().enumerate() {
                 interrupt::check()?;
                 let [read, written] = way.order(block.ranges.clone());
@@ -177,7 +176,7 @@ impl<T: Precise> Split<T> {
                 for vector in 0..chunk.len() {
                     let places = sums.part(vector * outputs + written.start..vector * outputs + written.end);
                     let terms = found.as_source().part(elements(&(vector..vector + 1), written.len()));
-                    exec.map(places, accumulate(false), terms.pairs())?;
+                    exec.map(places.cast::<f64>(), Accumulate::<T>::new(true), terms.cast::<T>())?;
                 }
             }
             let output = (output.part(elements(&chunk, outputs)).pairs(), outputs);

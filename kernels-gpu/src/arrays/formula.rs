@@ -1,13 +1,14 @@
 //! Evaluates the shared array formulas, one thread for each element of the output.
 
-use rustnufft_shared::formula::blocks::{Accumulate, Reorder};
 use rustnufft_shared::formula::correction::Correct;
 use rustnufft_shared::formula::gradient::{Contract, Differentiate};
 use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
+use rustnufft_shared::formula::pieces::{Accumulate, Reorder};
 use rustnufft_shared::formula::planes::{Pack, Unpack};
 use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
 use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
-use rustnufft_shared::formula::vector::{Blend, Combine, Flatten, One, Pick, Promote, Weigh};
+use rustnufft_shared::formula::vector::{Blend, Combine, Constant, Flatten, Pick, Promote, Weigh};
+use rustnufft_shared::formula::wide_field::{Gain, Lift, Locate, Project, Recentre, Taper};
 use rustnufft_shared::formula::{Formula, FormulaArgs, Inputs, Place, THREADS};
 
 use crate::intrinsics::{global, thread};
@@ -70,8 +71,8 @@ kernels! {
     "blend_f64"(FormulaArgs<Blend<f64>>) => evaluate, THREADS, 2;
     "cross_f32"(FormulaArgs<Level<Cross<f32>>>) => evaluate, THREADS, 2;
     "cross_f64"(FormulaArgs<Level<Cross<f64>>>) => evaluate, THREADS, 2;
-    "one_f32"(FormulaArgs<One<f32>>) => evaluate, THREADS, 2;
-    "one_f64"(FormulaArgs<One<f64>>) => evaluate, THREADS, 2;
+    "constant_f32"(FormulaArgs<Constant<f32>>) => evaluate, THREADS, 2;
+    "constant_f64"(FormulaArgs<Constant<f64>>) => evaluate, THREADS, 2;
     "flatten_f32"(FormulaArgs<Flatten<f32>>) => evaluate, THREADS, 2;
     "flatten_f64"(FormulaArgs<Flatten<f64>>) => evaluate, THREADS, 2;
     "pack_f32"(FormulaArgs<Pack<f32>>) => evaluate, THREADS, 2;
@@ -85,8 +86,6 @@ kernels! {
     "reorder_f32_f32"(FormulaArgs<Reorder<f32, f32>>) => evaluate, THREADS, 2;
     "reorder_f64_f32"(FormulaArgs<Reorder<f64, f32>>) => evaluate, THREADS, 2;
     "reorder_f64_f64"(FormulaArgs<Reorder<f64, f64>>) => evaluate, THREADS, 2;
-    "accumulate_f32"(FormulaArgs<Accumulate<f32>>) => evaluate, THREADS, 2;
-    "accumulate_f64"(FormulaArgs<Accumulate<f64>>) => evaluate, THREADS, 2;
     "expand_f32"(FormulaArgs<Expand<f32>>) => evaluate, THREADS, 2;
     "expand_f64"(FormulaArgs<Expand<f64>>) => evaluate, THREADS, 2;
     "collapse_f32"(FormulaArgs<Collapse<f32>>) => evaluate, THREADS, 2;
@@ -103,4 +102,17 @@ kernels! {
     "sum_run_f64"(FormulaArgs<SumRun<f64>>) => evaluate, THREADS, 2;
     "join_runs_f32"(FormulaArgs<JoinRuns<f32>>) => evaluate, THREADS, 2;
     "join_runs_f64"(FormulaArgs<JoinRuns<f64>>) => evaluate, THREADS, 2;
+    "locate_visibilities"(FormulaArgs<Locate>) => evaluate, THREADS, 2;
+    "accumulate_f32"(FormulaArgs<Accumulate<f32>>) => evaluate, THREADS, 2;
+    "accumulate_f64"(FormulaArgs<Accumulate<f64>>) => evaluate, THREADS, 2;
+    "recentre_f32"(FormulaArgs<Recentre<f32>>) => evaluate, THREADS, 2;
+    "recentre_f64"(FormulaArgs<Recentre<f64>>) => evaluate, THREADS, 2;
+    "taper_f32"(FormulaArgs<Taper<f32>>) => evaluate, THREADS, 2;
+    "taper_f64"(FormulaArgs<Taper<f64>>) => evaluate, THREADS, 2;
+    "gain_f32"(FormulaArgs<Gain<f32>>) => evaluate, THREADS, 2;
+    "gain_f64"(FormulaArgs<Gain<f64>>) => evaluate, THREADS, 2;
+    "project_f32"(FormulaArgs<Project<f32>>) => evaluate, THREADS, 2;
+    "project_f64"(FormulaArgs<Project<f64>>) => evaluate, THREADS, 2;
+    "lift_f32"(FormulaArgs<Lift<f32>>) => evaluate, THREADS, 2;
+    "lift_f64"(FormulaArgs<Lift<f64>>) => evaluate, THREADS, 2;
 }

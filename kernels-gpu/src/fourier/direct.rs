@@ -141,7 +141,7 @@ fn type1<T: Float>(args: &DirectArgs<T>) {
         let mut sums = [[T::ZERO; 2]; RUN];
         for index in (start + own..end).step_by(DIRECT_BLOCK) {
             let point = global::load_constant(args.points.at(index as usize));
-            let value = global::load_number(
+            let value = global::load_number::<T, false>(
                 args.values.at(vector as usize * args.point_count as usize + index as usize),
             );
             let value = weigh(
@@ -176,7 +176,7 @@ fn type2<T: Float>(args: &DirectArgs<T>) {
         let mut terms = [[T::ZERO; 2]; RUN];
         for (member, term) in terms.iter_mut().enumerate() {
             let (mode, is_mode) = run.mode(args, member as u32);
-            *term = global::load_number(modes.modes.at(mode))
+            *term = global::load_number::<T, false>(modes.modes.at(mode))
                 .map(|part| select_unpredictable(is_mode, part, T::ZERO));
         }
         if modes.is_weighted() {

@@ -44,7 +44,7 @@ impl<T: Float> Modes<T> {
     /// The first mode, times its weight.
     #[inline(always)]
     pub fn weighted(&self) -> [T; 2] {
-        weigh(&self.weights, global::load_number(self.modes), self.weight(0))
+        weigh(&self.weights, global::load_number::<T, false>(self.modes), self.weight(0))
     }
 }
 

@@ -140,8 +140,12 @@ pub mod global {
     }
 
     #[track_caller]
-    pub fn load_number<T: Float>(at: Numbers<T>) -> [T; 2] {
-        if at.is_real() { [load(at.data), T::ZERO] } else { load(at.data.cast()) }
+    pub fn load_number<T: Float, const ONCE: bool>(at: Numbers<T>) -> [T; 2] {
+        match at.parts {
+            0 => [T::ONE, T::ZERO],
+            1 => [load(at.data), T::ZERO],
+            _ => load(at.data.cast()),
+        }
     }
 
     #[inline(never)]

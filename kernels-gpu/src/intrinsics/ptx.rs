@@ -398,25 +398,33 @@ pub mod global {
         unsafe { if T::IS_DOUBLE { load_if!(64, reg64, u64) } else { load_if!(32, reg32, u32) } }
     }
 
-    /// [`load_constant`] for a real or a complex number, with no branch.
+    /// [`load_constant`] for a real or a complex number, or with `ONCE` [`load_once`]. If it has no parts, it is one.
+    ///
+    /// After a branch the result would be copied, which waits for this load and for those before it.
     #[inline(always)]
-    pub fn load_number<T: Float>(at: Numbers<T>) -> [T; 2] {
+    pub fn load_number<T: Float, const ONCE: bool>(at: Numbers<T>) -> [T; 2] {
         macro_rules! load_either {
-            ($bits:literal, $register:ident, $word:ty) => {{
-                let (re, mut im): ($word, $word);
-                im = 0;
+            ($space:literal, $bits:literal, $register:ident, $real:ty) => {{
+                let (mut re, mut im): ($real, $real) = (1.0, 0.0);
                 asm!(
                     concat!(
-                        "{{ .reg .pred p; setp.eq.u32 p, {0}, 1; @p ld.global.nc.b", $bits, " {1}, [{3}];",
-                        "@!p ld.global.nc.v2.b", $bits, " {{{1}, {2}}}, [{3}]; }}",
+                        "{{ .reg .pred p, q; setp.eq.u32 p, {0}, 1; setp.eq.u32 q, {0}, 2;",
+                        "@p ld.", $space, ".b", $bits, " {1}, [{3}]; @q ld.", $space, ".v2.b", $bits, " {{{1}, {2}}}, [{3}]; }}",
                     ),
-                    in(reg32) at.parts, out($register) re, inout($register) im, in(reg64) at.data.address,
+                    in(reg32) at.parts, inout($register) re, inout($register) im, in(reg64) at.data.address,
                 );
-                transmute_copy(&[re, im])
+                [transmute_copy(&re), transmute_copy(&im)]
             }};
         }
         // SAFETY: see the module's comment; the words have the size of `T`.
-        unsafe { if T::IS_DOUBLE { load_either!(64, reg64, u64) } else { load_either!(32, reg32, u32) } }
+        unsafe {
+            match (ONCE, T::IS_DOUBLE) {
+                (false, false) => load_either!("global.nc", 32, reg32, f32),
+                (false, true) => load_either!("global.nc", 64, reg64, f64),
+                (true, false) => load_either!("global.cs.nc", 32, reg32, f32),
+                (true, true) => load_either!("global.cs.nc", 64, reg64, f64),
+            }
+        }
     }
 
     #[inline(always)]

@@ -83,7 +83,7 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         if PACKED {
             [global::load_constant(values.data.at(place)), T::ZERO]
         } else {
-            global::load_number(values.at(place))
+            global::load_number::<T, false>(values.at(place))
         }
     }
 

@@ -57,12 +57,12 @@ impl<T> Copy for Global<T> {}
 pub struct Numbers<T> {
     /// Null for weights that are not there.
     pub data: Global<T>,
-    /// Real numbers in each: 1 or 2.
+    /// Real numbers in each: 1 or 2, or with no data 0.
     pub parts: u32,
 }
 
 impl<T> Numbers<T> {
-    pub const NONE: Self = Self { data: Global::NULL, parts: 2 };
+    pub const NONE: Self = Self { data: Global::NULL, parts: 0 };
 
     /// Those from `index` on.
     #[inline(always)]

@@ -151,17 +151,23 @@ impl<T: Float> Formula for Blend<T> {
     }
 }
 
-/// The number one.
-#[derive(Clone, Copy, Default)]
+/// One number everywhere.
+#[derive(Clone, Copy)]
 #[repr(C)]
-pub struct One<T>(PhantomData<T>);
+pub struct Constant<T>(f64, PhantomData<T>);
 
-impl<T: Float> Formula for One<T> {
+impl<T> Constant<T> {
+    pub fn new(value: f64) -> Self {
+        Self(value, PhantomData)
+    }
+}
+
+impl<T: Float> Formula for Constant<T> {
     type First = Unused;
     type Second = Unused;
     type Output = T;
 
-    const KERNEL: &'static str = by_precision::<T>("one_f32", "one_f64");
+    const KERNEL: &'static str = by_precision::<T>("constant_f32", "constant_f64");
 
     fn reach(&self, _: Shape) -> [usize; 2] {
         [0, 0]
@@ -169,7 +175,7 @@ impl<T: Float> Formula for One<T> {
 
     #[inline(always)]
     fn evaluate(&self, _: Place, _: &impl Inputs<Unused, Unused, T>) -> T {
-        T::ONE
+        T::narrow(self.0)
     }
 }
 

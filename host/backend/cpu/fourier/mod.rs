@@ -7,7 +7,7 @@ mod axes;
 mod line;
 mod modes;
 mod packed;
-mod panel;
+pub mod panel;
 mod slab;
 
 use std::sync::{Arc, OnceLock};
@@ -187,7 +187,7 @@ impl<T: Scalar> Fourier<T> for Arc<PrunedFft<T>> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Way {
+pub enum Way {
     ToModes,
     ToGrids,
 }

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rustnufft._prepared import Prepared
     from rustnufft._system import Solution, System
     from rustnufft._transform import Transform
+    from rustnufft._wide_field import Imaging
 
 Array: TypeAlias = Any
 """An array of NumPy, CuPy, PyTorch or JAX, or whatever NumPy can convert."""
@@ -233,7 +234,7 @@ class Kind(ABC):
             state = step(state)
         return state
 
-    # Frameworks that take derivatives wrap these three in their rules.
+    # Frameworks that take derivatives wrap these in their rules.
 
     def transform(
         self, transform: Transform, data: Array, points: Array, targets: Array | None, out: Array | None = None
@@ -244,6 +245,9 @@ class Kind(ABC):
         self, prepared: Prepared, data: Array, adjoint: bool, out: Array | None = None, real: bool = False
     ) -> Array:
         return prepared.run(self, data, adjoint, out, real)
+
+    def image(self, imaging: Imaging, data: Array, adjoint: bool, out: Array | None = None) -> Array:
+        return imaging.run(self, data, adjoint, out)
 
     def solve(self, system: System, right_side: Array) -> Solution:
         return system.iterate(self, system.operator(self), right_side)
