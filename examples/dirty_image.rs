@@ -11,7 +11,7 @@ mod support;
 
 use std::f64::consts::TAU;
 
-use rustnufft::{Complex64, DensityCompensation, WideField};
+use rustnufft::{Complex64, DensityCompensation, Plan, Weights, WideField};
 use rustnufft_oracle::{relative_error, sample_indices};
 use support::Result;
 
@@ -51,8 +51,13 @@ fn main() -> Result<()> {
     let mut images = vec![0.0; 3 * SIDE * SIDE];
     let (flat, corrected) = images.split_at_mut(SIDE * SIDE);
     field.type1(&[visibilities.clone(), vec![Complex64::ONE; uvw.len()]].concat(), &mut *corrected)?;
-    let coplanar: Vec<_> = uvw.iter().flat_map(|&[north, east, _]| [north, east, 0.0]).collect();
-    builder.build(&coplanar)?.type1(&visibilities, flat)?;
+
+    // Without the w-term it is a plain type 1, of which only the real part is wanted.
+    let [north, east] = [0, 1].map(|axis| both(axis).split_off(uvw.len()));
+    let mut plan =
+        Plan::<f64>::builder(&[SIDE, SIDE]).real_modes().tolerance(TOLERANCE).build(&[&north, &east])?;
+    plan.set_point_weights(Weights::real(weights))?;
+    plan.type1(&visibilities, flat)?;
 
     let direct = |index: usize| {
         let direction = [index / SIDE, index % SIDE].map(|at| ((SIDE / 2) as f64 - at as f64) * pixel);

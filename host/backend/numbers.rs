@@ -111,9 +111,10 @@ impl Queue {
         numbers: Numbers<T>,
         work: impl FnOnce(Numbers<T>) -> Result<()>,
     ) -> Result<()> {
-        self.reading(numbers.reals(), |reals| {
-            work(if numbers.is_real() { Numbers::Real(reals) } else { Numbers::Complex(reals.cast()) })
-        })
+        match numbers {
+            Numbers::Real(source) => self.reading(source, |source| work(Numbers::Real(source))),
+            Numbers::Complex(source) => self.reading(source, |source| work(Numbers::Complex(source))),
+        }
     }
 
     /// [`writing`](Self::writing) for numbers of either type.

@@ -15,9 +15,9 @@ macro_rules! walks {
             const TILE: Tile = Tile::new(size_of::<$real>(), $dim, $width, Form::$form);
             kernels! {
                 $name[$width](GriddingArgs<$real>) => $walk::<$real, $dim, $width, { Form::$form as usize }, false>,
-                TILE.threads(), TILE.resident_blocks(verb(stringify!($walk)));
+                TILE.threads(), walk_blocks(TILE, verb(stringify!($walk)));
                 $name + "_packed"[$width](GriddingArgs<$real>) => $walk::<$real, $dim, $width, { Form::$form as usize }, true>,
-                TILE.threads(), TILE.packed_if(true).resident_blocks(verb(stringify!($walk)));
+                TILE.threads(), walk_blocks(TILE.packed_if(true), verb(stringify!($walk)));
             }
         };)*
     )*};
@@ -49,6 +49,12 @@ const fn check_widths(real_bytes: usize, dim: usize, form: Form, verb: Verb, lis
         width += 1;
     }
     assert!(count == listed.len());
+}
+
+/// Before sm_90 each part of a cell is an atomic of its own, which takes a few more registers.
+const fn walk_blocks(tile: Tile, verb: Verb) -> usize {
+    let is_tight = !cfg!(hopper) && verb.spreads() && tile.dim == 3 && !tile.split;
+    tile.blocks_with(tile.registers(verb) + if is_tight { 9 } else { 0 })
 }
 
 /// As many as leave registers for a point's weights and a few rows of loads in flight.

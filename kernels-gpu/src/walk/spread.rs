@@ -264,6 +264,7 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
             }
         } else if D == 3 || !T::IS_DOUBLE {
             // The rarer path rotates the rows past a rolled loop, to spare code and registers.
+            let pencil = &pencil.reloaded();
             for row in self.lane_row..self.lane_row + opaque(tile.rows as u32) {
                 let (vector, y) = if D == 3 {
                     (self.first_vector, self.first_row + row)

@@ -209,11 +209,22 @@ impl Tile {
         if self.tensor { WARP * self.slices } else { WARP }
     }
 
-    /// The blocks that should fit one multiprocessor, given the registers that the window takes.
+    /// The blocks that should fit one multiprocessor.
     pub const fn resident_blocks(self, verb: Verb) -> usize {
+        self.blocks_with(self.registers(verb))
+    }
+
+    /// Those that fit if each thread has so many registers.
+    pub const fn blocks_with(self, registers: usize) -> usize {
+        let blocks = 4 * (512 / registers.next_multiple_of(8)) * WARP / self.threads();
+        if blocks == 0 { 1 } else { blocks }
+    }
+
+    /// What a thread needs, for its window and the rest.
+    pub const fn registers(self, verb: Verb) -> usize {
         if self.split {
             let others = if self.x == 16 || (verb.spreads() && !self.packed) { 96 } else { 72 };
-            return 4 * (512 / (self.depth() * self.x / 2 + others).next_multiple_of(8));
+            return self.depth() * self.x / 2 + others;
         }
         let cells = if self.tensor { 2 } else { self.rows } * self.depth();
         let prefetched = 2 * (self.vectors() - 1);
@@ -224,10 +235,18 @@ impl Tile {
             (_, ..=12) => 88,
             _ => 120,
         };
-        let registers = (cells + prefetched) * self.real_bytes / 2 + others;
-        let warps = 4 * (512 / registers.next_multiple_of(8));
-        let blocks = warps * WARP / self.threads();
-        if blocks == 0 { 1 } else { blocks }
+        // A packed window is half as large, but its points have as many weights along z.
+        let along_z = if self.packed
+            && self.dim == 3
+            && !self.tensor
+            && verb.spreads()
+            && cells * self.real_bytes >= 64
+        {
+            16
+        } else {
+            0
+        };
+        (cells + prefetched) * self.real_bytes / 2 + others + along_z
     }
 
     /// How a point's weights are laid out in shared memory for spreading or for interpolating.

@@ -142,6 +142,7 @@ class Plan(Described):
         values: Array,
         *,
         weights: Array | None = None,
+        real: bool = False,
         damping: float | Array = 0.0,
         prior: Array | None = None,
         max_iterations: int | None = None,
@@ -159,7 +160,8 @@ class Plan(Described):
             if (factors := model.weights) is not None:
                 values = values / kind.xp.where(factors == 0, 1, factors)
             model = _as_normal(kind, model, weights)
-        return least_squares(kind, model, values, damping, prior, start, Stopping(max_iterations, residual, callback))
+        stop = Stopping(max_iterations, residual, callback)
+        return least_squares(kind, model, values, damping, prior, start, stop, bool(real))
 
     @eager
     def point_gradient(self, modes: Array, values: Array) -> Array:
