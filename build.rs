@@ -1,22 +1,22 @@
-//! Under the feature `cuda`, provides the kernels as a pack of PTX. See docs/kernels.md.
+//! Under the feature `gpu`, provides the kernels as a pack of PTX. See docs/kernels.md.
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "gpu")]
 #[path = "build/mod.rs"]
 mod ptx;
 
-#[cfg(not(feature = "cuda"))]
+#[cfg(not(feature = "gpu"))]
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
 }
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "gpu")]
 fn main() {
     if let Err(error) = provide_pack() {
         error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
     }
 }
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "gpu")]
 fn provide_pack() -> ptx::Result<()> {
     use std::path::PathBuf;
     use std::{env, fs};

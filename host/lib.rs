@@ -51,7 +51,8 @@
 //! ```
 //!
 //! [`Points`] takes interleaved coordinates and stacked sets of points, and [`Weights`] are applied
-//! inside the transforms. [`View`] and [`ViewMut`] take GPU memory of your own without a copy.
+//! inside the transforms. [`View`] and [`ViewMut`] take GPU memory of your own without a copy. Code that
+//! is generic over precision needs only the bound [`Scalar`].
 //!
 //! # Built on these
 //!
@@ -93,13 +94,16 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `cuda` | The GPU. Building needs a CUDA toolkit, and running needs the driver and cuFFT |
-//! | `dlopen` | The same, with the driver loaded on first use, so that the program also starts without one |
+//! | `gpu` | The GPU, on Linux. Building needs no toolkit. The driver is loaded on first use, and cuFFT only for very long axes |
+//! | `cuda` | That, and `cust`'s streams and buffers. Building needs libcuda or its stub, and starting needs the driver |
+//! | `dlopen` | As `cuda`, but the program also starts without a driver |
+//! | `cudarc` | The GPU, with `cudarc`'s streams as devices and its slices as arrays |
+//! | `ndarray` | `ndarray`'s arrays as points, arrays and results, with their shapes checked |
 //!
 //! # Compatibility
 //!
 //! A program written against one release works with every later one. That covers what is documented
-//! here, with `num-complex` 0.4, `rayon` 1 and `cust` 0.3. It does not cover hidden items, the supertraits that seal
+//! here, with `num-complex` 0.4, `num-traits` 0.2, `rayon` 1, `cust` 0.3, `cudarc` 0.19 and `ndarray` 0.17. It does not cover hidden items, the supertraits that seal
 //! [`Real`], [`Element`], [`Number`] and [`Coordinate`], the words of a message, or what the planner chooses.
 #![warn(missing_docs)]
 
@@ -119,13 +123,17 @@ pub use api::{
     Accumulator, Buffer, Coordinate, DensityCompensation, Device, Element, Evaluator, LeastSquares,
     LeastSquaresBuilder, LinearOperator, LowRankPlan, LowRankPlanBuilder, NormalOperator,
     NormalOperatorBuilder, Number, OffResonance, OperatorLeastSquares, Plan, PlanBuilder, PlanInfo, Points,
-    Real, Spreader, SpreaderBuilder, SpreadingKernel, Terms, Type3Plan, Type3PlanBuilder, View, ViewMut,
-    Weights, WideField, WideFieldBuilder, type1, type2, type3,
+    Real, Scalar, Spreader, SpreaderBuilder, SpreadingKernel, Terms, Type3Plan, Type3PlanBuilder, View,
+    ViewMut, Weights, WideField, WideFieldBuilder, type1, type2, type3,
 };
 pub use backend::{StageTimes, release_memory};
+#[cfg(feature = "cudarc")]
+pub use cudarc;
 #[cfg(feature = "cuda")]
 pub use cust;
 pub use error::{Error, Result};
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use ops::solve::SolveReport;
 pub use spec::{ModeOrder, Sign};

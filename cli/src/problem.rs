@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rustnufft::__bindings::{promise_real, transform, type3_real};
-use rustnufft::{Complex, Device, Error, Number, Plan, PlanInfo, Type3Plan, View, ViewMut};
+use rustnufft::{Complex, Device, Error, Number, Plan, PlanInfo, StageTimes, Type3Plan, View, ViewMut};
 
 use crate::geometry::{Geometry, Transform};
 use crate::held::{Held, RealSides, real_parts};
@@ -121,11 +121,32 @@ impl<T: Float> Problem<'_, T> {
 }
 
 impl<T: Float> Operator<T> {
-    pub fn execute(&mut self, input: View<Complex<T>>, output: ViewMut<Complex<T>>) -> rustnufft::Result<()> {
+    /// Type 3's output is complex.
+    pub fn execute<I: Held<T>, O: Held<T>>(
+        &mut self,
+        input: View<I>,
+        output: ViewMut<O>,
+    ) -> rustnufft::Result<()> {
         match self {
-            Self::Type1(plan) => plan.type1(input, output),
-            Self::Type2(plan) => plan.type2(input, output),
-            Self::Type3(plan) => plan.forward(input, output),
+            Self::Type1(plan) => transform(plan, false, input, output),
+            Self::Type2(plan) => transform(plan, true, input, output),
+            Self::Type3(plan) => {
+                I::type3(plan, input, O::complex(output).expect("type 3 has no real output"))
+            }
+        }
+    }
+
+    pub fn time_stages<I: Held<T>, O: Held<T>>(
+        &mut self,
+        input: View<I>,
+        output: ViewMut<O>,
+    ) -> rustnufft::Result<StageTimes> {
+        match self {
+            Self::Type1(plan) => plan.time_stages(|plan| transform(plan, false, input, output)),
+            Self::Type2(plan) => plan.time_stages(|plan| transform(plan, true, input, output)),
+            Self::Type3(plan) => plan.time_stages(|plan| {
+                I::type3(plan, input, O::complex(output).expect("type 3 has no real output"))
+            }),
         }
     }
 

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::files::Cloud;
 use crate::geometry::Transform;
-use crate::memory::zeros;
+use crate::held::Held;
+use crate::memory::{collected, zeros};
 use crate::precision::Float;
 use crate::problem::{Operator, Problem, Request};
 
@@ -16,8 +17,7 @@ pub struct Timing {
     pub info: PlanInfo,
     pub set_points: Times,
     pub execute: Times,
-    /// Type 3 does not tell them.
-    pub stages: Option<StageTimes>,
+    pub stages: StageTimes,
 }
 
 /// Of repeated runs.
@@ -35,6 +35,22 @@ impl Timing {
         request: Request,
         repeats: usize,
     ) -> Result<(Self, Vec<Complex<T>>)> {
+        let is_type3 = matches!(problem.geometry.transform, Transform::Type3(_));
+        let (timing, mut output) = match (problem.real.input, problem.real.output && !is_type3) {
+            (false, false) => Self::between::<T, Complex<T>, Complex<T>>(problem, request, repeats),
+            (false, true) => Self::between::<T, Complex<T>, T>(problem, request, repeats),
+            (true, false) => Self::between::<T, T, Complex<T>>(problem, request, repeats),
+            (true, true) => Self::between::<T, T, T>(problem, request, repeats),
+        }?;
+        problem.real.trim(&mut output);
+        Ok((timing, output))
+    }
+
+    fn between<T: Float, I: Held<T>, O: Held<T>>(
+        problem: &Problem<T>,
+        request: Request,
+        repeats: usize,
+    ) -> Result<(Self, Vec<Complex<T>>)> {
         let (device, geometry) = (request.device, problem.geometry);
         let mut operator = problem.plan(request)?;
         let upload =
@@ -47,18 +63,16 @@ impl Timing {
             Operator::Type3(plan) => plan.set_points(Points::from_axes(&points), Points::from_axes(&targets)),
         })?;
 
-        let input = device.upload(&problem.input)?;
-        let mut output = device.upload(&zeros(&geometry.output_shape())?)?;
+        let input = device.upload(&I::hand_over(collected(problem.input.iter().copied())?)?)?;
+        let mut output = device.upload(&zeros::<O>(&geometry.output_shape())?)?;
         let execute = Times::of(device, repeats, || operator.execute((&input).into(), (&mut output).into()))?;
-        let time_stages = |_| match &mut operator {
-            Operator::Type1(plan) => Some(plan.time_stages(|plan| plan.type1(&input, &mut output))),
-            Operator::Type2(plan) => Some(plan.time_stages(|plan| plan.type2(&input, &mut output))),
-            Operator::Type3(_) => None,
-        };
-        let mut stages = (0..repeats).map_while(time_stages).collect::<Result<Vec<_>, _>>()?;
+        let time_stages = |_| operator.time_stages((&input).into(), (&mut output).into());
+        let mut stages = (0..repeats).map(time_stages).collect::<Result<Vec<_>, _>>()?;
         stages.sort_by_key(|times| times.gridding + times.fourier);
-        let stages = stages.get(repeats / 2).copied();
-        Ok((Self { info: operator.info(), set_points, execute, stages }, output.to_vec()?))
+        Ok((
+            Self { info: operator.info(), set_points, execute, stages: stages[repeats / 2] },
+            O::hold(output.to_vec()?)?,
+        ))
     }
 
     /// The plan's choices, and the times in seconds.
@@ -72,8 +86,8 @@ impl Timing {
             "bytes": self.info.bytes,
             "seconds": {
                 "set_points": self.set_points.median.as_secs_f64(),
-                "gridding": self.stages.map(|stages| stages.gridding.as_secs_f64()),
-                "fourier": self.stages.map(|stages| stages.fourier.as_secs_f64()),
+                "gridding": self.stages.gridding.as_secs_f64(),
+                "fourier": self.stages.fourier.as_secs_f64(),
                 "execute": self.execute.median.as_secs_f64(),
             },
             "spread": {"set_points": spread(self.set_points), "execute": spread(self.execute)},

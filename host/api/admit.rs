@@ -1,7 +1,8 @@
 //! One call's use of the user's arrays: checks that its device can use them, and orders the streams
 //! that share a buffer.
 
-use super::{Device, Element, View, ViewMut};
+use super::view::Origin;
+use super::{Element, View, ViewMut};
 use crate::backend::{Array, Plain, Queue, Sink, Source, Span};
 use crate::error::{Error, Result};
 
@@ -13,33 +14,64 @@ pub struct Call<'a> {
     /// The queues of the buffers that are in use.
     owners: Vec<Queue>,
     copies: Vec<Array<u8>>,
+    /// Those that mark the end of the work for other libraries.
+    #[cfg(feature = "cudarc")]
+    events: Vec<crate::backend::gpu::cuda::ForeignEvent>,
 }
 
 impl Call<'_> {
     /// When `work` ends, the owners of the arrays that it admitted wait for what it queued.
     pub fn on<R>(queue: &Queue, work: impl FnOnce(&mut Call) -> Result<R>) -> Result<R> {
         queue.call(|| {
-            let mut call = Call { queue, owners: Vec::new(), copies: Vec::new() };
+            let mut call = Call {
+                queue,
+                owners: Vec::new(),
+                copies: Vec::new(),
+                #[cfg(feature = "cudarc")]
+                events: Vec::new(),
+            };
             let outcome = work(&mut call);
             let released = call.owners.iter().try_for_each(|owner| owner.wait_for(queue));
+            #[cfg(feature = "cudarc")]
+            let released = released.and_then(|()| {
+                queue
+                    .stream()
+                    .map_or(Ok(()), |stream| call.events.iter().try_for_each(|event| event.record(stream)))
+            });
             outcome.and_then(|result| released.map(|()| result))
         })
     }
 
     /// Checks that the array is on the host or on this GPU, and orders the queue after its producer.
     pub fn admit<'v, E: Element>(&mut self, name: &'static str, view: View<'v, E>) -> Result<Source<'v, E>> {
-        match (view.source, view.owner) {
+        match (view.source, view.origin) {
             (Source::Host(_), _) => {}
-            (Source::Gpu(_), Some(Device { queue: owner })) => {
-                ensure_same_place(name, owner, self.queue)?;
-                self.queue.wait_for(owner)?;
-                if owner.raw_stream() != self.queue.raw_stream() {
-                    self.owners.push(owner.clone());
-                }
+            (Source::Gpu(_), Origin::Buffer(device)) => self.follow(name, &device.queue)?,
+            #[cfg(feature = "ndarray")]
+            (_, Origin::Strided) => {
+                let remedy = "it must be row-major and contiguous; copy an input with `as_standard_layout`";
+                return Err(Error::invalid("layout", format_args!("of {name}"), remedy));
             }
-            (Source::Gpu(span), None) => self.check_foreign(name, span, size_of::<E>())?,
+            #[cfg(feature = "cudarc")]
+            (Source::Gpu(span), Origin::Cudarc(tracking)) => {
+                self.check_foreign(name, span, size_of::<E>())?;
+                let (owner, event) = tracking.handles()?;
+                self.follow(name, &owner)?;
+                self.events.extend(event);
+            }
+            (Source::Gpu(span), _) => self.check_foreign(name, span, size_of::<E>())?,
         }
         Ok(view.source)
+    }
+
+    /// Orders the queue after an array's owner, and the owner after this call.
+    fn follow(&mut self, name: &'static str, owner: &Queue) -> Result<()> {
+        ensure_same_place(name, owner, self.queue)?;
+        self.queue.wait_for(owner)?;
+        if owner.raw_stream() != self.queue.raw_stream() {
+            self.owners.push(owner.clone());
+        }
+        Ok(())
     }
 
     /// Admits an input and an output, which must not overlap.
@@ -73,10 +105,10 @@ impl Call<'_> {
     }
 
     /// Checks memory that is not a buffer of ours.
-    #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
+    #[cfg_attr(not(feature = "gpu"), allow(unused_variables))]
     fn check_foreign(&self, name: &'static str, span: Span, element_bytes: usize) -> Result<()> {
         let elsewhere = |found| Err(Error::WrongDevice { name, found, expected: self.queue.to_string() });
-        #[cfg(feature = "cuda")]
+        #[cfg(feature = "gpu")]
         if let Some(stream) = self.queue.stream() {
             use crate::backend::gpu::cuda::Place;
             let (bytes, invalid) =

@@ -2,6 +2,7 @@
 
 use std::ops::RangeBounds;
 
+use super::view::Origin;
 use super::{Device, Element, View, ViewMut};
 use crate::backend::Array;
 use crate::error::Result;
@@ -82,12 +83,18 @@ impl<E: Element> Buffer<E> {
 
 impl<'a, E> From<&'a Buffer<E>> for View<'a, E> {
     fn from(buffer: &'a Buffer<E>) -> Self {
-        Self { source: buffer.array.source(), owner: Some(&buffer.device) }
+        Self { source: buffer.array.source(), origin: Origin::Buffer(&buffer.device) }
     }
 }
 
 impl<'a, E> From<&'a mut Buffer<E>> for ViewMut<'a, E> {
     fn from(buffer: &'a mut Buffer<E>) -> Self {
-        Self { sink: buffer.array.sink(), owner: Some(&buffer.device) }
+        Self { sink: buffer.array.sink(), origin: Origin::Buffer(&buffer.device) }
+    }
+}
+
+impl<'a, E> From<&'a mut Buffer<E>> for View<'a, E> {
+    fn from(buffer: &'a mut Buffer<E>) -> Self {
+        Self::from(&*buffer)
     }
 }

@@ -7,6 +7,7 @@ use num_complex::Complex;
 
 use super::admit::count_vectors;
 use super::runner::Runner;
+use super::shapes::Axes;
 use super::{MODES, Number, PlanBuilder, PlanInfo, Points, Real, VALUES, View, ViewMut, device_methods};
 use crate::error::{Error, Result};
 use crate::ops::chunked::{self, Accumulation, Evaluation, Kept};
@@ -65,6 +66,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Accumulator<T, V, M> {
     /// Writes type 1 of all the points so far, `[vector][mode]`. More may be added afterwards.
     pub fn modes<'a>(&mut self, modes: impl Into<ViewMut<'a, M>>) -> Result<()> {
         let modes = modes.into();
+        Axes::of(&self.sum.feed.shape, &self.sum.feed.spec.request)[0].check(MODES, modes.origin)?;
         ensure_length(MODES, modes.len(), self.sum.vectors, self.sum.feed.modes())?;
         self.runner.call(|call, exec| {
             call.admit(MODES, modes.as_view())?;
@@ -83,6 +85,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Accumulator<T, V, M> {
         self.runner.call(|call, exec| {
             let points = points.admit_in_place(call, self.sum.feed.shape.len())?;
             ensure_sets(points.sets(), &self.sum.feed.spec.request)?;
+            Axes::Points(points.count()).check(VALUES, values.origin)?;
             ensure_length(VALUES, values.len(), self.sum.vectors, points.count())?;
             self.sum.add(exec, &points, I::numbers(call.admit(VALUES, values)?))
         })
@@ -120,6 +123,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Evaluator<T, V, M> {
     fn with(settings: &PlanBuilder<T, V, M>, sets: usize, modes: View<M>) -> Result<Self> {
         settings.check()?;
         let (runner, request) = (Runner::new(settings.chosen_device())?, with_sets(settings, sets));
+        Axes::of(&request.modes, &request)[0].check(MODES, modes.origin)?;
         let vectors = count_vectors([(MODES, modes.len(), request.modes_per_set().saturating_mul(sets)); 2])?;
         let series = runner.call(|call, exec| {
             let spec = chunked::plan(&request, Kept::Grids(vectors.saturating_sub(1)), &exec.queue)?;
@@ -139,6 +143,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Evaluator<T, V, M> {
         self.runner.call(|call, exec| {
             let points = points.admit_in_place(call, self.series.feed.shape.len())?;
             ensure_sets(points.sets(), &self.series.feed.spec.request)?;
+            Axes::Points(points.count()).check(VALUES, values.origin)?;
             ensure_length(VALUES, values.len(), self.series.vectors, points.count())?;
             call.admit(VALUES, values.as_view())?;
             self.series.evaluate(exec, &points, V::numbers_mut(values.sink))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::backend::Queue;
 use crate::backend::cpu::Threads;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "gpu")]
 use crate::backend::gpu::cuda;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -20,16 +20,16 @@ pub struct Device {
     pub(crate) queue: Queue,
 }
 
-/// Evaluates a `Result` that needs the feature `cuda`. Without it, uses up the named arguments and
+/// Evaluates a `Result` that needs the feature `gpu`. Without it, uses up the named arguments and
 /// says how to enable it.
 macro_rules! with_cuda {
     ($($argument:ident),* => $result:expr) => {{
-        #[cfg(feature = "cuda")]
+        #[cfg(feature = "gpu")]
         let result = $result;
-        #[cfg(not(feature = "cuda"))]
+        #[cfg(not(feature = "gpu"))]
         let result = {
             $(let _ = $argument;)*
-            let reason = "this build has no GPU support; build with `--features cuda`".into();
+            let reason = "this build has no GPU support; build with `--features cuda`, or give the crate its feature `gpu`".into();
             Err($crate::Error::GpuUnavailable { reason })
         };
         result
@@ -71,7 +71,7 @@ impl Device {
 
     /// The GPU with this CUDA ordinal, on a new stream of its primary context.
     ///
-    /// Without the feature `cuda`, a driver or a suitable card, the error says what is missing.
+    /// Without the feature `gpu`, a driver or a suitable card, the error says what is missing.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         with_cuda!(ordinal => cuda::Stream::new(ordinal).map(Self::on_stream))
     }
@@ -103,7 +103,7 @@ impl Device {
         self.queue.raw_stream()
     }
 
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "gpu")]
     pub(crate) fn on_stream(stream: cuda::Stream) -> Self {
         Self { queue: Queue::Gpu(stream) }
     }

@@ -4,11 +4,12 @@
 use std::ffi::c_void;
 
 #[cfg(feature = "cuda")]
-use cust::memory::{DeviceBuffer, DeviceCopy};
+use cust::memory::{DeviceBuffer, DeviceCopy, DeviceSlice};
 
 use super::device::with_cuda;
+use super::view::Origin;
 use super::{Device, Element, View, ViewMut};
-#[cfg(feature = "cuda")]
+#[cfg(feature = "gpu")]
 use crate::backend::gpu::cuda::Stream;
 use crate::backend::{Sink, Source, Span};
 use crate::error::Result;
@@ -74,7 +75,7 @@ impl<E: Element> View<'_, E> {
     /// The memory must stay allocated and unchanged until the work queued on it is done, and whatever
     /// writes it must be ordered before that work, as it is on the plan's stream.
     pub unsafe fn from_device_address(address: u64, len: usize) -> Self {
-        Self { source: Source::Gpu(Span { address, len }), owner: None }
+        Self { source: Source::Gpu(Span { address, len }), origin: Origin::Bare }
     }
 }
 
@@ -86,25 +87,31 @@ impl<E: Element> ViewMut<'_, E> {
     /// The memory must stay allocated until the work queued on it is done, and its other uses must be
     /// ordered before or after that work, as they are on the plan's stream.
     pub unsafe fn from_device_address(address: u64, len: usize) -> Self {
-        Self { sink: Sink::Gpu(Span { address, len }), owner: None }
+        Self { sink: Sink::Gpu(Span { address, len }), origin: Origin::Bare }
     }
 }
 
-/// The buffer's other uses must be ordered with the plan's stream, and `drop_async` must be given that
-/// stream. A `DeviceSlice` can outlive its buffer, so one needs [`View::from_device_address`].
 #[cfg(feature = "cuda")]
-impl<'a, E: Element + DeviceCopy> From<&'a DeviceBuffer<E>> for View<'a, E> {
-    fn from(buffer: &'a DeviceBuffer<E>) -> Self {
-        // SAFETY: dropping the buffer frees it with a call that waits for the GPU.
-        unsafe { Self::from_device_address(buffer.as_device_ptr().as_raw(), buffer.len()) }
-    }
+macro_rules! view_cust_arrays {
+    ($($array:ident)*) => {$(
+        /// Its other uses must be ordered with the plan's stream, and `drop_async` must be given that stream.
+        /// As in `cust`'s own copies, a `DeviceSlice` must not have outlived its buffer.
+        impl<'a, E: Element + DeviceCopy> From<&'a $array<E>> for View<'a, E> {
+            fn from(array: &'a $array<E>) -> Self {
+                // SAFETY: dropping a buffer frees it with a call that waits for the GPU.
+                unsafe { Self::from_device_address(array.as_device_ptr().as_raw(), array.len()) }
+            }
+        }
+
+        /// As for a [`View`].
+        impl<'a, E: Element + DeviceCopy> From<&'a mut $array<E>> for ViewMut<'a, E> {
+            fn from(array: &'a mut $array<E>) -> Self {
+                // SAFETY: as above.
+                unsafe { Self::from_device_address(array.as_device_ptr().as_raw(), array.len()) }
+            }
+        }
+    )*};
 }
 
-/// As for a [`View`].
 #[cfg(feature = "cuda")]
-impl<'a, E: Element + DeviceCopy> From<&'a mut DeviceBuffer<E>> for ViewMut<'a, E> {
-    fn from(buffer: &'a mut DeviceBuffer<E>) -> Self {
-        // SAFETY: as above.
-        unsafe { Self::from_device_address(buffer.as_device_ptr().as_raw(), buffer.len()) }
-    }
-}
+view_cust_arrays!(DeviceBuffer DeviceSlice);

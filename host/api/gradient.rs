@@ -3,6 +3,7 @@
 use num_complex::Complex;
 
 use super::admit::count_vectors;
+use super::shapes::Axes;
 use super::{MODES, Plan, Real, VALUES, View, ViewMut};
 use crate::error::{Error, Result};
 use crate::ops::gradient::Workspace;
@@ -15,8 +16,8 @@ impl<T: Real> Plan<T> {
     /// - For type 2, pass its input as `modes` and the cotangent as `values`.
     /// - For type 1, pass the cotangent as `modes` and its input as `values`.
     ///
-    /// Weights, maps and stacked sets count. It costs one type 2 for each axis, and is within ten times
-    /// the tolerance. The first call allocates arrays for those, outside any memory limit.
+    /// Weights, maps and stacked sets count. It is within ten times the tolerance for random data, and costs
+    /// at most one type 2 for each axis. The first call allocates a workspace, outside any memory limit.
     ///
     /// ```
     /// use rustnufft::{Complex64, Plan};
@@ -37,12 +38,14 @@ impl<T: Real> Plan<T> {
         const GRADIENT: &str = "the gradient";
         let (modes, values, gradient) = (modes.into(), values.into(), gradient.into());
         let [modes_each, values_each] = self.transform.lengths();
+        self.check_axes(modes.origin, values.origin)?;
         count_vectors([(MODES, modes.len(), modes_each), (VALUES, values.len(), values_each)])?;
         let (points, dimensions) = (self.transform.spec.request.points, self.shape.len());
         if gradient.len() != points * dimensions {
             let needed = format!("{}: {points} points times {dimensions} axes", points * dimensions);
             return Err(Error::LengthMismatch { name: GRADIENT, found: gradient.len(), needed });
         }
+        Axes::Modes(&[dimensions], false).check(GRADIENT, gradient.origin)?;
         self.runner.call(|call, exec| {
             let modes = call.admit(MODES, modes)?;
             let (values, gradient) = call.admit_both((VALUES, values), (GRADIENT, gradient))?;

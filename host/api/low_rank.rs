@@ -6,6 +6,7 @@ use num_complex::Complex;
 
 use super::admit::count_vectors;
 use super::runner::Runner;
+use super::shapes::{Axes, check_both};
 use super::weighting::Weighting;
 use super::{
     MODES, PlanBuilder, PlanInfo, Points, Real, Terms, VALUES, View, ViewMut, Weights, device_methods,
@@ -78,6 +79,10 @@ impl<T: Real> LowRankPlan<T> {
     ) -> Result<()> {
         let (input, output, [to, from]) =
             ((VALUES, values.into()), (MODES, modes.into()), self.encoding.lengths());
+        check_both(
+            [(MODES, output.1.origin), (VALUES, input.1.origin)],
+            Axes::of(&self.shape, &self.encoding.spec().request),
+        )?;
         let vectors = count_vectors([(input.0, input.1.len(), from), (output.0, output.1.len(), to)])?;
         self.runner.batch((input, output), (vectors, self.spare_bytes), |exec, (values, modes), _| {
             self.encoding.type1(exec, values, modes)
@@ -92,6 +97,10 @@ impl<T: Real> LowRankPlan<T> {
     ) -> Result<()> {
         let (input, output, [from, to]) =
             ((MODES, modes.into()), (VALUES, values.into()), self.encoding.lengths());
+        check_both(
+            [(MODES, input.1.origin), (VALUES, output.1.origin)],
+            Axes::of(&self.shape, &self.encoding.spec().request),
+        )?;
         let vectors = count_vectors([(input.0, input.1.len(), from), (output.0, output.1.len(), to)])?;
         self.runner.batch((input, output), (vectors, self.spare_bytes), |exec, (modes, values), _| {
             self.encoding.type2(exec, modes, values)

@@ -7,12 +7,16 @@ pub mod bindings;
 mod buffer;
 mod builder;
 mod chunked;
+#[cfg(feature = "cudarc")]
+mod cudarc;
 mod density;
 mod device;
 mod foreign;
 mod gradient;
 mod info;
 mod low_rank;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod normal;
 mod off_resonance;
 mod once;
@@ -22,12 +26,14 @@ mod points;
 mod real;
 mod runner;
 mod scalar;
+mod shapes;
 mod solve;
 mod spreader;
 mod terms;
 mod type3;
 mod view;
 mod weighting;
+mod weights;
 mod wide_field;
 
 pub use buffer::Buffer;
@@ -43,12 +49,13 @@ pub use once::{type1, type2, type3};
 pub use operator::LinearOperator;
 pub use plan::Plan;
 pub use points::Points;
-pub use scalar::{Coordinate, Element, Number, Real};
+pub use scalar::{Coordinate, Element, Number, Real, Scalar};
 pub use solve::{LeastSquares, LeastSquaresBuilder, OperatorLeastSquares};
 pub use spreader::{Spreader, SpreaderBuilder, SpreadingKernel};
 pub use terms::Terms;
 pub use type3::{Type3Plan, Type3PlanBuilder};
-pub use view::{View, ViewMut, Weights};
+pub use view::{View, ViewMut};
+pub use weights::Weights;
 pub use wide_field::{WideField, WideFieldBuilder};
 
 const VALUES: &str = "the array of values";

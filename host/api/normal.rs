@@ -6,6 +6,7 @@ use num_complex::Complex;
 
 use super::admit::count_vectors;
 use super::runner::Runner;
+use super::shapes::{Axes, check_both};
 use super::weighting::{Weighting, weighting_setters};
 use super::{MODES, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods};
 use crate::error::Result;
@@ -74,6 +75,10 @@ impl<T: Real> NormalOperator<T> {
     ) -> Result<()> {
         let (input, output, each) =
             ((MODES, modes.into()), ("the output", output.into()), self.toeplitz.modes());
+        check_both(
+            [(input.0, input.1.origin), (output.0, output.1.origin)],
+            [Axes::Modes(&self.info.modes, false); 2],
+        )?;
         let vectors = count_vectors([(input.0, input.1.len(), each), (output.0, output.1.len(), each)])?;
         self.runner.batch((input, output), (vectors, self.spare_bytes), |exec, (input, output), _| {
             self.toeplitz.apply(exec, input, output)

@@ -2,17 +2,18 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Mutex;
 
 use num_complex::Complex;
 
 use super::admit::count_vectors;
 use super::real::check_weights;
-use super::runner::Runner;
+use super::runner::{Runner, time_stages};
+use super::shapes::{Axes, check_both};
+use super::view::Origin;
 use super::{Device, MODES, Number, PlanBuilder, PlanInfo, Points, Real, VALUES, View, ViewMut, Weights};
 use crate::backend::StageTimes;
 use crate::error::Result;
-use crate::fork_safe::lock;
+use crate::host_memory;
 use crate::ops::{Transform, gradient, squeeze};
 use crate::spec::{self, Request, Symmetry};
 
@@ -125,7 +126,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// values: type 2 makes one for each array, and type 1 sums over them. The plan keeps a copy.
     pub fn set_mode_weights(&mut self, weights: Weights<T>) -> Result<()> {
         check_weights(&self.transform.spec.request, Symmetry::RealModes, &weights)?;
-        let map = ("the array of mode weights", self.transform.spec.request.modes_per_set());
+        let map = ("the array of mode weights", self.transform.spec.request.modes_per_set(), self.axes()[0]);
         self.transform.mode_weights = self.runner.call(|call, exec| weights.of_modes(call, exec, map))?;
         Ok(())
     }
@@ -151,10 +152,32 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// Runs `transforms` on this plan, and tells how long each stage took over all of them.
     /// Meanwhile a GPU waits after each stage.
     pub fn time_stages(&mut self, transforms: impl FnOnce(&mut Self) -> Result<()>) -> Result<StageTimes> {
-        let outer = self.runner.exec.times.replace(Mutex::default());
-        let outcome = transforms(self);
-        let times = std::mem::replace(&mut self.runner.exec.times, outer);
-        outcome.map(|()| times.map(|times| *lock(&times)).unwrap_or_default())
+        time_stages(self, |plan| &mut plan.runner, transforms)
+    }
+
+    /// The indices of the points, in the order that the plan visits them. Each stacked set keeps its own range.
+    ///
+    /// Transforms are faster if you store the points and their values in that order, and set the points again.
+    /// It differs between devices and settings, and on a GPU a little between runs.
+    ///
+    /// ```
+    /// use rustnufft::Plan;
+    ///
+    /// let times: Vec<f64> = (0..1000).map(|j| f64::from(j).powi(2)).collect();
+    /// let mut plan = Plan::<f64>::builder(&[100_000]).build(&times)?;
+    /// let sorted: Vec<f64> = plan.point_order()?.into_iter().map(|j| times[j]).collect();
+    /// plan.set_points(&sorted)?;
+    /// # Ok::<(), rustnufft::Error>(())
+    /// ```
+    pub fn point_order(&self) -> Result<Vec<usize>> {
+        let mut order = host_memory::zeroed(self.transform.spec.request.points)?;
+        match self.runner.call(|_, exec| {
+            self.transform.order()?.map(|own| exec.queue.download(own.source())).transpose()
+        })? {
+            Some(indices) => order.iter_mut().zip(indices).for_each(|(wide, index)| *wide = index as usize),
+            None => order.iter_mut().zip(0..).for_each(|(wide, index)| *wide = index),
+        }
+        Ok(order)
     }
 
     /// The plan's choices, expected error and memory.
@@ -180,6 +203,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         modes: ViewMut<O>,
     ) -> Result<()> {
         let [modes_each, values_each] = self.transform.lengths();
+        self.check_axes(modes.origin, values.origin)?;
         let vectors = count_vectors([(VALUES, values.len(), values_each), (MODES, modes.len(), modes_each)])?;
         self.runner.batch(
             ((VALUES, values), (MODES, modes)),
@@ -194,12 +218,22 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         values: ViewMut<O>,
     ) -> Result<()> {
         let [modes_each, values_each] = self.transform.lengths();
+        self.check_axes(modes.origin, values.origin)?;
         let vectors = count_vectors([(MODES, modes.len(), modes_each), (VALUES, values.len(), values_each)])?;
         self.runner.batch(
             ((MODES, modes), (VALUES, values)),
             (vectors, self.spare_bytes()),
             |exec, (modes, values), _| self.transform.type2(exec, I::numbers(modes), O::numbers_mut(values)),
         )
+    }
+
+    /// Those of the modes and of the values.
+    pub(super) fn axes(&self) -> [Axes<'_>; 2] {
+        Axes::of(&self.shape, &self.transform.spec.request)
+    }
+
+    pub(super) fn check_axes(&self, modes: Origin, values: Origin) -> Result<()> {
+        check_both([(MODES, modes), (VALUES, values)], self.axes())
     }
 
     fn spare_bytes(&self) -> usize {

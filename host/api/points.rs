@@ -1,6 +1,7 @@
 //! The ways to hand over coordinates.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::admit::Call;
 use super::{Buffer, Coordinate, View};
@@ -11,7 +12,13 @@ use crate::limits;
 /// Coordinates in radians, of period 2π. Any finite value will do. Coordinate `i` pairs with axis `i`
 /// of the modes.
 ///
-/// Functions take `impl Into<Points>`, which `&[&x, &y]` is, for slices, `Vec`s and [`Buffer`]s.
+/// Functions take `impl Into<Points>`:
+///
+/// | Layout | Forms |
+/// |---|---|
+/// | An array for each axis | `&[&x, &y]`, for slices, `Vec`s and [`Buffer`]s; a borrowed slice or `Vec` of the axes |
+/// | Each point's coordinates together | `&[[C; D]]`, `&Vec<[C; D]>`, [`Points::interleaved`] |
+/// | One dimension | `&x` |
 ///
 /// ```
 /// use rustnufft::{Plan, Points};
@@ -20,7 +27,7 @@ use crate::limits;
 /// let xy = [0.1, 1.0, 0.2, 2.0, 0.3, 3.0];
 /// let builder = Plan::<f32>::builder(&[16, 16]);
 /// builder.build(&[&x, &y])?;
-/// builder.build(Points::interleaved(&xy, 2))?;
+/// builder.build(&vec![[0.1, 1.0], [0.2, 2.0], [0.3, 3.0]])?;
 /// let two_sets = builder.build(Points::interleaved(&xy, 2).stacked(&[2, 1]))?;
 /// assert_eq!(two_sets.info().sets, 2);
 /// # Ok::<(), rustnufft::Error>(())
@@ -190,12 +197,32 @@ macro_rules! points_from_axes {
                 Self::from_axes(axes.iter().copied())
             }
         }
+
+        impl<'a, C: Coordinate $(+ $bound)?, $($generics)*> From<&Vec<&'a $axis>> for Points<'a> {
+            fn from(axes: &Vec<&'a $axis>) -> Self {
+                Self::from(&axes[..])
+            }
+        }
+
+        impl<'a, C: Coordinate $(+ $bound)?, $($generics)*> From<Vec<&'a $axis>> for Points<'a> {
+            fn from(axes: Vec<&'a $axis>) -> Self {
+                Self::from(&axes[..])
+            }
+        }
+
+        impl<'a, C: Coordinate $(+ $bound)?, $($generics)*> From<&'a $axis> for Points<'a> {
+            fn from(axis: &'a $axis) -> Self {
+                Self::from_axes([axis])
+            }
+        }
     )*};
 }
 
 points_from_axes! {
     [] [C];
     [] Vec<C>;
+    [] Box<[C]>;
+    [] Arc<[C]>;
     [] Buffer<C>;
     [const N: usize] [C; N];
 }
@@ -203,4 +230,27 @@ points_from_axes! {
 #[cfg(feature = "cuda")]
 points_from_axes! {
     [] cust::memory::DeviceBuffer<C> where cust::memory::DeviceCopy;
+    [] cust::memory::DeviceSlice<C> where cust::memory::DeviceCopy;
+}
+
+/// For a slice, a `Vec` and an array of each of these.
+macro_rules! points_from_lists {
+    ($([$($generics:tt)*] $item:ty => |$list:ident| $points:expr;)*) => {$(
+        points_from_lists!([$($generics)*] [$item] => $list, $points);
+        points_from_lists!([$($generics)*] Vec<$item> => $list, $points);
+        points_from_lists!([const LEN: usize, $($generics)*] [$item; LEN] => $list, $points);
+    )*};
+    ([$($generics:tt)*] $collection:ty => $list:ident, $points:expr) => {
+        impl<'a, C: Coordinate, $($generics)*> From<&'a $collection> for Points<'a> {
+            fn from($list: &'a $collection) -> Self {
+                $points
+            }
+        }
+    };
+}
+
+points_from_lists! {
+    [const D: usize] [C; D] => |points| Self::interleaved(points.as_flattened(), D);
+    [] Vec<C> => |axes| Self::from_axes(axes);
+    [] Buffer<C> => |axes| Self::from_axes(axes);
 }

@@ -1,18 +1,21 @@
 //! What every operator's handle has: a device, and a queue of its own on it.
 
+use std::sync::Mutex;
+
 use super::admit::{Call, Named, ensure_same_place};
 use super::{Device, Element, Real, View, ViewMut};
-#[cfg(feature = "cuda")]
+#[cfg(feature = "gpu")]
 use crate::backend::gpu::transfer::Conveyor;
-use crate::backend::{Executor, Queue, Sink, Source};
+use crate::backend::{Executor, Queue, Sink, Source, StageTimes};
 use crate::error::{Error, Result};
+use crate::fork_safe::lock;
 
 pub struct Runner<T> {
     /// As the user knows it.
     pub device: Device,
     /// Its queue stands for the device's, and can be exchanged under the stages that hold it.
     pub exec: Executor<T>,
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "gpu")]
     conveyor: Conveyor,
 }
 
@@ -26,7 +29,7 @@ impl<T: Real> Runner<T> {
         Self {
             device,
             exec: T::executor(private),
-            #[cfg(feature = "cuda")]
+            #[cfg(feature = "gpu")]
             conveyor: Conveyor::default(),
         }
     }
@@ -57,7 +60,7 @@ impl<T: Real> Runner<T> {
 
     /// Admits the arrays, and calls `work` on some of their `vectors` at a time, on the device. Copies of host
     /// arrays stay within `spare_bytes` if one vector does.
-    #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
+    #[cfg_attr(not(feature = "gpu"), allow(unused_variables))]
     pub fn batch<I: Element, O: Element>(
         &mut self,
         (input, output): (Named<View<I>>, Named<ViewMut<O>>),
@@ -70,7 +73,7 @@ impl<T: Real> Runner<T> {
             if vectors == 0 {
                 return Ok(());
             }
-            #[cfg(feature = "cuda")]
+            #[cfg(feature = "gpu")]
             if let Some(stream) = exec.queue.stream()
                 && !(exec.queue.reaches(&input) && exec.queue.reaches(&output.as_source()))
             {
@@ -81,4 +84,16 @@ impl<T: Real> Runner<T> {
             work(exec, (input, output), vectors)
         })
     }
+}
+
+/// How long each stage of an operator took, over all the `transforms`.
+pub fn time_stages<O, T>(
+    operator: &mut O,
+    runner: fn(&mut O) -> &mut Runner<T>,
+    transforms: impl FnOnce(&mut O) -> Result<()>,
+) -> Result<StageTimes> {
+    let outer = runner(operator).exec.times.replace(Mutex::default());
+    let outcome = transforms(operator);
+    let times = std::mem::replace(&mut runner(operator).exec.times, outer);
+    outcome.map(|()| times.map(|times| *lock(&times)).unwrap_or_default())
 }

@@ -1,8 +1,10 @@
 //! The number types that the API accepts.
 
-use std::fmt::Debug;
+use std::fmt::{Debug, Display, LowerExp};
+use std::iter::Sum;
 
 use num_complex::Complex;
+use num_traits::{Float, FloatConst, FromPrimitive, NumAssign};
 
 use super::View;
 use super::points::AxisViews;
@@ -12,8 +14,30 @@ use crate::spec::Precision;
 /// What a [`Buffer`](super::Buffer) or a [`View`] can hold: `f32`, `f64`, or a [`Complex`] of either.
 pub trait Element: Copy + Default + Debug + PartialEq + Send + Sync + 'static + sealed::Element {}
 
-/// The precision of a transform: `f32` or `f64`.
-pub trait Real: Element + PartialOrd + sealed::Real {}
+/// The precision of a transform: `f32` or `f64`. Generic code that also computes with it wants [`Scalar`].
+pub trait Real: Element + Coordinate + PartialOrd + sealed::Real {}
+
+/// [`Real`] with its arithmetic: the one bound for code that is generic over precision.
+///
+/// ```
+/// use rustnufft::{Complex, Scalar};
+///
+/// fn peak<T: Scalar>(times: &[T], frequency: T) -> rustnufft::Result<T> {
+///     let samples: Vec<_> = times.iter().map(|&t| Complex::cis(-frequency * t)).collect();
+///     let spectrum = rustnufft::type1(times, &samples, &[64], 1e-5)?;
+///     Ok(spectrum.iter().map(|mode| mode.norm()).fold(T::zero(), T::max))
+/// }
+///
+/// assert!((peak(&[0.1f32, 0.9], 7.0)? - 2.0).abs() < 1e-3 && (peak(&[0.1f64], 7.0)? - 1.0).abs() < 1e-3);
+/// # Ok::<(), rustnufft::Error>(())
+/// ```
+pub trait Scalar:
+    Real + Float + FloatConst + FromPrimitive + NumAssign + Sum + Display + LowerExp + Into<f64>
+{
+}
+
+impl Scalar for f32 {}
+impl Scalar for f64 {}
 
 /// The type of the points' coordinates: `f32` or `f64`, whatever the transform's precision.
 pub trait Coordinate: Element + sealed::Coordinate {}

@@ -9,8 +9,9 @@ use num_complex::Complex;
 use super::admit::count_vectors;
 use super::real::check_weights;
 use super::runner::Runner;
+use super::shapes::{Axes, check_both};
 use super::{
-    Device, Number, PlanBuilder, Points, Real, VALUES, View, ViewMut, Weights, device_methods,
+    Device, Number, PlanBuilder, PlanInfo, Points, Real, VALUES, View, ViewMut, Weights, device_methods,
     forward_settings,
 };
 use crate::backend::{Numbers, NumbersMut};
@@ -155,6 +156,7 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
 
     pub(super) fn spread_of<E: Number<T>>(&mut self, values: View<E>, grid: ViewMut<E>) -> Result<()> {
         let [cells, points] = self.lengths();
+        check_both([(GRID, grid.origin), (VALUES, values.origin)], self.axes())?;
         let vectors = count_vectors([(VALUES, values.len(), points), (GRID, grid.len(), cells)])?;
         self.runner.batch(
             ((VALUES, values), (GRID, grid)),
@@ -177,6 +179,7 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
 
     pub(super) fn interpolate_of<E: Number<T>>(&mut self, grid: View<E>, values: ViewMut<E>) -> Result<()> {
         let [cells, points] = self.lengths();
+        check_both([(GRID, grid.origin), (VALUES, values.origin)], self.axes())?;
         let vectors = count_vectors([(GRID, grid.len(), cells), (VALUES, values.len(), points)])?;
         self.runner.batch(
             ((GRID, grid), (VALUES, values)),
@@ -193,6 +196,19 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
         )
     }
 
+    /// Its choices and memory. `modes` and `grid` are both its grid, and the upsampling and the error are those of a
+    /// whole transform with its kernel.
+    pub fn info(&self) -> PlanInfo {
+        let spec = &self.spreading.spec;
+        let info = PlanInfo::new(spec, &spec.grid, self.device());
+        let (grids, upsampling) =
+            (size_of::<Complex<T>>() * spec.cells(), spec.request.upsampling.unwrap_or(0.0));
+        // The grids are the caller's, unless they are real.
+        let kept = if size_of::<V>() == size_of::<T>() { 0 } else { grids * info.vectors_in_flight };
+        let (method, bytes) = ("spreading alone".into(), info.bytes.saturating_sub(kept));
+        PlanInfo { grid: spec.grid.clone(), width: spec.kernel.width, upsampling, method, bytes, ..info }
+    }
+
     /// Its kernel.
     pub fn kernel(&self) -> SpreadingKernel {
         SpreadingKernel(self.spreading.spec.kernel.clone())
@@ -205,6 +221,10 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
     }
 
     device_methods!();
+
+    fn axes(&self) -> [Axes<'_>; 2] {
+        Axes::of(&self.spreading.spec.grid, &self.spreading.spec.request)
+    }
 
     /// Those of one vector of grids, and of one of values.
     pub(super) fn lengths(&self) -> [usize; 2] {

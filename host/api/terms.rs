@@ -5,6 +5,7 @@ use std::sync::Arc;
 use num_complex::Complex;
 
 use super::admit::Call;
+use super::shapes::Axes;
 use super::{Real, Weights};
 use crate::backend::{Executor, Numbers};
 use crate::error::{Error, Result};
@@ -12,6 +13,9 @@ use crate::limits;
 use crate::ops::low_rank::{self, Maps};
 use crate::ops::weights::{as_complex, check_finite};
 use crate::spec::Request;
+
+const POINT_MAPS: &str = "the array of point maps";
+const MODE_MAPS: &str = "the array of mode maps";
 
 /// The `K` terms of `Σₖ diag(bₖ) A diag(cₖ)`, where `A` is type 2: maps `b` on the points, and maps `c` on the modes.
 ///
@@ -41,7 +45,7 @@ impl<'a, T: Real> Terms<'a, T> {
         self,
         call: &mut Call,
         exec: &Executor<T>,
-        request: &Request,
+        (request, axes): (&Request, Axes),
     ) -> Result<low_rank::Terms<T>> {
         if self.count == 0 {
             return Err(Error::invalid("number of terms", 0, "use at least 1"));
@@ -51,6 +55,8 @@ impl<'a, T: Real> Terms<'a, T> {
             let remedy = "terms take one set; give each point the basis of its frame instead";
             return Err(Error::invalid("number of point sets", request.sets, remedy));
         }
+        self.point_maps.check_axes(POINT_MAPS, Axes::Points(request.points))?;
+        self.mode_maps.check_axes(MODE_MAPS, axes)?;
         let mut keep = |maps: Weights<T>, name, (len, each): (usize, &str)| {
             let Some(given) = maps.admit(call, name)? else { return Ok(None) };
             if Some(given.len()) != self.count.checked_mul(len) {
@@ -67,12 +73,12 @@ impl<'a, T: Real> Terms<'a, T> {
             check_finite(exec, name, Numbers::Complex(array.source()))?;
             Ok(Some(Maps { array: Arc::new(array), len }))
         };
-        let point_maps = keep(self.point_maps, "the array of point maps", (request.points, "point"))?;
+        let point_maps = keep(self.point_maps, POINT_MAPS, (request.points, "point"))?;
         Ok(low_rank::Terms {
             count: self.count,
             point_maps: point_maps
                 .ok_or_else(|| Error::invalid("point maps", format_args!("None"), "each term needs one"))?,
-            mode_maps: keep(self.mode_maps, "the array of mode maps", (request.modes_per_set(), "mode"))?,
+            mode_maps: keep(self.mode_maps, MODE_MAPS, (request.modes_per_set(), "mode"))?,
             is_real: matches!(self.point_maps, Weights::Real(_)),
         })
     }

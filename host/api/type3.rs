@@ -5,11 +5,12 @@ use std::fmt;
 use num_complex::Complex;
 
 use super::admit::count_vectors;
-use super::runner::Runner;
+use super::runner::{Runner, time_stages};
+use super::shapes::{Axes, check_both};
 use super::{
     Device, Element, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods, forward_settings,
 };
-use crate::backend::{Numbers, Source};
+use crate::backend::{Numbers, Source, StageTimes};
 use crate::error::{Error, Result};
 use crate::ops::type3::{Type3, Way};
 use crate::spec::type3::{Layout, Type3Spec, least_tolerance};
@@ -184,6 +185,12 @@ impl<T: Real> Type3Plan<T> {
         }
     }
 
+    /// As [`Plan::time_stages`](crate::Plan::time_stages). Gridding counts both the spreading and the interpolation, or a
+    /// direct sum.
+    pub fn time_stages(&mut self, transforms: impl FnOnce(&mut Self) -> Result<()>) -> Result<StageTimes> {
+        time_stages(self, |plan| &mut plan.runner, transforms)
+    }
+
     /// A second handle on the same points, as [`Plan::share`](crate::Plan::share) makes.
     pub fn share(&self) -> Result<Self> {
         let (runner, type3) = self.runner.share(|exec| self.type3.share(exec))?;
@@ -207,6 +214,7 @@ impl<T: Real> Type3Plan<T> {
     {
         let [from, to] = way.order(["the array of the sources' values", "the array of the targets' values"]);
         let [inputs, outputs] = way.order(self.counts());
+        check_both([(from, input.origin), (to, output.origin)], [inputs, outputs].map(Axes::Points))?;
         let vectors = count_vectors([(from, input.len(), inputs), (to, output.len(), outputs)])?;
         let size = (vectors, self.request.memory_left(self.type3.bytes()));
         self.runner.batch(((from, input), (to, output)), size, |exec, (input, output), vectors| {

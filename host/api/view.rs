@@ -1,30 +1,54 @@
 //! Borrowed arrays, on the host or on a GPU.
 
+use std::fmt;
 use std::ops::{Bound, Range, RangeBounds};
+use std::sync::Arc;
 
 use num_complex::Complex;
 
-use super::admit::Call;
 use super::{Device, Real};
-use crate::backend::{Executor, Numbers, Sink, Source};
+use crate::backend::{Sink, Source};
 use crate::error::{Error, Result};
-use crate::ops::weights::{self, Kept};
 
 /// An array to read: a slice, a `Vec`, a [`Buffer`](super::Buffer), or GPU memory of your own.
 ///
 /// Functions take `impl Into<View>`, so this type rarely needs naming.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct View<'a, E> {
     pub(crate) source: Source<'a, E>,
-    /// The device of a buffer on a GPU, whose stream orders its uses.
-    pub(crate) owner: Option<&'a Device>,
+    pub(crate) origin: Origin<'a>,
 }
 
 /// An array to write. See [`View`].
-#[derive(Debug)]
 pub struct ViewMut<'a, E> {
     pub(crate) sink: Sink<'a, E>,
-    pub(crate) owner: Option<&'a Device>,
+    pub(crate) origin: Origin<'a>,
+}
+
+/// What else is known of an array.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'a> {
+    Bare,
+    /// The stream of its device orders its uses.
+    Buffer(&'a Device),
+    #[cfg(feature = "ndarray")]
+    Shaped(&'a [usize]),
+    /// It is not row-major, so any use is refused. The view has only its length.
+    #[cfg(feature = "ndarray")]
+    Strided,
+    #[cfg(feature = "cudarc")]
+    Cudarc(super::cudarc::Tracking<'a>),
+}
+
+impl Origin<'_> {
+    /// That of the same elements in another arrangement.
+    fn flat(self) -> Self {
+        match self {
+            #[cfg(feature = "ndarray")]
+            Self::Shaped(_) => Self::Bare,
+            other => other,
+        }
+    }
 }
 
 impl<'a, E> View<'a, E> {
@@ -40,7 +64,7 @@ impl<'a, E> View<'a, E> {
 
     /// Some of its elements.
     pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
-        Ok(Self { source: self.source.part(within(range, self.len())?), ..self })
+        Ok(Self { source: self.source.part(within(range, self.len())?), origin: self.origin.flat() })
     }
 
     /// The elements, if they are on the host.
@@ -50,7 +74,11 @@ impl<'a, E> View<'a, E> {
 
     /// The address of the elements, if they are on a GPU.
     pub fn device_address(&self) -> Option<u64> {
-        self.source.address()
+        match self.origin {
+            #[cfg(feature = "ndarray")]
+            Origin::Strided => None,
+            _ => self.source.address(),
+        }
     }
 }
 
@@ -67,24 +95,47 @@ impl<E> ViewMut<'_, E> {
 
     /// The same array, to read.
     pub fn as_view(&self) -> View<'_, E> {
-        View { source: self.sink.as_source(), owner: self.owner }
+        View { source: self.sink.as_source(), origin: self.origin }
     }
 
     /// The same array for one call, after which this view serves again.
     pub fn reborrow(&mut self) -> ViewMut<'_, E> {
-        ViewMut { sink: self.sink.reborrow(), owner: self.owner }
+        ViewMut { sink: self.sink.reborrow(), origin: self.origin }
     }
 
     /// Some of its elements.
     pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
         let range = within(range, self.len())?;
-        Ok(Self { sink: self.sink.into_part(range), ..self })
+        Ok(Self { sink: self.sink.into_part(range), origin: self.origin.flat() })
     }
 
     /// The elements, if they are on the host.
     pub fn as_mut_slice(&mut self) -> Option<&mut [E]> {
         self.sink.reborrow().host().ok()
     }
+}
+
+impl<'a, T: Real> View<'a, T> {
+    /// Its numbers as the real and imaginary parts of half as many.
+    pub fn into_complex(self) -> Result<View<'a, Complex<T>>> {
+        ensure_even(self.len()).map(|()| View { source: self.source.cast(), origin: self.origin.flat() })
+    }
+}
+
+impl<'a, T: Real> ViewMut<'a, T> {
+    /// Its numbers as the real and imaginary parts of half as many.
+    pub fn into_complex(self) -> Result<ViewMut<'a, Complex<T>>> {
+        ensure_even(self.len()).map(|()| ViewMut { sink: self.sink.cast(), origin: self.origin.flat() })
+    }
+}
+
+fn ensure_even(found: usize) -> Result<()> {
+    let needed = || "an even number, two for each complex one".into();
+    found.is_multiple_of(2).then_some(()).ok_or_else(|| Error::LengthMismatch {
+        name: "the array of parts",
+        found,
+        needed: needed(),
+    })
 }
 
 fn within(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
@@ -107,16 +158,25 @@ fn within(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
 }
 
 macro_rules! view_host_arrays {
-    ($([$($generics:tt)*] $array:ty;)*) => {$(
+    (read: $([$($generics:tt)*] $array:ty;)*) => {$(
         impl<'a, E, $($generics)*> From<&'a $array> for View<'a, E> {
             fn from(array: &'a $array) -> Self {
-                Self { source: Source::Host(array), owner: None }
+                Self { source: Source::Host(array), origin: Origin::Bare }
+            }
+        }
+    )*};
+    ($([$($generics:tt)*] $array:ty;)*) => {$(
+        view_host_arrays!(read: [$($generics)*] $array;);
+
+        impl<'a, E, $($generics)*> From<&'a mut $array> for View<'a, E> {
+            fn from(array: &'a mut $array) -> Self {
+                Self::from(&*array)
             }
         }
 
         impl<'a, E, $($generics)*> From<&'a mut $array> for ViewMut<'a, E> {
             fn from(array: &'a mut $array) -> Self {
-                Self { sink: Sink::Host(array), owner: None }
+                Self { sink: Sink::Host(array), origin: Origin::Bare }
             }
         }
     )*};
@@ -125,96 +185,41 @@ macro_rules! view_host_arrays {
 view_host_arrays! {
     [] [E];
     [] Vec<E>;
+    [] Box<[E]>;
+    [] &mut [E];
     [const N: usize] [E; N];
 }
 
-/// Multipliers that a plan applies inside its transforms.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Weights<'a, T> {
-    /// No multipliers.
-    None,
-    /// Real multipliers.
-    Real(View<'a, T>),
-    /// Complex multipliers.
-    Complex(View<'a, Complex<T>>),
+view_host_arrays! {
+    read:
+    [] Arc<[E]>;
+    [] &[E];
 }
 
-impl<'a, T> Weights<'a, T> {
-    /// Real multipliers.
-    pub fn real(weights: impl Into<View<'a, T>>) -> Self {
-        Self::Real(weights.into())
-    }
-
-    /// Complex multipliers.
-    pub fn complex(weights: impl Into<View<'a, Complex<T>>>) -> Self {
-        Self::Complex(weights.into())
-    }
-
-    pub(crate) fn len(&self) -> Option<usize> {
-        match self {
-            Self::None => None,
-            Self::Real(view) => Some(view.len()),
-            Self::Complex(view) => Some(view.len()),
-        }
+impl<'a, E> From<&'a mut ViewMut<'_, E>> for ViewMut<'a, E> {
+    fn from(view: &'a mut ViewMut<E>) -> Self {
+        view.reborrow()
     }
 }
 
-impl<'a, T: Real> Weights<'a, T> {
-    pub(crate) fn admit(self, call: &mut Call, name: &'static str) -> Result<Option<Numbers<'a, T>>> {
-        Ok(match self {
-            Self::None => None,
-            Self::Real(view) => Some(Numbers::Real(call.admit(name, view)?)),
-            Self::Complex(view) => Some(Numbers::Complex(call.admit(name, view)?)),
-        })
-    }
-
-    /// One finite weight for each point, on the device until the call ends.
-    pub(crate) fn of_points(
-        self,
-        call: &mut Call,
-        exec: &Executor<T>,
-        points: usize,
-    ) -> Result<Option<Numbers<'a, T>>> {
-        self.check_one_per_point(points)?;
-        let staged = match self.admit(call, POINT_WEIGHTS)? {
-            None => return Ok(None),
-            Some(Numbers::Real(source)) => Numbers::Real(call.stage(source)?),
-            Some(Numbers::Complex(source)) => Numbers::Complex(call.stage(source)?),
-        };
-        weights::check_finite(exec, POINT_WEIGHTS, staged).map(|()| Some(staged))
-    }
-
-    pub(crate) fn check_one_per_point(&self, points: usize) -> Result<()> {
-        match self.len() {
-            Some(found) if found != points => Err(Error::LengthMismatch {
-                name: POINT_WEIGHTS,
-                found,
-                needed: format!("{points}, one for each point"),
-            }),
-            _ => Ok(()),
-        }
-    }
-
-    /// A copy of one or more maps of so many finite weights.
-    pub(crate) fn of_modes(
-        self,
-        call: &mut Call,
-        exec: &Executor<T>,
-        (name, modes): (&'static str, usize),
-    ) -> Result<Kept<T>> {
-        let found = self.len().unwrap_or(modes);
-        if found == 0 || !found.is_multiple_of(modes) {
-            return Err(Error::LengthMismatch {
-                name,
-                found,
-                needed: format!("{modes}, one for each mode, or a multiple"),
-            });
-        }
-        let Some(given) = self.admit(call, name)? else { return Ok(None) };
-        let kept = weights::keep(exec, given)?;
-        weights::check_finite(exec, name, kept.numbers()).map(|()| Some(kept.into()))
+impl<'a, E> From<&'a ViewMut<'_, E>> for View<'a, E> {
+    fn from(view: &'a ViewMut<E>) -> Self {
+        view.as_view()
     }
 }
 
-pub(crate) const POINT_WEIGHTS: &str = "the array of point weights";
+impl<E> fmt::Debug for View<'_, E> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("View")
+            .field("len", &self.len())
+            .field("device_address", &self.device_address())
+            .finish()
+    }
+}
+
+impl<E> fmt::Debug for ViewMut<'_, E> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("ViewMut").field(&self.as_view()).finish()
+    }
+}

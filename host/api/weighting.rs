@@ -1,7 +1,8 @@
 //! The weights, maps and terms that the low-rank plan, the normal operator and least squares have in common.
 
 use super::runner::Runner;
-use super::view::POINT_WEIGHTS;
+use super::shapes::Axes;
+use super::weights::POINT_WEIGHTS;
 use super::{PlanBuilder, Points, Real, Terms, View, Weights};
 use crate::backend::{Array, Executor, Source};
 use crate::error::{Error, Result};
@@ -30,9 +31,11 @@ impl<T: Real> Weighting<'_, T> {
         let (runner, shape) = (Runner::new(self.settings.chosen_device())?, &self.settings.request.modes);
         let request = squeeze::request(&self.settings.request).for_points(&given.set_bounds(shape.len())?);
         self.weights.map_or(Weights::None, Weights::Real).check_one_per_point(request.points)?;
+        let axes = Axes::Modes(shape, request.half_spectrum);
         let built = runner.call(|call, exec| {
-            let maps = self.maps.of_modes(call, exec, ("the array of maps", request.modes_per_set()))?;
-            let terms = self.terms.map(|terms| terms.keep(call, exec, &request)).transpose()?;
+            let maps =
+                self.maps.of_modes(call, exec, ("the array of maps", request.modes_per_set(), axes))?;
+            let terms = self.terms.map(|terms| terms.keep(call, exec, (&request, axes))).transpose()?;
             let weights =
                 self.weights.map(|weights| keep(exec, call.admit(POINT_WEIGHTS, weights)?)).transpose()?;
             squeeze::points(exec, shape, &given.admit(call, shape.len())?, |points| {

@@ -8,6 +8,7 @@ use rustnufft_shared::formula::wide_field::SkyAxis;
 
 use super::admit::{Call, count_vectors};
 use super::runner::Runner;
+use super::shapes::{Axes, check_both};
 use super::{Device, Element, PlanBuilder, PlanInfo, Real, View, ViewMut, device_methods, forward_settings};
 use crate::backend::cpu::layering::Observation;
 use crate::backend::{Executor, Source};
@@ -223,6 +224,7 @@ impl<T: Real> WideField<T> {
     ) -> Result<()> {
         let ((input, output), [pixels, count]) =
             ((visibilities.into(), image.into()), self.imaging.lengths());
+        check_both([(IMAGE, output.origin), (VISIBILITIES, input.origin)], self.axes())?;
         let vectors = count_vectors([(VISIBILITIES, input.len(), count), (IMAGE, output.len(), pixels)])?;
         self.runner.batch(
             ((VISIBILITIES, input), (IMAGE, output)),
@@ -244,6 +246,7 @@ impl<T: Real> WideField<T> {
     ) -> Result<()> {
         let ((input, output), [pixels, count]) =
             ((image.into(), visibilities.into()), self.imaging.lengths());
+        check_both([(IMAGE, input.origin), (VISIBILITIES, output.origin)], self.axes())?;
         let vectors = count_vectors([(IMAGE, input.len(), pixels), (VISIBILITIES, output.len(), count)])?;
         self.runner.batch(
             ((IMAGE, input), (VISIBILITIES, output)),
@@ -270,6 +273,10 @@ impl<T: Real> WideField<T> {
     }
 
     device_methods!();
+
+    fn axes(&self) -> [Axes<'_>; 2] {
+        [Axes::Modes(&self.imaging.spec.plane.request.modes, false), Axes::Points(self.imaging.lengths()[1])]
+    }
 }
 
 impl<T: Real> fmt::Debug for WideField<T> {

@@ -1,6 +1,6 @@
 //! The array formulas that every device evaluates, each with the types of its arrays.
 
-use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::gradient::{Contract, Differentiate, Total};
 use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
 use rustnufft_shared::formula::pieces::{Accumulate, Reorder};
 use rustnufft_shared::formula::planes::{Pack, Unpack};
@@ -69,6 +69,7 @@ formulas! {
     Unpack<T>: T, Unused => T;
     Differentiate<T>: [T; 2], Unused => [T; 2];
     Contract<T>: [T; 2], [T; 2] => f64;
+    Total<T>: T, Unused => f64;
     Reorder<T, T>: [T; 2], u32 => [T; 2];
     Reorder<f64, T>: [f64; 2], u32 => [T; 2];
     Expand<T>: [T; 2], [T; 2] => [T; 2];

@@ -8,13 +8,14 @@ mod coordinates;
 pub mod cpu;
 mod executor;
 mod formulas;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "gpu")]
 pub mod gpu;
 mod numbers;
 mod planes;
 mod queue;
 
 use num_complex::Complex;
+use rustnufft_shared::kernel::Polynomials;
 
 pub use self::arrays::{Array, Plain, Sink, Source, Span};
 pub use self::coordinates::{Axes, Axis, Coordinates};
@@ -71,6 +72,25 @@ pub trait Gridder<T>: Send + Sync {
         weights: Option<Numbers<T>>,
         values: NumbersMut<T>,
     ) -> Result<()>;
+
+    /// Whether it can [`differentiate`](Self::differentiate).
+    fn has_slopes(&self) -> bool;
+
+    /// Writes `[vector][point][axis]`: the real part of the conjugate of each value, times the derivative by each
+    /// coordinate of what whole grids would interpolate to.
+    fn differentiate(
+        &self,
+        grids: (Source<Complex<T>>, &Polynomials<f64>),
+        weights: Option<Numbers<T>>,
+        values: Source<Complex<T>>,
+        gradients: Sink<T>,
+    ) -> Result<()>;
+
+    /// The index of each sorted point's value.
+    fn order(&self) -> Result<Array<u32>>;
+
+    /// From now on the values are in sorted order. No other handle has these points.
+    fn renumber(&mut self) -> Result<()>;
 }
 
 /// Between a whole batch's modes, `[vector / maps][set][mode]`, and the grids of some of its vectors:
@@ -123,14 +143,14 @@ pub struct Batch<'a, T> {
 pub struct Sums<'a, T> {
     grids: Sink<'a, Complex<T>>,
     /// A deterministic GPU's sums are not in the grids yet, since its FFT can convert them as it reads.
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "gpu")]
     pending: Option<gpu::FixedSums<'a, T>>,
 }
 
 impl<'a, T> Sums<'a, T> {
     /// The grids, with the sums in them.
     pub fn settle(self) -> Result<Sink<'a, Complex<T>>> {
-        #[cfg(feature = "cuda")]
+        #[cfg(feature = "gpu")]
         self.pending.map_or(Ok(()), gpu::FixedSums::convert)?;
         Ok(self.grids)
     }
@@ -140,7 +160,7 @@ impl<'a, T> From<Sink<'a, Complex<T>>> for Sums<'a, T> {
     fn from(grids: Sink<'a, Complex<T>>) -> Self {
         Self {
             grids,
-            #[cfg(feature = "cuda")]
+            #[cfg(feature = "gpu")]
             pending: None,
         }
     }

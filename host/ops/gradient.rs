@@ -3,19 +3,37 @@
 use std::marker::PhantomData;
 
 use num_complex::Complex;
-use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::gradient::{Contract, Differentiate, Total};
 use rustnufft_shared::formula::vector::Pick;
+use rustnufft_shared::kernel::Polynomials;
 
 use super::{Precise, Transform, chunks, elements};
 use crate::backend::{Array, Executor, Sink, Source, UNUSED};
 use crate::error::Result;
-use crate::spec::{Request, Sign};
+use crate::spec::{Request, Sign, Spec};
 
-/// For the vectors in flight: the modes and the values of the derivative along each axis.
 pub struct Workspace<T> {
+    /// What it was made for: the spec, and the transform's lengths.
+    purpose: (Spec, [usize; 2]),
+    method: Method<T>,
+    /// Over the batch.
+    sums: Array<f64>,
+}
+
+/// Its arrays are for the vectors in flight.
+enum Method<T> {
+    /// One FFT, and one pass over the points with the kernel's derivative.
+    Slopes {
+        polynomials: Box<Polynomials<f64>>,
+        gradients: Array<T>,
+    },
+    Transforms(Derivatives<T>),
+}
+
+/// The modes and the values of the derivative along each axis.
+struct Derivatives<T> {
     modes: Array<Complex<T>>,
     values: Array<Complex<T>>,
-    sums: Array<f64>,
 }
 
 impl<T: Precise> Workspace<T> {
@@ -26,17 +44,25 @@ impl<T: Precise> Workspace<T> {
         dimensions: usize,
         old: Option<Self>,
     ) -> Result<Self> {
-        let [modes, values] =
-            transform.lengths().map(|each| each.saturating_mul(dimensions * transform.groups_in_flight()));
-        let (sums, queue) = (transform.spec.request.points * dimensions, &exec.queue);
-        match old.filter(|old| [old.modes.len(), old.values.len(), old.sums.len()] == [modes, values, sums]) {
-            Some(old) => Ok(old),
-            None => Ok(Self {
-                modes: queue.array(modes)?,
-                values: queue.array(values)?,
-                sums: queue.array(sums)?,
-            }),
+        let (spec, lengths, queue) = (&transform.spec, transform.lengths(), &exec.queue);
+        if let Some(old) = old.filter(|old| (&old.purpose.0, old.purpose.1) == (spec, lengths)) {
+            return Ok(old);
         }
+        let [modes, values] =
+            lengths.map(|each| each.saturating_mul(dimensions * transform.groups_in_flight()));
+        let method = match transform.slopes(exec).filter(|_| dimensions == spec.grid.len()) {
+            Some(polynomials) => {
+                Method::Slopes { polynomials: polynomials.into(), gradients: queue.array(values)? }
+            }
+            None => {
+                Method::Transforms(Derivatives { modes: queue.array(modes)?, values: queue.array(values)? })
+            }
+        };
+        Ok(Self {
+            purpose: (spec.clone(), lengths),
+            method,
+            sums: queue.array(spec.request.points * dimensions)?,
+        })
     }
 
     /// `shape` is that of the modes as the user sees them. The arrays may be on the host.
@@ -44,11 +70,59 @@ impl<T: Precise> Workspace<T> {
         &mut self,
         exec: &Executor<T>,
         (transform, shape): (&mut Transform<T>, &[usize]),
-        [modes, values]: [Source<Complex<T>>; 2],
+        given: [Source<Complex<T>>; 2],
         gradient: Sink<T>,
     ) -> Result<()> {
-        let ([modes_each, values_each], request) = (transform.lengths(), &transform.spec.request);
-        let (points, dimensions, vectors) = (request.points, shape.len(), modes.len() / modes_each);
+        let (lengths, queue) = (transform.lengths(), &exec.queue);
+        let (vectors, len) = (given[0].len() / lengths[0], gradient.len());
+        // An empty batch still has to write its zeros.
+        for chunk in chunks(vectors, transform.groups_in_flight()).chain((vectors == 0).then_some(0..0)) {
+            let [modes, values] = [0, 1].map(|side| given[side].part(elements(&chunk, lengths[side])));
+            let (value_vectors, continues) = (chunk.len() * transform.maps(), chunk.start > 0);
+            let (polynomials, gradients) = match &mut self.method {
+                Method::Slopes { polynomials, gradients } => (polynomials, gradients),
+                Method::Transforms(derivatives) => {
+                    derivatives.add(
+                        exec,
+                        (transform, shape),
+                        [modes, values],
+                        (self.sums.sink(), continues),
+                    )?;
+                    continue;
+                }
+            };
+            let is_alone = vectors * transform.maps() == 1;
+            let mut differentiate = |gradients: Sink<T>| {
+                queue.reading(modes, |modes| {
+                    queue.reading(values, |values| {
+                        transform.differentiate(polynomials, [modes, values], gradients)
+                    })
+                })
+            };
+            if is_alone {
+                return queue.writing(gradient, differentiate);
+            }
+            differentiate(gradients.start_mut(value_vectors * len))?;
+            let total = Total::<T> { len, vectors: value_vectors, continues, element: PhantomData };
+            exec.map(self.sums.sink(), total, gradients.source())?;
+        }
+        queue.writing(gradient, |gradient| {
+            exec.map(gradient, Pick::<f64, T>::new(0, 1, 1.0), self.sums.source())
+        })
+    }
+}
+
+impl<T: Precise> Derivatives<T> {
+    /// Adds some vectors' gradients to the sums, or starts them.
+    fn add(
+        &mut self,
+        exec: &Executor<T>,
+        (transform, shape): (&mut Transform<T>, &[usize]),
+        [modes, values]: [Source<Complex<T>>; 2],
+        (sums, continues): (Sink<f64>, bool),
+    ) -> Result<()> {
+        let (request, dimensions, len) = (&transform.spec.request, shape.len(), modes.len());
+        let (points, vectors) = (request.points, values.len() / request.points);
         let sign = if request.sign == Sign::Positive { -1 } else { 1 };
         let user = Request { modes: shape.to_vec(), ..request.clone() };
         let along = |axis: usize| Differentiate::<T> {
@@ -57,37 +131,20 @@ impl<T: Precise> Workspace<T> {
             sign,
             element: PhantomData,
         };
-        // An empty batch still has to write its zeros.
-        for chunk in chunks(vectors, transform.groups_in_flight()).chain((vectors == 0).then_some(0..0)) {
-            let (len, value_vectors) = (chunk.len() * modes_each, chunk.len() * transform.maps());
-            exec.queue.reading(modes.part(elements(&chunk, modes_each)), |modes| {
-                (0..dimensions).try_for_each(|axis| {
-                    let slopes = self.modes.sink().into_part(axis * len..(axis + 1) * len).pairs();
-                    exec.fill(
-                        (slopes, user.stored_modes(dimensions - 1)),
-                        along(axis),
-                        (modes.pairs(), UNUSED),
-                    )
-                })
-            })?;
-            let slopes = self.values.start_mut(dimensions * value_vectors * points);
-            transform.type2(exec, self.modes.start(dimensions * len), slopes)?;
-            let contract = Contract::<T> {
-                points,
-                vectors: value_vectors,
-                continues: chunk.start > 0,
-                element: PhantomData,
-            };
-            exec.queue.reading(values.part(elements(&chunk, values_each)), |values| {
-                exec.fill(
-                    (self.sums.sink(), dimensions),
-                    contract,
-                    (values.pairs(), self.values.source().pairs()),
-                )
-            })?;
-        }
-        exec.queue.writing(gradient, |gradient| {
-            exec.map(gradient, Pick::<f64, T>::new(0, 1, 1.0), self.sums.source())
+        exec.queue.reading(modes, |modes| {
+            (0..dimensions).try_for_each(|axis| {
+                let slopes = self.modes.sink().into_part(axis * len..(axis + 1) * len).pairs();
+                exec.fill((slopes, user.stored_modes(dimensions - 1)), along(axis), (modes.pairs(), UNUSED))
+            })
+        })?;
+        transform.type2(
+            exec,
+            self.modes.start(dimensions * len),
+            self.values.start_mut(dimensions * values.len()),
+        )?;
+        let contract = Contract::<T> { points, vectors, continues, element: PhantomData };
+        exec.queue.reading(values, |values| {
+            exec.fill((sums, dimensions), contract, (values.pairs(), self.values.source().pairs()))
         })
     }
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use num_complex::Complex;
+use rustnufft_shared::kernel::Polynomials;
 
 use super::weights::{Kept, keep, numbers};
 use super::{Precise, chunks, elements};
 use crate::backend::{
     Array, Batch, Coordinates, DirectSum, Executor, Factors, Fourier, Gridder, Numbers, NumbersMut,
+    OwnedNumbers, Sink, Source,
 };
 use crate::error::Result;
 use crate::spec::{Spec, Storage, Symmetry};
@@ -87,6 +89,57 @@ impl<T: Precise> Transform<T> {
                 )
             }),
         }
+    }
+
+    /// The kernel's derivative, if the device has a use for it and it is accurate enough.
+    pub fn slopes(&self, exec: &Executor<T>) -> Option<Polynomials<f64>> {
+        let is_of_use = matches!(&self.method, Method::Grids { gridder, .. } if gridder.has_slopes());
+        is_of_use.then(|| self.spec.slopes(exec.queue.cost_model()))?
+    }
+
+    /// The gradient of each vector of values, as [`Gridder::differentiate`] has it, by those [`slopes`](Self::slopes).
+    pub fn differentiate(
+        &mut self,
+        slopes: &Polynomials<f64>,
+        [modes, values]: [Source<Complex<T>>; 2],
+        mut gradients: Sink<T>,
+    ) -> Result<()> {
+        let (mut batch, spec) = (self.chunks(modes.len()), &self.spec);
+        let [point_weights, weights] = [&self.point_weights, &self.mode_weights].map(numbers);
+        let Method::Grids { gridder, fourier, grids } = &mut self.method else {
+            unreachable!("it has no slopes")
+        };
+        batch.try_for_each(|chunk| {
+            let (cells, points) = (chunk.len() * spec.cells(), spec.request.points);
+            let place = Batch { first: chunk.start, weights, storage: Storage::Whole };
+            fourier.write_grids(modes.into(), place, grids.start_mut(cells))?;
+            let gradients = gradients.part(elements(&chunk, points * spec.grid.len()));
+            gridder.differentiate(
+                (grids.start(cells), slopes),
+                point_weights,
+                values.part(elements(&chunk, points)),
+                gradients,
+            )
+        })
+    }
+
+    /// The indices of the points, in the order that they are visited. A direct sum has none.
+    pub fn order(&self) -> Result<Option<Array<u32>>> {
+        match &self.method {
+            Method::Grids { gridder, .. } => gridder.order().map(Some),
+            Method::Direct(_) => Ok(None),
+        }
+    }
+
+    /// Takes and gives values in that [`order`](Self::order) from now on, and returns it with the weights put in it.
+    pub fn renumber(&mut self, weights: &mut Option<Array<T>>) -> Result<Option<Array<u32>>> {
+        let Method::Grids { gridder, .. } = &mut self.method else { return Ok(None) };
+        let sorted = weights.as_ref().map(|weights| gridder.sort_weights(Numbers::Real(weights.source())));
+        if let Some(OwnedNumbers::Real(sorted)) = sorted.transpose()? {
+            *weights = Some(sorted);
+        }
+        let order = gridder.order()?;
+        gridder.renumber().map(|()| Some(order))
     }
 
     /// The least that serves these arrays. A plan that has promised no symmetry finds one in each call.

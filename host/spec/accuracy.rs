@@ -38,6 +38,20 @@ pub struct AxisError {
 impl AxisError {
     /// The error over the actual modes of an axis.
     pub fn of_modes(kernel: &Kernel, modes: usize, grid: usize) -> Self {
+        Self::of_band(kernel, &Self::band(kernel, modes, grid))
+    }
+
+    /// That of the derivative, from the differences of this kernel. Each mode counts by its own derivative.
+    pub fn of_slopes(kernel: &Kernel, modes: usize, grid: usize) -> Self {
+        let mut band = Self::band(kernel, modes, grid);
+        let mean_square: f64 = band.iter().map(|(frequency, share)| share * frequency * frequency).sum();
+        // A difference at most doubles noise, of which the lowest frequencies have their full share.
+        let amplification = 2.0 * Self::of_band(kernel, &band).amplification / mean_square.sqrt();
+        band.iter_mut().for_each(|(frequency, share)| *share *= frequency.powi(2) / mean_square);
+        Self { amplification, ..Self::of_band(kernel, &band) }
+    }
+
+    fn band(kernel: &Kernel, modes: usize, grid: usize) -> Vec<(f64, f64)> {
         let step = 2.0 * PI / grid as f64;
         let share = |k: usize| if k == 0 || 2 * k == modes { 1.0 } else { 2.0 } / modes as f64;
         let top = modes / 2;
@@ -50,7 +64,7 @@ impl AxisError {
                     .map(|(at, weight)| (at, weight * inner / modes as f64)),
             );
         }
-        Self::of_band(kernel, &band)
+        band
     }
 
     /// The error over frequencies in radians per cell, whose weights sum to one.

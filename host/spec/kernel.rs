@@ -2,8 +2,9 @@
 //!
 //! The exponential of a semicircle fixes the correction. The weights at each offset then start
 //! from that function's values and move to whatever reproduces the wanted modes best, in the least
-//! squares sense, under that correction. At equal width this is up to three times as accurate.
+//! squares sense, under that correction.
 
+use std::array::from_fn;
 use std::f64::consts::PI;
 
 use rustnufft_shared::kernel::{MAX_TERMS, MAX_WIDTH, Polynomials, exponential_of_semicircle, terms};
@@ -30,15 +31,52 @@ impl Kernel {
         let shape = |cell: usize, t: f64| {
             exponential_of_semicircle(2.0 * distance(width, cell, t) / width as f64, beta, exponent)
         };
-        let mut weights: Vec<Vec<f64>> =
+        let weights: Vec<Vec<f64>> =
             offsets.iter().map(|&(t, _)| (0..width).map(|cell| shape(cell, t)).collect()).collect();
         let spectrum = Chebyshev::interpolate(width + 6, |y| {
             transform(&offsets, &weights, band * (0.5 + 0.5 * y).sqrt())
         });
-        let polynomials = Polynomials { coefficients: [[0.0; MAX_WIDTH / 2]; MAX_TERMS] };
-        let mut kernel = Self { width, polynomials, band, spectrum };
+        Self::refined(band, spectrum, weights)
+    }
 
-        let nodes: Vec<f64> = offsets.iter().map(|&(t, _)| t).collect();
+    /// The kernel, one cell narrower, whose differences interpolate the derivative under this one's correction.
+    ///
+    /// Differences give a constant no slope, and keep the error of each frequency in proportion to its own derivative.
+    pub fn for_differences(&self) -> Self {
+        let spectrum = Chebyshev::interpolate(self.width + 6, |y| {
+            let half = 0.5 * self.band * (0.5 + 0.5 * y).sqrt();
+            self.spectrum.at([y])[0] * half / half.sin()
+        });
+        let running_sums = |&(t, _): &(f64, f64)| {
+            let slope = |cell: usize| {
+                let coefficient =
+                    |power| power as f64 * self.polynomials.coefficient(self.width, power, cell);
+                2.0 * (1..terms(self.width)).rfold(0.0, |sum, power| sum * t + coefficient(power))
+            };
+            (1..self.width).map(|cells| (0..cells).map(slope).sum()).collect()
+        };
+        Self::refined(
+            self.band,
+            spectrum,
+            gauss_legendre(terms(self.width - 1)).iter().map(running_sums).collect(),
+        )
+    }
+
+    /// The polynomials of the differences between its neighbouring cells: the derivative by a point's place in cells.
+    pub fn differences(&self) -> Polynomials<f64> {
+        let own = |power, cell| {
+            if cell < self.width { self.polynomials.coefficient(self.width, power, cell) } else { 0.0 }
+        };
+        let difference = |power, cell: usize| own(power, cell.wrapping_sub(1)) - own(power, cell);
+        Polynomials { coefficients: from_fn(|power| from_fn(|cell| difference(power, cell))) }
+    }
+
+    /// From first guesses of the `weights[offset][cell]`, at the offsets of a Gauss rule.
+    fn refined(band: f64, spectrum: Chebyshev, mut weights: Vec<Vec<f64>>) -> Self {
+        let (width, polynomials) =
+            (weights[0].len(), Polynomials { coefficients: [[0.0; MAX_WIDTH / 2]; MAX_TERMS] });
+        let mut kernel = Self { width, polynomials, band, spectrum };
+        let nodes: Vec<f64> = gauss_legendre(weights.len()).iter().map(|&(t, _)| t).collect();
         kernel.refine(&nodes, &mut weights);
         for cell in 0..width.div_ceil(2) {
             let values = weights.iter().map(|row| row[cell]).collect();

@@ -10,6 +10,7 @@ pub mod off_resonance;
 mod planner;
 #[cfg(test)]
 mod refit;
+mod slopes;
 mod storage;
 mod table;
 pub mod type3;
@@ -160,6 +161,14 @@ impl Request {
         self.half_spectrum && axis + 1 == self.modes.len()
     }
 
+    /// How many random terms the error averages over.
+    fn independent_errors(&self) -> f64 {
+        let modes: f64 = self.modes.iter().map(|&n| n as f64).product();
+        // Most of the error sits in the modes at the band's edge, and real numbers have half the freedom.
+        (modes / 8.0).min((self.points / self.sets.max(1)) as f64)
+            * if self.symmetry == Symmetry::None { 1.0 } else { 0.5 }
+    }
+
     /// The rounding error of a short direct sum.
     pub fn direct_error(&self) -> f64 {
         (if self.precision == Precision::Single { 4.0 } else { 12.0 }) * self.precision.unit_roundoff()
@@ -182,13 +191,13 @@ impl Request {
     }
 
     /// The factor by which white noise on the grid grows, relative to the signal.
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "gpu")]
     pub fn amplification(&self, grid: &[usize], width: usize) -> f64 {
         self.design(grid, width).tabulated_error().amplification.powi(grid.len() as i32)
     }
 
     /// Whether the tolerance leaves room for `factor` times the rounding that the correction amplifies.
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "gpu")]
     pub fn affords_rounding(&self, grid: &[usize], width: usize, factor: f64) -> bool {
         let usual = self.tabulated_error(grid, width);
         usual.with_fft_rounding(factor).tolerance(f64::INFINITY)

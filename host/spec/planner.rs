@@ -5,7 +5,7 @@ use rustnufft_shared::kernel::MIN_WIDTH;
 use super::accuracy::{AxisError, Prediction};
 use super::catalog::{Design, UPSAMPLINGS};
 use super::memo::Memo;
-use super::{Request, Spec, Symmetry};
+use super::{Request, Spec};
 use crate::error::{Error, Result};
 
 /// The fine grid's shortest axis: no kernel wraps round it twice.
@@ -60,15 +60,12 @@ struct Candidate {
 }
 
 pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
-    let modes: f64 = request.modes.iter().map(|&n| n as f64).product();
-    // Most of the error sits in the modes at the band's edge.
-    let independent_errors = (modes / 8.0).min((request.points / request.sets.max(1)) as f64);
-    // Real numbers have half the freedom.
-    let independent_errors = independent_errors * if request.symmetry == Symmetry::None { 1.0 } else { 0.5 };
     let candidates = candidates(request, device);
     let mut fewest_bytes = None;
     // The margin for few outputs is a courtesy: it never makes a tolerance unreachable.
-    for (independent_errors, optimism) in [(independent_errors, TABLE_OPTIMISM), (f64::INFINITY, 0.0)] {
+    for (independent_errors, optimism) in
+        [(request.independent_errors(), TABLE_OPTIMISM), (f64::INFINITY, 0.0)]
+    {
         let hopeful = |candidate: &&Candidate| {
             let tabulated = request.tabulated_error(&candidate.grid, candidate.design.width);
             optimism * tabulated.tolerance(independent_errors) <= request.tolerance

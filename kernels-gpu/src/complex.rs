@@ -2,7 +2,7 @@
 
 use core::hint::select_unpredictable;
 
-use rustnufft_shared::device::{Global, Numbers};
+use rustnufft_shared::device::Numbers;
 use rustnufft_shared::float::Float;
 
 use crate::intrinsics::global;
@@ -37,6 +37,11 @@ pub fn scale_parts_add<T: Float>(a: [T; 2], factors: [T; 2], sum: [T; 2]) -> [T;
 #[inline(always)]
 pub fn multiply<T: Float>(a: [T; 2], b: [T; 2]) -> [T; 2] {
     [a[0].fma(b[0], -(a[1] * b[1])), a[0].fma(b[1], a[1] * b[0])]
+}
+
+#[inline(always)]
+pub fn real_part_of_product<T: Float>(a: [T; 2], b: [T; 2]) -> T {
+    a[0].fma(b[0], -(a[1] * b[1]))
 }
 
 #[inline(always)]

@@ -38,19 +38,22 @@ pub struct Polynomials<T> {
 }
 
 impl<T: Float> Polynomials<T> {
+    /// A cell's even part, or its odd part over `t`, from the square of `t`.
+    #[inline(always)]
+    fn part(&self, width: usize, cell: usize, parity: usize, square: T) -> T {
+        let mut power = terms(width) - 1 - (terms(width) - 1 + parity) % 2;
+        let mut sum = self.coefficients[power][cell];
+        while power >= 2 {
+            power -= 2;
+            sum = sum.fma(square, self.coefficients[power][cell]);
+        }
+        sum
+    }
+
     /// The weights of cell `cell` and of its mirror image, which share an even and an odd part.
     #[inline(always)]
     pub fn mirror_pair(&self, width: usize, cell: usize, t: T) -> [T; 2] {
-        let square = t * t;
-        let part = |parity: usize| {
-            let mut power = terms(width) - 1 - (terms(width) - 1 + parity) % 2;
-            let mut sum = self.coefficients[power][cell];
-            while power >= 2 {
-                power -= 2;
-                sum = sum.fma(square, self.coefficients[power][cell]);
-            }
-            sum
-        };
+        let part = |parity: usize| self.part(width, cell, parity, t * t);
         if 2 * cell + 1 == width {
             return [part(0); 2];
         }
@@ -66,6 +69,20 @@ impl<T: Float> Polynomials<T> {
             [weights[cell], weights[W - 1 - cell]] = self.mirror_pair(W, cell, t);
         }
         weights
+    }
+
+    /// The same for the polynomials of a derivative, whose mirror images are negated.
+    #[inline(always)]
+    pub fn slopes<const W: usize>(&self, t: T) -> [T; W] {
+        let mut slopes = [T::ZERO; W];
+        for cell in 0..W / 2 {
+            let [own, mirrored] = self.mirror_pair(W, cell, t);
+            [slopes[cell], slopes[W - 1 - cell]] = [own, -mirrored];
+        }
+        if W % 2 == 1 {
+            slopes[W / 2] = t * self.part(W, W / 2, 1, t * t);
+        }
+        slopes
     }
 
     /// The coefficient of `t^power` for any of the `width` cells.

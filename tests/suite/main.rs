@@ -14,9 +14,13 @@ mod call_orders;
 mod conventions;
 mod coordinates;
 mod errors;
+mod forms;
 #[cfg(feature = "cuda")]
 mod gpu;
+#[cfg(feature = "ndarray")]
+mod ndarrays;
 mod operators;
+mod point_order;
 mod process;
 mod properties;
 mod real;

@@ -12,14 +12,7 @@ SETS = {"main": "Main set", "other": "Other shapes"}
 
 
 def headlines(every: list[Series]) -> list[str]:
-    """The means of both sets, and each job of the main one."""
-    parts = [provenance(every), side_by_side({series.title: summary(series) for series in every})]
-    for series in every:
-        if rows := rows_of(series, "main"):
-            cells = ([*name_cells(row), row["job"]["arrays"], *time_cells(row)] for row in rows)
-            parts += [f"Milliseconds for one call, {series.title}:"]
-            parts += [table("Job | Work | Arrays | Ours | Peer's best | Ratio | Floor", cells)]
-    return parts
+    return [provenance(every), side_by_side({series.title: summary(series) for series in every})]
 
 
 def details(every: list[Series]) -> list[str]:
@@ -63,10 +56,6 @@ def summary(series: Series) -> dict[str, str]:
     return column
 
 
-def name_cells(row: Record) -> list[str]:
-    return [row["job"]["name"], row["job"]["work"]]
-
-
 def time_cell(record: Record) -> str:
     return "failed" if "failure" in record else milliseconds(record.get("seconds", math.nan))
 
@@ -83,7 +72,8 @@ def job_table(rows: list[Record]) -> str:
     def cells(row: Record) -> list[str]:
         job = row["job"]
         use = [job["arrays"], job["real"].replace("-", MISSING), job["reuse"]]
-        return [*name_cells(row), job["group"], ", ".join(map(str, job["types"])), *figures.size_cells(job), *use]
+        types = ", ".join(map(str, job["types"]))
+        return [job["name"], job["work"], job["group"], types, *figures.size_cells(job), *use]
 
     header = f"Job | Work | Set | Types | {figures.SIZE_HEADER} | Arrays | Real | Reuse"
     return table(header, map(cells, {row["job"]["name"]: row for row in rows}.values()))

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyByteArray, PyDict};
 use rustnufft::Device;
 
 use crate::array::{Array, Output};
@@ -217,6 +217,20 @@ impl Handle {
     ) -> Result<()> {
         self.run(py, stream, [modes, values], |operator| {
             operator.point_gradient(modes, values, &mut gradient)
+        })
+    }
+
+    /// As the bytes of native `intp`s.
+    fn point_order<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyByteArray>> {
+        let order = detach(py, || self.lock()?.operator.point_order())?;
+        PyByteArray::new_with(py, size_of_val(&*order), |bytes| {
+            bytes
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .zip(&order)
+                .for_each(|(bytes, index)| *bytes = index.to_ne_bytes());
+            Ok(())
         })
     }
 

@@ -94,6 +94,10 @@ pub trait Operator: Send {
         unsupported()
     }
 
+    fn point_order(&self) -> Result<Vec<usize>> {
+        unsupported()
+    }
+
     fn kernel(&self) -> Result<SpreadingKernel> {
         unsupported()
     }
@@ -177,6 +181,10 @@ impl<T: Precision> Operator for Plan<T> {
     fn info(&self) -> Result<PlanInfo> {
         Ok(Plan::info(self))
     }
+
+    fn point_order(&self) -> Result<Vec<usize>> {
+        Ok(Plan::point_order(self)?)
+    }
 }
 
 impl<T: Precision> Operator for Type3Plan<T> {
@@ -242,6 +250,10 @@ impl<T: Precision> Operator for LowRankPlan<T> {
 }
 
 impl<T: Precision> Operator for Spreader<T> {
+    fn info(&self) -> Result<PlanInfo> {
+        Ok(Spreader::info(self))
+    }
+
     fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
         if input.dtype == T::DTYPE {
             return Ok(spread_real(self, adjoint, input.view()?, output.view_mut()?)?);

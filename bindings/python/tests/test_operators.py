@@ -25,6 +25,15 @@ def test_a_plan_keeps_its_own_points_until_they_are_set(place):
     assert_within(plan.type2(place.put(F)), exact.type2(X[:90], F), TOL)
 
 
+def test_points_may_be_stored_in_the_order_of_their_plan(place):
+    plan = rustnufft.Plan(place.put(X), (90, 200), TOL, upsampling=2, **place.options)
+    order = plan.point_order()
+    assert sorted(order) == list(range(len(X))) != list(order)
+    plan.set_points(place.put(X[order]))
+    assert_within(plan.type1(place.put(C[:, order])), exact.type1(X, C, (90, 200)), TOL)
+    assert rustnufft.Spreader(place.put(X), (32, 40), **place.options).info.grid == (32, 40)
+
+
 def test_weights_maps_and_the_gradient(place):
     plan = rustnufft.Plan(place.put(X), SHAPE, TOL, **place.options)
     by_axis = exact.frequencies(SHAPE).T.reshape(2, 1, *SHAPE)

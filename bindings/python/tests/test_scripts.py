@@ -18,11 +18,14 @@ def test_a_known_failure_does_not_happen(name, device):
     subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, timeout=300, check=True)
 
 
-def test_the_examples_in_the_manual_run(tmp_path):
-    examples = re.findall(r"```python\n(.*?)```", (TESTS.parents[2] / "docs/python.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", ["python", "mri", "radio", "periodograms"])
+def test_the_examples_in_the_manual_run(page, tmp_path):
+    text = (TESTS.parents[2] / f"docs/{page}.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     assert examples
     program = "\n".join(f"exec({example!r}, {{}})" for example in examples)
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, timeout=300, check=True)
+    assert [picture.name for picture in tmp_path.glob("*.png")] == re.findall(r"!\[.*\]\((.*)\)", text)
 
 
 def figures(example, *arguments, **environment):

@@ -136,7 +136,7 @@ fn compare<T: Float>(arguments: &Arguments, data: &Data, report: &Report) -> Res
     let (Data { geometry, arithmetic, .. }, tolerance) = (data, arguments.accuracy.tol);
     let problem = match &data.values {
         Some(values) => Problem::<T> { geometry, input: values.complex()?, real: Default::default() },
-        None => synthetic::problem(geometry)?,
+        None => synthetic::problem(geometry, Default::default())?,
     };
     let gpu = gpu(arguments.hardware.device)?;
     let devices: Vec<_> = [arguments.hardware.cpu()?].into_iter().chain(gpu.clone()).collect();

@@ -111,7 +111,7 @@ fn worst_error<T: Float>(device: &Device, tolerance: f64) -> Result<f64> {
     let (modes, mut worst) = (Shape(vec![32, 24]), 0.0);
     for kind in [Kind::Type1, Kind::Type2] {
         let geometry = synthetic::geometry(kind, &modes, Layout::Uniform.points(&modes, 1000)?, 1)?;
-        let problem = synthetic::problem::<T>(&geometry)?;
+        let problem = synthetic::problem::<T>(&geometry, Default::default())?;
         let output = problem.solve(&mut problem.plan(Request::new(device, tolerance))?)?;
         let error = Reference::of(&problem, &[])?.error(&output);
         ensure!(error <= tolerance, "type {} has an error of {error:.1e}, over {tolerance:e}", kind as u8);

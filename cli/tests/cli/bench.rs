@@ -60,6 +60,21 @@ fn every_combination_of_the_lists_is_a_row() {
 }
 
 #[test]
+fn either_side_may_be_real_and_every_type_has_stages() {
+    let folder = Folder::new();
+    let command = "bench --modes 40x30 --points 3000 --tol 1e-4 --upsampling 2 --repeats 1 --type 1,2,3";
+    folder.succeeds(&format!("{command} --real none,values --json out.json"));
+    let run = folder.json("out.json");
+    let number = |row: &Value, pointer: &str| row.pointer(pointer).unwrap().as_f64().unwrap();
+    for (complex, real) in rows(&run)[..3].iter().zip(&rows(&run)[3..]) {
+        assert!(real["real"] == "values" && number(real, "/error") <= 1e-4, "{real}");
+        assert!(number(real, "/seconds/gridding") > 0.0 && number(real, "/seconds/fourier") > 0.0, "{real}");
+        assert!(real["type"] == 3 || number(real, "/bytes") < number(complex, "/bytes"), "{real}");
+    }
+    folder.fails(&format!("{command} --real modes"), &["1 of 3 rows failed", "type 3 has no modes"]);
+}
+
+#[test]
 fn a_file_is_paired_with_the_modes_of_its_dimension() {
     let folder = Folder::with_inputs();
     folder.succeeds("bench --points p.npy --tol 1e-2 --type 2 --repeats 1 --json out.json");

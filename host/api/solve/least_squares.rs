@@ -9,8 +9,9 @@ use num_complex::Complex;
 use super::{NOTHING_TO_SOLVE, check, default_options, option_setters};
 use crate::api::admit::count_vectors;
 use crate::api::runner::Runner;
+use crate::api::shapes::{Axes, check_both};
 use crate::api::weighting::{Weighting, weighting_setters};
-use crate::api::{MODES, Number, PlanBuilder, Points, Real, VALUES, View, ViewMut, device_methods};
+use crate::api::{MODES, Number, PlanBuilder, PlanInfo, Points, Real, VALUES, View, ViewMut, device_methods};
 use crate::error::Result;
 use crate::ops::solve::{Inverse, Options, SolveReport};
 
@@ -37,7 +38,12 @@ impl<'a, T: Real, M: Number<T>> LeastSquaresBuilder<'a, T, M> {
         check(&self.options)?;
         let (inverse, runner) =
             self.weighting.build(&points.into(), |exec, model| Inverse::new(exec, model, self.options))?;
-        Ok(LeastSquares { inverse, runner, mode: PhantomData })
+        Ok(LeastSquares {
+            inverse,
+            shape: self.weighting.settings.request.modes.clone(),
+            runner,
+            mode: PhantomData,
+        })
     }
 }
 
@@ -62,6 +68,7 @@ impl<'a, T: Real, M: Number<T>> LeastSquaresBuilder<'a, T, M> {
 pub struct LeastSquares<T, M = Complex<T>> {
     mode: PhantomData<M>,
     inverse: Inverse<T>,
+    shape: Vec<usize>,
     runner: Runner<T>,
 }
 
@@ -98,6 +105,8 @@ impl<T: Real, M: Number<T>> LeastSquares<T, M> {
     ) -> Result<SolveReport> {
         let (values, modes, [modes_each, values_each]) =
             (values.into(), modes.into(), self.inverse.transforms.transform.lengths());
+        let axes = Axes::of(&self.shape, &self.inverse.transforms.transform.spec().request);
+        check_both([(MODES, modes.origin), (VALUES, values.origin)], axes)?;
         let vectors = count_vectors([(VALUES, values.len(), values_each), (MODES, modes.len(), modes_each)])?;
         self.runner.call(|call, exec| match call.admit_both((VALUES, values), (MODES, modes))? {
             _ if vectors == 0 => Ok(NOTHING_TO_SOLVE),
@@ -111,10 +120,22 @@ impl<T: Real, M: Number<T>> LeastSquares<T, M> {
         self.inverse.toeplitz.is_some()
     }
 
+    /// The choices and memory of its transforms, and in the method, how it iterates.
+    pub fn info(&self) -> PlanInfo {
+        let transforms = &self.inverse.transforms.transform;
+        let info = PlanInfo::new(transforms.spec(), &self.shape, self.device());
+        let form = if self.is_toeplitz() { "the Toeplitz form, after" } else { "both types, by" };
+        PlanInfo {
+            method: format!("conjugate gradients on {form} {}", info.method),
+            bytes: transforms.bytes(),
+            ..info
+        }
+    }
+
     /// A second handle on the same points, weights and maps, as [`Plan::share`](crate::Plan::share) makes.
     pub fn share(&self) -> Result<Self> {
         let (runner, inverse) = self.runner.share(|exec| self.inverse.share(exec))?;
-        Ok(Self { inverse, runner, mode: PhantomData })
+        Ok(Self { inverse, shape: self.shape.clone(), runner, mode: PhantomData })
     }
 
     device_methods!();

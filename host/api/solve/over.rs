@@ -8,6 +8,7 @@ use num_complex::Complex;
 use super::{LeastSquares, NOTHING_TO_SOLVE, check, default_options, option_setters};
 use crate::api::admit::count_vectors;
 use crate::api::runner::Runner;
+use crate::api::view::Origin;
 use crate::api::{LinearOperator, Real, VALUES, View, ViewMut};
 use crate::backend::{Sink, Source};
 use crate::error::Result;
@@ -69,7 +70,7 @@ impl<T: Real> OperatorLeastSquares<'_, T> {
         let vectors =
             count_vectors([(values.0, values.1.len(), rows), (solution.0, solution.1.len(), columns)])?;
         let runner = Runner::<T>::new(self.operator.device().clone())?;
-        let owner = Some(&runner.device);
+        let origin = Origin::Buffer(&runner.device);
         runner.call(|call, exec| {
             let (values, solution) = call.admit_both(values, solution)?;
             if solution.len() == 0 {
@@ -77,14 +78,15 @@ impl<T: Real> OperatorLeastSquares<'_, T> {
             }
             let (mut between, mut right) = (exec.queue.duplicate(values)?, exec.queue.array(solution.len())?);
             let units =
-                normalise_values(exec, between.sink(), (vectors, 0))?.into_iter().map(f64::recip).collect();
+                normalise_values(exec, between.sink(), vectors, &Ok)?.into_iter().map(f64::recip).collect();
             self.operator.apply_adjoint(
-                View { source: between.source(), owner },
-                ViewMut { sink: right.sink(), owner },
+                View { source: between.source(), origin },
+                ViewMut { sink: right.sink(), origin },
             )?;
             let operator = &mut |source: Source<Complex<T>>, sink: Sink<Complex<T>>| {
-                self.operator.apply(View { source, owner }, ViewMut { sink: between.sink(), owner })?;
-                self.operator.apply_adjoint(View { source: between.source(), owner }, ViewMut { sink, owner })
+                self.operator.apply(View { source, origin }, ViewMut { sink: between.sink(), origin })?;
+                self.operator
+                    .apply_adjoint(View { source: between.source(), origin }, ViewMut { sink, origin })
             };
             let noise = NOISE * T::PRECISION.unit_roundoff();
             System { operator, noise, right, units }.solve(exec, solution, self.options, &mut progress)

@@ -4,8 +4,8 @@
 use rustnufft_shared::device::DigestArgs;
 use rustnufft_shared::device::direct::{DirectArgs, PrepareArgs};
 use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs, PairArgs};
-use rustnufft_shared::device::gridding::{GriddingArgs, ScaleArgs};
-use rustnufft_shared::device::sort::{DealArgs, PermuteArgs, RadixArgs, SortArgs};
+use rustnufft_shared::device::gridding::{GriddingArgs, ScaleArgs, SlopeArgs};
+use rustnufft_shared::device::sort::{DealArgs, OrderArgs, PermuteArgs, RadixArgs, SortArgs};
 use rustnufft_shared::device::tile::{Form, Tile, Verb};
 use rustnufft_shared::formula::{Formula, FormulaArgs};
 
@@ -32,6 +32,7 @@ kernels! {
     sort_collect<T>(SortArgs);
     sort_deal<T>(DealArgs);
     sort_settle<T>(DealArgs);
+    sort_order(OrderArgs);
     radix_count(RadixArgs);
     radix_scan(RadixArgs);
     radix_move(RadixArgs);
@@ -72,7 +73,14 @@ pub fn gather<T: Real>(tile: Tile) -> KernelName<GriddingArgs<T>> {
     gridding(format!("gather_{}_{}d", T::NAME, tile.dim), tile)
 }
 
-fn gridding<T>(family: String, tile: Tile) -> KernelName<GriddingArgs<T>> {
+pub fn slopes<T: Real>(tile: Tile, form: Form) -> KernelName<SlopeArgs<T>> {
+    match tile.dim {
+        2 => gridding(format!("gather_slopes_{}_2d", T::NAME), tile),
+        _ => gridding(format!("{}_{}_3d_{}", Verb::Differentiate.name(), T::NAME, form.name()), tile),
+    }
+}
+
+fn gridding<A>(family: String, tile: Tile) -> KernelName<A> {
     // SAFETY: see the module's comment.
     unsafe {
         KernelName::new(format!("{family}{}_w{}", if tile.packed { "_packed" } else { "" }, tile.width))

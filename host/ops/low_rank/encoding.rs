@@ -1,6 +1,7 @@
 //! Types 1 and 2 with coil maps, summed over low-rank terms if there are any.
 
 use num_complex::Complex;
+use rustnufft_shared::formula::pieces::Reorder;
 
 use super::{Side, Terms};
 use crate::backend::{Array, Executor, Numbers, NumbersMut, Sink, Source};
@@ -69,6 +70,24 @@ impl<T: Precise> Encoding<T> {
             Ok(Sum { terms: sum.terms.clone(), together: sum.together, images, values })
         };
         Ok(Self { transform: self.transform.share(exec)?, sum: self.sum.as_ref().map(share).transpose()? })
+    }
+
+    /// See [`Transform::renumber`].
+    pub fn renumber(
+        &mut self,
+        exec: &Executor<T>,
+        weights: &mut Option<Array<T>>,
+    ) -> Result<Option<Array<u32>>> {
+        let order = self.transform.renumber(weights)?;
+        if let (Some(order), Some(Sum { terms: Terms { point_maps: maps, .. }, .. })) =
+            (&order, &mut self.sum)
+        {
+            let mut sorted = exec.queue.array::<Complex<T>>(maps.array.len())?;
+            let given = (maps.array.source().pairs(), order.source());
+            exec.fill((sorted.sink().pairs(), maps.len), Reorder::<T, T>::new(maps.len), given)?;
+            maps.array = sorted.into();
+        }
+        Ok(order)
     }
 
     pub fn spec(&self) -> &Spec {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use num_complex::Complex;
+use rustnufft_shared::formula::pieces::Reorder;
 use rustnufft_shared::formula::vector::{Pick, Promote, Weigh};
 
 use super::{Options, Progress, SolveReport, System, normalise_values, scale_to_one};
@@ -30,6 +31,8 @@ pub struct Inverse<T> {
 pub struct Transforms<T> {
     pub transform: Encoding<T>,
     weights: Option<Arc<Array<T>>>,
+    /// If the transforms do the iterating, the weights and the values are in their order, which is this.
+    order: Option<Arc<Array<u32>>>,
     /// Those of the vectors of modes in flight.
     values: Array<Complex<T>>,
 }
@@ -44,7 +47,7 @@ impl<T: Precise> Inverse<T> {
             // A real image is then no longer real where it meets the FFT.
             model.request.symmetry = Symmetry::None;
         }
-        let transform = Encoding::new(exec, &model)?;
+        let mut transform = Encoding::new(exec, &model)?;
         let is_safe =
             options.residual >= Self::RESIDUAL_PER_TOLERANCE * model.request.tolerance * (1.0 - 1e-9);
         let toeplitz = match if is_safe { toeplitz_if_faster(exec, &model, &transform) } else { Ok(None) } {
@@ -56,20 +59,27 @@ impl<T: Precise> Inverse<T> {
             ) => None,
             outcome => outcome?,
         };
+        let order = if toeplitz.is_none() { transform.renumber(exec, &mut model.weights)? } else { None };
         let values = exec.queue.array(transform.groups_in_flight().saturating_mul(transform.lengths()[1]))?;
         Ok(Self {
             options,
             unit,
-            transforms: Transforms { transform, weights: model.weights.map(Arc::new), values },
+            transforms: Transforms {
+                transform,
+                weights: model.weights.map(Arc::new),
+                order: order.map(Arc::new),
+                values,
+            },
             toeplitz,
         })
     }
 
     pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
-        let Transforms { transform, weights, values } = &self.transforms;
+        let Transforms { transform, weights, order, values } = &self.transforms;
         let transforms = Transforms {
             transform: transform.share(exec)?,
             weights: weights.clone(),
+            order: order.clone(),
             values: exec.queue.array(values.len())?,
         };
         Ok(Self {
@@ -144,13 +154,22 @@ impl<T: Precise> Transforms<T> {
         let ([modes, values], mut scales) = (self.transform.lengths(), Vec::new());
         for chunk in chunks(output.len() / modes, self.transform.groups_in_flight()) {
             let len = chunk.len() * values;
-            exec.queue.copy(given.part(elements(&chunk, values)), self.values.start_mut(len))?;
+            let (given, own) = (given.part(elements(&chunk, values)), self.values.start_mut(len));
+            match &self.order {
+                None => exec.queue.copy(given, own)?,
+                Some(order) => exec.queue.reading(given, |given| {
+                    let reorder = Reorder::<T, T>::new(order.len());
+                    exec.fill((own.pairs(), order.len()), reorder, (given.pairs(), order.source()))
+                })?,
+            }
             self.weigh(exec, len)?;
-            scales.extend(normalise_values(
-                exec,
-                self.values.start_mut(len),
-                (chunk.len(), chunk.start * values),
-            )?);
+            let users_index = |own: usize| {
+                let Some(order) = &self.order else { return Ok(chunk.start * values + own) };
+                let point = own % order.len();
+                let index = exec.queue.download(order.source().part(point..point + 1))?[0];
+                Ok(chunk.start * values + own - point + index as usize)
+            };
+            scales.extend(normalise_values(exec, self.values.start_mut(len), chunk.len(), &users_index)?);
             self.transform.type1_of(exec, self.values.start(len), output.part(elements(&chunk, modes)))?;
         }
         Ok(scales)

@@ -60,11 +60,12 @@ impl<'a, T: Precise> Rows<'a, T> {
 }
 
 /// Scales each of the `vectors` in `values` by a power of two that keeps its transform clear of underflow
-/// and overflow, and returns those factors. `first` is the first value's index in the user's array.
+/// and overflow, and returns those factors. An error names a value by the `users_index`.
 pub fn normalise_values<T: Precise>(
     exec: &Executor<T>,
     mut values: Sink<Complex<T>>,
-    (vectors, first): (usize, usize),
+    vectors: usize,
+    users_index: &dyn Fn(usize) -> Result<usize>,
 ) -> Result<Vec<f64>> {
     let (len, largest) =
         (values.len() / vectors, if size_of::<T>() == 4 { f32::MAX.into() } else { f64::MAX });
@@ -72,7 +73,7 @@ pub fn normalise_values<T: Precise>(
     let mut scales = Vec::with_capacity(vectors);
     for (vector, bounds) in bounds.iter().enumerate() {
         if let Some(part) = bounds.first_invalid {
-            let index = first + vector * len + part / 2;
+            let index = users_index(vector * len + part / 2)?;
             return Err(Error::invalid(
                 "values",
                 format_args!("at index {index}"),

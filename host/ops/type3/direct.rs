@@ -88,7 +88,10 @@ impl TermByTerm {
         chunks(vectors, self.vectors_in_flight).try_for_each(|chunk| {
             let partial_sums = self.partial_sums.start_mut(chunk.len() * runs * to.points);
             let values = input.part(elements(&chunk, from.points)).pairs();
-            exec.fill((partial_sums, to.points), sum, (self.coordinates.source(), values))?;
+            exec.timed(
+                |times| &mut times.gridding,
+                || exec.fill((partial_sums, to.points), sum, (self.coordinates.source(), values)),
+            )?;
             let join = JoinRuns { runs, points: to.points, element };
             let sums = output.part(elements(&chunk, to.points)).pairs();
             exec.fill((sums, to.points), join, (self.partial_sums.source(), UNUSED))

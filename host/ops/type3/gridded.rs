@@ -92,14 +92,17 @@ impl<T: Precise> Gridded<T> {
             if way == Way::Forward && input.is_real() && packs {
                 let (stored, real) = grids.split_at(chunk.len() * self.spec.outer.cells() / 2);
                 let mut real = real.cast::<T>();
-                self.outer.spread_real_through(exec, input.reals(), stored, real.reborrow())?;
+                exec.timed(
+                    |times| &mut times.gridding,
+                    || self.outer.spread_real_through(exec, input.reals(), stored, real.reborrow()),
+                )?;
                 self.inner.type2(exec, Numbers::Real(real.as_source()), output)
             } else if way == Way::Forward {
-                self.outer.spread(input, grids.reborrow())?;
+                exec.timed(|times| &mut times.gridding, || self.outer.spread(input, grids.reborrow()))?;
                 self.inner.type2(exec, grids.as_source(), output)
             } else {
                 self.inner.type1(exec, input, grids.reborrow())?;
-                self.outer.interpolate(grids.as_source(), output)
+                exec.timed(|times| &mut times.gridding, || self.outer.interpolate(grids.as_source(), output))
             }
         })
     }

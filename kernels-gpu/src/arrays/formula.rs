@@ -1,7 +1,7 @@
 //! Evaluates the shared array formulas, one thread for each element of the output.
 
 use rustnufft_shared::formula::correction::Correct;
-use rustnufft_shared::formula::gradient::{Contract, Differentiate};
+use rustnufft_shared::formula::gradient::{Contract, Differentiate, Total};
 use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
 use rustnufft_shared::formula::pieces::{Accumulate, Reorder};
 use rustnufft_shared::formula::planes::{Pack, Unpack};
@@ -83,6 +83,8 @@ kernels! {
     "differentiate_f64"(FormulaArgs<Differentiate<f64>>) => evaluate, THREADS, 2;
     "contract_f32"(FormulaArgs<Contract<f32>>) => evaluate, THREADS, 2;
     "contract_f64"(FormulaArgs<Contract<f64>>) => evaluate, THREADS, 2;
+    "total_f32"(FormulaArgs<Total<f32>>) => evaluate, THREADS, 2;
+    "total_f64"(FormulaArgs<Total<f64>>) => evaluate, THREADS, 2;
     "reorder_f32_f32"(FormulaArgs<Reorder<f32, f32>>) => evaluate, THREADS, 2;
     "reorder_f64_f32"(FormulaArgs<Reorder<f64, f32>>) => evaluate, THREADS, 2;
     "reorder_f64_f64"(FormulaArgs<Reorder<f64, f64>>) => evaluate, THREADS, 2;

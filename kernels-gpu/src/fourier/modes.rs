@@ -73,7 +73,7 @@ impl<'a, T: Float> Summands<'a, T> {
         let grid = |vector: u32| (vector - self.array.first_map) * self.array.sets + self.set;
         let at = Modes::of_grid(self.array, grid(self.first), mode).modes;
         let mut sum = [T::ZERO; 2];
-        if self.first % self.array.maps != 0 {
+        if !self.first.is_multiple_of(self.array.maps) {
             sum = if at.is_real() { [global::load(at.data), T::ZERO] } else { global::load(at.data.cast()) };
         }
         for vector in self.first..self.end {

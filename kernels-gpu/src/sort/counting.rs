@@ -69,9 +69,9 @@ fn move_into_slab(args: &SortArgs, cell: &mut [u32; 3], offset: &mut [f64; 3]) -
     let mut folded: [Folded; 3] =
         core::array::from_fn(|axis| Folded { cell: cell[axis], offset: offset[axis] });
     let (slowest, is_reflected) = args.slab.place(if dim == 1 { folded[0] } else { folded[2] }, width);
-    for axis in 0..2 {
+    for (axis, folded) in folded[..2].iter_mut().enumerate() {
         if is_reflected && dim as usize > axis + 1 {
-            folded[axis] = reflect(folded[axis], args.axes[axis].fold.len, width);
+            *folded = reflect(*folded, args.axes[axis].fold.len, width);
         }
     }
     let folded = if dim == 1 { [slowest, folded[1], folded[2]] } else { [folded[0], folded[1], slowest] };

@@ -3,6 +3,6 @@
 pub mod coordinates;
 mod counting;
 mod dealing;
+mod order;
 pub mod point;
 mod stable;
-mod weights;

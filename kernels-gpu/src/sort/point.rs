@@ -10,6 +10,7 @@ use rustnufft_shared::float::Float;
 
 use crate::intrinsics::global;
 
+pub const INDEX_WORD: usize = 3;
 const REFLECTED: u32 = 1 << 31;
 const OFFSET_BITS: u32 = 23;
 const OFFSET_MASK: u32 = (1 << OFFSET_BITS) - 1;
@@ -70,7 +71,7 @@ impl Packed {
 /// The place in the user's order of the sorted point at `place`.
 #[inline(always)]
 pub fn load_index<T: Float>(points: Global<u8>, dim: usize, place: u32) -> u32 {
-    global::load_constant(address::<T>(points, dim, place).cast().at(3))
+    global::load_constant(address::<T>(points, dim, place).cast().at(INDEX_WORD))
 }
 
 impl Point<f64> {

@@ -1,10 +1,11 @@
 //! The gridding kernels, one for each precision, dimension, form and width that the planner may pick.
 
-use rustnufft_shared::device::gridding::GriddingArgs;
+use rustnufft_shared::device::gridding::{GriddingArgs, SlopeArgs};
 use rustnufft_shared::device::tile::{Form, Tile, Verb, WARP, has_walk};
 use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH, MIN_WIDTH};
 
 use crate::walk::gather::gather;
+use crate::walk::gather_slopes::gather_slopes;
 use crate::walk::interpolate::interpolate;
 use crate::walk::spread::spread;
 
@@ -32,6 +33,25 @@ macro_rules! gathers {
             WARP, gather_blocks(size_of::<$real>(), $dim, $width);
         }
     )*)*};
+}
+
+macro_rules! slope_gathers {
+    ($($name:literal => $real:ty: [$($width:literal)*];)*) => {$($(
+        kernels! {
+            $name[$width](SlopeArgs<$real>) => gather_slopes::<$real, $width>,
+            WARP, gather_blocks(size_of::<$real>(), 3, $width);
+        }
+    )*)*};
+}
+
+macro_rules! slope_walks {
+    ($($name:literal => $form:ident: [$($width:literal)*];)*) => {$(
+        const _: () = check_widths(4, 3, Form::$form, Verb::Differentiate, &[$($width),*]);
+        $(kernels! {
+            $name[$width](SlopeArgs<f32>) => differentiate::<$width, { Form::$form as usize }>,
+            WARP, Tile::new(4, 3, $width, Form::$form).resident_blocks(Verb::Differentiate);
+        })*
+    )*};
 }
 
 const fn verb(walk: &str) -> Verb {
@@ -91,9 +111,14 @@ gathers! {
     "gather_f64_3d" => <f64, 3> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
 }
 
+slope_gathers! {
+    "gather_slopes_f32_2d" => f32: [3 4 5 6 7 8 9 10];
+    "gather_slopes_f64_2d" => f64: [3 4 5 6 7 8 9 10 11 12 13 14 15 16];
+}
+
 mod split_numbers {
     use super::*;
-    use crate::walk::split::{interpolate, spread};
+    use crate::walk::split::{differentiate, interpolate, spread};
 
     walks! {
         "spread_f32_2d_split_batch" => spread::<f32, 2, SplitBatch> for [4 5 6 7];
@@ -101,6 +126,11 @@ mod split_numbers {
         "spread_f32_3d_split_wide" => spread::<f32, 3, SplitWide> for [4 5 6 7];
         "interpolate_f32_3d_split_narrow" => interpolate::<f32, 3, SplitNarrow> for [4 5];
         "interpolate_f32_3d_split_wide" => interpolate::<f32, 3, SplitWide> for [4 5 6 7];
+    }
+
+    slope_walks! {
+        "differentiate_f32_3d_split_narrow" => SplitNarrow: [4 5];
+        "differentiate_f32_3d_split_wide" => SplitWide: [4 5 6 7];
     }
 }
 

@@ -24,7 +24,7 @@ use crate::walk::pencil::Pencil;
 pub fn gather<T: Float, const D: usize, const W: usize, const PACKED: bool>(args: &GriddingArgs<T>) {
     let pencil = Pencil::<T, D, PACKED>::of_block(args);
     let size = &args.grids.size;
-    let in_pairs = !T::IS_DOUBLE && size[0].is_multiple_of(2) && args.grids.cells.address.is_multiple_of(16);
+    let in_pairs = loads_pairs(args);
     let mut next = pencil.point(pencil.job.start + lane());
     // In 1D a point has too little work to hide the load of its own weight behind.
     let mut next_weight = if D == 1 { pencil.weight(pencil.job.start + lane()) } else { [T::ZERO; 2] };
@@ -50,14 +50,9 @@ pub fn gather<T: Float, const D: usize, const W: usize, const PACKED: bool>(args
                 })
             });
         } else if in_pairs {
-            // An aligned pair of cells is one load.
             let along_x = in_twos(x, along_x);
             gather_vectors::<T, D, W, PACKED>(&pencil, &point, weight, |row| {
-                let mut cells = [[T::ZERO; 2]; MAX_WIDTH + 2];
-                for pair in 0..=W / 2 {
-                    let at = row.at(wrap_once((x & !1) + 2 * pair as u32, size[0]) as usize);
-                    [cells[2 * pair], cells[2 * pair + 1]] = global::load_constant(at.cast());
-                }
+                let cells = load_pairs::<T, W>(row, x, size[0]);
                 dot(&along_x.as_flattened()[..=W], |index| cells[index])
             });
         } else {
@@ -70,9 +65,30 @@ pub fn gather<T: Float, const D: usize, const W: usize, const PACKED: bool>(args
     }
 }
 
+/// Whether an aligned pair of cells is one load.
+#[inline(always)]
+pub fn loads_pairs<T: Float>(args: &GriddingArgs<T>) -> bool {
+    !T::IS_DOUBLE && args.grids.size[0].is_multiple_of(2) && args.grids.cells.address.is_multiple_of(16)
+}
+
+/// The cells that [`in_twos`] has weights for, from a row of `len`.
+#[inline(always)]
+pub fn load_pairs<T: Float, const W: usize>(
+    row: Global<[T; 2]>,
+    first: u32,
+    len: u32,
+) -> [[T; 2]; MAX_WIDTH + 2] {
+    let mut cells = [[T::ZERO; 2]; MAX_WIDTH + 2];
+    for pair in 0..=W / 2 {
+        let at = row.at(wrap_once((first & !1) + 2 * pair as u32, len) as usize);
+        [cells[2 * pair], cells[2 * pair + 1]] = global::load_constant(at.cast());
+    }
+    cells
+}
+
 /// The weights of the cells from `first` on, in pairs that start on even cells.
 #[inline(always)]
-fn in_twos<T: Float, const W: usize>(first: u32, weights: [T; W]) -> [[T; 2]; packed_width(MAX_WIDTH)] {
+pub fn in_twos<T: Float, const W: usize>(first: u32, weights: [T; W]) -> [[T; 2]; packed_width(MAX_WIDTH)] {
     let mut pairs = [[T::ZERO; 2]; packed_width(MAX_WIDTH)];
     let shifted = pairs.as_flattened_mut();
     for (index, &weight) in weights.iter().enumerate() {
@@ -105,7 +121,7 @@ fn gather_vectors<T: Float, const D: usize, const W: usize, const PACKED: bool>(
             } else if W * size_of::<T>() <= 20 {
                 dot(&along_y, |y| sum_of_row(y as u32))
             } else {
-                rolled_sum(&mut along_y, |y, weight, sum| scale_add(sum_of_row(y), weight, sum))
+                rolled_sum(&mut along_y, [T::ZERO; 2], |y, weight, sum| scale_add(sum_of_row(y), weight, sum))
             }
         };
         let (packed_z, unrolls) = (&mut packed_z[..packed_width(W)], D == 2 && W * size_of::<T>() <= 40);
@@ -116,10 +132,12 @@ fn gather_vectors<T: Float, const D: usize, const W: usize, const PACKED: bool>(
         } else if unrolls {
             dot(&along_z, |z| sum_row(plane(z as u32)))
         } else if PACKED {
-            let parts = rolled_sum(packed_z, |z, weights, sum| scale_parts_add(sum_plane(z), weights, sum));
+            let parts = rolled_sum(packed_z, [T::ZERO; 2], |z, weights, sum| {
+                scale_parts_add(sum_plane(z), weights, sum)
+            });
             [parts[0] + parts[1], T::ZERO]
         } else {
-            rolled_sum(&mut along_z, |z, weight, sum| scale_add(sum_plane(z), weight, sum))
+            rolled_sum(&mut along_z, [T::ZERO; 2], |z, weight, sum| scale_add(sum_plane(z), weight, sum))
         };
         pencil.store_value(vector, point, sum, weight);
     }
@@ -128,8 +146,7 @@ fn gather_vectors<T: Float, const D: usize, const W: usize, const PACKED: bool>(
 /// Adds a term for each weight, in a loop that stays rolled to spare code and registers. The weights rotate past
 /// it, and end up as they were.
 #[inline(always)]
-fn rolled_sum<T: Float, V: Copy>(weights: &mut [V], mut add: impl FnMut(u32, V, [T; 2]) -> [T; 2]) -> [T; 2] {
-    let mut sum = [T::ZERO; 2];
+pub fn rolled_sum<V: Copy, S>(weights: &mut [V], mut sum: S, mut add: impl FnMut(u32, V, S) -> S) -> S {
     for index in 0..opaque(weights.len() as u32) {
         let first = weights[0];
         sum = add(index, first, sum);

@@ -73,7 +73,7 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
     }
 
     #[inline(always)]
-    fn place_of_value(&self, vector: u32, index: u32) -> usize {
+    pub fn place_of_value(&self, vector: u32, index: u32) -> usize {
         vector as usize * self.args.point_count as usize + index as usize
     }
 
@@ -159,6 +159,12 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
                 weigh(&self.args.weights, conjugate_if(point.is_reflected, sum), weight),
             );
         }
+    }
+
+    /// What a derivative at a point is multiplied by, before its real part is taken.
+    #[inline(always)]
+    pub fn cotangent(&self, value: [T; 2], weight: [T; 2]) -> [T; 2] {
+        weigh(&self.args.weights, conjugate(value), weight)
     }
 
     /// The index of the first cell of this job's grid for `vector`.

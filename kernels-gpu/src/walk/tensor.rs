@@ -10,9 +10,9 @@ use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::{Form, Tile, Verb};
 
 use crate::complex::add;
-use crate::intrinsics::{Shared, atomic, opaque, opaque_address, shared, thread, warp};
+use crate::intrinsics::{Shared, atomic, hold_back, opaque, opaque_address, shared, thread, warp};
 use crate::lanes::{lane, trade};
-use crate::sort::point::Point;
+use crate::sort::point::{Packed, Point};
 use crate::walk::pencil::{NO_PLANE, Pencil};
 use crate::walk::window::Window;
 use crate::walk::{fixed_point, ring, row};
@@ -47,7 +47,8 @@ impl<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>
         let (layout, record) = (Self::TILE.record(Self::VERB), Self::record(thread::thread_idx_x()));
         // Every other quartet of lanes goes the other way, which keeps the stores on different banks.
         let flip = lane() / 4 % 2;
-        for pair in 0..layout.z as u32 / 2 {
+        // Interpolation has no registers to spare for an unrolled loop's addresses.
+        for pair in 0..if SPREAD { layout.z as u32 / 2 } else { opaque(layout.z as u32 / 2) } {
             shared::store(record.cast().at(pair ^ flip), [0.0f64; 2]);
         }
         row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));
@@ -55,6 +56,9 @@ impl<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>
             record.at(layout.y as u32 + point.cell[1]),
             args.polynomials.weights::<W>(point.offset[1]),
         );
+        if PACKED && !SPREAD {
+            hold_back();
+        }
         let along_z = args.polynomials.weights::<W>(point.offset[2]);
         ring::store_weights(record.at(layout.z as u32), (point.cell[2], Self::TILE.real_planes()), along_z);
         shared::store(Self::plane(thread::thread_idx_x()), Pencil::<f64, 3, PACKED>::plane(point));
@@ -184,10 +188,14 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize, const P
     let mut window = Window::<f64, W, PACKED>::new(&pencil, 2, |half| [high + 8 * half, 4 * own_warp + low]);
 
     // The window leaves no registers to load points ahead; other blocks cover the wait.
-    for first in (pencil.job.start..pencil.job.end).step_by(points as usize) {
+    let mut first = pencil.job.start;
+    while first < pencil.job.end {
         let count = (pencil.job.end - first).min(points);
         if own < count {
-            Round::<W, FORM, PACKED, false>::write(args, &pencil.point(first + opaque(own)).unpack());
+            Round::<W, FORM, PACKED, false>::write(
+                args,
+                &Packed::load::<f64>(args.points, 3, first + opaque(own)).unpack(),
+            );
         }
         thread::sync_threads();
 
@@ -241,7 +249,13 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize, const P
             }
             let place = first + opaque(own);
             let sum = if PACKED { [sum[0] + sum[1], 0.0] } else { sum };
-            pencil.store_value(opaque(pencil.pass), &pencil.point(place).unpack(), sum, pencil.weight(place));
+            pencil.store_value(
+                pencil.reloaded().pass,
+                &pencil.point(place).unpack(),
+                sum,
+                pencil.weight(place),
+            );
         }
+        first += points;
     }
 }

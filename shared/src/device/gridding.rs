@@ -83,6 +83,17 @@ pub struct GriddingArgs<T> {
     pub values_ahead: u32,
 }
 
+/// Interpolates the grids' derivatives, and takes their real inner products with the values.
+#[repr(C)]
+pub struct SlopeArgs<T> {
+    pub gridding: GriddingArgs<T>,
+    pub slopes: Polynomials<T>,
+    /// `[vector][point][axis]`, with the slowest axis first.
+    pub gradients: Global<T>,
+    /// Along x, y and z.
+    pub cells_per_radian: [T; 3],
+}
+
 /// Clears the fixed-point grids, and finds the scale of each.
 #[repr(C)]
 pub struct ScaleArgs<T> {

@@ -158,3 +158,13 @@ pub struct PermuteArgs<T> {
     pub point_count: u32,
     pub dim: u32,
 }
+
+/// Reads, or overwrites, each sorted point's place in the user's order.
+#[repr(C)]
+pub struct OrderArgs {
+    pub points: Global<u8>,
+    /// If it is null, the points get their own places instead.
+    pub order: Global<u32>,
+    pub point_count: u32,
+    pub point_bytes: u32,
+}

@@ -24,7 +24,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// Interpolation splits only the weights along x.
+    /// Interpolation splits only the weights along x. To differentiate, the slopes follow the weights, laid out alike.
     pub const fn new(tile: Tile, verb: Verb) -> Self {
         let (parts, octets) = (if tile.packed { 1 } else { 2 }, tile.x / 8);
         if verb.spreads() {
@@ -33,7 +33,12 @@ impl Record {
             Self { low: z + 1, y, z, tail: 2 * (z + 1) }
         } else {
             let z = 2 * octets + 2;
-            Self { low: octets, y: 2 * octets, z, tail: z + 2 }
+            Self {
+                low: octets,
+                y: 2 * octets,
+                z,
+                tail: (z + 2) * if matches!(verb, Verb::Differentiate) { 2 } else { 1 },
+            }
         }
     }
 

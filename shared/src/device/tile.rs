@@ -56,6 +56,8 @@ impl Form {
 pub enum Verb {
     Spread,
     Interpolate,
+    /// Interpolates the derivative along each axis.
+    Differentiate,
 }
 
 impl Verb {
@@ -65,7 +67,11 @@ impl Verb {
 
     /// What it is called in the kernels' names.
     pub const fn name(self) -> &'static str {
-        if self.spreads() { "spread" } else { "interpolate" }
+        match self {
+            Self::Spread => "spread",
+            Self::Interpolate => "interpolate",
+            Self::Differentiate => "differentiate",
+        }
     }
 }
 
@@ -76,14 +82,15 @@ pub const MAX_VECTORS: usize = 8;
 /// The unit of the widest load.
 const QUAD: usize = 16;
 
-/// Whether there is a kernel that spreads, or interpolates, by a walk of this form.
+/// Whether there is a kernel that does this by a walk of this form.
 pub const fn has_walk(real_bytes: usize, dim: usize, width: usize, form: Form, verb: Verb) -> bool {
     let spread = verb.spreads();
     match (real_bytes, dim, form) {
-        (4, 3, Form::Narrow) => width <= 8,
-        (4, 3, Form::Wide) => true,
         (4, 3, Form::SplitNarrow) => matches!(width, 4..=5),
         (4, 3, Form::SplitWide) => matches!(width, 4..=7),
+        _ if matches!(verb, Verb::Differentiate) => false,
+        (4, 3, Form::Narrow) => width <= 8,
+        (4, 3, Form::Wide) => true,
         (4, 2, Form::SplitBatch) => spread && matches!(width, 4..=7),
         (8, 3, Form::Narrow) => spread || width <= 5,
         (8, 3, Form::TensorNarrow | Form::TensorWide) => matches!(width, 6..=15),
@@ -224,7 +231,9 @@ impl Tile {
     pub const fn registers(self, verb: Verb) -> usize {
         if self.split {
             let others = if self.x == 16 || (verb.spreads() && !self.packed) { 96 } else { 72 };
-            return self.depth() * self.x / 2 + others;
+            return self.depth() * self.x / 2
+                + others
+                + if matches!(verb, Verb::Differentiate) { 40 } else { 0 };
         }
         let cells = if self.tensor { 2 } else { self.rows } * self.depth();
         let prefetched = 2 * (self.vectors() - 1);

@@ -1,4 +1,4 @@
-//! The steps before and after the type 2 transforms that give a gradient with respect to the points.
+//! The steps round the interpolations that give a gradient with respect to the points.
 
 use core::marker::PhantomData;
 
@@ -37,6 +37,42 @@ impl<T: Float> Formula for Differentiate<T> {
         let factor = T::narrow((self.sign * self.axis.frequency(position as u32)).into());
         let [re, im] = inputs.first(place.index);
         [-factor * im, factor * re]
+    }
+}
+
+/// Adds up the gradients of some vectors, each as long as the output.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Total<T> {
+    pub len: usize,
+    pub vectors: usize,
+    /// Whether the sum goes on from the previous value.
+    pub continues: bool,
+    pub element: PhantomData<T>,
+}
+
+impl<T: Float> Formula for Total<T> {
+    type First = T;
+    type Second = Unused;
+    type Output = f64;
+
+    const KERNEL: &'static str = by_precision::<T>("total_f32", "total_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [self.vectors * self.len + output.len.saturating_sub(self.len), 0]
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<T, Unused, f64>) -> f64 {
+        let mut sum = if self.continues { inputs.previous() } else { 0.0 };
+        for vector in 0..self.vectors {
+            sum += inputs.first(vector * self.len + place.index).widen();
+        }
+        sum
+    }
+
+    fn work(&self) -> usize {
+        self.vectors.max(1)
     }
 }
 

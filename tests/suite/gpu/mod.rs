@@ -6,6 +6,8 @@
 mod driver;
 
 mod contexts;
+#[cfg(feature = "cudarc")]
+mod cudarc;
 mod fake;
 mod fork;
 mod kernels;

@@ -4,7 +4,11 @@ use rustnufft::{Error, Plan};
 
 use super::*;
 
-in_both_precisions!(equals_the_exact_derivative, nothing_to_differentiate);
+in_both_precisions!(
+    equals_the_exact_derivative,
+    is_within_its_bound_at_every_tolerance,
+    nothing_to_differentiate
+);
 
 fn gradient<T: Float>(
     plan: &mut Plan<T>,
@@ -65,6 +69,39 @@ fn equals_the_exact_derivative<T: Float>() {
             .unwrap();
             let found: Vec<f64> = buffer.to_vec().unwrap().into_iter().map(Into::into).collect();
             assert_reals_close(&found, &exact, 10.0 * tolerance, "from buffers");
+        }
+    }
+}
+
+/// Dense points, so that a GPU takes its split walks. Smooth modes have a gradient that is small for their size.
+fn is_within_its_bound_at_every_tolerance<T: Float>() {
+    let dense = scaled(6000, 1500);
+    for (shape, points, upsampling) in [
+        (&[24, 19][..], 300, 1.25),
+        (&[17, 30], 300, 2.0),
+        (&[8, 9, 10], dense, 2.0),
+        (&[13, 12, 14], 300, 1.5),
+    ] {
+        let case = Case::new(shape, points, Layout::Uniform);
+        let (white, values) = (noise::<T>(case.modes(), 1), noise::<T>(points, 2));
+        let mut smooth = vec![Complex::default(); case.modes()];
+        let middle = shape.iter().fold(0, |index, len| index * len + len / 2);
+        for index in [middle, middle + 1, middle - shape[shape.len() - 1]] {
+            smooth[index] = white[index];
+        }
+        for modes in [white, smooth] {
+            let exact = exact_gradient(&case, &widen(&modes), &widen(&values));
+            for tolerance in T::tolerances().into_iter().skip(1).step_by(if is_small() && T::NAME == "f64" {
+                3
+            } else {
+                1
+            }) {
+                let builder = case.builder::<T>(tolerance).upsampling(upsampling);
+                if builder.estimate(points).is_ok() {
+                    let found = gradient(&mut case.plan(builder), &case, &modes, &values);
+                    assert_reals_close(&found, &exact, 10.0 * tolerance, &case.to_string());
+                }
+            }
         }
     }
 }

@@ -70,13 +70,3 @@ fn assert_adjoint<T: Float>([x, ax]: [&[Complex<T>]; 2], [y, ahy]: [&[Complex<T>
     let error = (dot(y, ax) - dot(ahy, x)).norm() / scale;
     assert!(error <= tolerance, "{}: not adjoint by {error:.2e}", T::NAME);
 }
-
-macro_rules! assert_refused {
-    ($outcome:expr, $error:pat) => {
-        match $outcome {
-            Err($error) => {}
-            other => panic!("expected {}, got {other:?}", stringify!($error)),
-        }
-    };
-}
-use assert_refused;

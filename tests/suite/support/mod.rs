@@ -36,3 +36,12 @@ macro_rules! in_both_precisions {
         }
     )*};
 }
+
+macro_rules! assert_refused {
+    ($outcome:expr, $error:pat) => {
+        match $outcome {
+            Err($error) => {}
+            other => panic!("expected {}, got {other:?}", stringify!($error)),
+        }
+    };
+}

@@ -3,9 +3,9 @@
 use std::f64::consts::TAU;
 
 use fastrand::Rng;
-use rustnufft::{Complex, Complex64, Coordinate, Real};
+use rustnufft::{Complex, Complex64, Real};
 
-pub trait Float: Real + Coordinate + Into<f64> {
+pub trait Float: Real + Into<f64> {
     const NAME: &str;
     /// The smallest tolerance that is promised.
     const TIGHTEST: f64;

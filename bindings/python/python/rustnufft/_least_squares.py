@@ -24,7 +24,14 @@ class Stopping:
 
 
 def least_squares(
-    kind: Kind, model: Model, values: Array, damping: Array, prior: Array | None, start: Array | None, stop: Stopping, real: bool,
+    kind: Kind,
+    model: Model,
+    values: Array,
+    damping: Array,
+    prior: Array | None,
+    start: Array | None,
+    stop: Stopping,
+    real: bool,
 ) -> tuple[Array, Report]:
     """The model is that of a normal operator, and all arrays are of this kind."""
     settings = model.settings
@@ -66,7 +73,12 @@ def checked_system(kind: Kind, model: Model, damping: Array, stop: Stopping) -> 
 
 
 def _natively(
-    kind: Kind, system: System, values: Array, prior: Array | None, start: Array | None, callback: Callable[[Report], object] | None,
+    kind: Kind,
+    system: System,
+    values: Array,
+    prior: Array | None,
+    start: Array | None,
+    callback: Callable[[Report], object] | None,
 ) -> tuple[Array, Report]:
     model, settings, history, stopped = system.model, system.model.settings, [], False
     if prior is not None:

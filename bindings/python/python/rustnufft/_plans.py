@@ -6,6 +6,8 @@ from dataclasses import replace
 from types import EllipsisType
 from typing import Any, Unpack
 
+import numpy as np
+
 from rustnufft._arrays import batch_of, require
 from rustnufft._axes import axes_of, flattened
 from rustnufft._coordinates import as_points, as_points_and_targets
@@ -188,6 +190,16 @@ class Plan(Described):
         )
         self._prepared.handle.point_gradient(kind.stream(values), inputs[0], inputs[1], kind.capsule(gradient))
         return kind.cast(gradient, kind.real_type(settings.double)).reshape(*self._model.point_axes, len(self.shape))
+
+    @eager
+    def point_order(self) -> np.ndarray[Any, Any]:
+        """The indices of the flattened points, in the order that the plan visits them.
+
+        Transforms are faster if you store the points and their values in that order, and set the points again.
+        """
+        if self._prepared is None:
+            raise TypeError("a plan whose points are traced has no order: it sorts them in each call")
+        return np.frombuffer(self._prepared.handle.point_order(), np.intp)
 
 
 def _as_normal(kind: Kind, model: Model, weights: Array | None) -> Model:

@@ -12,14 +12,14 @@ from rustnufft._axes import axes_of
 from rustnufft._coordinates import as_points
 from rustnufft._eager import eager
 from rustnufft._execute import delivered
+from rustnufft._info import Described
 from rustnufft._kinds import Array, Kind, gather, kind_of, own
 from rustnufft._model import Model
-from rustnufft._operator import Operator
 from rustnufft._prepared import set_points
 from rustnufft._settings import Options, Shape, as_lengths, settle
 
 
-class Spreader(Operator):
+class Spreader(Described):
     """Spreads values onto a periodic grid of your own, and interpolates from it.
 
     Each is the other's adjoint, and neither corrects for the kernel. They are differentiable in the data

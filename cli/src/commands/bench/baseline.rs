@@ -43,7 +43,8 @@ fn rows(path: &Path) -> Result<Vec<Value>> {
     let rows = rows.context("it is not what `nufft bench --json` writes")?;
     let version = run["format_version"].as_u64().unwrap_or(0);
     ensure!(version <= FORMAT_VERSION, "its format, version {version}, needs a newer nufft");
-    // A file with no version states these once, for all its rows.
-    let shared = json!({"device": run["device"], "layout": run["layout"], "deterministic": false});
+    // Older files state these once for all their rows, or not at all.
+    let shared =
+        json!({"device": run["device"], "layout": run["layout"], "deterministic": false, "real": "none"});
     Ok(rows.iter().map(|row| merged(shared.clone(), row.clone())).collect())
 }

@@ -13,6 +13,7 @@ use super::floor::Peaks;
 use crate::arithmetic::Arithmetic;
 use crate::files::{Array, Cloud, Role};
 use crate::geometry::{Geometry, fit_modes};
+use crate::held::RealSides;
 use crate::options::{self, DeviceName, Hardware, Kind, Shape};
 use crate::precision::Precision;
 use crate::synthetic::{self, Layout};
@@ -39,6 +40,10 @@ pub struct Sweep {
     /// Vectors in each transform
     #[arg(long, value_name = "N", value_delimiter = ',', default_value = "1", value_parser = options::count)]
     batch: Vec<usize>,
+
+    /// Which side is real. As an output, only its real part is wanted. Type 3 has real values, but no modes
+    #[arg(long, value_enum, value_delimiter = ',', num_args = 0..=1, default_value = "none", default_missing_value = "values")]
+    real: Vec<RealSide>,
 
     /// Tolerances
     #[arg(long, value_delimiter = ',', default_value = "1e-2,1e-4,1e-6", value_parser = options::tolerance)]
@@ -73,6 +78,19 @@ enum Switch {
     On,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum RealSide {
+    None,
+    Values,
+    Modes,
+}
+
+impl RealSide {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 /// A device, at one thread count.
 pub struct Target {
     pub device: Device,
@@ -93,6 +111,7 @@ pub struct Workload<'a> {
     pub points: usize,
     pub kind: Kind,
     pub batch: usize,
+    pub real: RealSide,
 }
 
 /// One way to compute a workload.
@@ -149,9 +168,15 @@ impl Sweep {
         }
         let sizes = iproduct!(&self.modes, sources);
         let sizes = sizes.filter_map(|(modes, source)| Some((modes, source, source.count(modes).ok()?)));
-        let workload =
-            |((modes, source, points), &batch, &kind)| Workload { modes, source, points, kind, batch };
-        Ok(iproduct!(sizes, &self.batch, &self.kinds).map(workload).collect())
+        let workload = |((modes, source, points), &batch, &real, &kind)| Workload {
+            modes,
+            source,
+            points,
+            kind,
+            batch,
+            real,
+        };
+        Ok(iproduct!(sizes, &self.batch, &self.real, &self.kinds).map(workload).collect())
     }
 
     pub fn variants<'a>(&self, targets: &'a [Target]) -> Vec<Variant<'a>> {
@@ -202,7 +227,17 @@ impl Source {
 }
 
 impl Workload<'_> {
+    pub fn real_sides(&self) -> RealSides {
+        let [values, modes] = [RealSide::Values, RealSide::Modes].map(|side| self.real == side);
+        if self.kind == Kind::Type2 {
+            RealSides { input: modes, output: values }
+        } else {
+            RealSides { input: values, output: modes }
+        }
+    }
+
     pub fn geometry(&self) -> Result<Geometry> {
+        ensure!((self.kind, self.real) != (Kind::Type3, RealSide::Modes), "type 3 has no modes to be real");
         let cloud = match self.source {
             Source::Random(layout, count) => layout.points(self.modes, *count)?,
             Source::File(array) => {

@@ -9,9 +9,10 @@ use rayon::prelude::*;
 use rustnufft::{Complex, Device, PlanInfo};
 use serde_json::{Value, json};
 
-use crate::geometry::Geometry;
 use crate::memory::zeros;
+use crate::options::Kind;
 use crate::precision::Float;
+use crate::problem::Problem;
 use crate::text::significant;
 use crate::threads;
 use crate::timing::Times;
@@ -69,17 +70,22 @@ impl Peaks {
     }
 
     /// The coordinates, input and output move once, and the grid twice. A point makes two multiply-adds for
-    /// each cell that it touches. A direct sum has no floor.
-    pub fn floor<T: Float>(&self, geometry: &Geometry, info: &PlanInfo) -> Option<Floor> {
+    /// each cell that it touches, or one if its value is real. A real side halves the grid. A direct sum has no floor.
+    pub fn floor<T: Float>(&self, problem: &Problem<T>, info: &PlanInfo) -> Option<Floor> {
+        let (Problem { geometry, real, .. }, share) =
+            (problem, |is_real: bool| if is_real { 0.5 } else { 1.0 });
+        let has_real_values = if geometry.kind() == Kind::Type2 { real.output } else { real.input };
         let size = |shape: &[usize]| shape.iter().map(|&axis| axis as f64).product::<f64>();
         let (vectors, dimensions) = (geometry.vectors() as f64, geometry.cloud.axes.len());
-        let elements =
-            size(&geometry.input_shape()) + size(&geometry.output_shape()) + 2.0 * vectors * size(&info.grid);
+        let elements = share(real.input) * size(&geometry.input_shape())
+            + share(real.output) * size(&geometry.output_shape())
+            + share(real.input || real.output) * 2.0 * vectors * size(&info.grid);
         let coordinates = dimensions * (info.points + info.targets) * size_of::<T>();
         let seconds = (coordinates as f64 + elements * size_of::<Complex<T>>() as f64) / self.bytes;
         let memory = Floor { seconds, bound: "memory" };
 
-        let needed = 2.0 * vectors * info.points as f64 * size(&vec![info.width; dimensions]);
+        let needed =
+            share(has_real_values) * 2.0 * vectors * info.points as f64 * size(&vec![info.width; dimensions]);
         let rate = self.multiply_adds.map(|rate| rate * (size_of::<f64>() / size_of::<T>()) as f64);
         let arithmetic = rate.map(|rate| Floor { seconds: needed / rate, bound: "arithmetic" });
         (info.width > 0).then(|| arithmetic.filter(|floor| floor.seconds > memory.seconds).unwrap_or(memory))

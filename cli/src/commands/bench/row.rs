@@ -7,6 +7,7 @@ use super::case::{Variant, Workload};
 use super::floor::Floor;
 use crate::arithmetic::Arithmetic;
 use crate::geometry::Geometry;
+use crate::held::RealSides;
 use crate::precision::{Float, in_precision};
 use crate::problem::Request;
 use crate::reference::Reference;
@@ -44,7 +45,10 @@ pub fn measure<'a>(
         let attempt = |geometry: &Geometry| {
             let drift = geometry.drift(variant.tolerance)?;
             let arithmetic = Arithmetic::new(variant.precision, variant.tolerance, drift)?;
-            in_precision!(arithmetic.working, time(geometry, variant, arithmetic, repeats, &mut reference))
+            in_precision!(
+                arithmetic.working,
+                time((geometry, workload.real_sides()), variant, arithmetic, repeats, &mut reference)
+            )
         };
         let outcome =
             geometry.as_ref().map_err(String::clone).map(attempt).and_then(|timed| timed.map_err(explain));
@@ -53,13 +57,13 @@ pub fn measure<'a>(
 }
 
 fn time<T: Float>(
-    geometry: &Geometry,
+    (geometry, real): (&Geometry, RealSides),
     Variant { upsampling, deterministic, target, .. }: Variant,
     arithmetic: Arithmetic,
     repeats: usize,
     reference: &mut Option<Reference>,
 ) -> Result<Measurement> {
-    let problem = synthetic::problem::<T>(geometry)?;
+    let problem = synthetic::problem::<T>(geometry, real)?;
     let request =
         Request { device: &target.device, tolerance: arithmetic.tolerance, upsampling, deterministic };
     let (timing, mut output) = Timing::of(&problem, request, repeats)?;
@@ -71,7 +75,7 @@ fn time<T: Float>(
     let points = geometry.cloud.count() as f64 * geometry.vectors() as f64;
     Ok(Measurement {
         arithmetic,
-        floor: target.peaks.floor::<T>(geometry, &timing.info),
+        floor: target.peaks.floor(&problem, &timing.info),
         points_per_second: points / timing.execute.median.as_secs_f64(),
         error: reference.error(&output),
         timing,
@@ -88,6 +92,7 @@ impl Row<'_> {
             "points": workload.points,
             "layout": workload.source.name(),
             "batch": workload.batch,
+            "real": workload.real.name(),
             "precision": variant.precision.name(),
             "tolerance": variant.tolerance,
             "upsampling": variant.upsampling,

@@ -11,9 +11,10 @@ use crate::text::{error_against, milliseconds, significant, table, width};
 type Setting = (&'static str, fn(&Row) -> String);
 
 /// Each has a column if it differs between rows, and otherwise is stated once.
-const SETTINGS: [Setting; 6] = [
+const SETTINGS: [Setting; 7] = [
     ("layout", |row| row.workload.source.name()),
     ("batch", |row| row.workload.batch.to_string()),
+    ("real", |row| row.workload.real.name()),
     ("upsampling", |row| row.variant.upsampling.map_or("auto".into(), |factor| factor.to_string())),
     ("deterministic", |row| if row.variant.deterministic { "on" } else { "off" }.into()),
     ("device", |row| row.variant.target.device.to_string()),
@@ -60,8 +61,8 @@ fn figures(measured: &Measurement, tolerance: f64) -> [String; FIGURES.len()] {
     [
         width(&timing.info),
         milliseconds(timing.set_points.median),
-        timing.stages.map_or(NONE.into(), |stages| milliseconds(stages.gridding)),
-        timing.stages.map_or(NONE.into(), |stages| milliseconds(stages.fourier)),
+        milliseconds(timing.stages.gridding),
+        milliseconds(timing.stages.fourier),
         milliseconds(timing.execute.median),
         measured.floor.map_or(NONE.into(), |floor| significant(1e3 * floor.seconds)),
         significant(1e-6 * measured.points_per_second),

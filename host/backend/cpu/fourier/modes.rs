@@ -169,10 +169,10 @@ impl<T: Scalar> GridModes<'_, T> {
         if has_opposites && !reads {
             spare.iter_mut().zip(bins.iter().rev()).for_each(|(opposite, bin)| *opposite = bin.conj());
         }
-        for side in 0..1 + usize::from(has_opposites) {
+        for (side, &row) in rows[..1 + usize::from(has_opposites)].iter().enumerate() {
             let (first_bin, bins) = if side == 0 { (first_bin, &mut *bins) } else { (far_bin, &mut *spare) };
             // SAFETY: the caller vouches for the exclusive use.
-            unsafe { self.exchange_any(simd, (rows[side], first_bin), factor, bins) };
+            unsafe { self.exchange_any(simd, (row, first_bin), factor, bins) };
         }
         if has_opposites && reads {
             bins.iter_mut().zip(spare.iter().rev()).for_each(|(bin, opposite)| *bin += opposite.conj());

@@ -86,8 +86,9 @@ impl Untangling<'_> {
         let (middle, untangles) = (self.slab.middle() as usize, way == self.way);
         let distinct = pairs.start.max(1)..pairs.end.min(middle.div_ceil(2));
         let mut fine = [[T::ZERO; FINE_TWIDDLES]; 2];
-        for step in 0..FINE_TWIDDLES.min(middle) {
-            Complex { re: fine[0][step], im: fine[1][step] } = self.roots.power(step, self.way);
+        let [reals, imaginaries] = &mut fine;
+        for (step, (re, im)) in reals.iter_mut().zip(imaginaries).enumerate().take(middle) {
+            Complex { re: *re, im: *im } = self.roots.power(step, self.way);
         }
         vectorized!(self.isa, _ => for first in distinct.clone().step_by(FINE_TWIDDLES) {
             let (len, coarse) = (FINE_TWIDDLES.min(distinct.end - first), self.roots.power::<T>(first, self.way));

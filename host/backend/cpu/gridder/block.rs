@@ -51,20 +51,25 @@ pub struct Block<'a, T> {
 /// The caller's vector of real or complex values, for prefetching alone.
 #[derive(Clone, Copy)]
 pub struct UserValues {
-    start: *const u8,
+    start: usize,
     value_bytes: usize,
 }
 
 impl<E> From<*const E> for UserValues {
     fn from(start: *const E) -> Self {
-        Self { start: start.cast(), value_bytes: size_of::<E>() }
+        Self { start: start.addr(), value_bytes: size_of::<E>() }
     }
 }
 
 impl UserValues {
+    /// Those that start so many values later.
+    pub fn after(self, values: usize) -> Self {
+        Self { start: self.start.wrapping_add(values * self.value_bytes), ..self }
+    }
+
     #[inline(always)]
     pub fn prefetch(self, place: &Place) {
-        prefetch(self.start.wrapping_add(place.index as usize * self.value_bytes));
+        prefetch(std::ptr::without_provenance::<u8>(self.after(place.index as usize).start));
     }
 }
 
@@ -74,6 +79,18 @@ impl<T: Scalar> Tiles<T> {
         &self,
         tiling: &Tiling,
         points: Range<usize>,
+        all_values: UserValues,
+        weights: Option<Slice<T>>,
+        visit: &mut dyn FnMut(usize, &Block<T>),
+    ) {
+        self.for_each_block_of(tiling, (points, None), all_values, weights, visit);
+    }
+
+    /// The same, with the derivative's weights in place of the kernel's if it has their polynomials.
+    pub(super) fn for_each_block_of(
+        &self,
+        tiling: &Tiling,
+        (points, slopes): (Range<usize>, Option<&Polynomials<T>>),
         all_values: UserValues,
         weights: Option<Slice<T>>,
         visit: &mut dyn FnMut(usize, &Block<T>),
@@ -113,7 +130,11 @@ impl<T: Scalar> Tiles<T> {
                     _ => deinterleave::<T, 3>(offsets, &mut by_axis),
                 }
                 for (offsets, &row) in by_axis.iter().zip(&first_rows[3 - axes..]) {
-                    evaluate(simd, &self.polynomials, offsets, end - first, &mut rows[row..row + width]);
+                    let rows = &mut rows[row..row + width];
+                    evaluate(simd, slopes.unwrap_or(&self.polynomials), offsets, end - first, rows);
+                    for mirrored in if slopes.is_some() { &mut rows[width / 2..] } else { &mut [] } {
+                        mirrored[..BLOCK].iter_mut().for_each(|slope| *slope = -*slope);
+                    }
                 }
                 if transposes {
                     transpose(simd, &rows[first_rows[2]..][..LEAD], end - first, by_point);

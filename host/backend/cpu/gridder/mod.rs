@@ -22,9 +22,10 @@ use num_complex::Complex;
 use rustnufft_shared::kernel::Polynomials;
 use rustnufft_shared::symmetry::Slab;
 
-use super::memory::Array;
+use super::memory::{Array, Disjoint};
 use super::numbers::{Slice, Target};
 use super::simd::{Isa, Scalar};
+use super::threads::Workers;
 use super::{Threads, cost};
 use crate::backend::{
     self, Coordinates, Gridder, Numbers, NumbersMut, OwnedNumbers, Queue, Sink, Source, Sums,
@@ -35,6 +36,11 @@ use locate::Locator;
 use sort::Sorted;
 use tiling::Tiling;
 use window::Window;
+
+/// The most vectors that share one evaluation of the kernel. Their tiles should fit the second-level cache.
+const LARGEST_TEAM: usize = 4;
+/// Teams must leave each thread this many tiles.
+const TASKS_PER_THREAD: usize = 16;
 
 /// Points on a grid of one to three axes, each at least as long as the kernel is wide.
 pub struct Tiles<T> {
@@ -121,6 +127,16 @@ impl<T: Scalar> Tiles<T> {
         cost::gridding_seconds(Precision::of::<T>(), &tiling.grid(), self.sorted.sets, widths, self.points())
     }
 
+    /// How many vectors go through a tile together. In 3D the kernel's evaluation is too small a share to pay.
+    fn team_size(&self, vectors: usize, workers: Workers) -> usize {
+        let tiling = &self.whole.tiling;
+        let tasks = vectors * self.sorted.sets * tiling.tiles;
+        let largest =
+            if workers.count() == 1 { vectors } else { tasks / (TASKS_PER_THREAD * workers.count()) };
+        let largest = if tiling.layout.dimensions == 3 { 1 } else { largest.clamp(1, LARGEST_TEAM) };
+        vectors.div_ceil(vectors.div_ceil(largest).max(1)).max(1)
+    }
+
     fn count_vectors(&self, tiling: &Tiling, values: usize, cells: usize) -> usize {
         let per_vector = self.sorted.sets * tiling.cells;
         let vectors = cells / per_vector;
@@ -174,5 +190,32 @@ impl<T: Scalar> Gridder<T> for Arc<Tiles<T>> {
             weights.map(Slice::of).transpose()?,
             Target::of(values)?,
         )
+    }
+
+    fn has_slopes(&self) -> bool {
+        self.whole.tiling.layout.dimensions > 1
+    }
+
+    fn differentiate(
+        &self,
+        (grids, slopes): (Source<Complex<T>>, &Polynomials<f64>),
+        weights: Option<Numbers<T>>,
+        values: Source<Complex<T>>,
+        gradients: Sink<T>,
+    ) -> Result<()> {
+        let (weights, gradients) = (weights.map(Slice::of).transpose()?, Disjoint::new(gradients.host()?));
+        self.differentiate_slices((grids.host()?, &slopes.narrow()), weights, values.host()?, gradients)
+    }
+
+    fn order(&self) -> Result<backend::Array<u32>> {
+        let mut order = Array::new(self.points())?;
+        order.iter_mut().zip(&*self.sorted.places).for_each(|(index, place)| *index = place.index);
+        Ok(backend::Array::Host(order))
+    }
+
+    fn renumber(&mut self) -> Result<()> {
+        let tiles = Arc::get_mut(self).expect("no other handle has the points");
+        tiles.sorted.places.iter_mut().zip(0..).for_each(|(place, rank)| place.index = rank);
+        Ok(())
     }
 }

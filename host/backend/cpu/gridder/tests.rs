@@ -57,10 +57,13 @@ fn check<T: Scalar>(grid: &[usize], width: usize, points: usize, spread: f64) {
     let (values, field) = (complex_noise::<T>(1, points), complex_noise::<T>(3, cells));
     let (mut right_field, mut right_values) = (vec![Complex64::ZERO; cells], vec![Complex64::ZERO; points]);
     for (index, point) in coordinates.chunks(grid.len()).enumerate() {
-        for (cell, weight) in footprint(&kernel, grid, point) {
-            right_field[cell] += widen(values[index]) * weight;
-            right_values[index] += widen(field[cell]) * weight;
-        }
+        let footprint = footprint(&kernel, grid, point);
+        footprint.iter().for_each(|&(cell, weight)| right_field[cell] += widen(values[index]) * weight);
+        // One long sum would round more than the gridder does.
+        let short_sum = |cells: &[(usize, f64)]| {
+            cells.iter().map(|&(cell, weight)| widen(field[cell]) * weight).sum::<Complex64>()
+        };
+        right_values[index] = footprint.chunks(4 * width).map(short_sum).sum();
     }
     let axis = |first| Axis { data: Source::Host(&coordinates), first, stride: grid.len() };
     let given =

@@ -112,7 +112,7 @@ impl<'a> Load<'a> {
         let tile_cells = visited * (tile.x * tile.y()) as f64;
         let cache = match verb {
             Verb::Spread => tile_cells.min(self.points * self.cells_under_point()) / self.card.atomic_bytes,
-            Verb::Interpolate => tile_cells / self.card.cache_bytes,
+            _ => tile_cells / self.card.cache_bytes,
         };
         Some(overlapped([
             tile.slices as f64 * arithmetic,
@@ -129,7 +129,7 @@ impl<'a> Load<'a> {
                 (3.0 * planes * octets, planes * (9.0 + 4.0 * octets))
             }
             Verb::Spread => (3.0 * planes * octets, planes * (18.0 + 4.0 * octets)),
-            Verb::Interpolate => (2.0 * planes * (1.0 + octets), 11.0 * planes + 20.0),
+            _ => (2.0 * planes * (1.0 + octets), 11.0 * planes + 20.0),
         };
         products * self.card.half_product.unwrap_or(f64::INFINITY) + 0.33 * (others + 30.0)
     }

@@ -39,6 +39,21 @@ pub mod status {
     }
 }
 
+/// That of a function of the driver, or null. With `cust` the program is linked to the driver anyway.
+macro_rules! address {
+    ($name:ident) => {{
+        #[cfg(feature = "cuda")]
+        let address = cust::sys::$name as *const ();
+        #[cfg(not(feature = "cuda"))]
+        let address = {
+            static ADDRESS: std::sync::atomic::AtomicPtr<c_void> =
+                std::sync::atomic::AtomicPtr::new(ptr::null_mut());
+            super::loader::resolve(&ADDRESS, stringify!($name)).cast_const().cast::<()>()
+        };
+        address
+    }};
+}
+
 macro_rules! driver_functions {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {
         $(
@@ -47,9 +62,8 @@ macro_rules! driver_functions {
             pub unsafe fn $name($($argument: $type),*) -> Result<()> {
                 // SAFETY: the same C signature, with integers in place of enums.
                 let status = unsafe {
-                    mem::transmute::<*const (), unsafe extern "C" fn($($type),*) -> i32>(cust::sys::$name as _)(
-                        $($argument),*
-                    )
+                    mem::transmute::<*const (), Option<unsafe extern "C" fn($($type),*) -> i32>>(address!($name))
+                        .map_or(status::STUB_LIBRARY, |function| function($($argument),*))
                 };
                 if status == 0 { Ok(()) } else { Err(failure(stringify!($name), status)) }
             }
@@ -119,7 +133,9 @@ fn failure(call: &'static str, code: i32) -> Error {
     // SAFETY: the same C signature, with integers in place of enums. A name is a static C string.
     let name = unsafe {
         type GetName = unsafe extern "C" fn(i32, *mut *const c_char) -> i32;
-        mem::transmute::<*const (), GetName>(cust::sys::cuGetErrorName as _)(code, &mut name);
+        if let Some(get_name) = mem::transmute::<*const (), Option<GetName>>(address!(cuGetErrorName)) {
+            get_name(code, &mut name);
+        }
         if name.is_null() { c"an unknown status" } else { CStr::from_ptr(name) }
     };
     Error::Gpu { call, code, name: name.to_string_lossy().into(), poisoned: status::poisons(code) }

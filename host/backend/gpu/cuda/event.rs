@@ -48,3 +48,21 @@ impl Drop for Event {
         let _ = self.gpu.enter(|| unsafe { driver::cuEventDestroy_v2(self.handle) });
     }
 }
+
+/// Another library's.
+#[cfg(feature = "cudarc")]
+pub struct ForeignEvent(Handle);
+
+#[cfg(feature = "cudarc")]
+impl ForeignEvent {
+    /// # Safety
+    /// The event outlives the result.
+    pub unsafe fn new(handle: *mut std::ffi::c_void) -> Self {
+        Self(Handle(handle))
+    }
+
+    pub fn record(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: both handles are alive.
+        stream.gpu.enter(|| unsafe { driver::cuEventRecord(self.0, stream.handle()) })
+    }
+}

@@ -1,36 +1,10 @@
-//! Defines the driver's functions as forwarders through `dlopen`, so that the linker drops its
+//! Defines the driver's functions as forwarders through `dlopen`, so that the linker drops `cust`'s
 //! reference to libcuda and the binary starts where there is no driver.
-//!
-//! Nothing here takes a lock, which a fork could leave held.
 #![allow(non_snake_case)]
 
-use std::ffi::{c_char, c_void};
-use std::mem::ManuallyDrop;
-use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
-
-use libloading::os::unix::Library;
+use std::ffi::c_char;
 
 use super::driver::Handle;
-
-/// The address of a function of the driver, or null. `cache` keeps it.
-pub fn resolve(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
-    static NO_DRIVER: AtomicBool = AtomicBool::new(false);
-
-    let cached = cache.load(Ordering::Acquire);
-    if !cached.is_null() || NO_DRIVER.load(Ordering::Relaxed) {
-        return cached;
-    }
-    // SAFETY: the driver's initialisers have no precondition. It is never unloaded.
-    let Ok(library) = unsafe { Library::new("libcuda.so.1") }.map(ManuallyDrop::new) else {
-        NO_DRIVER.store(true, Ordering::Relaxed);
-        return ptr::null_mut();
-    };
-    // SAFETY: only the address is taken.
-    let address = unsafe { library.get::<*mut c_void>(name) }.map_or(ptr::null_mut(), |symbol| *symbol);
-    cache.store(address, Ordering::Release);
-    address
-}
 
 macro_rules! forwarders {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {
@@ -40,9 +14,10 @@ macro_rules! forwarders {
         $(const _: () = {
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $name($($argument: $type),*) -> i32 {
+                use std::ffi::c_void;
                 use std::sync::atomic::AtomicPtr;
-                static ADDRESS: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
-                let address = $crate::backend::gpu::cuda::forward::resolve(&ADDRESS, stringify!($name));
+                static ADDRESS: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+                let address = $crate::backend::gpu::cuda::loader::resolve(&ADDRESS, stringify!($name));
                 if address.is_null() {
                     return $crate::backend::gpu::cuda::driver::status::STUB_LIBRARY;
                 }

@@ -5,8 +5,7 @@ use std::ffi::CStr;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{env, fmt};
 
-use cust::sys::CUdevice_attribute::{self, *};
-
+use super::attributes::*;
 use super::driver::{self, Handle, output};
 use super::fft::Fft;
 use super::pack::{SM_75, SM_90, Target};
@@ -73,9 +72,9 @@ impl Gpu {
     fn open(ordinal: usize) -> Result<Self> {
         // SAFETY: writes one integer.
         let device = output(|device| unsafe { driver::cuDeviceGet(device, ordinal as i32) })?;
-        let attribute = |attribute: CUdevice_attribute| {
+        let attribute = |attribute: u32| {
             // SAFETY: writes one integer.
-            output(|value| unsafe { driver::cuDeviceGetAttribute(value, attribute as u32, device) })
+            output(|value| unsafe { driver::cuDeviceGetAttribute(value, attribute, device) })
                 .map(|value| value as usize)
         };
         let mut name = [0u8; 256];

@@ -5,10 +5,8 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::sync::LazyLock;
 
-use cust::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cust::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-
 use super::Stream;
+use super::attributes::*;
 use super::driver::{self, Handle, output, status};
 use super::gpu::Gpu;
 use super::memory::is_out_of_memory;
@@ -144,14 +142,14 @@ fn load(gpu: &Gpu, name: &str) -> Result<Handle> {
     // SAFETY: the module is loaded and never unloaded.
     unsafe {
         let function = output(|function| driver::cuModuleGetFunction(function, module, symbol.as_ptr()))?;
-        driver::cuFuncSetAttribute(function, attribute as u32, shared_bytes as i32)?;
+        driver::cuFuncSetAttribute(function, attribute, shared_bytes as i32)?;
         Ok(function)
     }
 }
 
 fn compile(ptx: &CStr, name: &str, gpu: &Gpu) -> Result<Handle> {
     let mut log = [0u8; 4096];
-    let options = [CU_JIT_ERROR_LOG_BUFFER as u32, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES as u32];
+    let options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
     // SAFETY: the image is a C string, and the log has the size given.
     let module = output(|module| unsafe {

@@ -6,15 +6,20 @@
 #![allow(unsafe_code)]
 
 #[cfg(not(target_os = "linux"))]
-compile_error!("the feature `cuda` needs Linux");
+compile_error!("the GPU needs Linux");
 
+mod attributes;
 mod driver;
 mod event;
 mod fft;
 #[cfg(feature = "dlopen")]
 mod forward;
 mod gpu;
+#[cfg(any(feature = "cuda", feature = "cudarc"))]
+mod keeper;
 mod kernel;
+#[cfg(any(feature = "dlopen", not(feature = "cuda")))]
+mod loader;
 mod marks;
 mod memory;
 #[allow(dead_code, reason = "the build writes what the library reads")]
@@ -27,6 +32,8 @@ mod relay;
 mod stream;
 
 pub use event::Event;
+#[cfg(feature = "cudarc")]
+pub use event::ForeignEvent;
 pub use fft::{Fft, FftShape, cufft_version};
 pub use gpu::{Properties, release_memory};
 pub use kernel::{Kernel, KernelName, Launch};

@@ -1,8 +1,7 @@
 //! What the driver knows of an address that a user hands over.
 
-use cust::sys::CUpointer_attribute::*;
-
 use super::Stream;
+use super::attributes::*;
 use super::driver::{self, Handle};
 use crate::error::Result;
 
@@ -83,7 +82,7 @@ fn attributes(address: u64) -> Result<Attributes> {
         (CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, (&raw mut found.start).cast()),
         (CU_POINTER_ATTRIBUTE_RANGE_SIZE, (&raw mut found.bytes).cast()),
     ];
-    let (names, values) = (queries.map(|(name, _)| name as u32), queries.map(|(_, value)| value));
+    let (names, values) = (queries.map(|(name, _)| name), queries.map(|(_, value)| value));
     // SAFETY: each value has its attribute's type.
     unsafe { driver::cuPointerGetAttributes(names.len() as u32, names.as_ptr(), values.as_ptr(), address) }?;
     Ok(found)

@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::ffi::c_void;
-use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -93,7 +92,7 @@ impl Stream {
         })
     }
 
-    fn wrap(gpu: &'static Gpu, handle: Handle, owner: Option<Owner>) -> Self {
+    pub(super) fn wrap(gpu: &'static Gpu, handle: Handle, owner: Option<Owner>) -> Self {
         Self::wrap_member(gpu, handle, owner, Member::default())
     }
 
@@ -204,30 +203,5 @@ impl Stream {
             Err(Error::Gpu { code: status::CAPTURE_IMPLICIT, .. }) => Ok(false),
             state => Ok(state? != 0),
         }
-    }
-}
-
-/// Keeps a `cust` stream alive, and drops it in its own context and never in a forked child.
-struct CustOwner(&'static Gpu, ManuallyDrop<Arc<cust::stream::Stream>>);
-
-impl Drop for CustOwner {
-    #[inline]
-    fn drop(&mut self) {
-        let _ = self.0.enter(|| {
-            // SAFETY: the field is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.1) };
-            Ok(())
-        });
-    }
-}
-
-impl Stream {
-    /// Inlined so that only a program that calls it links cust's code, and the driver functions that needs.
-    #[inline]
-    pub fn from_cust(stream: Arc<cust::stream::Stream>) -> Result<Self> {
-        // SAFETY: `stream` is alive, and the result's owner below keeps it so.
-        let borrowed = unsafe { Self::foreign(None, stream.as_inner().cast()) }?;
-        let owner = Arc::new(CustOwner(borrowed.gpu, ManuallyDrop::new(stream)));
-        Ok(Self::wrap(borrowed.gpu, borrowed.handle(), Some(owner)))
     }
 }

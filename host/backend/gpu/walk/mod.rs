@@ -1,5 +1,6 @@
 //! Sorted points, and the way between their values and periodic grids.
 
+mod differentiate;
 mod interpolate;
 mod spread;
 
@@ -8,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use num_complex::Complex;
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::gridding::{FixedPoint, GriddingArgs, Grids, HeavyTiles};
-use rustnufft_shared::device::sort::{Job, PermuteArgs};
+use rustnufft_shared::device::sort::{Job, OrderArgs, PermuteArgs, point_bytes};
 use rustnufft_shared::kernel::Polynomials;
 
 use self::interpolate::Interpolation;
@@ -164,6 +165,14 @@ impl<T: Real> Pencils<T> {
         launch_each(&self.stream, self.stream.kernel(kernels::weights_permute())?, layout.points, &args)?;
         Ok(Array::Gpu(sorted))
     }
+
+    /// See [`OrderArgs`].
+    fn exchange_order(&self, order: Global<u32>) -> Result<()> {
+        let Layout { points, tile, .. } = self.walks.layout;
+        let point_bytes = point_bytes(tile.real_bytes, tile.dim) as u32;
+        let args = OrderArgs { points: self.points.global(), order, point_count: points as u32, point_bytes };
+        launch_each(&self.stream, self.stream.kernel(kernels::sort_order())?, points, &args)
+    }
 }
 
 impl<T: Real> Gridder<T> for Pencils<T> {
@@ -215,6 +224,33 @@ impl<T: Real> Gridder<T> for Pencils<T> {
     ) -> Result<()> {
         let Walks { layout, interpolation, .. } = self.walks(storage)?;
         interpolation.run(&self.stream, &self.arguments(layout, values.as_numbers(), weights, grids)?)
+    }
+
+    fn has_slopes(&self) -> bool {
+        differentiate::has_kernel(&self.walks.layout)
+    }
+
+    fn differentiate(
+        &self,
+        (grids, slopes): (Source<Complex<T>>, &Polynomials<f64>),
+        weights: Option<Numbers<T>>,
+        values: Source<Complex<T>>,
+        gradients: Sink<T>,
+    ) -> Result<()> {
+        let layout = &self.walks.layout;
+        assert!(gradients.len() == values.len() * layout.tile.dim);
+        let args = self.arguments(layout, values.into(), weights, grids)?;
+        differentiate::run(&self.stream, layout, (args, slopes), gradients.global()?)
+    }
+
+    fn order(&self) -> Result<Array<u32>> {
+        let order = self.stream.alloc(self.walks.layout.points)?;
+        self.exchange_order(order.global()).map(|()| Array::Gpu(order))
+    }
+
+    fn renumber(&mut self) -> Result<()> {
+        assert!(Arc::strong_count(&self.points) == 1);
+        self.exchange_order(Global::NULL)
     }
 }
 

@@ -8,10 +8,13 @@
 //! points of a pass need not share their first plane.
 
 mod cells;
+mod differentiate;
 mod interpolate;
 mod numbers;
 mod spread;
 mod waiting;
+mod window;
 
+pub use differentiate::differentiate;
 pub use interpolate::interpolate;
 pub use spread::spread;

@@ -130,10 +130,10 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
             numbers::store_row(at(layout.y), point.cell[1], 8, weights(1), GAIN);
         } else {
             let scales: [f32; MAX_VECTORS] = from_fn(|member| warp::shuffle(own_scale, 4 * member as u32));
+            let scaled = |member: usize, part: usize| values[member][part] * scales[member];
             for part in 0..layout.z - layout.y {
-                let words: [Split; 4] = from_fn(|word| {
-                    Split::new(from_fn(|half| values[2 * word + half][part] * scales[2 * word + half]))
-                });
+                let words: [Split; 4] =
+                    from_fn(|word| Split::new(from_fn(|half| scaled(2 * word + half, part))));
                 shared::store(at(layout.y + part)[0], words.map(|word| word.high));
                 shared::store(at(layout.y + part)[1], words.map(|word| word.low));
             }

@@ -1,17 +1,31 @@
-//! Puts the points' weights in sorted order.
+//! Between the sorted order and the user's.
 
 use rustnufft_shared::device::BLOCK;
-use rustnufft_shared::device::sort::PermuteArgs;
+use rustnufft_shared::device::sort::{OrderArgs, PermuteArgs};
 use rustnufft_shared::float::Float;
 
 use crate::complex::load_weight;
 use crate::intrinsics::global;
 use crate::lanes::thread_in_launch;
-use crate::sort::point::load_index;
+use crate::sort::point::{INDEX_WORD, load_index};
 
 kernels! {
     "weights_permute_f32"(PermuteArgs<f32>) => permute, BLOCK, 1;
     "weights_permute_f64"(PermuteArgs<f64>) => permute, BLOCK, 1;
+    "sort_order"(OrderArgs) => order, BLOCK, 1;
+}
+
+#[inline(always)]
+fn order(args: &OrderArgs) {
+    let place = thread_in_launch();
+    if place < args.point_count as usize {
+        let index = args.points.at(place * args.point_bytes as usize).cast::<u32>().at(INDEX_WORD);
+        if args.order.is_null() {
+            global::store(index, place as u32);
+        } else {
+            global::store(args.order.at(place), global::load_constant(index));
+        }
+    }
 }
 
 #[inline(always)]

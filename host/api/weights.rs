@@ -1,0 +1,110 @@
+//! Borrowed multipliers, real or complex.
+
+use num_complex::Complex;
+
+use super::admit::Call;
+use super::shapes::Axes;
+use super::{Real, View};
+use crate::backend::{Executor, Numbers};
+use crate::error::{Error, Result};
+use crate::ops::weights::{self, Kept};
+
+/// Multipliers that a plan applies inside its transforms.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Weights<'a, T> {
+    /// No multipliers.
+    None,
+    /// Real multipliers.
+    Real(View<'a, T>),
+    /// Complex multipliers.
+    Complex(View<'a, Complex<T>>),
+}
+
+impl<'a, T> Weights<'a, T> {
+    /// Real multipliers.
+    pub fn real(weights: impl Into<View<'a, T>>) -> Self {
+        Self::Real(weights.into())
+    }
+
+    /// Complex multipliers.
+    pub fn complex(weights: impl Into<View<'a, Complex<T>>>) -> Self {
+        Self::Complex(weights.into())
+    }
+
+    pub(crate) fn check_axes(&self, name: &'static str, axes: Axes) -> Result<()> {
+        match self {
+            Self::None => Ok(()),
+            Self::Real(view) => axes.check(name, view.origin),
+            Self::Complex(view) => axes.check(name, view.origin),
+        }
+    }
+
+    pub(crate) fn len(&self) -> Option<usize> {
+        match self {
+            Self::None => None,
+            Self::Real(view) => Some(view.len()),
+            Self::Complex(view) => Some(view.len()),
+        }
+    }
+}
+
+impl<'a, T: Real> Weights<'a, T> {
+    pub(crate) fn admit(self, call: &mut Call, name: &'static str) -> Result<Option<Numbers<'a, T>>> {
+        Ok(match self {
+            Self::None => None,
+            Self::Real(view) => Some(Numbers::Real(call.admit(name, view)?)),
+            Self::Complex(view) => Some(Numbers::Complex(call.admit(name, view)?)),
+        })
+    }
+
+    /// One finite weight for each point, on the device until the call ends.
+    pub(crate) fn of_points(
+        self,
+        call: &mut Call,
+        exec: &Executor<T>,
+        points: usize,
+    ) -> Result<Option<Numbers<'a, T>>> {
+        self.check_one_per_point(points)?;
+        let staged = match self.admit(call, POINT_WEIGHTS)? {
+            None => return Ok(None),
+            Some(Numbers::Real(source)) => Numbers::Real(call.stage(source)?),
+            Some(Numbers::Complex(source)) => Numbers::Complex(call.stage(source)?),
+        };
+        weights::check_finite(exec, POINT_WEIGHTS, staged).map(|()| Some(staged))
+    }
+
+    pub(crate) fn check_one_per_point(&self, points: usize) -> Result<()> {
+        match self.len() {
+            Some(found) if found != points => Err(Error::LengthMismatch {
+                name: POINT_WEIGHTS,
+                found,
+                needed: format!("{points}, one for each point"),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// A copy of one or more maps of so many finite weights.
+    pub(crate) fn of_modes(
+        self,
+        call: &mut Call,
+        exec: &Executor<T>,
+        (name, modes, axes): (&'static str, usize, Axes),
+    ) -> Result<Kept<T>> {
+        self.check_axes(name, axes)?;
+        let found = self.len().unwrap_or(modes);
+        if found == 0 || !found.is_multiple_of(modes) {
+            return Err(Error::LengthMismatch {
+                name,
+                found,
+                needed: format!("{modes}, one for each mode, or a multiple"),
+            });
+        }
+        let Some(given) = self.admit(call, name)? else { return Ok(None) };
+        let kept = weights::keep(exec, given)?;
+        weights::check_finite(exec, name, kept.numbers()).map(|()| Some(kept.into()))
+    }
+}
+
+pub(crate) const POINT_WEIGHTS: &str = "the array of point weights";

@@ -1,0 +1,36 @@
+//! Interpolates the derivatives of grids: by gathering in 2D, and by the split walks in 3D.
+
+use std::f64::consts::TAU;
+
+use rustnufft_shared::device::Global;
+use rustnufft_shared::device::gridding::{GriddingArgs, SlopeArgs};
+use rustnufft_shared::device::tile::{MAX_VECTORS, Verb, WARP};
+use rustnufft_shared::kernel::Polynomials;
+
+use crate::backend::gpu::cuda::Stream;
+use crate::backend::gpu::kernels;
+use crate::backend::gpu::launch::{Real, launch};
+use crate::backend::gpu::sort::Layout;
+use crate::error::Result;
+
+pub fn has_kernel(layout: &Layout) -> bool {
+    layout.tile.dim == 2 || layout.tile.split && !layout.method.gather
+}
+
+pub fn run<T: Real>(
+    stream: &Stream,
+    layout: &Layout,
+    (gridding, slopes): (GriddingArgs<T>, &Polynomials<f64>),
+    gradients: Global<T>,
+) -> Result<()> {
+    let (tile, vectors) = (layout.tile, gridding.grids.vectors as usize);
+    let (passes, shared_bytes) = match tile.dim {
+        2 => (vectors.div_ceil(MAX_VECTORS), 0),
+        _ => (vectors, tile.shared_bytes(Verb::Differentiate)),
+    };
+    let (kernel, blocks) =
+        (stream.kernel(kernels::slopes(tile, layout.method.form))?, gridding.job_count as usize * passes);
+    let cells_per_radian = layout.grid.map(|cells| T::narrow(cells as f64 / TAU));
+    let args = SlopeArgs { gridding, slopes: slopes.narrow(), gradients, cells_per_radian };
+    launch(stream, kernel, blocks, WARP, shared_bytes, &args)
+}

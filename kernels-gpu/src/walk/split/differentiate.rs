@@ -1,0 +1,81 @@
+//! The gradient in 3D. A pass sums its window twice: under the weights along x, and under their slopes.
+
+use rustnufft_shared::device::gridding::SlopeArgs;
+
+use super::cells::Cells;
+use super::waiting::Waiting;
+use super::window::{Sums, Window, delivered, over_lanes};
+use crate::complex::real_part_of_product;
+use crate::intrinsics::{global, hold_back, shared};
+use crate::lanes::lane;
+use crate::walk::pencil::{NO_PLANE, Pencil};
+
+type Planes<'a, const W: usize, const FORM: usize> = Window<'a, 3, W, FORM, false, true>;
+
+#[inline(always)]
+pub fn differentiate<const W: usize, const FORM: usize>(args: &SlopeArgs<f32>) {
+    let (tile, layout) = (Planes::<W, FORM>::TILE, Planes::<W, FORM>::LAYOUT);
+    let cells = Cells::new(Pencil::of_block(&args.gridding));
+    let load = |pencil: &Pencil<f32, 3, false>, index: u32, first: u32| {
+        (pencil.point(first + lane()), pencil.load_value(pencil.pass, index), pencil.weight(first + lane()))
+    };
+    let (mut first, end) = (cells.pencil.job.start, cells.pencil.job.end);
+    let mut next = load(&cells.pencil, cells.pencil.index(first + lane()), first);
+    let mut after_next = cells.pencil.index(first + 32 + lane());
+    let mut waiting = Waiting::new(layout);
+    let mut window = Planes::<W, FORM>::new(cells, &next.0.unpack());
+    loop {
+        if waiting.has_room() && first < end {
+            let pencil = &window.cells.pencil;
+            waiting.add(end - first, |record| {
+                let (point, [re, im]) = (next.0.unpack(), pencil.cotangent(next.1, next.2).map(f32::to_bits));
+                Planes::<W, FORM>::write_weights(record, &point, |t| args.gridding.polynomials.weights(t));
+                Planes::<W, FORM>::write_weights(record.at(layout.tail as u32 / 2), &point, |t| {
+                    args.slopes.slopes(t)
+                });
+                shared::store(record.at(layout.tail as u32), [point.cell[2], point.index, re, im]);
+            });
+            first += 32;
+            next = load(pencil, after_next, first);
+            after_next = pencil.index(first + 32 + lane());
+        }
+        let (plane, count) = waiting.next_pass(tile);
+        if plane == NO_PLANE {
+            return shared::await_groups::<0>();
+        }
+        window.move_to(plane);
+        pass(args, &window, &waiting, count);
+        waiting.remove(count);
+    }
+}
+
+#[inline(always)]
+fn pass<const W: usize, const FORM: usize>(
+    args: &SlopeArgs<f32>,
+    window: &Planes<W, FORM>,
+    waiting: &Waiting,
+    count: u32,
+) {
+    let (records, tail) =
+        (Planes::<W, FORM>::own_records(waiting, count), Planes::<W, FORM>::LAYOUT.tail as u32);
+    let slopes = tail / 2;
+    let finish = |sums: Sums, y: u32| {
+        let shares = Planes::<W, FORM>::along_y(records, y, sums);
+        let product = |point: usize| {
+            real_part_of_product(shares[point], shared::load(records[point].at(tail).cast().at(1)))
+        };
+        over_lanes([product(0), product(1)])
+    };
+    let [plain, sloped] = window.sums(waiting, count, (0, [0, slopes]));
+    let (by_z, by_y) = (finish(sloped, 0), finish(plain, slopes));
+    hold_back();
+    let [sloped] = window.sums(waiting, count, (slopes, [0]));
+    let by_x = finish(sloped, 0);
+    if let Some(record) = delivered(records, count) {
+        let (pencil, index) = (&window.cells.pencil, shared::load(record.at(tail).cast().at(1)));
+        let gradient = args.gradients.at(3 * pencil.place_of_value(pencil.pass, index));
+        global::store(gradient, by_z * args.cells_per_radian[2]);
+        global::store(gradient.at(1), by_y * args.cells_per_radian[1]);
+        global::store(gradient.at(2), by_x * args.cells_per_radian[0]);
+    }
+}
