@@ -7,7 +7,7 @@ use std::sync::Arc;
 use num_complex::Complex;
 
 use super::{Device, Real};
-use crate::backend::{Sink, Source};
+use crate::backend::{Sink, Source, Span};
 use crate::error::{Error, Result};
 
 /// An array to read: a slice, a `Vec`, a [`Buffer`](super::Buffer), or GPU memory of your own.
@@ -116,26 +116,44 @@ impl<E> ViewMut<'_, E> {
 }
 
 impl<'a, T: Real> View<'a, T> {
-    /// Its numbers as the real and imaginary parts of half as many.
+    /// Its numbers as the real and imaginary parts of half as many. On a GPU they must be aligned as those are.
     pub fn into_complex(self) -> Result<View<'a, Complex<T>>> {
-        ensure_even(self.len()).map(|()| View { source: self.source.cast(), origin: self.origin.flat() })
+        self.check_pairs()?;
+        let source = match self.source {
+            Source::Host(parts) => Source::Host(bytemuck::cast_slice(parts)),
+            Source::Gpu(span) => Source::Gpu(Span { len: span.len / 2, ..span }),
+        };
+        Ok(View { source, origin: self.origin.flat() })
+    }
+
+    fn check_pairs(&self) -> Result<()> {
+        if !self.len().is_multiple_of(2) {
+            let needed = "an even number, two for each complex one".into();
+            return Err(Error::LengthMismatch { name: "the array of parts", found: self.len(), needed });
+        }
+        match self.device_address() {
+            Some(address) if !self.is_empty() && !address.is_multiple_of(size_of::<Complex<T>>() as u64) => {
+                Err(Error::invalid(
+                    "address",
+                    format_args!("{address:#x}"),
+                    "start the parts on an even element",
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
 impl<'a, T: Real> ViewMut<'a, T> {
-    /// Its numbers as the real and imaginary parts of half as many.
+    /// As [`View::into_complex`].
     pub fn into_complex(self) -> Result<ViewMut<'a, Complex<T>>> {
-        ensure_even(self.len()).map(|()| ViewMut { sink: self.sink.cast(), origin: self.origin.flat() })
+        self.as_view().check_pairs()?;
+        let sink = match self.sink {
+            Sink::Host(parts) => Sink::Host(bytemuck::cast_slice_mut(parts)),
+            Sink::Gpu(span) => Sink::Gpu(Span { len: span.len / 2, ..span }),
+        };
+        Ok(ViewMut { sink, origin: self.origin.flat() })
     }
-}
-
-fn ensure_even(found: usize) -> Result<()> {
-    let needed = || "an even number, two for each complex one".into();
-    found.is_multiple_of(2).then_some(()).ok_or_else(|| Error::LengthMismatch {
-        name: "the array of parts",
-        found,
-        needed: needed(),
-    })
 }
 
 fn within(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {

@@ -58,6 +58,8 @@ fn arrays() {
     }
     assert_eq!(view.as_mut_slice().unwrap(), expected);
     assert_refused!(View::from(&parts[1..]).into_complex(), Error::LengthMismatch { found: 79, .. });
+    let buffer = device().upload(&parts).unwrap();
+    assert_eq!(buffer.slice(1..79).unwrap().into_complex().is_err(), on_gpu());
 }
 
 #[test]

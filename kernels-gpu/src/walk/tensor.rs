@@ -47,8 +47,8 @@ impl<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>
         let (layout, record) = (Self::TILE.record(Self::VERB), Self::record(thread::thread_idx_x()));
         // Every other quartet of lanes goes the other way, which keeps the stores on different banks.
         let flip = lane() / 4 % 2;
-        // Interpolation has no registers to spare for an unrolled loop's addresses.
-        for pair in 0..if SPREAD { layout.z as u32 / 2 } else { opaque(layout.z as u32 / 2) } {
+        // Interpolation, and the widest windows, leave no registers for an unrolled loop's addresses.
+        for pair in 0..if SPREAD && W < 14 { layout.z as u32 / 2 } else { opaque(layout.z as u32 / 2) } {
             shared::store(record.cast().at(pair ^ flip), [0.0f64; 2]);
         }
         row::scatter(record.at(point.cell[0]), args.polynomials.weights::<W>(point.offset[0]));

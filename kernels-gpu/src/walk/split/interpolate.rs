@@ -5,7 +5,7 @@ use rustnufft_shared::device::gridding::GriddingArgs;
 use super::cells::Cells;
 use super::waiting::{PLANE_MASK, Waiting};
 use super::window::{Window, delivered, over_lanes};
-use crate::intrinsics::shared;
+use crate::intrinsics::{opaque, shared};
 use crate::lanes::lane;
 use crate::sort::point::Point;
 use crate::walk::pencil::{NO_PLANE, Pencil};
@@ -61,6 +61,7 @@ fn pass<const D: usize, const W: usize, const FORM: usize, const PACKED: bool>(
         let [plane, index, re, im] =
             shared::load(record.at(Planes::<D, W, FORM, PACKED>::LAYOUT.tail as u32));
         let point = Point { cell: [0; 3], offset: [0.0; 3], index, is_reflected: plane & REFLECTED != 0 };
-        window.cells.pencil.store_value(window.cells.pencil.pass, &point, sum, [re, im].map(f32::from_bits));
+        let pencil = &window.cells.pencil;
+        pencil.store_value(opaque(pencil.pass), &point, sum, [re, im].map(f32::from_bits));
     }
 }
