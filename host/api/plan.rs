@@ -95,6 +95,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     pub fn set_points<'a>(&mut self, points: impl Into<Points<'a>>) -> Result<()> {
         let (given, old) = (points.into(), &self.transform.spec);
         let request = old.request.for_points(&given.set_bounds(self.shape.len())?);
+        self.gradient.iter_mut().for_each(|workspace| workspace.knows_points = false);
         // Planning afresh keeps results independent of the plan's past.
         let same = (request == old.request).then(|| old.clone());
         self.runner.call(|call, exec| {

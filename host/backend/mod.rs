@@ -86,6 +86,9 @@ pub trait Gridder<T>: Send + Sync {
         gradients: Sink<T>,
     ) -> Result<()>;
 
+    /// Where in their cells a sample of the points lie, `[point][axis]`.
+    fn sample_offsets(&self) -> Result<Array<f64>>;
+
     /// The index of each sorted point's value.
     fn order(&self) -> Result<Array<u32>>;
 

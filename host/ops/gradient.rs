@@ -5,16 +5,18 @@ use std::marker::PhantomData;
 use num_complex::Complex;
 use rustnufft_shared::formula::gradient::{Contract, Differentiate, Total};
 use rustnufft_shared::formula::vector::Pick;
-use rustnufft_shared::kernel::Polynomials;
 
 use super::{Precise, Transform, chunks, elements};
 use crate::backend::{Array, Executor, Sink, Source, UNUSED};
 use crate::error::Result;
-use crate::spec::{Request, Sign, Spec};
+use crate::spec::{Request, Sign, Slopes, Spec};
 
 pub struct Workspace<T> {
     /// What it was made for: the spec, and the transform's lengths.
     purpose: (Spec, [usize; 2]),
+    slopes: Option<Slopes>,
+    /// Whether the method was chosen for the points that the transform has now.
+    pub knows_points: bool,
     method: Method<T>,
     /// Over the batch.
     sums: Array<f64>,
@@ -23,10 +25,7 @@ pub struct Workspace<T> {
 /// Its arrays are for the vectors in flight.
 enum Method<T> {
     /// One FFT, and one pass over the points with the kernel's derivative.
-    Slopes {
-        polynomials: Box<Polynomials<f64>>,
-        gradients: Array<T>,
-    },
+    Slopes(Array<T>),
     Transforms(Derivatives<T>),
 }
 
@@ -45,24 +44,26 @@ impl<T: Precise> Workspace<T> {
         old: Option<Self>,
     ) -> Result<Self> {
         let (spec, lengths, queue) = (&transform.spec, transform.lengths(), &exec.queue);
-        if let Some(old) = old.filter(|old| (&old.purpose.0, old.purpose.1) == (spec, lengths)) {
-            return Ok(old);
-        }
+        let (slopes, sums, method) =
+            match old.filter(|old| (&old.purpose.0, old.purpose.1) == (spec, lengths)) {
+                Some(old) if old.knows_points => return Ok(old),
+                Some(old) => (old.slopes, old.sums, Some(old.method)),
+                None => {
+                    let slopes = transform.slopes(exec).filter(|_| dimensions == spec.grid.len());
+                    (slopes, queue.array(spec.request.points * dimensions)?, None)
+                }
+            };
         let [modes, values] =
             lengths.map(|each| each.saturating_mul(dimensions * transform.groups_in_flight()));
-        let method = match transform.slopes(exec).filter(|_| dimensions == spec.grid.len()) {
-            Some(polynomials) => {
-                Method::Slopes { polynomials: polynomials.into(), gradients: queue.array(values)? }
-            }
+        let is_sloped = slopes.as_ref().map_or(Ok(false), |slopes| transform.is_suited_by(exec, slopes))?;
+        let method = match method.filter(|old| matches!(old, Method::Slopes(_)) == is_sloped) {
+            Some(old) => old,
+            None if is_sloped => Method::Slopes(queue.array(values)?),
             None => {
                 Method::Transforms(Derivatives { modes: queue.array(modes)?, values: queue.array(values)? })
             }
         };
-        Ok(Self {
-            purpose: (spec.clone(), lengths),
-            method,
-            sums: queue.array(spec.request.points * dimensions)?,
-        })
+        Ok(Self { purpose: (spec.clone(), lengths), slopes, knows_points: true, method, sums })
     }
 
     /// `shape` is that of the modes as the user sees them. The arrays may be on the host.
@@ -80,7 +81,9 @@ impl<T: Precise> Workspace<T> {
             let [modes, values] = [0, 1].map(|side| given[side].part(elements(&chunk, lengths[side])));
             let (value_vectors, continues) = (chunk.len() * transform.maps(), chunk.start > 0);
             let (polynomials, gradients) = match &mut self.method {
-                Method::Slopes { polynomials, gradients } => (polynomials, gradients),
+                Method::Slopes(gradients) => {
+                    (&self.slopes.as_ref().expect("they suit").polynomials, gradients)
+                }
                 Method::Transforms(derivatives) => {
                     derivatives.add(
                         exec,

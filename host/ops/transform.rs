@@ -12,7 +12,7 @@ use crate::backend::{
     OwnedNumbers, Sink, Source,
 };
 use crate::error::Result;
-use crate::spec::{Spec, Storage, Symmetry};
+use crate::spec::{Slopes, Spec, Storage, Symmetry};
 
 pub struct Transform<T> {
     pub spec: Spec,
@@ -91,10 +91,16 @@ impl<T: Precise> Transform<T> {
         }
     }
 
-    /// The kernel's derivative, if the device has a use for it and it is accurate enough.
-    pub fn slopes(&self, exec: &Executor<T>) -> Option<Polynomials<f64>> {
+    /// The kernel's derivative, if the device has a use for it.
+    pub fn slopes(&self, exec: &Executor<T>) -> Option<Slopes> {
         let is_of_use = matches!(&self.method, Method::Grids { gridder, .. } if gridder.has_slopes());
-        is_of_use.then(|| self.spec.slopes(exec.queue.cost_model()))?
+        is_of_use.then(|| Slopes::new(&self.spec, exec.queue.cost_model()))?
+    }
+
+    /// Whether they are accurate enough at these points. It waits for the device.
+    pub fn is_suited_by(&self, exec: &Executor<T>, slopes: &Slopes) -> Result<bool> {
+        let Method::Grids { gridder, .. } = &self.method else { return Ok(false) };
+        Ok(slopes.suit(&exec.queue.download(gridder.sample_offsets()?.source())?))
     }
 
     /// The gradient of each vector of values, as [`Gridder::differentiate`] has it, by those [`slopes`](Self::slopes).

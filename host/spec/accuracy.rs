@@ -41,14 +41,16 @@ impl AxisError {
         Self::of_band(kernel, &Self::band(kernel, modes, grid))
     }
 
-    /// That of the derivative, from the differences of this kernel. Each mode counts by its own derivative.
-    pub fn of_slopes(kernel: &Kernel, modes: usize, grid: usize) -> Self {
+    /// That of the derivative, from the differences of this kernel, and its square at each of some offsets. Each mode
+    /// counts by its own derivative.
+    pub fn of_slopes(kernel: &Kernel, modes: usize, grid: usize, offsets: &[f64]) -> (Self, Vec<f64>) {
         let mut band = Self::band(kernel, modes, grid);
         let mean_square: f64 = band.iter().map(|(frequency, share)| share * frequency * frequency).sum();
         // A difference at most doubles noise, of which the lowest frequencies have their full share.
         let amplification = 2.0 * Self::of_band(kernel, &band).amplification / mean_square.sqrt();
         band.iter_mut().for_each(|(frequency, share)| *share *= frequency.powi(2) / mean_square);
-        Self { amplification, ..Self::of_band(kernel, &band) }
+        let squares = moments(kernel, &band, offsets.iter().copied()).iter().map(|moment| moment.0).collect();
+        (Self { amplification, ..Self::of_band(kernel, &band) }, squares)
     }
 
     fn band(kernel: &Kernel, modes: usize, grid: usize) -> Vec<(f64, f64)> {
@@ -71,27 +73,14 @@ impl AxisError {
     pub fn of_band(kernel: &Kernel, band: &[(f64, f64)]) -> Self {
         let rule = gauss_legendre(2 * (kernel.width / 2) + 6);
         let offsets = [&rule[rule.len() / 2..], &[(0.0, 0.0), (1.0, 0.0)]].concat();
-        let weights: Vec<Vec<f64>> = offsets.iter().map(|&(t, _)| kernel.weights(t)).collect();
-        let mut moments = vec![(0.0, 0.0); offsets.len()];
-        let (mut noise_gain, mut waves) = (0.0, vec![Complex64::ZERO; kernel.width]);
-        for &(frequency, share) in band {
-            let correction = kernel.correction(frequency);
-            noise_gain += share * correction * correction;
-            for cell in 0..kernel.width.div_ceil(2) {
-                waves[cell] = Complex64::cis(frequency * distance(kernel.width, cell, 0.0));
-                waves[kernel.width - 1 - cell] = waves[cell].conj();
-            }
-            for ((&(t, _), weights), (square, mean)) in offsets.iter().zip(&weights).zip(&mut moments) {
-                let sum: Complex64 = waves.iter().zip(weights).map(|(wave, weight)| wave * weight).sum();
-                let error = sum * Complex64::cis(0.5 * frequency * t) * correction - 1.0;
-                *square += share * error.norm_sqr();
-                *mean += share * error.re;
-            }
-        }
+        let moments = moments(kernel, band, offsets.iter().map(|&(t, _)| t));
+        let noise_gain: f64 =
+            band.iter().map(|&(frequency, share)| share * kernel.correction(frequency).powi(2)).sum();
         let over_offsets = |value: &dyn Fn(usize) -> f64| {
             offsets.iter().enumerate().map(|(i, (_, weight))| weight * value(i)).sum::<f64>()
         };
-        let energy = over_offsets(&|i| weights[i].iter().map(|weight| weight * weight).sum());
+        let energy =
+            over_offsets(&|i| kernel.weights(offsets[i].0).iter().map(|weight| weight * weight).sum());
         Self {
             typical: over_offsets(&|i| moments[i].0).sqrt(),
             worst_offset: moments.iter().fold(0.0, |worst, moment| moment.0.sqrt().max(worst)),
@@ -99,6 +88,26 @@ impl AxisError {
             amplification: (energy * noise_gain).sqrt(),
         }
     }
+}
+
+/// The mean square and the mean of the error over the band, at each offset.
+fn moments(kernel: &Kernel, band: &[(f64, f64)], offsets: impl Iterator<Item = f64>) -> Vec<(f64, f64)> {
+    let weights: Vec<_> = offsets.map(|t| (t, kernel.weights(t))).collect();
+    let (mut moments, mut waves) = (vec![(0.0, 0.0); weights.len()], vec![Complex64::ZERO; kernel.width]);
+    for &(frequency, share) in band {
+        let correction = kernel.correction(frequency);
+        for cell in 0..kernel.width.div_ceil(2) {
+            waves[cell] = Complex64::cis(frequency * distance(kernel.width, cell, 0.0));
+            waves[kernel.width - 1 - cell] = waves[cell].conj();
+        }
+        for ((t, weights), (square, mean)) in weights.iter().zip(&mut moments) {
+            let sum: Complex64 = waves.iter().zip(weights).map(|(wave, weight)| wave * weight).sum();
+            let error = sum * Complex64::cis(0.5 * frequency * t) * correction - 1.0;
+            *square += share * error.norm_sqr();
+            *mean += share * error.re;
+        }
+    }
+    moments
 }
 
 /// A quadrature rule for the mean over the frequencies from zero to `top`.

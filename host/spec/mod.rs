@@ -29,6 +29,7 @@ use catalog::Design;
 pub use gridding::{plan_fft, plan_gridding, plan_with_width};
 pub use kernel::Kernel;
 pub use planner::{CostModel, Footprint, fine_grid, plan, round_up};
+pub use slopes::Slopes;
 pub use storage::{Storage, Symmetry};
 
 /// The sign of the exponent in a plan's type 1 transform. Type 2, its adjoint, has the other.

@@ -92,6 +92,18 @@ pub const fn wrap_once(index: u32, len: u32) -> u32 {
     if lower < index { lower } else { index }
 }
 
+/// The size of a sample of the points.
+pub const SAMPLED_POINTS: usize = 1024;
+
+/// The place of one of them. Steps of the golden ratio fall in with no lattice.
+#[inline(always)]
+pub fn sampled_place(sample: u32, points: u32) -> u32 {
+    if points as usize <= SAMPLED_POINTS {
+        return sample;
+    }
+    ((u64::from(sample.wrapping_mul(0x9e37_79b9)) * u64::from(points)) >> 32) as u32
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@ use rustnufft_shared::device::DigestArgs;
 use rustnufft_shared::device::direct::{DirectArgs, PrepareArgs};
 use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs, PairArgs};
 use rustnufft_shared::device::gridding::{GriddingArgs, ScaleArgs, SlopeArgs};
-use rustnufft_shared::device::sort::{DealArgs, OrderArgs, PermuteArgs, RadixArgs, SortArgs};
+use rustnufft_shared::device::sort::{DealArgs, OrderArgs, PermuteArgs, RadixArgs, SampleArgs, SortArgs};
 use rustnufft_shared::device::tile::{Form, Tile, Verb};
 use rustnufft_shared::formula::{Formula, FormulaArgs};
 
@@ -33,6 +33,7 @@ kernels! {
     sort_deal<T>(DealArgs);
     sort_settle<T>(DealArgs);
     sort_order(OrderArgs);
+    sort_sample<T>(SampleArgs);
     radix_count(RadixArgs);
     radix_scan(RadixArgs);
     radix_move(RadixArgs);

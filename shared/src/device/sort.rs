@@ -168,3 +168,13 @@ pub struct OrderArgs {
     pub point_count: u32,
     pub point_bytes: u32,
 }
+
+/// Copies the offsets of a [sample](crate::index::sampled_place) of the sorted points.
+#[repr(C)]
+pub struct SampleArgs {
+    pub points: Global<u8>,
+    /// `[sample][axis]`, with the slowest axis first.
+    pub offsets: Global<f64>,
+    pub point_count: u32,
+    pub dim: u32,
+}

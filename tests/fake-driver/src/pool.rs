@@ -51,6 +51,11 @@ driver_api! {
         give(address, memory::allocate(bytes, false)?)
     }
 
+    fn cuMemAllocAsync(address: *mut u64, bytes: u64, stream: Handle) {
+        stream::get(stream)?;
+        give(address, memory::allocate(bytes, false)?)
+    }
+
     fn cuMemFreeAsync(address: u64, stream: Handle) {
         // The free comes as early as it may, so that work that it is not ordered after finds the memory gone.
         let stream = stream::get(stream)?;

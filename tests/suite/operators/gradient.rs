@@ -106,6 +106,30 @@ fn is_within_its_bound_at_every_tolerance<T: Float>() {
     }
 }
 
+/// The kernel's derivative is at its worst there, and must give way, also in a plan that has used it before.
+#[test]
+fn points_on_the_nodes_of_the_grid_or_midway_are_as_accurate() {
+    let scattered = Case::new(&[24, 20], 400, Layout::Uniform);
+    let (modes, values) = (noise::<f64>(scattered.modes(), 1), noise::<f64>(400, 2));
+    for tolerance in (8..=20).map(|step| 10f64.powf(-0.25 * f64::from(step))) {
+        let mut plan = scattered.plan(scattered.builder::<f64>(tolerance).upsampling(2.0));
+        gradient(&mut plan, &scattered, &modes, &values);
+        let (mut case, info) = (scattered.clone(), plan.info());
+        for (axis, &cells) in case.axes.iter_mut().zip(&info.grid) {
+            let step = std::f64::consts::TAU / cells as f64;
+            axis.iter_mut().for_each(|x| *x = ((*x / step).round() + info.width as f64 / 2.0) * step);
+        }
+        plan.set_points(&case.axes).unwrap();
+        let exact = exact_gradient(&case, &modes, &values);
+        assert_reals_close(
+            &gradient(&mut plan, &case, &modes, &values),
+            &exact,
+            10.0 * tolerance,
+            &info.to_string(),
+        );
+    }
+}
+
 /// The loss is `Σ |output|⁴ / 4`, whose cotangent is `|output|² output`.
 #[test]
 fn equals_finite_differences_of_a_real_loss() {

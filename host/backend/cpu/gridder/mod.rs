@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use num_complex::Complex;
+use rustnufft_shared::index::{SAMPLED_POINTS, sampled_place};
 use rustnufft_shared::kernel::Polynomials;
 use rustnufft_shared::symmetry::Slab;
 
@@ -205,6 +206,16 @@ impl<T: Scalar> Gridder<T> for Arc<Tiles<T>> {
     ) -> Result<()> {
         let (weights, gradients) = (weights.map(Slice::of).transpose()?, Disjoint::new(gradients.host()?));
         self.differentiate_slices((grids.host()?, &slopes.narrow()), weights, values.host()?, gradients)
+    }
+
+    fn sample_offsets(&self) -> Result<backend::Array<f64>> {
+        let (axes, points) = (self.whole.tiling.layout.dimensions, self.points());
+        let mut offsets = Array::new(points.min(SAMPLED_POINTS) * axes)?;
+        for (own, sample) in offsets.chunks_mut(axes).zip(0..) {
+            let sorted = &self.sorted.offsets[sampled_place(sample, points as u32) as usize * axes..];
+            own.iter_mut().zip(sorted).for_each(|(offset, sorted)| *offset = sorted.widen());
+        }
+        Ok(backend::Array::Host(offsets))
     }
 
     fn order(&self) -> Result<backend::Array<u32>> {

@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 use num_complex::Complex;
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::gridding::{FixedPoint, GriddingArgs, Grids, HeavyTiles};
-use rustnufft_shared::device::sort::{Job, OrderArgs, PermuteArgs, point_bytes};
+use rustnufft_shared::device::sort::{Job, OrderArgs, PermuteArgs, SampleArgs, point_bytes};
+use rustnufft_shared::index::SAMPLED_POINTS;
 use rustnufft_shared::kernel::Polynomials;
 
 use self::interpolate::Interpolation;
@@ -241,6 +242,19 @@ impl<T: Real> Gridder<T> for Pencils<T> {
         assert!(gradients.len() == values.len() * layout.tile.dim);
         let args = self.arguments(layout, values.into(), weights, grids)?;
         differentiate::run(&self.stream, layout, (args, slopes), gradients.global()?)
+    }
+
+    fn sample_offsets(&self) -> Result<Array<f64>> {
+        let Layout { points, tile, .. } = self.walks.layout;
+        let offsets = self.stream.alloc(points.min(SAMPLED_POINTS) * tile.dim)?;
+        let args = SampleArgs {
+            points: self.points.global(),
+            offsets: offsets.global(),
+            point_count: points as u32,
+            dim: tile.dim as u32,
+        };
+        launch_each(&self.stream, self.stream.kernel(kernels::sort_sample::<T>())?, SAMPLED_POINTS, &args)?;
+        Ok(Array::Gpu(offsets))
     }
 
     fn order(&self) -> Result<Array<u32>> {
