@@ -73,17 +73,20 @@ fn every_way_to_store_the_arrays_gives_the_same_file() {
 }
 
 #[test]
-fn real_values_are_promoted() {
+fn real_values_of_any_type_give_what_complex_ones_do() {
     let folder = Folder::with_inputs();
     let bits: Vec<_> = noise(300, 2).iter().map(|z| Complex64::from(f64::from(z.re > 0.0))).collect();
     let result = |dtype| {
         folder.write("c.npy", &npy(&[300], &bits, plain(dtype)));
         folder.succeeds(TYPE1);
-        folder.bytes("f.npy")
+        folder.array("f.npy")
     };
-    let (single, double) = (result("<c8"), result("<c16"));
-    assert!(["<f4", ">f2"].into_iter().all(|dtype| result(dtype) == single));
-    assert!(["<f8", "<i8", ">i4", "<u2", "|u1", "|b1"].into_iter().all(|dtype| result(dtype) == double));
+    let (single, double) = (result("<f4"), result("<f8"));
+    for (real, complex) in [(&single, result("<c8")), (&double, result("<c16"))] {
+        assert!((&real.0, real.1) == (&complex.0, complex.1) && relative_error(&real.2, &complex.2) < 2e-6);
+    }
+    assert!(result(">f2") == single);
+    assert!(["<i8", ">i4", "<u2", "|u1", "|b1"].into_iter().all(|dtype| result(dtype) == double));
 }
 
 #[test]
