@@ -105,7 +105,9 @@ fn every_family<T: Float>() {
     for shape in [&[16][..], &[16, 16], &[16, 16, 16]].into_iter().filter(|_| T::NAME == "f32") {
         let mut heap = Case::new(shape, 40_000, Layout::Clump);
         heap.axes.iter_mut().flatten().for_each(|x| *x /= 100.0);
-        let builder = Plan::<T>::builder(shape).device(&gpu()).tolerance(1e-6).max_batch(2);
+        // A heap is one output for each vector, so the error needs several. 3D is slow to emulate.
+        let batch = if shape.len() == 3 { 5 } else { 16 };
+        let builder = Plan::<T>::builder(shape).device(&gpu()).tolerance(1e-6).max_batch(batch);
         compare_with_the_cpu(&heap, builder, 1e-6);
     }
 }
