@@ -1,6 +1,6 @@
 //! What the operators cost, each against plain transforms on the best device, with arrays already there.
 //!
-//! `cargo bench --bench operators [--features cuda] [-- stacked gradient order batch weights deterministic normal direct]`
+//! `cargo bench --bench operators [--features cuda] [-- stacked gradient order weights deterministic normal direct]`
 
 use std::f64::consts::{PI, TAU};
 use std::time::Instant;
@@ -128,16 +128,6 @@ impl Bench {
                 &problem,
                 [&mut plan, &mut problem.settings.build(&axes)?],
             )?;
-        }
-        Ok(())
-    }
-
-    fn batch(&self) -> Result<()> {
-        heading("Eight vectors", "One by one", "Together");
-        for shape in [&[20_000][..], &[160, 160], &[320, 320]] {
-            let problem = self.problem(shape, 128_000, 8)?;
-            let mut singly = problem.settings.clone().max_batch(1).build(&problem.axes)?;
-            self.compare_each_type(&problem.name, &problem, [&mut singly, &mut problem.plan()?])?;
         }
         Ok(())
     }
@@ -276,7 +266,6 @@ fn main() -> Result<()> {
         ("stacked", Bench::stacked as fn(&Bench) -> Result<()>),
         ("gradient", Bench::gradient),
         ("order", Bench::order),
-        ("batch", Bench::batch),
         ("weights", Bench::weights),
         ("deterministic", Bench::deterministic),
         ("normal", Bench::normal),

@@ -51,25 +51,20 @@ pub struct Block<'a, T> {
 /// The caller's vector of real or complex values, for prefetching alone.
 #[derive(Clone, Copy)]
 pub struct UserValues {
-    start: usize,
+    start: *const u8,
     value_bytes: usize,
 }
 
 impl<E> From<*const E> for UserValues {
     fn from(start: *const E) -> Self {
-        Self { start: start.addr(), value_bytes: size_of::<E>() }
+        Self { start: start.cast(), value_bytes: size_of::<E>() }
     }
 }
 
 impl UserValues {
-    /// Those that start so many values later.
-    pub fn after(self, values: usize) -> Self {
-        Self { start: self.start.wrapping_add(values * self.value_bytes), ..self }
-    }
-
     #[inline(always)]
     pub fn prefetch(self, place: &Place) {
-        prefetch(std::ptr::without_provenance::<u8>(self.after(place.index as usize).start));
+        prefetch(self.start.wrapping_add(place.index as usize * self.value_bytes));
     }
 }
 

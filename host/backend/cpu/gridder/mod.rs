@@ -26,7 +26,6 @@ use rustnufft_shared::symmetry::Slab;
 use super::memory::{Array, Disjoint};
 use super::numbers::{Slice, Target};
 use super::simd::{Isa, Scalar};
-use super::threads::Workers;
 use super::{Threads, cost};
 use crate::backend::{
     self, Coordinates, Gridder, Numbers, NumbersMut, OwnedNumbers, Queue, Sink, Source, Sums,
@@ -37,11 +36,6 @@ use locate::Locator;
 use sort::Sorted;
 use tiling::Tiling;
 use window::Window;
-
-/// The most vectors that share one evaluation of the kernel. Their tiles should fit the second-level cache.
-const LARGEST_TEAM: usize = 4;
-/// Teams must leave each thread this many tiles.
-const TASKS_PER_THREAD: usize = 16;
 
 /// Points on a grid of one to three axes, each at least as long as the kernel is wide.
 pub struct Tiles<T> {
@@ -126,16 +120,6 @@ impl<T: Scalar> Tiles<T> {
         let storage = if tiling.layout.packed { Storage::Packed } else { Storage::Whole };
         let widths = [tiling.layout.width, storage.depth(tiling.layout.width)];
         cost::gridding_seconds(Precision::of::<T>(), &tiling.grid(), self.sorted.sets, widths, self.points())
-    }
-
-    /// How many vectors go through a tile together. In 3D the kernel's evaluation is too small a share to pay.
-    fn team_size(&self, vectors: usize, workers: Workers) -> usize {
-        let tiling = &self.whole.tiling;
-        let tasks = vectors * self.sorted.sets * tiling.tiles;
-        let largest =
-            if workers.count() == 1 { vectors } else { tasks / (TASKS_PER_THREAD * workers.count()) };
-        let largest = if tiling.layout.dimensions == 3 { 1 } else { largest.clamp(1, LARGEST_TEAM) };
-        vectors.div_ceil(vectors.div_ceil(largest).max(1)).max(1)
     }
 
     fn count_vectors(&self, tiling: &Tiling, values: usize, cells: usize) -> usize {

@@ -11,13 +11,13 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use num_complex::Complex;
 
-use super::block::{BLOCK, Block, UserValues};
+use super::block::BLOCK;
 use super::sort::REFLECTED;
 use super::{Form, Tiles};
 use crate::backend::cpu::memory::{Disjoint, Scratch};
 use crate::backend::cpu::numbers::Slice;
 use crate::backend::cpu::simd::{Scalar, vectorized};
-use crate::backend::cpu::threads::{Workers, chunk, halves};
+use crate::backend::cpu::threads::{Workers, halves};
 use crate::error::Result;
 use crate::fork_safe::lock;
 use crate::host_memory;
@@ -42,36 +42,28 @@ impl<T: Scalar> Tiles<T> {
         let (sets, early) = (self.sorted.sets, Mutex::default());
         self.threads.run(self.seconds(tiling) * vectors as f64, |workers| {
             let crowded_from = (self.points() * vectors / (EARLY_PER_THREAD * workers.count())).max(BLOCK);
-            let size = self.team_size(vectors, workers);
-            let teams = vectors.div_ceil(size);
-            // A team's grids for one set count as one.
-            let spreading = |grid: usize| {
-                let (team, set) = (chunk(grid / sets, size, vectors), grid % sets);
-                let cells = ((team.len() - 1) * sets + 1) * tiling.cells;
-                Spreading {
-                    gridder: self,
-                    form,
-                    workers,
-                    steps: &steps,
-                    vectors: team.len(),
-                    values: values.part(team.start * self.points(), team.len() * self.points()),
-                    weights,
-                    first_tile: set * tiling.tiles,
-                    grids: grids.narrow((team.start * sets + set) * tiling.cells, cells),
-                    finished: &finished[grid * tiling.tiles..][..tiling.tiles],
-                    early: Early { sums: &early, grid, crowded_from },
-                }
+            let spreading = |grid: usize| Spreading {
+                gridder: self,
+                form,
+                workers,
+                steps: &steps,
+                values: values.part(grid / sets * self.points(), self.points()),
+                weights,
+                first_tile: grid % sets * tiling.tiles,
+                grid: grids.narrow(grid * tiling.cells, tiling.cells),
+                finished: &finished[grid * tiling.tiles..][..tiling.tiles],
+                early: Early { sums: &early, grid, crowded_from },
             };
             let tiles = if workers.count() > 1 { sets * tiling.tiles } else { 0 };
             let crowded: Vec<_> =
                 (0..tiles).filter(|&tile| self.sorted.tile(tile).len() > crowded_from).collect();
-            workers.for_each_until_interrupted(teams * crowded.len(), &|task| {
-                let (team, tile) = (task / crowded.len(), crowded[task % crowded.len()]);
-                let grid = team * sets + tile / tiling.tiles;
+            workers.for_each_until_interrupted(vectors * crowded.len(), &|task| {
+                let (vector, tile) = (task / crowded.len(), crowded[task % crowded.len()]);
+                let grid = vector * sets + tile / tiling.tiles;
                 let sum = spreading(grid).sum(self.sorted.tile(tile));
                 lock(&early).insert((grid, tile % tiling.tiles), sum);
             })?;
-            workers.for_each_until_interrupted(teams * sets * roots, &|task| {
+            workers.for_each_until_interrupted(count * roots, &|task| {
                 let (grid, root) = (task / roots, task % roots);
                 spreading(grid)
                     .run([root / columns / rows, root / columns % rows, root % columns].map(|half| 2 * half));
@@ -130,18 +122,16 @@ struct Steps {
     awaited: [u8; 8],
 }
 
-/// One set of a team of vectors on its way onto their grids. A buffer has a tile for each vector.
+/// One set of one vector on its way onto its grid.
 struct Spreading<'a, T> {
     gridder: &'a Tiles<T>,
     form: &'a Form<T>,
     workers: Workers<'a>,
     steps: &'a Steps,
-    vectors: usize,
     values: Slice<'a, T>,
     weights: Option<Slice<'a, T>>,
     first_tile: usize,
-    /// From the first vector's grid to the last one's.
-    grids: Disjoint<'a, Complex<T>>,
+    grid: Disjoint<'a, Complex<T>>,
     /// For each tile, how many of the neighbours that it waits for are done.
     finished: &'a [AtomicU8],
     early: Early<'a, T>,
@@ -169,13 +159,8 @@ impl<T: Scalar> Spreading<'_, T> {
         let points = self.gridder.sorted.tile(self.first_tile + tile);
         let buffer =
             self.early.take(tile, points.len()).or_else(|| (!points.is_empty()).then(|| self.sum(points)));
-        for vector in 0..self.vectors {
-            let sums =
-                buffer.as_ref().map(|all| &all[vector * tiling.layout.reals()..][..tiling.layout.reals()]);
-            let grid = self.grids.narrow(vector * self.gridder.sorted.sets * tiling.cells, tiling.cells);
-            // SAFETY: neighbours of lower colours are done, and those of higher ones wait for this tile.
-            unsafe { self.gridder.write_tile(tiling, tile, sums, grid) };
-        }
+        // SAFETY: neighbours of lower colours are done, and those of higher ones wait for this tile.
+        unsafe { self.gridder.write_tile(tiling, tile, buffer.as_deref(), self.grid) };
         drop(buffer);
 
         let (mut ready, mut count) = ([[0; 3]; 26], 0);
@@ -226,23 +211,21 @@ impl<T: Scalar> Spreading<'_, T> {
         given: &[E],
         complex: impl Fn(E) -> Complex<T>,
     ) -> Scratch<T> {
-        let (gridder, Form { tiling, window }) = (self.gridder, self.form);
-        let mut buffers = Scratch::new(self.vectors * tiling.layout.reals());
-        buffers.fill(T::ZERO);
-        let (mut values, all_values) = ([Complex::default(); BLOCK], UserValues::from(given.as_ptr()));
-        gridder.for_each_block(tiling, points, all_values, self.weights, &mut |first, block| {
-            for (vector, buffer) in buffers.chunks_exact_mut(tiling.layout.reals()).enumerate() {
-                let (start, own) = (vector * gridder.points(), &mut values[..block.places.len()]);
-                for (value, place) in own.iter_mut().zip(block.places) {
-                    *value = complex(given[start + place.index as usize]);
-                }
-                if let Some(weights) = &self.weights {
-                    vectorized!(gridder.isa, simd => weights.apply(simd, first, true, own));
-                }
-                gridder.conjugate_reflected(first, own);
-                window.spread(&Block { all_values: all_values.after(start), ..*block }, &values, buffer);
+        let gridder = self.gridder;
+        let mut scratch = Scratch::new(self.form.tiling.layout.reals());
+        let buffer = &mut *scratch;
+        buffer.fill(T::ZERO);
+        let mut values = [Complex::default(); BLOCK];
+        gridder.for_each_block(&self.form.tiling, points, given.as_ptr().into(), self.weights, &mut |first, block| {
+            for (value, place) in values.iter_mut().zip(block.places) {
+                *value = complex(given[place.index as usize]);
             }
+            if let Some(weights) = &self.weights {
+                vectorized!(gridder.isa, simd => weights.apply(simd, first, true, &mut values[..block.places.len()]));
+            }
+            gridder.conjugate_reflected(first, &mut values[..block.places.len()]);
+            self.form.window.spread(block, &values, buffer);
         });
-        buffers
+        scratch
     }
 }
