@@ -8,7 +8,7 @@ use rustnufft::{
 
 use crate::support::*;
 
-in_both_precisions!(handles_run_at_once_and_outlive_the_first, every_operator_is_shared);
+in_both_precisions!(handles_run_at_once, handles_run_in_turn, every_operator_is_shared);
 
 const TOLERANCE: f64 = 1e-4;
 
@@ -19,7 +19,15 @@ fn weighted(shape: &[usize], seed: u64) -> Case {
     Case { point_weights, mode_weights, ..case }
 }
 
-fn handles_run_at_once_and_outlive_the_first<T: Float>() {
+fn handles_run_at_once<T: Float>() {
+    handles_outlive_the_first::<T>(true);
+}
+
+fn handles_run_in_turn<T: Float>() {
+    handles_outlive_the_first::<T>(false);
+}
+
+fn handles_outlive_the_first<T: Float>(at_once: bool) {
     for (shape, deterministic) in [(&[20, 15][..], false), (&[7, 6, 8], true), (&[9000], false)] {
         let problem = Problem::<T>::with_batch(weighted(shape, 1), 1);
         let first = problem.case.plan(problem.case.builder(TOLERANCE).deterministic(deterministic));
@@ -30,9 +38,12 @@ fn handles_run_at_once_and_outlive_the_first<T: Float>() {
         thread::scope(|scope| {
             for mut handle in handles {
                 let problem = &problem;
-                scope.spawn(move || {
+                let thread = scope.spawn(move || {
                     (0..scaled(10, 1)).for_each(|_| _ = problem.check_plan(&mut handle, TOLERANCE))
                 });
+                if !at_once {
+                    thread.join().unwrap();
+                }
             }
         });
     }
