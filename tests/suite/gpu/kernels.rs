@@ -31,16 +31,42 @@ impl<T: Float> Setting<T> {
     fn check(&self) {
         let case = Case::new(&self.info.modes, self.info.points, Layout::Uniform);
         compare_with_the_cpu(&case, self.builder.clone(), self.tolerance);
+        // Only these have kernels of their own for a gradient.
+        if case.shape.len() == 2 || self.info.method.contains("split") {
+            compare_gradients(&case, self.builder.clone(), self.tolerance);
+        }
     }
 }
 
-fn compare_with_the_cpu<T: Float>(case: &Case, builder: PlanBuilder<T>, tolerance: f64) {
-    let (mut plan, cpu) = (case.plan(builder), Plan::<f64>::builder(&case.shape).device(&Device::cpu()));
+/// A plan on the CPU that is much more accurate than `tolerance` if it can be, and its own tolerance.
+fn reference(case: &Case, tolerance: f64) -> (Plan<f64>, f64) {
+    let cpu = Plan::<f64>::builder(&case.shape).device(&Device::cpu());
     let cpu_tolerance = match cpu.clone().tolerance(f64::MIN_POSITIVE).estimate(case.points()) {
         Err(rustnufft::Error::UnreachableTolerance { best, .. }) => best.max(tolerance / 100.0),
         other => panic!("{other:?}"),
     };
-    let (mut cpu, info) = (case.plan(cpu.tolerance(cpu_tolerance)), plan.info());
+    (case.plan(cpu.tolerance(cpu_tolerance)), cpu_tolerance)
+}
+
+fn compare_gradients<T: Float>(case: &Case, builder: PlanBuilder<T>, tolerance: f64) {
+    fn gradient<T: Float>(plan: &mut Plan<T>, modes: &[Complex<T>], values: &[Complex<T>]) -> Vec<Complex64> {
+        let mut gradient = vec![T::narrow(f64::NAN); values.len() * plan.info().modes.len()];
+        plan.point_gradient(modes, values, &mut gradient).unwrap();
+        gradient.into_iter().map(|slope| Complex64::new(slope.into(), 0.0)).collect()
+    }
+    let (mut plan, (mut cpu, cpu_tolerance)) = (case.plan(builder), reference(case, tolerance));
+    let (modes, values) = (noise::<T>(case.modes(), 1), noise::<T>(case.points(), 2));
+    assert_close(
+        &gradient(&mut plan, &modes, &values),
+        &gradient(&mut cpu, &widen(&modes), &widen(&values)),
+        10.0 * (tolerance + cpu_tolerance),
+        &format!("gradient, {}", plan.info()),
+    );
+}
+
+fn compare_with_the_cpu<T: Float>(case: &Case, builder: PlanBuilder<T>, tolerance: f64) {
+    let (mut plan, (mut cpu, cpu_tolerance)) = (case.plan(builder), reference(case, tolerance));
+    let info = plan.info();
     let [values, modes] =
         [case.points(), case.modes()].map(|len| noise::<T>(info.vectors_in_flight * len, len as u64));
     // The same points serve the packed kernels.

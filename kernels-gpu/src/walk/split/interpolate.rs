@@ -62,6 +62,8 @@ fn pass<const D: usize, const W: usize, const FORM: usize, const PACKED: bool>(
             shared::load(record.at(Planes::<D, W, FORM, PACKED>::LAYOUT.tail as u32));
         let point = Point { cell: [0; 3], offset: [0.0; 3], index, is_reflected: plane & REFLECTED != 0 };
         let pencil = &window.cells.pencil;
-        pencil.store_value(opaque(pencil.pass), &point, sum, [re, im].map(f32::from_bits));
+        // A wide window leaves no registers for the vector's address, so there it is worked out each time.
+        let vector = if Planes::<D, W, FORM, PACKED>::TILE.x > 8 { opaque(pencil.pass) } else { pencil.pass };
+        pencil.store_value(vector, &point, sum, [re, im].map(f32::from_bits));
     }
 }
