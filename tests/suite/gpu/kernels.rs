@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use rustnufft::{PlanBuilder, PlanInfo};
+use rustnufft::{Complex64, PlanBuilder, PlanInfo};
 
 use super::*;
 
