@@ -23,6 +23,8 @@ def test_the_examples_in_the_manual_run(page, tmp_path):
     text = (TESTS.parents[2] / f"docs/{page}.md").read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     assert examples
+    if any("mrinufft" in example for example in examples):
+        pytest.importorskip("mrinufft")
     program = "\n".join(f"exec({example!r}, {{}})" for example in examples)
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, timeout=300, check=True)
     assert [picture.name for picture in tmp_path.glob("*.png")] == re.findall(r"!\[.*\]\((.*)\)", text)

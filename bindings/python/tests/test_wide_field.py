@@ -83,13 +83,15 @@ def test_torch_takes_derivatives():
         assert_within(torch.vmap(transform)(torch.stack([data, 2 * data]))[1], 2 * transform(data), 1e-12)
 
 
-def test_jax_compiles_and_takes_derivatives():
+def test_jax_compiles_and_takes_derivatives(device):
     jax = pytest.importorskip("jax")
-    field, vis, image = rustnufft.WideField(baselines(), SHAPE, PIXEL, 1e-12), exact.data(60), exact.data(*SHAPE).real
-    misfit = jax.jit(jax.grad(lambda image: (abs(field.type2(image) - vis) ** 2).sum() / 2))
-    assert_within(misfit(image), field.type1(field.type2(image) - vis), 1e-10)
-    overlap = jax.vmap(jax.grad(lambda vis: (field.type1(vis) * image).sum()))
-    assert_within(overlap(vis[None])[0], field.type2(image).conj(), 1e-10)
+    field = rustnufft.WideField(baselines(), SHAPE, PIXEL, 1e-12, device=device)
+    vis, image = exact.data(60), exact.data(*SHAPE).real
+    with jax.default_device(jax.devices(device)[0]):
+        misfit = jax.jit(jax.grad(lambda image: (abs(field.type2(image) - vis) ** 2).sum() / 2))
+        assert_within(misfit(image), field.type1(field.type2(image) - vis), 1e-10)
+        overlap = jax.vmap(jax.grad(lambda vis: (field.type1(vis) * image).sum()))
+        assert_within(overlap(vis[None])[0], field.type2(image).conj(), 1e-10)
 
 
 def test_it_pickles_unless_its_arrays_were_changed():

@@ -66,6 +66,8 @@ impl<T: Real> Direct<T> {
         let (points, first_bad) = (stream.alloc(given.count())?, stream.zeros(1)?);
         let set_bounds = upload_set_bounds(stream, given)?;
         let (axes, doubles_per_coordinate) = describe(given, |_| Fold::new(1 << TURN_CELLS_LOG2, 0))?;
+        let mode_axes: Vec<_> = (0..spec.grid.len()).map(|axis| spec.mode_axis(axis)).collect();
+        let mode_axes = as_xyz(&mode_axes, ModeAxis::new(1, 1, false));
         let args = PrepareArgs {
             axes,
             doubles_per_coordinate,
@@ -73,18 +75,18 @@ impl<T: Real> Direct<T> {
             point_count: points.len() as u32,
             positive_exponent: (spec.request.sign == Sign::Positive).into(),
             sets: given.sets() as u32,
+            runs_per_row: mode_axes[0].modes.div_ceil(RUN as u32),
             set_bounds: set_bounds.global(),
             points: points.global(),
             first_bad: first_bad.global(),
         };
         launch_each(stream, stream.kernel(kernels::direct_prepare())?, points.len(), &args)?;
         refuse_bad_point(read_back(stream, args.first_bad)?)?;
-        let axes: Vec<_> = (0..spec.grid.len()).map(|axis| spec.mode_axis(axis)).collect();
         Ok(Self {
             stream: stream.clone(),
             type1: stream.kernel(kernels::direct_type1())?,
             type2: stream.kernel(kernels::direct_type2())?,
-            axes: as_xyz(&axes, ModeAxis::new(1, 1, false)),
+            axes: mode_axes,
             sets: given.sets(),
             points: Arc::new(points),
             set_bounds: Arc::new(set_bounds),

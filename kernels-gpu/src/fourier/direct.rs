@@ -44,42 +44,45 @@ fn prepare(args: &PrepareArgs) {
         if args.positive_exponent != 0 { turns } else { turns.wrapping_neg() }
     };
     let set = set_of(args.set_bounds, args.sets, index).into();
+    let step = wave(turn(0).wrapping_mul(args.runs_per_row.into()));
     global::store(
         args.points.at(index as usize),
-        DirectPoint { turns: [turn(0), turn(1), turn(2)], set, step: wave(turn(0)) },
+        DirectPoint { turns: [turn(0), turn(1), turn(2)], set, step },
     );
 }
 
-/// Up to [`RUN`] modes of consecutive frequencies along x.
+/// Up to [`RUN`] modes of evenly spaced frequencies along x. The runs of a row interleave, so that neighbouring
+/// threads read neighbouring modes.
 struct Run {
     /// Of the first mode, along x, y and z, counted from the lowest frequency.
     from_lowest: [u32; 3],
 }
 
 impl Run {
+    /// Also the spacing of a run's frequencies.
+    #[inline(always)]
+    fn per_row<T>(args: &DirectArgs<T>) -> u32 {
+        args.axes[0].modes.div_ceil(RUN as u32)
+    }
+
     #[inline(always)]
     fn count<T>(args: &DirectArgs<T>) -> u32 {
-        args.axes[0].modes.div_ceil(RUN as u32) * args.axes[1].modes * args.axes[2].modes
+        Self::per_row(args) * args.axes[1].modes * args.axes[2].modes
     }
 
     #[inline(always)]
     fn new<T>(args: &DirectArgs<T>, index: u32) -> Self {
-        let per_row = args.axes[0].modes.div_ceil(RUN as u32);
-        let row = index / per_row;
-        Self {
-            from_lowest: [index % per_row * RUN as u32, row % args.axes[1].modes, row / args.axes[1].modes],
-        }
+        let (first, row) = (index % Self::per_row(args), index / Self::per_row(args));
+        Self { from_lowest: [first, row % args.axes[1].modes, row / args.axes[1].modes] }
     }
 
-    /// Where its `member`th mode is in the user's array, or its last if it has fewer; and whether it has.
+    /// Where its `member`th mode is in the user's array, or its row's last if it has fewer; and whether it has.
     #[inline(always)]
     fn mode<T>(&self, args: &DirectArgs<T>, member: u32) -> (usize, bool) {
         let ([x, y, z], [along_x, along_y, along_z]) = (args.axes, self.from_lowest);
         let row = z.place_from_lowest(along_z) * y.modes + y.place_from_lowest(along_y);
-        (
-            (row * x.modes + x.place_from_lowest((along_x + member).min(x.modes - 1))) as usize,
-            along_x + member < x.modes,
-        )
+        let along_x = along_x + member * Self::per_row(args);
+        ((row * x.modes + x.place_from_lowest(along_x.min(x.modes - 1))) as usize, along_x < x.modes)
     }
 
     #[inline(always)]

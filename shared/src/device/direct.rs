@@ -17,7 +17,7 @@ pub struct DirectPoint {
     /// Along x, y and z, in units of 2⁻⁶⁴ turns, with the plan's sign, so that phases wrap exactly.
     pub turns: [u64; 3],
     pub set: u64,
-    /// The wave's factor from one mode along x to the next.
+    /// The wave's factor from one mode of a run to the next.
     pub step: [f64; 2],
 }
 
@@ -30,6 +30,7 @@ pub struct PrepareArgs {
     pub point_count: u32,
     pub positive_exponent: u32,
     pub sets: u32,
+    pub runs_per_row: u32,
     pub set_bounds: Global<u32>,
     pub points: Global<DirectPoint>,
     /// Raised to the complement of `4 * index + axis` for a coordinate that is not finite.
