@@ -3,7 +3,7 @@
 import os
 
 # The direct sums' BLAS must leave no threads spinning, and the peak rate is taken on one core.
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
 
 import argparse
 import math
