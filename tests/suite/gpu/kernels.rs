@@ -149,14 +149,18 @@ fn points_past_the_cache_are_sorted_in_two_steps<T: Float>() {
     );
 }
 
-/// What `tools/plant-faults` runs.
+/// What `tools/plant-faults` runs. The precisions take different forms of the walk.
 #[test]
 #[ignore = "needs a GPU"]
 fn a_small_transform_each_way() {
+    fn check<T: Float>(case: &Case) {
+        compare_with_the_cpu(
+            case,
+            Plan::<T>::builder(&case.shape).device(&gpu()).tolerance(TOLERANCE),
+            TOLERANCE,
+        );
+    }
     let case = Case::new(&[16, 15], 300, Layout::Uniform);
-    compare_with_the_cpu(
-        &case,
-        Plan::<f32>::builder(&case.shape).device(&gpu()).tolerance(TOLERANCE),
-        TOLERANCE,
-    );
+    check::<f32>(&case);
+    check::<f64>(&case);
 }
