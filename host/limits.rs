@@ -22,7 +22,7 @@ pub const MAX_PLANES: usize = 1 << 16;
 pub const MAX_THREADS: usize = 4096;
 
 /// On a 32-bit target no limit is past the length of a slice.
-const fn addressable(limit: u64) -> usize {
+pub(crate) const fn addressable(limit: u64) -> usize {
     if limit < isize::MAX as u64 { limit as usize } else { isize::MAX as usize }
 }
 

@@ -24,12 +24,16 @@ pub fn zeroed<E: Zeroable>(len: usize) -> Result<Vec<E>> {
 
 /// Linux grants any allocation and kills the process when it is touched, so ask first.
 pub fn ensure_available(needed: usize) -> Result<()> {
-    let lack = || (needed >= CHECKED_FROM).then(available).flatten().filter(|&available| available < needed);
+    if needed < CHECKED_FROM {
+        return Ok(());
+    }
+    let lack = || available().filter(|&available| available < needed);
     let lack = lack().and_then(|_| {
         release_idle();
         lack()
     });
-    lack.map_or(Ok(()), |available| Err(out_of_memory(needed, available)))
+    // Other systems have no such counter, and a 32-bit process runs out of addresses first.
+    lack.map_or_else(|| ensure_allocatable(needed), |available| Err(out_of_memory(needed, available)))
 }
 
 /// Refuses what another crate is about to allocate, and would abort for lack of.

@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn smooth_lengths_are_the_shortest() {
-        let is_smooth = |n: &usize| n.is_multiple_of(2) && 30usize.pow(12).is_multiple_of(*n);
+        let is_smooth = |n: &usize| n.is_multiple_of(2) && 30u64.pow(12).is_multiple_of(*n as u64);
         for at_least in 1..2000 {
             assert_eq!(Some(smooth_length(at_least)), (at_least..).find(is_smooth));
         }

@@ -59,7 +59,8 @@ fn real_input_gives_what_its_complex_copy_does<T: Float>() {
 #[test]
 fn a_long_direct_sum_can_be_interrupted() {
     // So wide that no grid holds it, and so long that it would take minutes.
-    let x: Vec<f64> = (0..100_000).map(|j| 1e3 * f64::from(j).powi(2)).collect();
+    let count = rustnufft::limits::MAX_DIRECT_TERMS.isqrt().min(100_000);
+    let x: Vec<f64> = (0..count).map(|j| 1e3 * (j as f64).powi(2)).collect();
     let mut plan = Type3Plan::<f64>::builder(1).device(&Device::cpu()).build(&[&x], &[&x]).unwrap();
     let outcome = interruptible(|| true, || plan.forward(&noise(x.len(), 1), &mut poison(x.len())));
     assert_eq!(outcome, Err(Error::Interrupted));

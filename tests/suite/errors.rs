@@ -111,7 +111,7 @@ fn sizes_past_the_memory_leave_the_device_working() {
         let points = Points::from_axes(vec![&X; shape.len()]);
         for max_batch in [1, usize::MAX] {
             let builder = builder(shape).max_batch(max_batch);
-            assert!(builder.estimate(3).map_or(true, |info| info.bytes > 1 << 46), "{shape:?}");
+            assert!(builder.estimate(3).map_or(true, |info| info.bytes >= saturated(1 << 46)), "{shape:?}");
             assert_refused!(builder.build(&points), OutOfMemory | TooLarge, "");
         }
         assert_refused!(
@@ -122,8 +122,8 @@ fn sizes_past_the_memory_leave_the_device_working() {
     }
     let error = refusal(builder(&[100_000; 3]).build(&[&X, &X, &X]));
     let Error::OutOfMemory { needed, available, .. } = error else { panic!("{error}") };
-    assert!(needed >= 8_000_000_000_000_000 && 0 < available && available < needed, "{error}");
-    for len in [1 << 50, usize::MAX / 8 + 1, usize::MAX] {
+    assert!(needed >= saturated(8_000_000_000_000_000) && 0 < available && available < needed, "{error}");
+    for len in [saturated(1 << 50), usize::MAX / 8 + 1, usize::MAX] {
         assert_refused!(device().zeros::<Complex32>(len), OutOfMemory, "bytes");
     }
     Problem::<f32>::new(Case::new(&[20, 15], 200, Layout::Uniform)).check(1e-4);

@@ -152,7 +152,7 @@ fn a_limit_on_addresses_gives_an_error_that_adds_up() {
         problem().check_with(1e-4, |builder| builder.device(&Device::cpu()));
         for spare in (0..scaled(12, 3)).map(|step| (step * 16 + 8) << 20) {
             rustnufft::release_memory().unwrap();
-            let pages: u64 =
+            let pages: libc::rlim_t =
                 fs::read_to_string("/proc/self/statm").unwrap().split(' ').next().unwrap().parse().unwrap();
             // SAFETY: it reads one structure.
             let limit = |rlim_cur| unsafe {

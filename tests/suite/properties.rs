@@ -80,7 +80,7 @@ fn any_problem_is_within_tolerance<T: Float>() {
 
 /// Small, or now and then absurd.
 pub fn size() -> impl Strategy<Value = usize> {
-    prop_oneof![8 => 0..12usize, 1 => select(&[1 << 29, 1 << 32, 1 << 63, usize::MAX][..])]
+    prop_oneof![8 => 0..12usize, 1 => select([1 << 29, 1 << 32, 1 << 63, u64::MAX].map(saturated).to_vec())]
 }
 
 pub fn is_plain_shape(shape: &[usize]) -> bool {

@@ -120,6 +120,7 @@ fn worst_error<T: Float>(device: &Device, tolerance: f64) -> Result<f64> {
     Ok(worst)
 }
 
+#[allow(unused_macros, unused_mut)] // Other processors have nothing to detect.
 fn cpu_features() -> Vec<&'static str> {
     let mut features = vec![std::env::consts::ARCH];
     macro_rules! detect {

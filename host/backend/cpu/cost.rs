@@ -5,6 +5,7 @@
 use super::Threads;
 use super::fourier::LONGEST_WHOLE;
 use super::simd::Isa;
+use crate::limits::addressable;
 use crate::spec::{CostModel, Footprint, Precision, Request, Storage};
 
 /// Vectors are transformed together while their grids take no more than this per thread.
@@ -76,8 +77,10 @@ impl CostModel for Threads {
             _ => 256,
         };
         let threes = std::iter::successors(Some(1), |&n: &usize| (n < at_least).then(|| 3 * n));
-        let odd_parts = threes.flat_map(|threes| [1, 5, 7, 25, 35, 125].map(|rest| threes * rest));
-        let lengths = odd_parts.map(|odd| odd * at_least.div_ceil(odd).next_power_of_two().max(least_even));
+        let odd_parts =
+            threes.flat_map(|threes| [1, 5, 7, 25, 35, 125].map(|rest| threes.saturating_mul(rest)));
+        let lengths = odd_parts
+            .map(|odd| odd.saturating_mul(at_least.div_ceil(odd).next_power_of_two().max(least_even)));
         lengths.min().unwrap_or(least_even)
     }
 
@@ -95,11 +98,12 @@ impl CostModel for Threads {
         let points = request.points.saturating_mul(8 + grid.len() * real);
         // Factors for each axis; twiddles and a panel too, unless a single axis is folded.
         let per_cell_of_axis = if grid.len() == 1 && grid[0] > LONGEST_WHOLE { 0 } else { 14 };
-        let tables =
-            request.modes.iter().zip(grid).map(|(modes, len)| modes / 2 + 1 + per_cell_of_axis * len);
+        let of_axis =
+            |(&modes, &len): (&usize, &usize)| (modes / 2 + 1) as u64 + per_cell_of_axis * len as u64;
+        let tables = request.modes.iter().zip(grid).map(of_axis).sum::<u64>() * real as u64;
         // Counting one thread's scratch keeps the choice of grid independent of the thread count.
         let scratch = per_vector.saturating_mul(2).clamp(SCRATCH_BYTES / 16, SCRATCH_BYTES);
-        let fixed = points.saturating_add(tables.sum::<usize>() * real + per_vector / 256 + scratch);
+        let fixed = points.saturating_add(addressable(tables) + per_vector / 256 + scratch);
         let room = request.memory_limit.saturating_sub(fixed).min(self.count() * IN_FLIGHT_BYTES_PER_THREAD);
         let vectors_in_flight = (room / per_vector.max(1)).clamp(1, request.most_in_flight());
         Footprint {

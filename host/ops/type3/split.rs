@@ -18,7 +18,7 @@ use crate::spec::type3::{BlockSpec, Layout, Tree};
 use crate::{host_memory, interrupt};
 
 /// With no memory limit, blocks are kept up to this many bytes, or so many times the largest.
-const KEPT_BYTES: usize = 4 << 30;
+const KEPT_BYTES: usize = crate::limits::addressable(4 << 30);
 const KEPT_PER_LARGEST: usize = 4;
 
 pub struct Split<T> {

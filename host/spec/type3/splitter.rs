@@ -98,9 +98,10 @@ impl Splitter<'_> {
                 return None;
             }
             let summed = found.blocks.iter().filter(|block| block.estimate.is_direct);
-            if summed.map(|block| block.counts(trees).iter().product::<usize>()).sum::<usize>()
-                > MAX_DIRECT_TERMS
-            {
+            let terms = summed
+                .map(|block| block.counts(trees))
+                .map(|[sources, targets]| sources.saturating_mul(targets));
+            if terms.fold(0, usize::saturating_add) > MAX_DIRECT_TERMS {
                 // Only a limit makes it right to take even longer on grids.
                 self.is_limited.then(|| estimator.may_sum = false)?;
                 continue;

@@ -20,7 +20,8 @@ impl Sample {
     #[inline(always)]
     pub fn point(&self, sample: usize) -> usize {
         const GOLDEN_TURN: u32 = 0x9e37_79b9;
-        let scattered = ((sample as u32).wrapping_mul(GOLDEN_TURN) as usize * self.points) >> 32;
+        let scattered =
+            (((sample as u32).wrapping_mul(GOLDEN_TURN) as u64 * self.points as u64) >> 32) as usize;
         if self.samples == self.points { sample } else { scattered }
     }
 }

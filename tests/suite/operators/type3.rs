@@ -260,9 +260,12 @@ fn too_large_a_problem_is_refused_with_its_size() {
         let points = cloud(dimensions, count, 0.0, reach, Spread::Uniform, 1);
         builder(dimensions).build(Points::from_axes(&points), Points::from_axes(&points))
     };
-    assert_refused!(refusal(3, 1000.0), Error::OutOfMemory { needed: 1_000_000_000_000.., .. });
+    assert!(
+        matches!(refusal(3, 1000.0), Err(Error::OutOfMemory { needed, .. }) if needed >= saturated(1_000_000_000_000))
+    );
     assert!(refusal(3, 1000.0).is_err_and(|error| error.to_string().contains("the sources' extent times")));
-    assert_refused!(refusal(1, 1e8), Error::TooLarge { found: 5_000_000_000_000_000.., .. });
+    let cells = saturated(5_000_000_000_000_000) as u128;
+    assert!(matches!(refusal(1, 1e8), Err(Error::TooLarge { found, .. }) if found >= cells));
     assert_refused!(refusal(2, 1e100), Error::TooLarge { .. });
     assert_refused!(refusal(1, 1e200), Error::InvalidArgument { name: "phase", .. });
 }

@@ -29,9 +29,9 @@ fn clusters_get_grids_of_their_own<T: Float>() {
     let count = scaled(2400, 150);
     for (dimensions, tolerance) in [(2, T::TIGHTEST), (1, 1e-3), (3, 1e-2)].into_iter().take(scaled(3, 1)) {
         let ends = [clusters(dimensions, count, &[-3e9, 0.0, 3e9]), uniform(dimensions, count, 1.0, 8.0, 2)];
-        // A GPU sums this few points faster than it grids them.
+        // So few points are summed faster than they are gridded, most of all on a GPU.
         let builder = builder::<T>(dimensions, tolerance).max_batch(2);
-        let builder = if on_gpu() { builder.upsampling(2.5) } else { builder };
+        let builder = if on_gpu() || is_small() { builder.upsampling(2.5) } else { builder };
         for ends in [ends.clone(), [ends[1].clone(), ends[0].clone()]].iter().take(if dimensions == 1 {
             2
         } else {

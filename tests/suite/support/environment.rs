@@ -28,6 +28,11 @@ pub fn is_small() -> bool {
     }
 }
 
+/// The size, or the largest that a 32-bit target has.
+pub fn saturated(size: u64) -> usize {
+    usize::try_from(size).unwrap_or(usize::MAX)
+}
+
 pub fn scaled<T>(full: T, small: T) -> T {
     if is_small() { small } else { full }
 }

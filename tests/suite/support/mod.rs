@@ -10,7 +10,7 @@ mod process;
 mod sides;
 
 pub use case::{Case, Multipliers};
-pub use environment::{device, is_small, on_gpu, scaled};
+pub use environment::{device, is_small, on_gpu, saturated, scaled};
 pub use layout::Layout;
 pub use numbers::{Float, assert_close, assert_same_bits, narrow, noise, poison, widen};
 pub use problem::{Problem, type1, type2};

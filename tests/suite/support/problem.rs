@@ -40,7 +40,7 @@ impl<T: Float> Problem<T> {
                 let mut indices = sample_indices(outputs, if is_whole { outputs } else { samples });
                 indices.sort_unstable();
                 let vector = |index: usize| {
-                    let input = widen(&inputs[index * inputs.len() / batch..][..inputs.len() / batch]);
+                    let input = widen(&inputs[index * (inputs.len() / batch)..][..inputs.len() / batch]);
                     let exact: Vec<Complex64> = exact(&case, &input, &indices);
                     let typical = (indices.len() as f64 / case.sets.len() as f64).sqrt() * norm(&input);
                     let scale = if case.is_rich { norm(&exact) } else { norm(&exact).max(typical) };

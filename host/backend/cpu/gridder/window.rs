@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, SimdBase, SimdFloat};
 use num_complex::Complex;
-use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
+use rustnufft_shared::kernel::MAX_WIDTH;
 use rustnufft_shared::symmetry::packed_width;
 
 use super::block::{BLOCK, Block, LEAD, Row, UserValues, is_by_point};
@@ -39,10 +39,11 @@ pub fn select<T: Scalar>(isa: Isa, layout: Layout) -> Box<dyn Window<T>> {
     }
 }
 
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 fn with_fixed_width<T: Scalar, S: Simd>(simd: S, layout: Layout) -> Box<dyn Window<T>> {
     macro_rules! try_widths {
         ($($width:literal)*) => {$(
-            if const { T::IS_DOUBLE || $width <= MAX_SINGLE_WIDTH } {
+            if const { T::IS_DOUBLE || $width <= rustnufft_shared::kernel::MAX_SINGLE_WIDTH } {
                 if layout.width == $width {
                     return loops::<T, S, $width>(simd, layout);
                 }
