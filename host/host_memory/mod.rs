@@ -32,7 +32,7 @@ pub fn ensure_available(needed: usize) -> Result<()> {
         release_idle();
         lack()
     });
-    // Other systems have no such counter, and a 32-bit process runs out of addresses first.
+    // The counters may be missing, and a 32-bit process runs out of addresses first.
     lack.map_or_else(|| ensure_allocatable(needed), |available| Err(out_of_memory(needed, available)))
 }
 
@@ -69,8 +69,10 @@ fn out_of_memory(needed: usize, available: usize) -> Error {
     Error::out_of_memory("host", needed, available)
 }
 
-/// Other systems refuse an allocation that they cannot back.
+/// All that the machine has: these systems compress memory and grow their swap, so what is free says little.
 #[cfg(not(target_os = "linux"))]
 fn available() -> Option<usize> {
-    None
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    usize::try_from(system.total_memory() + system.total_swap()).ok().filter(|&bytes| bytes > 0)
 }

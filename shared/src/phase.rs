@@ -86,11 +86,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn phases_match_the_standard_library_at_every_magnitude() {
+    fn phases_match_libm_at_every_magnitude() {
         for exponent in -3..150 {
             for step in -20..20 {
                 let (a, b) = (f64::from(step) * 0.137 * 10f64.powi(exponent), 1.7 * 10f64.powi(exponent));
-                let [(high_sin, high_cos), (low_sin, low_cos)] = exact_product(a, b).map(f64::sin_cos);
+                let [(high_sin, high_cos), (low_sin, low_cos)] = exact_product(a, b).map(libm::sincos);
                 let exact =
                     [high_cos * low_cos - high_sin * low_sin, high_sin * low_cos + high_cos * low_sin];
                 let error = |found: [f64; 2]| (found[0] - exact[0]).hypot(found[1] - exact[1]);

@@ -51,7 +51,7 @@ impl Angle {
 
     /// `a · b` radians, with the product kept as two doubles.
     pub fn from_product(a: f64, b: f64) -> Self {
-        Self::from_radians(a * b) + Self::from_radians(a.mul_add(b, -(a * b)))
+        Self::from_radians(a * b) + Self::from_radians(libm::fma(a, b, -(a * b)))
     }
 
     /// `exp(i · self)`.
@@ -81,10 +81,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn agrees_with_the_system_sine_at_every_magnitude() {
+    fn agrees_with_libm_at_every_magnitude() {
         let magnitudes = (-1070..1023).map(|exponent| 1.234_567_890_123_456_7 * f64::from(exponent).exp2());
         for x in magnitudes.chain([0.0, 1e30, f64::MAX]).flat_map(|x| [x, -x]) {
-            assert!((Angle::from_radians(x).wave() - Complex64::cis(x)).norm() < 1e-15, "{x:e}");
+            let (sin, cos) = libm::sincos(x);
+            assert!((Angle::from_radians(x).wave() - Complex64::new(cos, sin)).norm() < 1e-15, "{x:e}");
         }
     }
 

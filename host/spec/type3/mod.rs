@@ -10,6 +10,7 @@ mod tree;
 
 use std::f64::consts::PI;
 
+use rustnufft_shared::float::Float as _;
 use rustnufft_shared::formula::type3::Rescale;
 use rustnufft_shared::kernel::MIN_WIDTH;
 use rustnufft_shared::phase::{TURN, exact_product};
@@ -62,7 +63,7 @@ impl Type3Spec {
     pub fn source_map(&self, axis: usize) -> Rescale {
         let [period, period_low] = exact_product(self.outer.grid[axis] as f64, self.steps[axis]);
         let high = TURN[0] / period;
-        let low = (high.mul_add(-period, TURN[0]) + high.mul_add(-period_low, TURN[1])) / period;
+        let low = (high.fma(-period, TURN[0]) + high.fma(-period_low, TURN[1])) / period;
         Rescale::linear(self.centres[0][axis], [high, low])
     }
 

@@ -12,8 +12,8 @@ in_both_precisions!(equals_the_matrix_of_its_kernel);
 fn matrix(kernel: &SpreadingKernel, grid: &[usize], axes: &[Vec<f64>], origin: f64) -> Vec<Vec<f64>> {
     let row = |point: usize| {
         grid.iter().zip(axes).fold(vec![1.0], |row: Vec<f64>, (&len, axis)| {
-            let (sin, cos) = axis[point].sin_cos();
-            let place = (sin.atan2(cos) - origin) / TAU * len as f64;
+            let wave = rustnufft_oracle::type3_at(&[[axis[point]]], &[Complex64::ONE], &[1.0], 1);
+            let place = (wave.arg() - origin) / TAU * len as f64;
             let weight = |cell: usize| {
                 (-2..=2)
                     .map(|wrap| kernel.value(cell as f64 + f64::from(wrap) * len as f64 - place))
