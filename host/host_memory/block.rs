@@ -105,7 +105,7 @@ impl Drop for Block {
         let Some(allocation) = self.allocation.take().filter(|old| old.capacity >= KEPT_FROM) else { return };
         let mut idle = IDLE.lock();
         let mut bytes = idle.allocations.iter().chain([&allocation]).map(|old| old.capacity).sum::<usize>();
-        let found = || available().map_or(MOST_IDLE_BYTES, |bytes| (bytes / 8).min(MOST_IDLE_BYTES));
+        let found = || (available() / 8).min(MOST_IDLE_BYTES);
         let bound = if bytes <= FEW_IDLE_BYTES { bytes } else { *idle.bound.get_or_insert_with(found) };
         // These are freed once the lock is released.
         let mut evicted = Vec::new();

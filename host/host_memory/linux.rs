@@ -12,9 +12,9 @@ const VERSIONS: [[&str; 3]; 2] =
     [["cgroup2", "memory.max", "anon "], ["cgroup", "memory.limit_in_bytes", "total_rss "]];
 
 /// `None` if the system does not tell.
-pub fn available() -> Option<usize> {
+pub fn counted() -> Option<u64> {
     let system = Meminfo::current().ok().and_then(|info| Some(info.mem_available? + info.swap_free));
-    system.into_iter().chain(left_by_groups()).min().map(|bytes| bytes.try_into().unwrap_or(usize::MAX))
+    system.into_iter().chain(left_by_groups()).min()
 }
 
 fn left_by_groups() -> Option<u64> {

@@ -8,8 +8,9 @@ use bytemuck::Zeroable;
 
 pub use self::block::{Block, release_idle};
 #[cfg(target_os = "linux")]
-use self::linux::available;
+use self::linux::counted;
 use crate::error::{Error, Result};
+use crate::limits::addressable;
 
 /// Smaller requests are not worth reading the system's counters for.
 const CHECKED_FROM: usize = 256 << 20;
@@ -24,16 +25,12 @@ pub fn zeroed<E: Zeroable>(len: usize) -> Result<Vec<E>> {
 
 /// Linux grants any allocation and kills the process when it is touched, so ask first.
 pub fn ensure_available(needed: usize) -> Result<()> {
-    if needed < CHECKED_FROM {
-        return Ok(());
-    }
-    let lack = || available().filter(|&available| available < needed);
+    let lack = || (needed >= CHECKED_FROM).then(available).filter(|&available| available < needed);
     let lack = lack().and_then(|_| {
         release_idle();
         lack()
     });
-    // The counters may be missing, and a 32-bit process runs out of addresses first.
-    lack.map_or_else(|| ensure_allocatable(needed), |available| Err(out_of_memory(needed, available)))
+    lack.map_or(Ok(()), |available| Err(out_of_memory(needed, available)))
 }
 
 /// Refuses what another crate is about to allocate, and would abort for lack of.
@@ -56,7 +53,7 @@ fn with_room<R>(needed: usize, allocate: impl Fn() -> Option<R>) -> Result<R> {
     };
     allocate().or_else(again).ok_or_else(|| {
         // The limit may be on addresses, which no counter of free memory shows.
-        let (mut granted, mut refused) = (0, needed.min(available().unwrap_or(usize::MAX)));
+        let (mut granted, mut refused) = (0, needed.min(available()));
         while refused - granted > 1 << 16 {
             let middle = granted + (refused - granted) / 2;
             *(if is_allocatable(middle) { &mut granted } else { &mut refused }) = middle;
@@ -69,10 +66,15 @@ fn out_of_memory(needed: usize, available: usize) -> Error {
     Error::out_of_memory("host", needed, available)
 }
 
+/// Never more than can be addressed, so that a size that has saturated is refused on any system.
+fn available() -> usize {
+    addressable(counted().unwrap_or(u64::MAX))
+}
+
 /// All that the machine has: these systems compress memory and grow their swap, so what is free says little.
 #[cfg(not(target_os = "linux"))]
-fn available() -> Option<usize> {
+fn counted() -> Option<u64> {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
-    usize::try_from(system.total_memory() + system.total_swap()).ok().filter(|&bytes| bytes > 0)
+    Some(system.total_memory() + system.total_swap()).filter(|&bytes| bytes > 0)
 }

@@ -111,7 +111,10 @@ fn sizes_past_the_memory_leave_the_device_working() {
         let points = Points::from_axes(vec![&X; shape.len()]);
         for max_batch in [1, usize::MAX] {
             let builder = builder(shape).max_batch(max_batch);
-            assert!(builder.estimate(3).map_or(true, |info| info.bytes >= saturated(1 << 46)), "{shape:?}");
+            assert!(
+                builder.estimate(3).map_or(true, |info| info.bytes > saturated(1 << 46).min(usize::MAX - 1)),
+                "{shape:?}"
+            );
             assert_refused!(builder.build(&points), OutOfMemory | TooLarge, "");
         }
         assert_refused!(

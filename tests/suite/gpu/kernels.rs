@@ -14,6 +14,8 @@ in_both_precisions!(
     every_family,
     #[ignore = "needs a GPU"]
     points_past_the_cache_are_sorted_in_two_steps,
+    #[ignore = "needs a GPU"]
+    a_small_transform_each_way,
 );
 
 struct Setting<T> {
@@ -150,17 +152,11 @@ fn points_past_the_cache_are_sorted_in_two_steps<T: Float>() {
 }
 
 /// What `tools/plant-faults` runs. The precisions take different forms of the walk.
-#[test]
-#[ignore = "needs a GPU"]
-fn a_small_transform_each_way() {
-    fn check<T: Float>(case: &Case) {
-        compare_with_the_cpu(
-            case,
-            Plan::<T>::builder(&case.shape).device(&gpu()).tolerance(TOLERANCE),
-            TOLERANCE,
-        );
-    }
+fn a_small_transform_each_way<T: Float>() {
     let case = Case::new(&[16, 15], 300, Layout::Uniform);
-    check::<f32>(&case);
-    check::<f64>(&case);
+    compare_with_the_cpu(
+        &case,
+        Plan::<T>::builder(&case.shape).device(&gpu()).tolerance(TOLERANCE),
+        TOLERANCE,
+    );
 }
