@@ -13,10 +13,9 @@ const DEFAULT_STREAM: Handle = 0;
 pub struct Place(Arc<Allocation>, u64);
 
 impl Place {
-    pub fn on_device(stream: &Stream, address: u64, bytes: usize) -> Outcome<Self> {
-        memory::holding(address, bytes as u64)
-            .and_then(|found| found.check_reachable_from(&stream.context).map(|()| Self(found, address)))
-            .or_else(|why| misuse(INVALID_VALUE, why))
+    pub fn on_device(stream: &Arc<Stream>, address: u64, bytes: usize) -> Outcome<Self> {
+        let found = stream.scope().reach(address, bytes as u64);
+        found.map(|found| Self(found, address)).or_else(|why| misuse(INVALID_VALUE, why))
     }
 
     fn pinned(address: u64, bytes: usize) -> Outcome<Option<Self>> {

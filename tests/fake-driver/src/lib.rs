@@ -20,6 +20,7 @@ macro_rules! driver_api {
     )*};
 }
 
+mod births;
 mod context;
 mod copy;
 mod cufft;

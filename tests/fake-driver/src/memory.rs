@@ -11,6 +11,7 @@ use std::sync::{Arc, RwLock};
 use rustnufft_emulator::POISON;
 use rustnufft_emulator::global::{Memory, Region, SLOT_BITS};
 
+use crate::births::{self, Births};
 use crate::context::{self, Context};
 use crate::handles::Handle;
 use crate::record::Counter;
@@ -34,12 +35,26 @@ impl Allocation {
     pub fn host(&self, address: u64) -> *mut u8 {
         aligned_start(&self.storage).wrapping_add((address - self.address) as usize)
     }
+}
 
-    pub fn check_reachable_from(&self, context: &Context) -> Result<(), String> {
-        if self.pinned || self.context.handle() == context.handle() {
-            return Ok(());
+/// The memory that one piece of queued work may touch.
+pub struct Scope {
+    pub context: Arc<Context>,
+    /// The allocations that it is not ordered after.
+    pub unborn: Births,
+}
+
+impl Scope {
+    /// The allocation that holds all these bytes.
+    pub fn reach(&self, address: u64, bytes: u64) -> Result<Arc<Allocation>, String> {
+        let (found, context) = (holding(address, bytes)?, &self.context);
+        if !found.pinned && found.context.handle() != context.handle() {
+            Err(format!("the memory at {:#x} belongs to {}, not to {context}", found.address, found.context))
+        } else if self.unborn.contains(&found.address) {
+            Err(format!("the stream is not ordered after the allocation at {:#x}", found.address))
+        } else {
+            Ok(found)
         }
-        Err(format!("the memory at {:#x} belongs to {}, not to {context}", self.address, self.context))
     }
 }
 
@@ -78,10 +93,9 @@ pub fn holding(address: u64, bytes: u64) -> Result<Arc<Allocation>, String> {
 }
 
 // SAFETY: an allocation's storage is aligned, and lives as long as it does.
-unsafe impl Memory for Context {
+unsafe impl Memory for Scope {
     fn find(&self, address: u64, bytes: u64) -> Result<(Region, Arc<dyn Any>), String> {
-        let found = holding(address, bytes)?;
-        found.check_reachable_from(self)?;
+        let found = self.reach(address, bytes)?;
         Ok((Region { address: found.address, bytes: found.bytes, host: found.host(found.address) }, found))
     }
 }
@@ -119,6 +133,7 @@ pub fn free(address: u64, pinned: bool, first: impl FnOnce(&Arc<Context>) -> Out
     found.context.check_current("the memory")?;
     first(&found.context)?;
     ALLOCATIONS.write().unwrap().remove(&address);
+    births::settle(|pending, _| pending == address);
     Ok(())
 }
 

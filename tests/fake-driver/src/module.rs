@@ -9,6 +9,7 @@ use rustnufft_emulator::{FaultKind, Kernel, Launch, kernels};
 use crate::context::{self, Context};
 use crate::device::{self, DEFAULT_SHARED_BYTES, MAX_THREADS};
 use crate::handles::{self, Handle};
+use crate::memory::Scope;
 use crate::record::{self, Counter};
 use crate::settings::SETTINGS;
 use crate::status::{self, Failure, INVALID_PTX, INVALID_VALUE, Outcome, give, misuse};
@@ -74,7 +75,7 @@ impl Module {
         }
     }
 
-    fn run(&self, argument: &[u8], blocks: u32, threads: u32, shared_bytes: u32) {
+    fn run(&self, memory: &Scope, argument: &[u8], blocks: u32, threads: u32, shared_bytes: u32) {
         static LAUNCHES: AtomicU64 = AtomicU64::new(0);
         let launch = Launch {
             kernel: self.kernel,
@@ -85,7 +86,7 @@ impl Module {
             hopper: self.target >= 90,
             strict: SETTINGS.strict,
             seed: (SETTINGS.seed << 32 | LAUNCHES.fetch_add(1, Relaxed)).wrapping_mul(0x9e37_79b9_7f4a_7c15),
-            memory: &*self.context,
+            memory,
         };
         // SAFETY: the argument came from the caller of `cuLaunchKernel`.
         if let Err(fault) = unsafe { launch.run() } {
@@ -157,7 +158,8 @@ driver_api! {
         module.check_launch([grid_x, grid_y, grid_z], [block_x, block_y, block_z], shared_bytes)?;
         record::launch(module.kernel.name, module.target);
         let argument = std::slice::from_raw_parts(*arguments, module.kernel.argument_bytes).to_vec();
-        stream.enqueue(move || module.run(&argument, grid_x, block_x, shared_bytes));
+        let scope = stream.scope();
+        stream.enqueue(move || module.run(&scope, &argument, grid_x, block_x, shared_bytes));
         Ok(())
     }
 }

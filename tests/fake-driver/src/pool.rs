@@ -26,6 +26,11 @@ fn check_attribute(attribute: u32, imitated: u32) -> Outcome {
     }
 }
 
+fn allocate(bytes: u64, stream: Handle) -> Outcome<u64> {
+    let stream = stream::get(stream)?;
+    memory::allocate(bytes, false).inspect(|&address| stream.give_birth(address))
+}
+
 driver_api! {
     fn cuMemPoolCreate(pool: *mut Handle, _properties: *const c_void) {
         let handle = context::current()?.handle();
@@ -47,19 +52,19 @@ driver_api! {
     }
 
     fn cuMemAllocFromPoolAsync(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) {
-        check(pool).and(stream::get(stream))?;
-        give(address, memory::allocate(bytes, false)?)
+        check(pool)?;
+        give(address, allocate(bytes, stream)?)
     }
 
     fn cuMemAllocAsync(address: *mut u64, bytes: u64, stream: Handle) {
-        stream::get(stream)?;
-        give(address, memory::allocate(bytes, false)?)
+        give(address, allocate(bytes, stream)?)
     }
 
     fn cuMemFreeAsync(address: u64, stream: Handle) {
         // The free comes as early as it may, so that work that it is not ordered after finds the memory gone.
         let stream = stream::get(stream)?;
         memory::free(address, false, |_| {
+            stream.scope().reach(address, 0).or_else(|why| misuse(INVALID_VALUE, why))?;
             stream.enqueue(|| ());
             stream.end().reach();
             Ok(())

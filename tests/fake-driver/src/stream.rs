@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use crate::births::{self, Births};
 use crate::context::{self, Context};
 use crate::graph;
 use crate::handles::{self, Handle};
+use crate::memory::Scope;
 use crate::record::{self, Counter};
 use crate::status::{Outcome, give};
 
@@ -28,15 +30,17 @@ pub struct Stream {
 struct Queue {
     done: u64,
     pending: VecDeque<(Vec<Mark>, Work)>,
+    /// Those that its end comes after.
+    births: Arc<Births>,
 }
 
 /// All that had been queued on a stream at some moment.
 #[derive(Clone)]
-pub struct Mark(Arc<Stream>, u64);
+pub struct Mark(Arc<Stream>, u64, Arc<Births>);
 
 impl Mark {
     pub fn reach(&self) {
-        let Self(stream, count) = self;
+        let Self(stream, count, _) = self;
         loop {
             let (position, (after, work)) = {
                 let queue = stream.queue.lock().unwrap();
@@ -62,6 +66,7 @@ impl Mark {
     pub fn wait(&self) -> Outcome {
         graph::refuse_while_capturing(Counter::Waits)?;
         self.reach();
+        births::settle(|address, _| self.2.contains(&address));
         self.0.context.check_alive()
     }
 }
@@ -73,7 +78,7 @@ impl Stream {
 
     pub fn end(self: &Arc<Self>) -> Mark {
         let queue = self.queue.lock().unwrap();
-        Mark(self.clone(), queue.done + queue.pending.len() as u64)
+        Mark(self.clone(), queue.done + queue.pending.len() as u64, queue.births.clone())
     }
 
     pub fn enqueue(self: &Arc<Self>, work: impl Fn() + Send + Sync + 'static) {
@@ -84,16 +89,39 @@ impl Stream {
         if let Some(captured) = &mut *self.captured.lock().unwrap() {
             return captured.push(work);
         }
+        after.extend(self.implied());
+        let mut queue = self.queue.lock().unwrap();
+        queue.births = Arc::new(births::pending(|address| {
+            queue.births.contains(&address) || after.iter().any(|mark| mark.2.contains(&address))
+        }));
+        queue.pending.push_back((after, work));
+        drop(queue);
+        Mark(self.clone(), self.end().1.saturating_sub(MAX_QUEUED), Arc::default()).reach();
+    }
+
+    /// What its next work waits for without being told to.
+    fn implied(self: &Arc<Self>) -> Vec<Mark> {
         let default = default_stream(&self.context);
         if Arc::ptr_eq(self, &default) {
-            after.extend(
-                created_in(&self.context).filter(|stream| stream.blocking).map(|stream| stream.end()),
-            );
-        } else if self.blocking {
-            after.push(default.end());
+            created_in(&self.context).filter(|stream| stream.blocking).map(|stream| stream.end()).collect()
+        } else {
+            self.blocking.then(|| default.end()).into_iter().collect()
         }
-        self.queue.lock().unwrap().pending.push_back((after, work));
-        Mark(self.clone(), self.end().1.saturating_sub(MAX_QUEUED)).reach();
+    }
+
+    /// Places an allocation in its order.
+    pub fn give_birth(self: &Arc<Self>, address: u64) {
+        births::announce(address, self.context.handle());
+        Arc::make_mut(&mut self.queue.lock().unwrap().births).insert(address);
+        self.enqueue(|| ());
+    }
+
+    /// What its next work may touch. A graph's work has no place in the order until it is launched.
+    pub fn scope(self: &Arc<Self>) -> Scope {
+        let before = [self.implied(), vec![self.end()]].concat();
+        let is_captured = self.captured.lock().unwrap().is_some();
+        let is_unborn = |address| !is_captured && !before.iter().any(|mark| mark.2.contains(&address));
+        Scope { context: self.context.clone(), unborn: births::pending(is_unborn) }
     }
 
     pub fn wait(self: &Arc<Self>) -> Outcome {
@@ -123,7 +151,10 @@ pub fn get(handle: Handle) -> Outcome<Arc<Stream>> {
 }
 
 pub fn wait_for_all(context: &Arc<Context>) -> Outcome {
-    created_in(context).chain([default_stream(context)]).try_for_each(|stream| stream.end().wait())
+    created_in(context).chain([default_stream(context)]).try_for_each(|stream| stream.end().wait())?;
+    // Destroyed streams are done too.
+    births::settle(|_, its_context| its_context == context.handle());
+    Ok(())
 }
 
 fn create(flags: u32) -> Outcome<Handle> {
