@@ -10,6 +10,7 @@ use super::*;
 in_both_precisions!(
     fields_meet_the_tolerance_and_are_adjoint,
     a_source_at_the_phase_centre_meets_the_tolerance,
+    a_clump_meets_the_tolerance_over_draws,
     channels_weights_flags_and_batches,
     crowded_baselines_do_not_add_up_rounding,
     the_bits_ignore_the_threads,
@@ -157,6 +158,24 @@ fn a_source_at_the_phase_centre_meets_the_tolerance<T: Float>() {
     for tolerance in [1e-3, 1e-1, 1e-2, 1e-4, 1e-5, 1e-6].into_iter().take(scaled(6, 1)) {
         let found = predicted(&mut sky.builder::<T>(tolerance).build(&uvw).unwrap(), &image, 200);
         assert_close(&found, &[Complex64::ONE; 200], tolerance, "a central source");
+    }
+}
+
+/// Its visibilities are nearly equal, so one draw's exact sum can be small by chance.
+fn a_clump_meets_the_tolerance_over_draws<T: Float>() {
+    let (sky, rows, draws) = (Sky::new([14, 18], 0.4), 20, scaled(32, 8));
+    let (offsets, places) = (sky.baselines(rows, 1e-4, [-1e-3, 1e-3]), sky.baselines(7, 0.5, [-40.0, 40.0]));
+    let (values, images) = (noise::<T>(draws * rows, 1), real_noise::<T>(draws * sky.pixels()));
+    for place in [0.0; 3].chunks(3).chain(places.chunks(3)).take(scaled(8, 2)) {
+        let uvw: Vec<_> = offsets.iter().zip(place.iter().cycle()).map(|(offset, at)| at + offset).collect();
+        let dirty: Vec<_> = widen(&values).chunks(rows).flat_map(|one| sky.type1(&uvw, one)).collect();
+        let model: Vec<_> = images.chunks(sky.pixels()).flat_map(|one| sky.type2(&uvw, one)).collect();
+        for tolerance in [1e-3, 1e-1, 1e-2, 1e-4, 1e-5].into_iter().take(scaled(5, 1)) {
+            let mut field = sky.builder::<T>(tolerance).build(&uvw).unwrap();
+            let context = format!("a clump at {place:?}, {field:?}");
+            assert_close(&imaged(&mut field, &values, images.len()), &dirty, tolerance, &context);
+            assert_close(&predicted(&mut field, &images, values.len()), &model, tolerance, &context);
+        }
     }
 }
 
