@@ -94,7 +94,7 @@ class JobBoard:
         if self.runs_peers:
             row["peer"] = peer_search.measure(worker, job, earlier)
         elif earlier and self.arguments.peer_times:
-            row["peer"] = earlier["peer"] | {"reused": earlier["peer"].get("reused", earlier["hardware"])}
+            row["peer"] = earlier["peer"] | {"reused": True}
             self.results["peers"] = earlier["versions"]
         return row
 

@@ -39,8 +39,8 @@ class Series:
             raise SystemExit(f"the results for {self.title} are from different machines")
         for row in run["rows"]:
             if row["threads"] == self.threads and (row.get("peers") or row.get("peer")):
-                if row.get("peer", {}).get("reused", self.hardware) != self.hardware:
-                    raise SystemExit(f"the peers' times for {self.title} are from another machine")
+                if "reused" in row.get("peer", {}):
+                    raise SystemExit(f"the peers for {self.title} were timed in another run: leave out --peer-times")
                 self._rows[row["job"]["name"] if "job" in row else figures.label(row)] = row
                 self.date, self.rates = run["date"], run["rates"][str(self.threads)]
                 self.peers = " and ".join(f"{name} {version}" for name, version in run["peers"].items())
