@@ -25,7 +25,10 @@ pub fn zeroed<E: Zeroable>(len: usize) -> Result<Vec<E>> {
 
 /// Linux grants any allocation and kills the process when it is touched, so ask first.
 pub fn ensure_available(needed: usize) -> Result<()> {
-    let lack = || (needed >= CHECKED_FROM).then(available).filter(|&available| available < needed);
+    if needed < CHECKED_FROM {
+        return Ok(());
+    }
+    let lack = || Some(available()).filter(|&available| available < needed);
     let lack = lack().and_then(|_| {
         release_idle();
         lack()

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use crate::copy::Place;
 use crate::handles::Handle;
 use crate::settings::SETTINGS;
 use crate::status::{INVALID_VALUE, Outcome, give, misuse};
@@ -64,7 +65,7 @@ driver_api! {
         // The free comes as early as it may, so that work that it is not ordered after finds the memory gone.
         let stream = stream::get(stream)?;
         memory::free(address, false, |_| {
-            stream.scope().reach(address, 0).or_else(|why| misuse(INVALID_VALUE, why))?;
+            Place::on_device(&stream, address, 0)?;
             stream.enqueue(|| ());
             stream.end().reach();
             Ok(())

@@ -40,26 +40,7 @@ pub struct Mark(Arc<Stream>, u64, Arc<Births>);
 
 impl Mark {
     pub fn reach(&self) {
-        let Self(stream, count, _) = self;
-        loop {
-            let (position, (after, work)) = {
-                let queue = stream.queue.lock().unwrap();
-                if queue.done >= *count {
-                    return;
-                }
-                (queue.done, queue.pending[0].clone())
-            };
-            after.iter().for_each(Mark::reach);
-            let _running = stream.running.lock().unwrap();
-            if stream.queue.lock().unwrap().done == position {
-                if stream.context.poison.get().is_none() {
-                    work();
-                }
-                let mut queue = stream.queue.lock().unwrap();
-                queue.pending.pop_front();
-                queue.done += 1;
-            }
-        }
+        self.0.run_until(self.1);
     }
 
     /// Makes the host wait.
@@ -96,7 +77,30 @@ impl Stream {
         }));
         queue.pending.push_back((after, work));
         drop(queue);
-        Mark(self.clone(), self.end().1.saturating_sub(MAX_QUEUED), Arc::default()).reach();
+        self.run_until(self.end().1.saturating_sub(MAX_QUEUED));
+    }
+
+    /// Runs its work, and what that waits for, until `count` pieces are done.
+    fn run_until(&self, count: u64) {
+        loop {
+            let (position, (after, work)) = {
+                let queue = self.queue.lock().unwrap();
+                if queue.done >= count {
+                    return;
+                }
+                (queue.done, queue.pending[0].clone())
+            };
+            after.iter().for_each(Mark::reach);
+            let _running = self.running.lock().unwrap();
+            if self.queue.lock().unwrap().done == position {
+                if self.context.poison.get().is_none() {
+                    work();
+                }
+                let mut queue = self.queue.lock().unwrap();
+                queue.pending.pop_front();
+                queue.done += 1;
+            }
+        }
     }
 
     /// What its next work waits for without being told to.

@@ -18,16 +18,19 @@ pub fn symbol(name: &str) -> *mut c_void {
 }
 
 /// Calls a driver function, whose arguments must have its parameters' types, and asserts success.
+/// After `@status`, it gives the status instead.
 macro_rules! driver {
     (@inferred $argument:expr) => { _ };
-    ($name:ident($($argument:expr),*)) => {{
+    (@status $name:ident($($argument:expr),*)) => {{
         let address = $crate::gpu::driver::symbol(stringify!($name));
         // SAFETY: each use follows the driver's manual.
-        let status = unsafe {
+        unsafe {
             std::mem::transmute::<*mut std::ffi::c_void, unsafe extern "C" fn($(driver!(@inferred $argument)),*) -> i32>(address)($($argument),*)
-        };
-        assert_eq!(status, 0, stringify!($name));
+        }
     }};
+    ($name:ident($($argument:expr),*)) => {
+        assert_eq!(driver!(@status $name($($argument),*)), 0, stringify!($name))
+    };
 }
 
 /// What a driver function writes through the pointer that it is given.

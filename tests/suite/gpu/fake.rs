@@ -232,19 +232,13 @@ fn ordinary_sums_change_their_order_between_runs() {
 #[ignore = "needs the fake driver"]
 fn memory_used_before_its_allocation_is_noticed() {
     alone_with_each(&[[("FAKE_CUDA_LOG", "/dev/null")]], || {
-        type Clear = unsafe extern "C" fn(u64, u8, usize, driver::Handle) -> i32;
         // SAFETY: only this test runs here, and the driver's complaints are what it expects.
         unsafe { libc::dup2(libc::open(c"/dev/null".as_ptr(), libc::O_WRONLY), libc::STDERR_FILENO) };
         driver::use_primary_context(0);
         let [own, other, third] = [(); 3].map(|()| driver::non_blocking_stream());
         let mut address = 0u64;
         driver!(cuMemAllocAsync(&raw mut address, 64usize, own));
-        // SAFETY: this is its signature.
-        let clears = |stream| unsafe {
-            std::mem::transmute::<driver::Handle, Clear>(driver::symbol("cuMemsetD8Async"))(
-                address, 0, 64, stream,
-            ) == 0
-        };
+        let clears = |stream| driver!(@status cuMemsetD8Async(address, 0u8, 64usize, stream)) == 0;
         assert_eq!([own, other, third].map(clears), [true, false, false]);
         let event = driver::handle_from(|event| driver!(cuEventCreate(event, 0u32)));
         driver!(cuEventRecord(event, own));
