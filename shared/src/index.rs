@@ -95,13 +95,17 @@ pub const fn wrap_once(index: u32, len: u32) -> u32 {
 /// The size of a sample of the points.
 pub const SAMPLED_POINTS: usize = 1024;
 
-/// The place of one of them. Steps of the golden ratio fall in with no lattice.
+/// The place of one of them.
 #[inline(always)]
 pub fn sampled_place(sample: u32, points: u32) -> u32 {
-    if points as usize <= SAMPLED_POINTS {
-        return sample;
-    }
-    ((u64::from(sample.wrapping_mul(0x9e37_79b9)) * u64::from(points)) >> 32) as u32
+    if points as usize <= SAMPLED_POINTS { sample } else { scattered_place(sample, points as usize) as u32 }
+}
+
+/// Steps of the golden ratio, which fall in with no lattice.
+#[inline(always)]
+pub fn scattered_place(sample: u32, points: usize) -> usize {
+    const GOLDEN_TURN: u32 = 0x9e37_79b9;
+    ((u64::from(sample.wrapping_mul(GOLDEN_TURN)) * points as u64) >> 32) as usize
 }
 
 #[cfg(test)]

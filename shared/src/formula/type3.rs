@@ -5,6 +5,7 @@ use core::marker::PhantomData;
 use super::correction::Spectrum;
 use super::{Formula, Inputs, Loop, Place, Shape, Unused, by_precision};
 use crate::float::Float;
+use crate::index::scattered_place;
 use crate::phase::{TURN, cis, exact_product, exact_sum, turns, turns_of};
 
 /// The coordinates of some points, spread over the whole array without a period. A row is an axis.
@@ -19,10 +20,7 @@ impl Sample {
     /// The point that is this sample.
     #[inline(always)]
     pub fn point(&self, sample: usize) -> usize {
-        const GOLDEN_TURN: u32 = 0x9e37_79b9;
-        let scattered =
-            (((sample as u32).wrapping_mul(GOLDEN_TURN) as u64 * self.points as u64) >> 32) as usize;
-        if self.samples == self.points { sample } else { scattered }
+        if self.samples == self.points { sample } else { scattered_place(sample as u32, self.points) }
     }
 }
 
