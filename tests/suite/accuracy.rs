@@ -12,6 +12,7 @@ in_both_precisions!(
     every_width,
     every_upsampling,
     worst_single_mode,
+    a_pure_tone,
     error_does_not_grow_with_the_modes,
     long_sums_into_few_cells,
     the_best_tolerance_that_an_error_names_is_met,
@@ -122,6 +123,36 @@ fn the_best_tolerance_that_an_error_names_is_met<T: Float>() {
             let mut plan = problem.case.plan(force(problem.case.builder(best)));
             problem.check_plan(&mut plan, best.hypot(DIRECT_SUM_ROUNDING));
         }
+    }
+}
+
+/// The FFT's rounding of a tone lands in a few modes, where noise would spread it over all.
+fn a_pure_tone<T: Float>() {
+    for shape in [&[200][..], &[16, 14]] {
+        let case = Case::new(shape, 2200, Layout::Uniform);
+        let every_mode: Vec<_> = (0..case.modes()).collect();
+        let mut plans = [1e-4, T::TIGHTEST].map(|tolerance| (tolerance, case.plan(case.builder(tolerance))));
+        for frequency in [1.0, -3.0, 2.4] {
+            let phase = |point: usize| frequency * case.axes.iter().map(|axis| axis[point]).sum::<f64>();
+            let tone: Vec<_> = (0..case.points()).map(|point| Complex64::cis(phase(point))).collect();
+            let values = narrow::<T>(&tone);
+            let exact = case.exact_type1(&widen(&values), &every_mode);
+            for (tolerance, plan) in &mut plans {
+                let found = type1(plan, &values, case.modes());
+                assert_close(&found, &exact, *tolerance, &format!("a tone at {frequency}, {case}"));
+            }
+        }
+    }
+}
+
+#[test]
+fn the_noise_of_these_tests_holds_no_tone() {
+    let case = Case::new(&[200], 2200, Layout::Uniform);
+    let every_mode: Vec<_> = (0..case.modes()).collect();
+    for seed in 1..=4 {
+        let modes = case.exact_type1(&noise::<f64>(case.points(), seed), &every_mode);
+        // A mode of noise has a chance of e⁻¹⁵ to reach 15 times the mean power.
+        assert!(modes.iter().all(|mode| mode.norm_sqr() < 15.0 * case.points() as f64), "seed {seed}");
     }
 }
 

@@ -68,7 +68,7 @@ pub fn npy(shape: &[usize], data: &[Complex64], Storage { dtype, fortran, versio
 
 /// Numbers within ±3 that `f32` holds exactly.
 pub fn noise(len: usize, seed: u64) -> Vec<Complex64> {
-    let mut random = fastrand::Rng::with_seed(seed);
+    let mut random = fastrand::Rng::with_seed(seed).fork();
     let mut draw = || f64::from(6.0 * random.f32() - 3.0);
     (0..len).map(|_| Complex64::new(draw(), draw())).collect()
 }

@@ -51,7 +51,8 @@ impl_float!(f64, 1e-13);
 
 /// Complex normal numbers of mean square 1.
 pub fn noise<T: Float>(len: usize, seed: u64) -> Vec<Complex<T>> {
-    let mut random = Rng::with_seed(seed);
+    // Streams of equal or nearby seeds correlate, and phases that follow the points make a tone.
+    let mut random = Rng::with_seed(seed).fork();
     let draw = |_| Complex64::from_polar((-(1.0 - random.f64()).ln()).sqrt(), TAU * random.f64());
     narrow(&(0..len).map(draw).collect::<Vec<_>>())
 }
