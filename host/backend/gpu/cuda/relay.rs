@@ -167,6 +167,8 @@ impl Stream {
 impl Relay {
     fn new(beside: &Stream) -> Result<Self> {
         let (stream, copied) = (beside.side_stream()?, [Event::new(beside)?, Event::new(beside)?]);
+        // The host has waited for `beside`, but compute-sanitizer does not count that for a later stream.
+        copied[0].record(beside).and_then(|()| copied[0].hold_back(&stream))?;
         // SAFETY: writes one pointer.
         let memory = output(|start| unsafe { driver::cuMemHostAlloc(start, 2 * LARGEST_PIECE, 0) })?;
         Ok(Self { stream, memory: driver::Handle(memory.cast()), copied })
