@@ -191,7 +191,7 @@ impl<T: Precise> State<'_, '_, T> {
             best.residuals[row] = self.relative_residual(row);
         }
         let mut kept =
-            best.solution.take().map_or_else(|| self.rows.exec.queue.array(self.solution.len()), Ok)?;
+            best.solution.take().map_or_else(|| self.rows.exec.queue.zeros(self.solution.len()), Ok)?;
         self.rows.combine(&mut kept, &self.solution, |row| take_if(records[row]))?;
         best.solution = Some(kept);
         Ok(())
