@@ -68,7 +68,12 @@ fn mixed_plans_from_four_threads_are_right_and_leave_memory_flat() {
                     jobs[random.usize(..jobs.len())](&device, random.bool());
                 }
             });
-            (driver::free_bytes(), resident_bytes())
+            // The pool's idle part follows the highest peak, which depends on how the threads fell.
+            let (free_beside_idle, resident) = (driver::free_bytes(), resident_bytes());
+            rustnufft::release_memory().unwrap();
+            let free = driver::free_bytes();
+            println!("after {plans} plans: {free} bytes free, and {} were idle", free - free_beside_idle);
+            (free, resident)
         };
         let ((free, resident), (free_later, resident_later)) =
             (memory_after(scaled(1000, 8)), memory_after(scaled(10_000, 24)));
