@@ -35,6 +35,7 @@ impl<T: Real> PlanBuilder<T> {
             max_batch: None,
             memory_limit: usize::MAX,
             deterministic: false,
+            sum_amplification: None,
             symmetry: Symmetry::None,
             half_spectrum: false,
         };

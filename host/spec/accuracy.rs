@@ -19,6 +19,8 @@ const AMPLIFIED_ROUNDING: f64 = 3.5;
 const PLAIN_DOUBLE_ROUNDING: f64 = 8.0;
 /// The error of adding `n` random terms one by one is this many unit roundoffs, times `√n`.
 const SUMMATION_ROUNDING: f64 = 0.3;
+/// The FFT rounds a pure tone by up to this many unit roundoffs, which may all land in one mode.
+const TONE_ROUNDING: f64 = 2.0;
 /// The error changes fastest at the band's edge, so this many modes there are taken one by one.
 const EDGE_MODES: usize = 12;
 
@@ -110,6 +112,12 @@ fn moments(kernel: &Kernel, band: &[(f64, f64)], offsets: impl Iterator<Item = f
     moments
 }
 
+/// The error of a pure tone's type 1, if its rounding lands at the edge of this axis.
+pub fn tone_error(kernel: &Kernel, modes: usize, grid: usize, precision: Precision) -> f64 {
+    let [centre, edge] = kernel.corrections([0.0, PI * modes as f64 / grid as f64]);
+    TONE_ROUNDING * precision.unit_roundoff() * edge / centre
+}
+
 /// A quadrature rule for the mean over the frequencies from zero to `top`.
 pub fn continuous_band(width: usize, top: f64) -> impl Iterator<Item = (f64, f64)> {
     gauss_legendre(2 * width + 8)
@@ -126,6 +134,8 @@ pub struct Prediction {
     plain_rounding: f64,
     amplified_rounding: f64,
     error_per_addition: f64,
+    /// See [`AxisError::amplification`].
+    pub amplification: f64,
 }
 
 impl Prediction {
@@ -144,13 +154,19 @@ impl Prediction {
             worst_aliasing: worst_square.sqrt(),
             plain_rounding: unit * plain,
             amplified_rounding: unit * AMPLIFIED_ROUNDING * amplification,
-            error_per_addition: unit * SUMMATION_ROUNDING * amplification.max(1.0),
+            error_per_addition: unit * SUMMATION_ROUNDING,
+            amplification: amplification.max(1.0),
         }
     }
 
     /// The same for an FFT that rounds `factor` times as much.
     pub fn with_fft_rounding(self, factor: f64) -> Self {
         Self { amplified_rounding: factor * self.amplified_rounding, ..self }
+    }
+
+    /// The same if the rounding of a cell's sum is amplified by at least `factor`.
+    pub fn with_sums_amplified(self, factor: f64) -> Self {
+        Self { amplification: self.amplification.max(factor), ..self }
     }
 
     pub fn rounding(&self) -> f64 {
@@ -173,6 +189,7 @@ impl Prediction {
     pub fn longest_sum(&self, tolerance: f64) -> usize {
         let spare = (tolerance / MARGIN).powi(2) - self.expected().powi(2);
         let per_level = (0.5 * spare).max((0.2 * tolerance).powi(2));
-        (per_level / self.error_per_addition.powi(2)).clamp(32.0, f64::from(u32::MAX)) as usize
+        (per_level / (self.amplification * self.error_per_addition).powi(2)).clamp(32.0, f64::from(u32::MAX))
+            as usize
     }
 }

@@ -119,6 +119,8 @@ pub struct Request {
     pub symmetry: Symmetry,
     /// Whether the last axis of `N` modes stores the frequencies from 0 to `N / 2` instead.
     pub half_spectrum: bool,
+    /// How much the rounding of a cell's sum is amplified, where that can be more than for a full band of modes.
+    pub sum_amplification: Option<f64>,
 }
 
 /// How many vectors a plan is ready for when no batch is announced, if their grids are small.
@@ -188,7 +190,8 @@ impl Request {
 
     /// [`Spec::longest_sum`], known before the kernel is fitted.
     pub fn longest_sum(&self, grid: &[usize], width: usize) -> usize {
-        self.tabulated_error(grid, width).longest_sum(self.tolerance)
+        let usual = self.tabulated_error(grid, width);
+        usual.with_sums_amplified(self.sum_amplification.unwrap_or(1.0)).longest_sum(self.tolerance)
     }
 
     /// The factor by which white noise on the grid grows, relative to the signal.

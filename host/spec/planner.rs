@@ -2,7 +2,7 @@
 
 use rustnufft_shared::kernel::MIN_WIDTH;
 
-use super::accuracy::{AxisError, Prediction};
+use super::accuracy::{AxisError, Prediction, tone_error};
 use super::catalog::{Design, UPSAMPLINGS};
 use super::memo::Memo;
 use super::{Request, Spec};
@@ -62,9 +62,10 @@ struct Candidate {
 pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     let candidates = candidates(request, device);
     let mut fewest_bytes = None;
-    // The margin for few outputs is a courtesy: it never makes a tolerance unreachable.
-    for (independent_errors, optimism) in
-        [(request.independent_errors(), TABLE_OPTIMISM), (f64::INFINITY, 0.0)]
+    // The margins for a tone and for few outputs are courtesies: they never make a tolerance unreachable.
+    let few = request.independent_errors();
+    for (minds_tones, independent_errors, optimism) in
+        [(true, few, TABLE_OPTIMISM), (false, few, TABLE_OPTIMISM), (false, f64::INFINITY, 0.0)]
     {
         let hopeful = |candidate: &&Candidate| {
             let tabulated = request.tabulated_error(&candidate.grid, candidate.design.width);
@@ -77,7 +78,9 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         for (_, candidate) in ranked {
             let prediction = predict(request, candidate, device);
-            if prediction.tolerance(independent_errors) > request.tolerance {
+            if prediction.tolerance(independent_errors) > request.tolerance
+                || minds_tones && !suits_tones(request, candidate)
+            {
                 continue;
             }
             let footprint = device.footprint(request, &candidate.grid, candidate.design.width);
@@ -138,6 +141,12 @@ fn predict(request: &Request, candidate: &Candidate, device: &dyn CostModel) -> 
         &candidate.grid,
         design.width,
     ))
+}
+
+fn suits_tones(request: &Request, candidate: &Candidate) -> bool {
+    let kernel = candidate.design.kernel();
+    let error = |(&modes, &grid): (&usize, &usize)| tone_error(&kernel, modes, grid, request.precision);
+    request.modes.iter().zip(&candidate.grid).map(error).all(|error| error <= request.tolerance)
 }
 
 /// To two significant digits, so that the printed value can be asked for.

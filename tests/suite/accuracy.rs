@@ -128,7 +128,7 @@ fn the_best_tolerance_that_an_error_names_is_met<T: Float>() {
 
 /// The FFT's rounding of a tone lands in a few modes, where noise would spread it over all.
 fn a_pure_tone<T: Float>() {
-    for shape in [&[200][..], &[16, 14]] {
+    for shape in [&[100][..], &[200], &[270], &[16, 14]] {
         let case = Case::new(shape, 2200, Layout::Uniform);
         let every_mode: Vec<_> = (0..case.modes()).collect();
         let mut plans = [1e-4, T::TIGHTEST].map(|tolerance| (tolerance, case.plan(case.builder(tolerance))));

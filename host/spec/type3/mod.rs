@@ -250,6 +250,9 @@ impl Problem<'_> {
         let slack = tolerance / outer_share.hypot(inner_share);
         (slack >= 1.0).then(|| {
             let [spreading, type2] = self.requests(outer, slack * outer_share, slack * inner_share);
+            let [spreading, type2] = [(spreading, first), (type2, second)].map(|(request, prediction)| {
+                Request { sum_amplification: Some(prediction.amplification), ..request }
+            });
             let assemble = |max_batch: Option<usize>| Type3Spec {
                 outer: Spec::assemble(
                     Request { max_batch, ..spreading.clone() },

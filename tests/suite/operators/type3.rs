@@ -52,10 +52,21 @@ pub fn build<T: Float>(builder: &Type3PlanBuilder<T>, [sources, targets]: &[Axes
 /// Asserts the contract both ways, on the root mean square over a few vectors.
 #[track_caller]
 pub fn check<T: Float>(plan: &mut Type3Plan<T>, ends: &[Axes; 2], sign: i64, tolerance: f64, what: &str) {
-    const DRAWS: usize = 3;
+    check_over(3, plan, ends, sign, tolerance, what);
+}
+
+#[track_caller]
+fn check_over<T: Float>(
+    draws: usize,
+    plan: &mut Type3Plan<T>,
+    ends: &[Axes; 2],
+    sign: i64,
+    tolerance: f64,
+    what: &str,
+) {
     for (from, to, is_forward) in [(&ends[0], &ends[1], true), (&ends[1], &ends[0], false)] {
         let (inputs, outputs) = (from[0].len(), to[0].len());
-        let (input, mut output) = (noise::<T>(DRAWS * inputs, 3), poison(DRAWS * outputs));
+        let (input, mut output) = (noise::<T>(draws * inputs, 3), poison(draws * outputs));
         if is_forward { plan.forward(&input, &mut output) } else { plan.adjoint(&input, &mut output) }
             .unwrap();
         let mut square = 0.0;
@@ -71,7 +82,7 @@ pub fn check<T: Float>(plan: &mut Type3Plan<T>, ends: &[Axes; 2], sign: i64, tol
                 / norm(&exact).max((exact.len() as f64).sqrt() * norm(input)))
             .powi(2);
         }
-        let error = (square / DRAWS as f64).sqrt();
+        let error = (square / draws as f64).sqrt();
         assert!(
             error <= tolerance,
             "{what}, forward {is_forward}: {error:.2e} at {tolerance:.0e}\n{}",
@@ -135,6 +146,17 @@ fn clusters_at_the_ends_of_a_tight_grid() {
                 &format!("phases of {phase}"),
             );
         }
+    }
+}
+
+/// Their sums are long, and both stages' corrections amplify the rounding by the most that they can.
+#[test]
+fn clumps_in_the_corners_keep_the_planner_s_margin() {
+    const MARGIN: f64 = 1.5;
+    for &(dimensions, reach) in scaled(&[(1, 211.0), (2, 13.3)][..], &[(1, 20.0)]) {
+        let ends = [1, 2].map(|seed| cloud(dimensions, scaled(2500, 400), 0.5, reach, Spread::Corners, seed));
+        let mut plan = build(&builder::<f32>(dimensions, 1e-6), &ends);
+        check_over(scaled(32, 8), &mut plan, &ends, 1, 1e-6 / MARGIN, &format!("{dimensions}D"));
     }
 }
 
