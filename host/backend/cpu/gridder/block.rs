@@ -182,21 +182,21 @@ fn pack<T: Scalar, S: Simd>(
     pairs: &mut [Row<Complex<T>>],
 ) {
     let (len, mut is_odd) = (places.len().min(BLOCK), [T::ZERO; BLOCK]);
-    let stride = if layout.dimensions == 3 { layout.plane_stride as u32 } else { 1 };
-    // A division, which is exact while a row times the stride is below this.
-    let per_stride = (1 << 22) / stride + 1;
-    for ((&place, moved), is_odd) in places.iter().zip(moved).zip(&mut is_odd) {
-        let plane = if layout.dimensions == 1 {
-            u32::from(place.cell)
-        } else {
-            (u32::from(place.row) * per_stride) >> 22
-        };
-        let back = (plane.div_ceil(2) * stride) as u16;
-        *moved = match layout.dimensions {
-            1 => Place { cell: place.cell - back, ..place },
-            _ => Place { row: place.row - back, ..place },
-        };
-        *is_odd = if plane % 2 == 1 { T::ONE } else { T::ZERO };
+    let (places, moved) = (&places[..len], &mut moved[..len]);
+    // The parity is converted, not chosen: a choice compiles to a branch that cannot be predicted.
+    if layout.dimensions == 1 {
+        for ((&place, moved), is_odd) in places.iter().zip(moved).zip(&mut is_odd) {
+            (*moved, *is_odd) = (Place { cell: place.cell / 2, ..place }, T::narrow((place.cell % 2).into()));
+        }
+    } else {
+        let stride = if layout.dimensions == 3 { layout.plane_stride as u32 } else { 1 };
+        // A division, which is exact while a row times the stride is below this.
+        let per_stride = (1 << 22) / stride + 1;
+        for ((&place, moved), is_odd) in places.iter().zip(moved).zip(&mut is_odd) {
+            let plane = (u32::from(place.row) * per_stride) >> 22;
+            *moved = Place { row: place.row - (plane.div_ceil(2) * stride) as u16, ..place };
+            *is_odd = T::narrow((plane % 2).into());
+        }
     }
     let (lanes, zero) = (Vector::<T, S>::LEN, splat(simd, T::ZERO));
     for first in (0..BLOCK).step_by(lanes).take(len.div_ceil(lanes)) {
