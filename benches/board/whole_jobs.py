@@ -81,7 +81,7 @@ class JobBoard:
         for run in reversed(self.earlier):
             for old in run["rows"]:
                 if (old.get("job"), old["threads"]) == (row["job"], row["threads"]) and "best" in old.get("peer", {}):
-                    return dict(old, hardware=run["hardware"], versions=run["peers"])
+                    return dict(old, versions=run["peers"])
         return None
 
     def measure(self, worker: Worker, job: Job, threads: int) -> Record:
