@@ -1,5 +1,5 @@
 //! Decides whether this build has the GPU, as `cfg(gpu)`, and if so provides the kernels as a pack of PTX.
-//! See docs/kernels.md.
+//! See docs/contributing/kernels.md.
 
 #[cfg(feature = "gpu")]
 #[path = "build/mod.rs"]

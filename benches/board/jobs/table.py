@@ -1,4 +1,4 @@
-"""The jobs of table.tsv. docs/benchmark.md explains the columns."""
+"""The jobs of table.tsv. benches/README.md explains the columns."""
 
 import math
 from dataclasses import dataclass
