@@ -26,7 +26,7 @@ Wide = np.longdouble
 
 UPSAMPLINGS = [80, 81, 84, 90, 96, 100, 102.4, 108, 112, 120, 125, 128, 135, 144, 150, 160]  # in 64ths
 WIDTHS = range(2, 17)
-SLOPE_STEPS = 32
+DERIVATIVE_STEPS = 32
 ITERATIONS = 60
 # A step is held back where it would change the error by less than this, which keeps it near its start.
 DAMPING = 1e-16
@@ -111,7 +111,7 @@ def fit(width: int, band: float, unknowns: Array, series: Array, differences: bo
         spectrum = factor * (orders @ series)
         error = (phases * (cells @ unknowns)).sum(-1) / spectrum[:, None] - 1
         size = abs(error).astype(float)
-        # Each offset of a slope has its own best, since a gradient's error is predicted from the points' offsets.
+        # Each offset of a derivative has its own best, since a gradient's error is predicted from the points' offsets.
         merit = float(np.linalg.norm(size.max(0)) if differences else size.max())
         best = min(best, (merit, unknowns, series), key=lambda trial: trial[0])
         if iteration > 3:
@@ -155,7 +155,7 @@ def record(width: int, upsampling: float) -> Array:
     unknowns, series = unknowns / peak, series / peak
     narrower, _ = fit(width, band, start(width - 1, upsampling)[0], series, differences=True)
 
-    shares, offsets = (toward_one(16 * width), np.linspace(0, 1, 8 * SLOPE_STEPS + 1).astype(Wide))
+    shares, offsets = (toward_one(16 * width), np.linspace(0, 1, 8 * DERIVATIVE_STEPS + 1).astype(Wide))
     frequencies, spectrum = band * shares, spectrum_basis(width, shares) @ series
     error = errors(width, unknowns, frequencies, spectrum, offsets)
     squares = np.trapezoid(abs(error) ** 2, shares, axis=0)
@@ -168,8 +168,8 @@ def record(width: int, upsampling: float) -> Array:
         np.sqrt(energy * np.trapezoid(spectrum**-2, shares)),
         np.sqrt(energy) / spectrum[-1],
     ]
-    slopes = abs(errors(width - 1, narrower, frequencies, spectrum * difference_factor(frequencies), offsets)).max(0)
-    by_step = [slopes[8 * step : 8 * step + 9].max() for step in range(SLOPE_STEPS)]
+    derivatives = abs(errors(width - 1, narrower, frequencies, spectrum * difference_factor(frequencies), offsets)).max(0)
+    by_step = [derivatives[8 * step : 8 * step + 9].max() for step in range(DERIVATIVE_STEPS)]
     print(f"{upsampling:.3f} {width:2}", *(f"{value:.2e}" for value in (*summary, np.mean(by_step), max(by_step))))
     return np.concatenate([summary, series, powers(width, unknowns), by_step, powers(width - 1, narrower)])
 

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use super::admit::{Call, Named, ensure_same_place};
 use super::{Device, Element, Real, View, ViewMut};
 #[cfg(gpu)]
-use crate::backend::gpu::transfer::Conveyor;
+use crate::backend::gpu::transfer::Pipeline;
 use crate::backend::{Executor, Queue, Sink, Source, StageTimes};
 use crate::error::{Error, Result};
 use crate::fork_safe::lock;
@@ -16,7 +16,7 @@ pub struct Runner<T> {
     /// Its queue stands for the device's, and can be exchanged under the stages that hold it.
     pub exec: Executor<T>,
     #[cfg(gpu)]
-    conveyor: Conveyor,
+    pipeline: Pipeline,
 }
 
 impl<T: Real> Runner<T> {
@@ -30,7 +30,7 @@ impl<T: Real> Runner<T> {
             device,
             exec: T::executor(private),
             #[cfg(gpu)]
-            conveyor: Conveyor::default(),
+            pipeline: Pipeline::default(),
         }
     }
 
@@ -79,7 +79,7 @@ impl<T: Real> Runner<T> {
             {
                 let work =
                     &mut |input: Source<I>, output: Sink<O>, vectors| work(exec, (input, output), vectors);
-                return self.conveyor.run((exec, stream), (input, output), (vectors, spare_bytes), work);
+                return self.pipeline.run((exec, stream), (input, output), (vectors, spare_bytes), work);
             }
             work(exec, (input, output), vectors)
         })

@@ -74,7 +74,7 @@ pub trait Gridder<T>: Send + Sync {
     ) -> Result<()>;
 
     /// Whether it can [`differentiate`](Self::differentiate).
-    fn has_slopes(&self) -> bool;
+    fn can_differentiate(&self) -> bool;
 
     /// Writes `[vector][point][axis]`: the real part of the conjugate of each value, times the derivative by each
     /// coordinate of what whole grids would interpolate to.

@@ -9,12 +9,12 @@ use rustnufft_shared::formula::vector::Pick;
 use super::{Precise, Transform, chunks, elements};
 use crate::backend::{Array, Executor, Sink, Source, UNUSED};
 use crate::error::Result;
-use crate::spec::{Request, Sign, Slopes, Spec};
+use crate::spec::{KernelDerivative, Request, Sign, Spec};
 
 pub struct Workspace<T> {
     /// What it was made for: the spec, and the transform's lengths.
     purpose: (Spec, [usize; 2]),
-    slopes: Option<Slopes>,
+    derivatives: Option<KernelDerivative>,
     /// Whether the method was chosen for the points that the transform has now.
     pub knows_points: bool,
     method: Method<T>,
@@ -25,7 +25,7 @@ pub struct Workspace<T> {
 /// Its arrays are for the vectors in flight.
 enum Method<T> {
     /// One FFT, and one pass over the points with the kernel's derivative.
-    Slopes(Array<T>),
+    Derivative(Array<T>),
     Transforms(Derivatives<T>),
 }
 
@@ -44,26 +44,28 @@ impl<T: Precise> Workspace<T> {
         old: Option<Self>,
     ) -> Result<Self> {
         let (spec, lengths, queue) = (&transform.spec, transform.lengths(), &exec.queue);
-        let (slopes, sums, method) =
+        let (derivatives, sums, method) =
             match old.filter(|old| (&old.purpose.0, old.purpose.1) == (spec, lengths)) {
                 Some(old) if old.knows_points => return Ok(old),
-                Some(old) => (old.slopes, old.sums, Some(old.method)),
+                Some(old) => (old.derivatives, old.sums, Some(old.method)),
                 None => {
-                    let slopes = transform.slopes(exec).filter(|_| dimensions == spec.grid.len());
-                    (slopes, queue.array(spec.request.points * dimensions)?, None)
+                    let derivatives = transform.derivatives(exec).filter(|_| dimensions == spec.grid.len());
+                    (derivatives, queue.array(spec.request.points * dimensions)?, None)
                 }
             };
         let [modes, values] =
             lengths.map(|each| each.saturating_mul(dimensions * transform.groups_in_flight()));
-        let is_sloped = slopes.as_ref().map_or(Ok(false), |slopes| transform.is_suited_by(exec, slopes))?;
-        let method = match method.filter(|old| matches!(old, Method::Slopes(_)) == is_sloped) {
+        let uses_derivative = derivatives
+            .as_ref()
+            .map_or(Ok(false), |derivatives| transform.is_suited_by(exec, derivatives))?;
+        let method = match method.filter(|old| matches!(old, Method::Derivative(_)) == uses_derivative) {
             Some(old) => old,
-            None if is_sloped => Method::Slopes(queue.array(values)?),
+            None if uses_derivative => Method::Derivative(queue.array(values)?),
             None => {
                 Method::Transforms(Derivatives { modes: queue.array(modes)?, values: queue.array(values)? })
             }
         };
-        Ok(Self { purpose: (spec.clone(), lengths), slopes, knows_points: true, method, sums })
+        Ok(Self { purpose: (spec.clone(), lengths), derivatives, knows_points: true, method, sums })
     }
 
     /// `shape` is that of the modes as the user sees them. The arrays may be on the host.
@@ -81,8 +83,8 @@ impl<T: Precise> Workspace<T> {
             let [modes, values] = [0, 1].map(|side| given[side].part(elements(&chunk, lengths[side])));
             let (value_vectors, continues) = (chunk.len() * transform.maps(), chunk.start > 0);
             let (polynomials, gradients) = match &mut self.method {
-                Method::Slopes(gradients) => {
-                    (&self.slopes.as_ref().expect("they suit").polynomials, gradients)
+                Method::Derivative(gradients) => {
+                    (&self.derivatives.as_ref().expect("they suit").polynomials, gradients)
                 }
                 Method::Transforms(derivatives) => {
                     derivatives.add(
@@ -136,8 +138,12 @@ impl<T: Precise> Derivatives<T> {
         };
         exec.queue.reading(modes, |modes| {
             (0..dimensions).try_for_each(|axis| {
-                let slopes = self.modes.sink().into_part(axis * len..(axis + 1) * len).pairs();
-                exec.fill((slopes, user.stored_modes(dimensions - 1)), along(axis), (modes.pairs(), UNUSED))
+                let derivatives = self.modes.sink().into_part(axis * len..(axis + 1) * len).pairs();
+                exec.fill(
+                    (derivatives, user.stored_modes(dimensions - 1)),
+                    along(axis),
+                    (modes.pairs(), UNUSED),
+                )
             })
         })?;
         transform.type2(

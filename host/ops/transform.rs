@@ -12,7 +12,7 @@ use crate::backend::{
     OwnedNumbers, Sink, Source,
 };
 use crate::error::Result;
-use crate::spec::{Slopes, Spec, Storage, Symmetry};
+use crate::spec::{KernelDerivative, Spec, Storage, Symmetry};
 
 pub struct Transform<T> {
     pub spec: Spec,
@@ -92,28 +92,28 @@ impl<T: Precise> Transform<T> {
     }
 
     /// The kernel's derivative, if the device has a use for it.
-    pub fn slopes(&self, exec: &Executor<T>) -> Option<Slopes> {
-        let is_of_use = matches!(&self.method, Method::Grids { gridder, .. } if gridder.has_slopes());
-        is_of_use.then(|| Slopes::new(&self.spec, exec.queue.cost_model()))?
+    pub fn derivatives(&self, exec: &Executor<T>) -> Option<KernelDerivative> {
+        let is_of_use = matches!(&self.method, Method::Grids { gridder, .. } if gridder.can_differentiate());
+        is_of_use.then(|| KernelDerivative::new(&self.spec, exec.queue.cost_model()))?
     }
 
     /// Whether they are accurate enough at these points. It waits for the device.
-    pub fn is_suited_by(&self, exec: &Executor<T>, slopes: &Slopes) -> Result<bool> {
+    pub fn is_suited_by(&self, exec: &Executor<T>, derivatives: &KernelDerivative) -> Result<bool> {
         let Method::Grids { gridder, .. } = &self.method else { return Ok(false) };
-        Ok(slopes.suit(&exec.queue.download(gridder.sample_offsets()?.source())?))
+        Ok(derivatives.suit(&exec.queue.download(gridder.sample_offsets()?.source())?))
     }
 
-    /// The gradient of each vector of values, as [`Gridder::differentiate`] has it, by those [`slopes`](Self::slopes).
+    /// The gradient of each vector of values, as [`Gridder::differentiate`] has it, by those [`derivatives`](Self::derivatives).
     pub fn differentiate(
         &mut self,
-        slopes: &Polynomials<f64>,
+        derivatives: &Polynomials<f64>,
         [modes, values]: [Source<Complex<T>>; 2],
         mut gradients: Sink<T>,
     ) -> Result<()> {
         let (mut batch, spec) = (self.chunks(modes.len()), &self.spec);
         let [point_weights, weights] = [&self.point_weights, &self.mode_weights].map(numbers);
         let Method::Grids { gridder, fourier, grids } = &mut self.method else {
-            unreachable!("it has no slopes")
+            unreachable!("it has no derivatives")
         };
         batch.try_for_each(|chunk| {
             let (cells, points) = (chunk.len() * spec.cells(), spec.request.points);
@@ -121,7 +121,7 @@ impl<T: Precise> Transform<T> {
             fourier.write_grids(modes.into(), place, grids.start_mut(cells))?;
             let gradients = gradients.part(elements(&chunk, points * spec.grid.len()));
             gridder.differentiate(
-                (grids.start(cells), slopes),
+                (grids.start(cells), derivatives),
                 point_weights,
                 values.part(elements(&chunk, points)),
                 gradients,

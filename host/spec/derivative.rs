@@ -15,7 +15,7 @@ use super::{CostModel, Request, Spec};
 const GRADIENT_TOLERANCES: f64 = 10.0;
 const NARROWEST: usize = 3;
 
-pub struct Slopes {
+pub struct KernelDerivative {
     pub polynomials: Polynomials<f64>,
     design: Design,
     /// Each axis's error in a transform, and the factors by which its derivative amplifies that rounding further.
@@ -31,7 +31,7 @@ struct Gains {
     of_lowest_mode: f64,
 }
 
-impl Slopes {
+impl KernelDerivative {
     pub fn new(Spec { request, grid, kernel, .. }: &Spec, device: &dyn CostModel) -> Option<Self> {
         let axis = |(&modes, &cells): (&usize, &usize)| {
             let step = 2.0 * PI / cells as f64;
@@ -40,7 +40,7 @@ impl Slopes {
             (AxisError::of_modes(kernel.design, modes, cells), gains)
         };
         (kernel.width >= NARROWEST).then(|| Self {
-            polynomials: kernel.design.slopes(),
+            polynomials: kernel.design.derivatives(),
             design: kernel.design,
             axes: request.modes.iter().zip(grid).map(axis).collect(),
             request: request.clone(),
@@ -53,15 +53,15 @@ impl Slopes {
         let (dimensions, request) = (self.axes.len(), &self.request);
         let points = (offsets.len() / dimensions) as f64;
         self.axes.iter().enumerate().all(|(own, &(plain, gains))| {
-            let square = |point: &[f64]| self.design.slope_error(point[own]).powi(2);
+            let square = |point: &[f64]| self.design.derivative_error(point[own]).powi(2);
             let error = (offsets.chunks(dimensions).map(square).sum::<f64>() / points).sqrt();
-            let sloped =
+            let differentiated =
                 AxisError { worst: error, amplification: gains.of_band * plain.amplification, ..plain };
             let axes = self
                 .axes
                 .iter()
                 .enumerate()
-                .map(|(axis, errors)| if axis == own { sloped } else { errors.0 });
+                .map(|(axis, errors)| if axis == own { differentiated } else { errors.0 });
             let prediction = Prediction::new(axes, request.precision).with_fft_rounding(self.fft_rounding);
             let of_lowest_mode = gains.of_lowest_mode * self.fft_rounding * request.precision.unit_roundoff();
             prediction.tolerance(Contract::ANY_MODE).max(of_lowest_mode)
@@ -78,14 +78,15 @@ mod tests {
     use crate::spec::plan;
 
     #[test]
-    fn slopes_suit_most_plans_but_not_on_the_edges_of_cells() {
+    fn derivatives_suit_most_plans_but_not_on_the_edges_of_cells() {
         for modes in [&[512; 2][..], &[64; 3]] {
-            let slopes = |digits: i32| {
+            let derivatives = |digits: i32| {
                 let request = Plan::<f64>::builder(modes).tolerance(0.1f64.powi(digits)).request;
                 let spec = plan(&Request { points: 1_000_000, ..request }, &Threads::all()).unwrap();
-                Slopes::new(&spec, &Threads::all()).unwrap()
+                KernelDerivative::new(&spec, &Threads::all()).unwrap()
             };
-            let suited = |offsets: &[f64]| (2..=12).filter(|&digits| slopes(digits).suit(offsets)).count();
+            let suited =
+                |offsets: &[f64]| (2..=12).filter(|&digits| derivatives(digits).suit(offsets)).count();
             let even: Vec<_> = (0..600).map(|index| f64::from(index) / 300.0 - 1.0).collect();
             let counts = [suited(&even), suited(&[-1.0; 6])];
             assert!(

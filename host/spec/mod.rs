@@ -2,13 +2,13 @@
 
 mod accuracy;
 mod catalog;
+mod derivative;
 mod gridding;
 mod kernel;
 pub mod memo;
 mod numerics;
 pub mod off_resonance;
 mod planner;
-mod slopes;
 mod storage;
 pub mod type3;
 pub mod wide_field;
@@ -24,10 +24,10 @@ use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH};
 pub use accuracy::LongestSums;
 use accuracy::{Contract, Prediction};
 use catalog::Design;
+pub use derivative::KernelDerivative;
 pub use gridding::{plan_fft, plan_gridding, plan_with_width};
 pub use kernel::Kernel;
 pub use planner::{CostModel, Footprint, fine_grid, plan, round_up};
-pub use slopes::Slopes;
 pub use storage::{Storage, Symmetry};
 
 /// The sign of the exponent in a plan's type 1 transform. Type 2, its adjoint, has the other.

@@ -9,8 +9,8 @@ pub mod intrinsics;
 
 mod arrays;
 mod complex;
-mod faint;
 mod fourier;
 mod lanes;
 mod sort;
+mod subnormal;
 mod walk;

@@ -6,7 +6,7 @@ use rustnufft_shared::float::Float;
 use crate::intrinsics::atomic;
 
 /// 2⁻¹⁰⁰. Beside a term of this size, a flushed subnormal is less than its rounding error.
-const FAINT: f32 = f32::from_bits(27 << 23);
+const LEAST_SAFE: f32 = f32::from_bits(27 << 23);
 
 #[inline(always)]
 fn single<T: Float>(number: T) -> f32 {
@@ -15,13 +15,13 @@ fn single<T: Float>(number: T) -> f32 {
 
 /// Whether the hardware's sum is not for this term. That holds for zero, which needs no adding.
 #[inline(always)]
-pub fn is_faint<T: Float>(term: T) -> bool {
-    if T::IS_DOUBLE { term == T::ZERO } else { single(term).abs() < FAINT }
+pub fn is_at_risk<T: Float>(term: T) -> bool {
+    if T::IS_DOUBLE { term == T::ZERO } else { single(term).abs() < LEAST_SAFE }
 }
 
 #[inline(always)]
-pub fn is_faint_pair<T: Float>(term: [T; 2]) -> bool {
-    is_faint(term[0]) & is_faint(term[1])
+pub fn is_at_risk_pair<T: Float>(term: [T; 2]) -> bool {
+    is_at_risk(term[0]) & is_at_risk(term[1])
 }
 
 /// Some bit of this is set, besides the sign, unless the term is zero.
@@ -30,7 +30,7 @@ pub fn bits<T: Float>(term: [T; 2]) -> u32 {
     if T::IS_DOUBLE { 0 } else { single(term[0]).to_bits() | single(term[1]).to_bits() }
 }
 
-/// Adds a term that [`is_faint`], slowly.
+/// Adds a term that [`is_at_risk`], slowly.
 #[inline(always)]
 pub fn add<T: Float>(at: Global<T>, term: T) {
     if T::IS_DOUBLE || term == T::ZERO {
@@ -53,7 +53,7 @@ pub fn add<T: Float>(at: Global<T>, term: T) {
 /// Adds a term of any size.
 #[inline(always)]
 pub fn add_any<T: Float>(at: Global<[T; 2]>, term: [T; 2]) {
-    if is_faint_pair(term) {
+    if is_at_risk_pair(term) {
         add(at.cast(), term[0]);
         add(at.cast().at(1), term[1]);
     } else {

@@ -66,16 +66,16 @@ impl<T: Float> Polynomials<T> {
 
     /// The same for the polynomials of a derivative, whose mirror images are negated.
     #[inline(always)]
-    pub fn slopes<const W: usize>(&self, t: T) -> [T; W] {
-        let mut slopes = [T::ZERO; W];
+    pub fn derivatives<const W: usize>(&self, t: T) -> [T; W] {
+        let mut derivatives = [T::ZERO; W];
         for cell in 0..W / 2 {
             let [own, mirrored] = self.mirror_pair(W, cell, t);
-            [slopes[cell], slopes[W - 1 - cell]] = [own, -mirrored];
+            [derivatives[cell], derivatives[W - 1 - cell]] = [own, -mirrored];
         }
         if W % 2 == 1 {
-            slopes[W / 2] = t * self.part(W, W / 2, 1, t * t);
+            derivatives[W / 2] = t * self.part(W, W / 2, 1, t * t);
         }
-        slopes
+        derivatives
     }
 
     /// The coefficient of `t^power` for any of the `width` cells.

@@ -3,7 +3,7 @@
 use rustnufft_shared::device::DigestArgs;
 use rustnufft_shared::device::direct::{DirectArgs, PrepareArgs};
 use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs, PairArgs};
-use rustnufft_shared::device::gridding::{GriddingArgs, ScaleArgs, SlopeArgs};
+use rustnufft_shared::device::gridding::{DerivativeArgs, GriddingArgs, ScaleArgs};
 use rustnufft_shared::device::sort::{DealArgs, OrderArgs, PermuteArgs, RadixArgs, SampleArgs, SortArgs};
 use rustnufft_shared::device::tile::{Form, Tile, Verb};
 use rustnufft_shared::formula::{Formula, FormulaArgs};
@@ -76,12 +76,12 @@ pub fn gather<T: Real>(tile: Tile) -> KernelName<GriddingArgs<T>> {
     unsafe { gridding(format!("gather_{}_{}d", T::NAME, tile.dim), tile) }
 }
 
-pub fn slopes<T: Real>(tile: Tile, form: Form) -> KernelName<SlopeArgs<T>> {
+pub fn gradient<T: Real>(tile: Tile, form: Form) -> KernelName<DerivativeArgs<T>> {
     let family = match tile.dim {
         2 => format!("gather_slopes_{}_2d", T::NAME),
         _ => format!("{}_{}_3d_{}", Verb::Differentiate.name(), T::NAME, form.name()),
     };
-    // SAFETY: both families take `SlopeArgs` of the precision in their names.
+    // SAFETY: both families take `DerivativeArgs` of the precision in their names.
     unsafe { gridding(family, tile) }
 }
 

@@ -23,7 +23,7 @@ pub const UPSAMPLINGS: [f64; 16] = [
     2.34375, 2.5,
 ];
 /// The error of a kernel's derivative is listed for this many equal ranges of offsets, from a cell's middle to its edge.
-pub const SLOPE_STEPS: usize = 32;
+pub const DERIVATIVE_STEPS: usize = 32;
 
 static RECORDS: &[u8; 8 * UPSAMPLINGS.len() * STARTS[MAX_WIDTH + 1]] = include_bytes!("kernels.bin");
 
@@ -34,8 +34,8 @@ enum Part {
     Spectrum,
     /// The polynomials of the first half of the cells, as `[power][cell]`.
     Weights,
-    /// The largest relative error of the derivative over the band, at each of the [`SLOPE_STEPS`].
-    SlopeErrors,
+    /// The largest relative error of the derivative over the band, at each of the [`DERIVATIVE_STEPS`].
+    DerivativeErrors,
     /// The polynomials of the kernel, one cell narrower, whose differences give the derivative.
     Narrower,
 }
@@ -43,7 +43,7 @@ enum Part {
 /// Where each part starts in a record, and where the last one ends.
 const fn part_starts(width: usize) -> [usize; 6] {
     let lengths =
-        [6, width + 6, terms(width) * width.div_ceil(2), SLOPE_STEPS, terms(width - 1) * (width / 2)];
+        [6, width + 6, terms(width) * width.div_ceil(2), DERIVATIVE_STEPS, terms(width - 1) * (width / 2)];
     let (mut starts, mut part) = ([0; 6], 0);
     while part < lengths.len() {
         starts[part + 1] = starts[part] + lengths[part];
@@ -95,17 +95,20 @@ impl Design {
     /// The polynomials of the derivative by a point's place in cells.
     ///
     /// They are the differences between neighbouring cells of a narrower kernel. Differences give a constant no
-    /// slope, and keep the error of each frequency in proportion to its own derivative.
-    pub fn slopes(self) -> Polynomials<f64> {
+    /// derivative, and keep the error of each frequency in proportion to its own derivative.
+    pub fn derivatives(self) -> Polynomials<f64> {
         let (width, narrower) = (self.width - 1, self.polynomials(Part::Narrower, self.width - 1));
         let own = |power, cell| if cell < width { narrower.coefficient(width, power, cell) } else { 0.0 };
         let difference = |power, cell: usize| own(power, cell.wrapping_sub(1)) - own(power, cell);
         Polynomials { coefficients: from_fn(|power| from_fn(|cell| difference(power, cell))) }
     }
 
-    /// The largest relative error of the [`slopes`](Self::slopes) over the band, for a point at offset `t`.
-    pub fn slope_error(self, t: f64) -> f64 {
-        self.number(Part::SlopeErrors, ((t.abs() * SLOPE_STEPS as f64) as usize).min(SLOPE_STEPS - 1))
+    /// The largest relative error of the [`derivatives`](Self::derivatives) over the band, for a point at offset `t`.
+    pub fn derivative_error(self, t: f64) -> f64 {
+        self.number(
+            Part::DerivativeErrors,
+            ((t.abs() * DERIVATIVE_STEPS as f64) as usize).min(DERIVATIVE_STEPS - 1),
+        )
     }
 
     fn polynomials(self, part: Part, width: usize) -> Polynomials<f64> {

@@ -51,21 +51,21 @@ fn no_frequency_or_offset_is_worse_than_listed() {
 }
 
 #[test]
-fn no_slope_is_worse_than_listed() {
+fn no_derivative_is_worse_than_listed() {
     for design in designs().filter(|design| design.width > MIN_WIDTH) {
-        let (kernel, slopes, width) = (design.kernel(), design.slopes(), design.width);
+        let (kernel, derivatives, width) = (design.kernel(), design.derivatives(), design.width);
         for t in midpoints().map(|share| 2.0 * share - 1.0).step_by(4).chain([1.0]) {
             // The second half of a derivative is the first half mirrored and negated.
-            let slope = |cell: usize| {
+            let derivative = |cell: usize| {
                 let (own, sign) = if 2 * cell < width { (cell, 1.0) } else { (width - 1 - cell, -1.0) };
                 sign * (0..terms(width))
-                    .rfold(0.0, |sum, power| sum * sign * t + slopes.coefficients[power][own])
+                    .rfold(0.0, |sum, power| sum * sign * t + derivatives.coefficients[power][own])
             };
-            let weights: Vec<_> = (0..width).map(slope).collect();
+            let weights: Vec<_> = (0..width).map(derivative).collect();
             for frequency in midpoints().step_by(3).chain([1.0]).map(|share| share * kernel.spectrum().0) {
                 let error =
                     (response(&kernel, &weights, frequency, t) / Complex64::new(0.0, frequency) - 1.0).norm();
-                let bound = 1.01 * design.slope_error(t) + rounding(design) / frequency;
+                let bound = 1.01 * design.derivative_error(t) + rounding(design) / frequency;
                 assert!(error < bound, "{design:?} at {frequency}, {t}: {error:e}");
             }
         }

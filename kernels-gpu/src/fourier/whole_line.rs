@@ -8,10 +8,10 @@ use rustnufft_shared::float::Float;
 use rustnufft_shared::symmetry::opposite;
 
 use crate::complex::{add, conjugate, multiply, scale};
-use crate::faint;
 use crate::fourier::line::{Line, along, cells, corrections, locate, offset};
 use crate::fourier::modes::Modes;
 use crate::intrinsics::{atomic, global, opaque, opaque_address};
+use crate::subnormal;
 
 /// With `REAL` the user's modes are real, and the grid may be a slab. Otherwise neither is.
 pub struct WholeLine<T, const REAL: bool> {
@@ -180,23 +180,23 @@ impl<T: Float, const REAL: bool> WholeLine<T, REAL> {
         let mut left_over = 0;
         if REAL {
             values = values.map(|value| [value[0], T::ZERO]);
-            self.write_modes(args, &bin, &values, |at, value| match faint::is_faint_pair(value) {
-                true => left_over |= faint::bits(value),
+            self.write_modes(args, &bin, &values, |at, value| match subnormal::is_at_risk_pair(value) {
+                true => left_over |= subnormal::bits(value),
                 false => atomic::add(at, value[0]),
             });
         } else {
-            self.write_modes(args, &bin, &values, |at, value| match faint::is_faint_pair(value) {
-                true => left_over |= faint::bits(value),
+            self.write_modes(args, &bin, &values, |at, value| match subnormal::is_at_risk_pair(value) {
+                true => left_over |= subnormal::bits(value),
                 false => atomic::add_pair(at, value),
             });
         }
         // The rare path rotates the values past a rolled loop, to spare code.
         for element in 0..if left_over << 1 == 0 { 0 } else { opaque(R as u32) } {
             let bin = bin(element as usize);
-            if args.axis.locate(bin).0 && faint::is_faint_pair(values[0]) {
+            if args.axis.locate(bin).0 && subnormal::is_at_risk_pair(values[0]) {
                 match REAL {
-                    true => faint::add(self.mode(args, bin).1, values[0][0]),
-                    false => faint::add_any(self.mode(args, bin).1, values[0]),
+                    true => subnormal::add(self.mode(args, bin).1, values[0][0]),
+                    false => subnormal::add_any(self.mode(args, bin).1, values[0]),
                 }
             }
             for later in 1..R {

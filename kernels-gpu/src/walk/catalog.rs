@@ -1,11 +1,11 @@
 //! The gridding kernels, one for each precision, dimension, form and width that the planner may pick.
 
-use rustnufft_shared::device::gridding::{GriddingArgs, SlopeArgs};
+use rustnufft_shared::device::gridding::{DerivativeArgs, GriddingArgs};
 use rustnufft_shared::device::tile::{Form, Tile, Verb, WARP, has_walk};
 use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH, MIN_WIDTH};
 
 use crate::walk::gather::gather;
-use crate::walk::gather_slopes::gather_slopes;
+use crate::walk::gather_gradient::gather_gradient;
 use crate::walk::interpolate::interpolate;
 use crate::walk::spread::spread;
 
@@ -35,20 +35,20 @@ macro_rules! gathers {
     )*)*};
 }
 
-macro_rules! slope_gathers {
+macro_rules! gradient_gathers {
     ($($name:literal => $real:ty: [$($width:literal)*];)*) => {$($(
         kernels! {
-            $name[$width](SlopeArgs<$real>) => gather_slopes::<$real, $width>,
+            $name[$width](DerivativeArgs<$real>) => gather_gradient::<$real, $width>,
             WARP, gather_blocks(size_of::<$real>(), 3, $width);
         }
     )*)*};
 }
 
-macro_rules! slope_walks {
+macro_rules! gradient_walks {
     ($($name:literal => $form:ident: [$($width:literal)*];)*) => {$(
         const _: () = check_widths(4, 3, Form::$form, Verb::Differentiate, &[$($width),*]);
         $(kernels! {
-            $name[$width](SlopeArgs<f32>) => differentiate::<$width, { Form::$form as usize }>,
+            $name[$width](DerivativeArgs<f32>) => differentiate::<$width, { Form::$form as usize }>,
             WARP, Tile::new(4, 3, $width, Form::$form).resident_blocks(Verb::Differentiate);
         })*
     )*};
@@ -111,7 +111,7 @@ gathers! {
     "gather_f64_3d" => <f64, 3> for [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16];
 }
 
-slope_gathers! {
+gradient_gathers! {
     "gather_slopes_f32_2d" => f32: [3 4 5 6 7 8 9 10];
     "gather_slopes_f64_2d" => f64: [3 4 5 6 7 8 9 10 11 12 13 14 15 16];
 }
@@ -128,7 +128,7 @@ mod split_numbers {
         "interpolate_f32_3d_split_wide" => interpolate::<f32, 3, SplitWide> for [4 5 6 7];
     }
 
-    slope_walks! {
+    gradient_walks! {
         "differentiate_f32_3d_split_narrow" => SplitNarrow: [4 5];
         "differentiate_f32_3d_split_wide" => SplitWide: [4 5 6 7];
     }

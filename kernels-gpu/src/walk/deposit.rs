@@ -5,9 +5,9 @@ use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::sort::Job;
 use rustnufft_shared::float::Float;
 
-use crate::faint;
 use crate::intrinsics::{atomic, global};
 use crate::lanes::thread_in_launch;
+use crate::subnormal;
 use crate::walk::fixed_point;
 use crate::walk::pencil::Pencil;
 
@@ -20,13 +20,13 @@ pub fn is_zero<T: Float>(sum: [T; 2]) -> bool {
     (sum[0] == T::ZERO) & (sum[1] == T::ZERO)
 }
 
-/// Whether this job's sums, but for faint ones, are added straight to the grid. The rest go to [`set_aside`].
+/// Whether this job's sums, but for those that are nearly subnormal, are added straight to the grid. The rest go to [`set_aside`].
 #[inline(always)]
 pub fn goes_to_grid<T: Float, const D: usize, const PACKED: bool>(pencil: &Pencil<T, D, PACKED>) -> bool {
     !pencil.args.fixed.is_used() && (T::IS_DOUBLE || pencil.job.heavy_tile == Job::LIGHT)
 }
 
-/// Adds a real or an imaginary part to the fixed-point grid, the heavy tile or, if it is faint, the grid.
+/// Adds a real or an imaginary part to the fixed-point grid, the heavy tile or, if it is nearly subnormal, the grid.
 /// It is that of the tile's cell (`x`, `y`, `z`), which is `cell` of `vector`'s grid.
 #[inline(always)]
 pub fn set_aside<T: Float, const D: usize, const PACKED: bool>(
@@ -41,7 +41,7 @@ pub fn set_aside<T: Float, const D: usize, const PACKED: bool>(
     if T::IS_DOUBLE || args.fixed.is_used() {
         fixed_point::add(&args.fixed, pencil.grid_start(vector) + cell, part as usize, sum);
     } else if pencil.job.heavy_tile == Job::LIGHT {
-        faint::add(args.grids.cells.at(pencil.grid_start(vector) + cell).cast().at(part as usize), sum);
+        subnormal::add(args.grids.cells.at(pencil.grid_start(vector) + cell).cast().at(part as usize), sum);
     } else {
         let size = &args.heavy.size;
         let tile = pencil.job.heavy_tile as usize * args.grids.vectors as usize + vector as usize;
@@ -71,6 +71,6 @@ fn merge_heavy_tiles(args: &GriddingArgs<f32>) {
         let cell = pencil.grid_start(vector as u32)
             + plane
             + pencil.column(x + ((z * heavy.step_x) >> packed), y) as usize;
-        faint::add_any(args.grids.cells.at(cell), [sum[0] as f32, sum[1] as f32]);
+        subnormal::add_any(args.grids.cells.at(cell), [sum[0] as f32, sum[1] as f32]);
     }
 }

@@ -3,7 +3,7 @@
 use core::array::from_fn;
 
 use rustnufft_shared::device::Global;
-use rustnufft_shared::device::gridding::SlopeArgs;
+use rustnufft_shared::device::gridding::DerivativeArgs;
 use rustnufft_shared::device::tile::{MAX_VECTORS, WARP};
 use rustnufft_shared::float::Float;
 use rustnufft_shared::index::wrap_once;
@@ -17,29 +17,31 @@ use crate::walk::interpolate::dot;
 use crate::walk::pencil::Pencil;
 
 #[inline(always)]
-pub fn gather_slopes<T: Float, const W: usize>(args: &SlopeArgs<T>) {
+pub fn gather_gradient<T: Float, const W: usize>(args: &DerivativeArgs<T>) {
     let (pencil, len) = (Pencil::<T, 2, false>::of_block(&args.gridding), args.gridding.grids.size[0]);
     let mut next = pencil.point(pencil.job.start + lane());
     for place in (pencil.job.start + lane()..pencil.job.end).step_by(WARP) {
         let (point, weight) = (next.unpack::<T>(), pencil.weight(place));
         next = pencil.point(place + 32);
         let (x, offset) = (pencil.job.corner[0] + point.cell[0], point.offset[0]);
-        let (weights, slopes) =
-            (pencil.args.polynomials.weights::<W>(offset), args.slopes.slopes::<W>(offset));
+        let (weights, derivatives) =
+            (pencil.args.polynomials.weights::<W>(offset), args.derivatives.derivatives::<W>(offset));
         if loads_pairs(pencil.args) {
-            let (weights, slopes) = (in_twos(x, weights), in_twos(x, slopes));
+            let (weights, derivatives) = (in_twos(x, weights), in_twos(x, derivatives));
             for_each_vector::<T, W>(args, &pencil, (&point, weight), |row| {
                 let cells = load_pairs::<T, W>(row, x, len);
                 let sum = |weights: &[T]| dot(&weights[..=W], |index| cells[index]);
-                [sum(weights.as_flattened()), sum(slopes.as_flattened())]
+                [sum(weights.as_flattened()), sum(derivatives.as_flattened())]
             });
         } else {
             for_each_vector::<T, W>(args, &pencil, (&point, weight), |row| {
                 let mut sums = [[T::ZERO; 2]; 2];
                 for index in 0..W {
                     let cell = global::load_constant(row.at(wrap_once(x + index as u32, len) as usize));
-                    sums =
-                        [scale_add(cell, weights[index], sums[0]), scale_add(cell, slopes[index], sums[1])];
+                    sums = [
+                        scale_add(cell, weights[index], sums[0]),
+                        scale_add(cell, derivatives[index], sums[1]),
+                    ];
                 }
                 sums
             });
@@ -47,25 +49,27 @@ pub fn gather_slopes<T: Float, const W: usize>(args: &SlopeArgs<T>) {
     }
 }
 
-/// `sum_row` gives a row's sums under the weights and under the slopes.
+/// `sum_row` gives a row's sums under the weights and under the derivatives.
 #[inline(always)]
 fn for_each_vector<T: Float, const W: usize>(
-    args: &SlopeArgs<T>,
+    args: &DerivativeArgs<T>,
     pencil: &Pencil<T, 2, false>,
     (point, weight): (&Point<T>, [T; 2]),
     sum_row: impl Fn(Global<[T; 2]>) -> [[T; 2]; 2],
 ) {
     let (grids, offset) = (&pencil.args.grids, point.offset[2]);
-    let (weights, slopes) = (pencil.args.polynomials.weights::<W>(offset), args.slopes.slopes::<W>(offset));
-    let mut along_z: [[T; 2]; W] = from_fn(|z| [weights[z], slopes[z]]);
+    let (weights, derivatives) =
+        (pencil.args.polynomials.weights::<W>(offset), args.derivatives.derivatives::<W>(offset));
+    let mut along_z: [[T; 2]; W] = from_fn(|z| [weights[z], derivatives[z]]);
     let first_vector = pencil.pass * MAX_VECTORS as u32;
     for vector in first_vector..grids.vectors.min(first_vector + MAX_VECTORS as u32) {
         let (grid, value) =
             (grids.cells.at(pencil.grid_start(vector)), pencil.load_value(vector, point.index));
-        let [by_z, by_x] = rolled_sum(&mut along_z, [[T::ZERO; 2]; 2], |z, [weight, slope], [by_z, by_x]| {
-            let [plain, sloped] = sum_row(grid.at(pencil.plane_start(point.cell[2] + z)));
-            [scale_add(plain, slope, by_z), scale_add(sloped, weight, by_x)]
-        });
+        let [by_z, by_x] =
+            rolled_sum(&mut along_z, [[T::ZERO; 2]; 2], |z, [weight, derivative], [by_z, by_x]| {
+                let [plain, differentiated] = sum_row(grid.at(pencil.plane_start(point.cell[2] + z)));
+                [scale_add(plain, derivative, by_z), scale_add(differentiated, weight, by_x)]
+            });
         let cotangent = pencil.cotangent(value, weight);
         let gradient = args.gradients.at(2 * pencil.place_of_value(vector, point.index));
         global::store(gradient, real_part_of_product(by_z, cotangent) * args.cells_per_radian[2]);

@@ -6,7 +6,7 @@ mod catalog;
 mod deposit;
 pub mod fixed_point;
 mod gather;
-mod gather_slopes;
+mod gather_gradient;
 mod interpolate;
 mod pencil;
 mod ring;

@@ -13,10 +13,10 @@ use rustnufft_shared::device::tile::{Form, MAX_ROWS, MAX_VECTORS, Tile, Verb};
 use rustnufft_shared::float::Float;
 
 use crate::complex::{scale, scale_parts_add};
-use crate::faint;
 use crate::intrinsics::{Shared, atomic, opaque, opaque_address, shared, warp};
 use crate::lanes::{for_each_slot, lane, trade};
 use crate::sort::point::Point;
+use crate::subnormal;
 use crate::walk::deposit::{goes_to_grid, is_zero, set_aside};
 use crate::walk::pencil::{NO_PLANE, Pencil};
 use crate::walk::{fixed_point, ring, row};
@@ -228,7 +228,7 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
             // The two halves of the warp hold the same cells: one adds the real parts, one the imaginary.
             let sum = if BY_PARTS { sums[0][0] } else { trade(sums[0], 16) };
             let (part, cell) = (lane() / 16, plane + columns[0] as usize);
-            if !faint::is_faint(sum) && !BY_PARTS && goes_to_grid(pencil) {
+            if !subnormal::is_at_risk(sum) && !BY_PARTS && goes_to_grid(pencil) {
                 atomic::add(self.grid.at(cell).cast().at(part as usize), sum);
             } else if sum != T::ZERO {
                 set_aside(pencil, opaque(self.first_vector), cell, [self.lane_x, 0, z], opaque(part), sum);
@@ -239,8 +239,8 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
             let (mut start, mut left_over) = (opaque_address(self.grid.at(plane)), 0);
             for (&sum, &column) in sums[..tile.rows].iter().zip(&columns) {
                 let at = opaque_address(start.at(opaque(column) as usize));
-                if faint::is_faint_pair(sum) {
-                    left_over |= faint::bits(sum);
+                if subnormal::is_at_risk_pair(sum) {
+                    left_over |= subnormal::bits(sum);
                 } else if holds_cells {
                     atomic::add_pair(at, sum);
                 }
@@ -271,7 +271,7 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
                 } else {
                     (self.first_vector + row, 0)
                 };
-                let is_added = goes_to_grid(pencil) && !faint::is_faint_pair(sums[0]);
+                let is_added = goes_to_grid(pencil) && !subnormal::is_at_risk_pair(sums[0]);
                 if holds_cells & !is_zero(sums[0]) & !is_added {
                     let (vector, cell) = (opaque(vector), plane + columns[0] as usize);
                     for part in 0..if T::IS_DOUBLE { 2 } else { opaque(2) } {

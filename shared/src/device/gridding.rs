@@ -85,9 +85,9 @@ pub struct GriddingArgs<T> {
 
 /// Interpolates the grids' derivatives, and takes their real inner products with the values.
 #[repr(C)]
-pub struct SlopeArgs<T> {
+pub struct DerivativeArgs<T> {
     pub gridding: GriddingArgs<T>,
-    pub slopes: Polynomials<T>,
+    pub derivatives: Polynomials<T>,
     /// `[vector][point][axis]`, with the slowest axis first.
     pub gradients: Global<T>,
     /// Along x, y and z.

@@ -24,7 +24,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// Interpolation splits only the weights along x. To differentiate, the slopes follow the weights, laid out alike.
+    /// Interpolation splits only the weights along x. To differentiate, the derivatives follow the weights, laid out alike.
     pub const fn new(tile: Tile, verb: Verb) -> Self {
         let (parts, octets) = (if tile.packed { 1 } else { 2 }, tile.x / 8);
         if verb.spreads() {

@@ -85,7 +85,7 @@ impl<T: Scalar> Tiles<T> {
     pub(super) fn for_each_block_of(
         &self,
         tiling: &Tiling,
-        (points, slopes): (Range<usize>, Option<&Polynomials<T>>),
+        (points, derivatives): (Range<usize>, Option<&Polynomials<T>>),
         all_values: UserValues,
         weights: Option<Slice<T>>,
         visit: &mut dyn FnMut(usize, &Block<T>),
@@ -126,9 +126,9 @@ impl<T: Scalar> Tiles<T> {
                 }
                 for (offsets, &row) in by_axis.iter().zip(&first_rows[3 - axes..]) {
                     let rows = &mut rows[row..row + width];
-                    evaluate(simd, slopes.unwrap_or(&self.polynomials), offsets, end - first, rows);
-                    for mirrored in if slopes.is_some() { &mut rows[width / 2..] } else { &mut [] } {
-                        mirrored[..BLOCK].iter_mut().for_each(|slope| *slope = -*slope);
+                    evaluate(simd, derivatives.unwrap_or(&self.polynomials), offsets, end - first, rows);
+                    for mirrored in if derivatives.is_some() { &mut rows[width / 2..] } else { &mut [] } {
+                        mirrored[..BLOCK].iter_mut().for_each(|derivative| *derivative = -*derivative);
                     }
                 }
                 if transposes {

@@ -62,7 +62,7 @@ impl<T: Scalar> Tiles<T> {
             let (values, gradients) =
                 (&values[vector * points..], gradients.narrow(vector * points * axes, points * axes));
             let (mut sums, mut cotangents) = ([[Complex::default(); BLOCK]; 3], [Complex::default(); BLOCK]);
-            let mut visit = |first: usize, block: &Block<T>, slopes: &Block<T>| {
+            let mut visit = |first: usize, block: &Block<T>, derivatives: &Block<T>| {
                 let cotangents = &mut cotangents[..block.places.len()];
                 for (cotangent, place) in cotangents.iter_mut().zip(block.places) {
                     *cotangent = values[place.index as usize].conj();
@@ -71,19 +71,20 @@ impl<T: Scalar> Tiles<T> {
                 if let Some(weights) = &weights {
                     vectorized!(self.isa, simd => weights.apply(simd, first, false, cotangents));
                 }
-                window.differentiate(block, slopes, buffer, &mut sums);
+                window.differentiate(block, derivatives, buffer, &mut sums);
                 for (point, (cotangent, place)) in cotangents.iter().zip(block.places).enumerate() {
                     // SAFETY: each point is in one piece alone.
                     let gradient = unsafe { gradients.part(place.index as usize * axes, axes) };
-                    for ((slope, sums), &scale) in gradient.iter_mut().zip(&sums).zip(&cells_per_radian) {
-                        *slope = (sums[point] * cotangent).re * scale;
+                    for ((derivative, sums), &scale) in gradient.iter_mut().zip(&sums).zip(&cells_per_radian)
+                    {
+                        *derivative = (sums[point] * cotangent).re * scale;
                     }
                 }
             };
             self.for_each_block(tiling, piece, values.as_ptr().into(), weights, &mut |first, block| {
                 let same = (first..first + block.places.len(), Some(polynomials));
-                self.for_each_block_of(tiling, same, block.all_values, None, &mut |_, slopes| {
-                    visit(first, block, slopes)
+                self.for_each_block_of(tiling, same, block.all_values, None, &mut |_, derivatives| {
+                    visit(first, block, derivatives)
                 });
             });
         })

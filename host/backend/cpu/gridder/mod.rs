@@ -181,19 +181,19 @@ impl<T: Scalar> Gridder<T> for Arc<Tiles<T>> {
         )
     }
 
-    fn has_slopes(&self) -> bool {
+    fn can_differentiate(&self) -> bool {
         self.whole.tiling.layout.dimensions > 1
     }
 
     fn differentiate(
         &self,
-        (grids, slopes): (Source<Complex<T>>, &Polynomials<f64>),
+        (grids, derivatives): (Source<Complex<T>>, &Polynomials<f64>),
         weights: Option<Numbers<T>>,
         values: Source<Complex<T>>,
         gradients: Sink<T>,
     ) -> Result<()> {
         let (weights, gradients) = (weights.map(Slice::of).transpose()?, Disjoint::new(gradients.host()?));
-        self.differentiate_slices((grids.host()?, &slopes.narrow()), weights, values.host()?, gradients)
+        self.differentiate_slices((grids.host()?, &derivatives.narrow()), weights, values.host()?, gradients)
     }
 
     fn sample_offsets(&self) -> Result<backend::Array<f64>> {

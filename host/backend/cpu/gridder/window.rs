@@ -23,8 +23,8 @@ pub trait Window<T>: Send + Sync {
     /// Sets each of the block's values to the sum of the tile under its kernel. If that is packed, it is the real part.
     fn interpolate(&self, block: &Block<T>, tile: &[T], values: &mut Values<T>);
 
-    /// For a whole grid of two or three axes: the sums under the `slopes` of each axis, and the weights of the others.
-    fn differentiate(&self, block: &Block<T>, slopes: &Block<T>, tile: &[T], sums: &mut [Values<T>; 3]);
+    /// For a whole grid of two or three axes: the sums under the `derivatives` of each axis, and the weights of the others.
+    fn differentiate(&self, block: &Block<T>, derivatives: &Block<T>, tile: &[T], sums: &mut [Values<T>; 3]);
 }
 
 pub fn select<T: Scalar>(isa: Isa, layout: Layout) -> Box<dyn Window<T>> {
@@ -106,14 +106,14 @@ impl<T: Scalar, S: Simd, const W: usize, const PACKED: bool> Window<T> for Loops
         );
     }
 
-    fn differentiate(&self, block: &Block<T>, slopes: &Block<T>, tile: &[T], sums: &mut [Values<T>; 3]) {
+    fn differentiate(&self, block: &Block<T>, derivatives: &Block<T>, tile: &[T], sums: &mut [Values<T>; 3]) {
         if self.layout.dimensions == 2 {
-            self.interpolate(&Block { across_rows: slopes.across_rows, ..*block }, tile, &mut sums[0]);
-            self.interpolate(&Block { across_rows: block.across_rows, ..*slopes }, tile, &mut sums[1]);
+            self.interpolate(&Block { across_rows: derivatives.across_rows, ..*block }, tile, &mut sums[0]);
+            self.interpolate(&Block { across_rows: block.across_rows, ..*derivatives }, tile, &mut sums[1]);
         } else if const { !PACKED } {
             self.simd.vectorize(
                 #[inline(always)]
-                || (*self).differentiate_volume([&{ *block }, &{ *slopes }], tile, sums),
+                || (*self).differentiate_volume([&{ *block }, &{ *derivatives }], tile, sums),
             );
         }
     }
@@ -285,20 +285,20 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
         tile: &[T],
         totals: &mut [Values<T>; 3],
     ) {
-        let (zero, [block, slopes]) = (splat(self.simd, T::ZERO), blocks);
+        let (zero, [block, derivatives]) = (splat(self.simd, T::ZERO), blocks);
         let (mut sweep, mut sums) = (self.sweep(block), [[zero; 3]; BLOCK]);
         while let Some((column, points)) = sweep.next_column() {
             for point in points.start..points.end.min(BLOCK) {
                 let (place, mut own) = (sweep.visit(point), [zero; 3]);
                 let (cells, lead) = (&tile[self.start::<T>(place, column)..], self.lead::<T>(place, column));
                 // A loop would stay rolled, and keep the sums in memory.
-                self.add_slopes_of_rows(0, (blocks, point), cells, &mut own);
-                self.add_slopes_of_rows(1, (blocks, point), cells, &mut own);
-                self.add_slopes_of_rows(2, (blocks, point), cells, &mut own);
+                self.add_derivatives_of_rows(0, (blocks, point), cells, &mut own);
+                self.add_derivatives_of_rows(1, (blocks, point), cells, &mut own);
+                self.add_derivatives_of_rows(2, (blocks, point), cells, &mut own);
                 let (along, sums) = (self.along_row(block, point, lead), &mut sums[point]);
                 sums[0] = own[0].mul_add(along, sums[0]);
                 sums[1] = own[1].mul_add(along, sums[1]);
-                sums[2] = own[2].mul_add(self.along_row(slopes, point, lead), sums[2]);
+                sums[2] = own[2].mul_add(self.along_row(derivatives, point, lead), sums[2]);
             }
         }
         for point in 0..block.places.len().min(BLOCK) {
@@ -308,12 +308,12 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
         }
     }
 
-    /// For one of the even runs of a point's rows: the sums that are sloped across planes, across rows, and not at all.
+    /// For one of the even runs of a point's rows: the sums that are differentiated across planes, across rows, and not at all.
     #[inline(always)]
-    fn add_slopes_of_rows<T: Scalar>(
+    fn add_derivatives_of_rows<T: Scalar>(
         self,
         run: usize,
-        ([block, slopes], point): ([&Block<T>; 2], usize),
+        ([block, derivatives], point): ([&Block<T>; 2], usize),
         cells: &[T],
         sums: &mut [Vector<T, S>; 3],
     ) {
@@ -325,21 +325,24 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
         if len == 0 {
             return;
         }
-        let (mut plain, mut sloped, mut start) = ([zero; MOST_ROWS], [zero; MOST_ROWS], first * lanes);
+        let (mut plain, mut differentiated, mut start) =
+            ([zero; MOST_ROWS], [zero; MOST_ROWS], first * lanes);
         for plane in 0..self.layout.width.min(MAX_WIDTH) {
-            let (weight, slope) = (block.across_planes[plane][point], slopes.across_planes[plane][point]);
+            let (weight, derivative) =
+                (block.across_planes[plane][point], derivatives.across_planes[plane][point]);
             let cells = &cells[start..][..len * lanes];
             for row in 0..len {
                 let cell = load(self.simd, &cells[row * lanes..]);
                 plain[row] = cell.mul_add(splat(self.simd, weight), plain[row]);
-                sloped[row] = cell.mul_add(splat(self.simd, slope), sloped[row]);
+                differentiated[row] = cell.mul_add(splat(self.simd, derivative), differentiated[row]);
             }
             start += self.layout.plane_stride * lanes;
         }
         for row in 0..len {
             let weight = splat(self.simd, block.across_rows[first + row][point]);
-            sums[0] = sloped[row].mul_add(weight, sums[0]);
-            sums[1] = plain[row].mul_add(splat(self.simd, slopes.across_rows[first + row][point]), sums[1]);
+            sums[0] = differentiated[row].mul_add(weight, sums[0]);
+            sums[1] =
+                plain[row].mul_add(splat(self.simd, derivatives.across_rows[first + row][point]), sums[1]);
             sums[2] = plain[row].mul_add(weight, sums[2]);
         }
     }

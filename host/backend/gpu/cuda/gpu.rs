@@ -14,7 +14,7 @@ use super::fft::Fft;
 use super::memory::Block;
 use super::pack::{SM_75, SM_90, Target};
 use super::pool::Pool;
-use super::relay::Relay;
+use super::staging::PinnedBuffer;
 use super::{Stream, process};
 use crate::error::{Error, Result};
 use crate::fork_safe::lock;
@@ -59,7 +59,7 @@ pub struct Gpu {
     pub kernels: Mutex<BTreeMap<String, Handle>>,
     /// The one that was asked for last comes last.
     pub fft_plans: Mutex<Vec<Arc<Fft>>>,
-    pub idle_relays: Mutex<Vec<Relay>>,
+    pub idle_pinned_buffers: Mutex<Vec<PinnedBuffer>>,
 }
 
 impl Gpu {
@@ -122,7 +122,7 @@ impl Gpu {
         };
         // SAFETY: writes one handle.
         let context = output(|context| unsafe { driver::cuDevicePrimaryCtxRetain(context, device) })?;
-        let (pool, deputy, postponed, kernels, fft_plans, idle_relays) = Default::default();
+        let (pool, deputy, postponed, kernels, fft_plans, idle_pinned_buffers) = Default::default();
         Ok(Self {
             ordinal,
             context,
@@ -137,7 +137,7 @@ impl Gpu {
             postponed,
             kernels,
             fft_plans,
-            idle_relays,
+            idle_pinned_buffers,
         })
     }
 
@@ -229,8 +229,8 @@ pub fn release_memory() -> Result<()> {
     let opened: Vec<_> = lock(&OPENED).keys().copied().collect();
     opened.into_iter().try_for_each(|ordinal| {
         let gpu = Gpu::get(ordinal)?;
-        let relays = std::mem::take(&mut *lock(&gpu.idle_relays));
-        drop(relays);
+        let buffers = std::mem::take(&mut *lock(&gpu.idle_pinned_buffers));
+        drop(buffers);
         gpu.release_idle()
     })
 }

@@ -27,7 +27,7 @@ mod pack;
 mod pointer;
 mod pool;
 mod process;
-mod relay;
+mod staging;
 mod stream;
 
 pub use event::Event;

@@ -1,7 +1,7 @@
 //! Copies between the host and the GPU.
 //!
 //! The GPU reaches only pinned memory, and one core moves a fraction of what the bus can. So a large
-//! array is cut into pieces, which many threads relay, each through a little pinned memory of its own.
+//! array is cut into pieces, which many threads stage, each through a little pinned memory of its own.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::fork_safe::lock;
 
 /// Smaller copies are left to the driver.
-const RELAYED_FROM: usize = 256 << 10;
+const STAGED_FROM: usize = 256 << 10;
 /// Large enough to hide a copy's latency, and small enough to stay in the CPU's cache.
 const LARGEST_PIECE: usize = 1 << 20;
 const SMALLEST_PIECE: usize = 128 << 10;
@@ -27,7 +27,7 @@ const SECONDS_PER_BYTE: f64 = 1e-10;
 static COPIERS: LazyLock<Threads> = LazyLock::new(|| Threads::for_copies(MOST_THREADS));
 
 /// Two pinned pieces: a thread fills or empties one while the GPU copies the other.
-pub struct Relay {
+pub struct PinnedBuffer {
     stream: Stream,
     memory: driver::Handle,
     copied: [Event; 2],
@@ -47,8 +47,8 @@ impl Pieces {
     }
 }
 
-/// Moves these ranges by way of a relay.
-type Carry<'a> = dyn Fn(&Relay, &mut dyn Iterator<Item = Range<usize>>) -> Result<()> + Sync + 'a;
+/// Moves these ranges by way of a buffer.
+type Carry<'a> = dyn Fn(&PinnedBuffer, &mut dyn Iterator<Item = Range<usize>>) -> Result<()> + Sync + 'a;
 
 impl Stream {
     /// Copies after what is queued, and waits until it is done.
@@ -57,9 +57,9 @@ impl Stream {
     /// `from.len()` bytes at `to` are memory of this GPU that may be written.
     pub unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
         self.refuse_capture()?;
-        let carry = |relay: &Relay, pieces: &mut dyn Iterator<Item = Range<usize>>| {
+        let carry = |buffer: &PinnedBuffer, pieces: &mut dyn Iterator<Item = Range<usize>>| {
             for (turn, range) in pieces.enumerate() {
-                let (piece, copied) = relay.piece(turn);
+                let (piece, copied) = buffer.piece(turn);
                 copied.synchronize()?;
                 // SAFETY: the caller's promise. The piece is large enough, and its last copy is done.
                 unsafe {
@@ -68,15 +68,15 @@ impl Stream {
                         to + range.start as u64,
                         piece,
                         range.len(),
-                        relay.stream.handle(),
+                        buffer.stream.handle(),
                     )?;
                 }
-                copied.record(&relay.stream)?;
+                copied.record(&buffer.stream)?;
             }
             Ok(())
         };
         self.gpu.enter(|| {
-            if from.is_empty() || self.pays_to_relay(from)? && self.relay(from.len(), &carry)? {
+            if from.is_empty() || self.pays_to_stage(from)? && self.stage(from.len(), &carry)? {
                 return Ok(());
             }
             // SAFETY: the caller's promise; `from` stays as it is until the copy has been waited for.
@@ -91,26 +91,26 @@ impl Stream {
     /// `to.len()` bytes at `from` are memory of this GPU.
     pub unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
         self.refuse_capture()?;
-        let (bytes, pays) = (to.len(), self.gpu.enter(|| self.pays_to_relay(to))?);
+        let (bytes, pays) = (to.len(), self.gpu.enter(|| self.pays_to_stage(to))?);
         let to = Disjoint::new(to);
-        let carry = |relay: &Relay, pieces: &mut dyn Iterator<Item = Range<usize>>| {
+        let carry = |buffer: &PinnedBuffer, pieces: &mut dyn Iterator<Item = Range<usize>>| {
             let mut arriving: Option<Range<usize>> = None;
             for (turn, next) in pieces.map(Some).chain([None]).enumerate() {
                 if let Some(range) = &next {
-                    let (piece, copied) = relay.piece(turn);
+                    let (piece, copied) = buffer.piece(turn);
                     // SAFETY: the caller's promise. The piece is large enough, and has been emptied.
                     unsafe {
                         driver::cuMemcpyDtoHAsync_v2(
                             piece,
                             from + range.start as u64,
                             range.len(),
-                            relay.stream.handle(),
+                            buffer.stream.handle(),
                         )
                     }?;
-                    copied.record(&relay.stream)?;
+                    copied.record(&buffer.stream)?;
                 }
                 if let Some(range) = std::mem::replace(&mut arriving, next) {
-                    let (piece, copied) = relay.piece(turn - 1);
+                    let (piece, copied) = buffer.piece(turn - 1);
                     copied.synchronize()?;
                     // SAFETY: the piece has arrived, and no other thread has this range.
                     unsafe {
@@ -123,7 +123,7 @@ impl Stream {
             Ok(())
         };
         self.gpu.enter(|| {
-            if bytes == 0 || pays && self.relay(bytes, &carry)? {
+            if bytes == 0 || pays && self.stage(bytes, &carry)? {
                 return Ok(());
             }
             // SAFETY: the caller's promise; `to` is left alone until the copy has been waited for.
@@ -132,12 +132,12 @@ impl Stream {
         })
     }
 
-    fn pays_to_relay(&self, host: &[u8]) -> Result<bool> {
-        Ok(host.len() >= RELAYED_FROM && !is_pinned(host)?)
+    fn pays_to_stage(&self, host: &[u8]) -> Result<bool> {
+        Ok(host.len() >= STAGED_FROM && !is_pinned(host)?)
     }
 
     /// Whether it copied the bytes, which it cannot if no pinned memory is to be had.
-    fn relay(&self, bytes: usize, carry: &Carry) -> Result<bool> {
+    fn stage(&self, bytes: usize, carry: &Carry) -> Result<bool> {
         self.synchronize()?;
         let piece_bytes =
             (bytes / (2 * MOST_THREADS)).next_power_of_two().clamp(SMALLEST_PIECE, LARGEST_PIECE);
@@ -145,11 +145,11 @@ impl Stream {
             (Pieces { next: AtomicUsize::new(0), piece_bytes, bytes }, Mutex::new(Ok(())));
         let is_done = || pieces.next.load(Ordering::Relaxed) >= bytes.div_ceil(piece_bytes);
         let help = || {
-            let idle = lock(&self.gpu.idle_relays).pop();
-            let Ok(relay) = idle.map_or_else(|| Relay::new(self), Ok) else { return Ok(()) };
+            let idle = lock(&self.gpu.idle_pinned_buffers).pop();
+            let Ok(buffer) = idle.map_or_else(|| PinnedBuffer::new(self), Ok) else { return Ok(()) };
             let carried =
-                carry(&relay, &mut std::iter::from_fn(|| pieces.take())).and(relay.stream.synchronize());
-            lock(&self.gpu.idle_relays).push(relay);
+                carry(&buffer, &mut std::iter::from_fn(|| pieces.take())).and(buffer.stream.synchronize());
+            lock(&self.gpu.idle_pinned_buffers).push(buffer);
             carried
         };
         COPIERS.run(SECONDS_PER_BYTE * bytes as f64, |workers| {
@@ -166,7 +166,7 @@ impl Stream {
     }
 }
 
-impl Relay {
+impl PinnedBuffer {
     fn new(beside: &Stream) -> Result<Self> {
         let (stream, copied) = (beside.side_stream()?, [Event::new(beside)?, Event::new(beside)?]);
         // The host has waited for `beside`, but compute-sanitizer does not count that for a later stream.
@@ -181,9 +181,9 @@ impl Relay {
     }
 }
 
-impl Drop for Relay {
+impl Drop for PinnedBuffer {
     fn drop(&mut self) {
-        // SAFETY: the memory is ours, and a relay is idle only once its copies are done.
+        // SAFETY: the memory is ours, and a buffer is idle only once its copies are done.
         let _ = self.stream.gpu.enter(|| unsafe { driver::cuMemFreeHost(self.memory.0.cast()) });
     }
 }

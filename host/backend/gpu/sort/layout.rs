@@ -39,12 +39,12 @@ pub struct Layout {
     pub crowded_job_len: usize,
     /// A group with a bin of more points than this sums in `f64` tiles.
     pub heavy_bin_from: usize,
-    pub accumulator: Accumulator,
+    pub summation: Summation,
 }
 
 /// What spreading adds into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Accumulator {
+pub enum Summation {
     /// The grid's own numbers, in any order. A group of more points than this first sums in `f64` tiles.
     Floats { heavy_from: usize },
     /// Integers of this many 64-bit words, whose sums ignore their order. Each bin's points are in a fixed order too.
@@ -63,9 +63,9 @@ impl Layout {
         // Nothing is wider than `f64`, so one repeated point must fit two levels of sums, or be added in fixed point.
         let is_double = request.precision == Precision::Double;
         let least_equal_job = if is_double { request.points.div_ceil(of_equal_terms) } else { 0 };
-        let accumulator = match request.deterministic || least_equal_job > longest_equal_job {
-            true => Accumulator::FixedPoint { words: fixed_words(request, grid, width) },
-            false => Accumulator::Floats { heavy_from: usize::MAX },
+        let summation = match request.deterministic || least_equal_job > longest_equal_job {
+            true => Summation::FixedPoint { words: fixed_words(request, grid, width) },
+            false => Summation::Floats { heavy_from: usize::MAX },
         };
         let (grid, bin, points) = (as_xyz(&storage.sorted_shape(grid), 1), tile.bin(), request.points);
         let along = [grid[0].div_ceil(bin[0]), grid[1].div_ceil(bin[1])];
@@ -121,7 +121,7 @@ impl Layout {
             job_len,
             crowded_job_len,
             heavy_bin_from: usize::MAX,
-            accumulator,
+            summation,
         };
         if !is_double && !request.deterministic {
             let reach = |bin: usize| (width + bin - 1) as f64 / bin as f64;
@@ -132,16 +132,16 @@ impl Layout {
                 (of_equal_terms / segments_over_a_cell).max(1).saturating_mul(crowded_job_len);
             // The second bound keeps the tiles within four bytes for each point.
             let heavy_from = (jobs_per_group.min(CROWDED_JOBS) * job_len as f64) as usize;
-            layout.accumulator =
-                Accumulator::Floats { heavy_from: heavy_from.max(layout.heavy_tile_bytes() / 4) };
+            layout.summation =
+                Summation::Floats { heavy_from: heavy_from.max(layout.heavy_tile_bytes() / 4) };
         }
         layout
     }
 
     pub fn heavy_from(&self) -> usize {
-        match self.accumulator {
-            Accumulator::Floats { heavy_from } => heavy_from,
-            Accumulator::FixedPoint { .. } => usize::MAX,
+        match self.summation {
+            Summation::Floats { heavy_from } => heavy_from,
+            Summation::FixedPoint { .. } => usize::MAX,
         }
     }
 
@@ -226,9 +226,9 @@ impl Layout {
 
     /// One block of memory serves the sort and then each spreading.
     pub fn scratch_bytes(&self, vectors: usize) -> usize {
-        let (stable_sort, spreading) = match self.accumulator {
-            Accumulator::Floats { .. } => (0, self.max_heavy_tiles() * self.heavy_tile_bytes()),
-            Accumulator::FixedPoint { words } => {
+        let (stable_sort, spreading) = match self.summation {
+            Summation::Floats { .. } => (0, self.max_heavy_tiles() * self.heavy_tile_bytes()),
+            Summation::FixedPoint { words } => {
                 let cells = self.cells_per_vector().saturating_add(PART_RUN);
                 let scales = 8 * (self.norm_blocks() + 2);
                 (

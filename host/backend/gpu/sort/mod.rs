@@ -12,7 +12,7 @@ use rustnufft_shared::device::tile::WARP;
 use rustnufft_shared::symmetry::Slab;
 
 use self::coordinates::{describe, refuse_bad_point, upload_set_bounds};
-pub use self::layout::{Accumulator, Layout};
+pub use self::layout::{Layout, Summation};
 use self::piles::Piles;
 use super::cuda::Stream;
 use super::kernels;
@@ -39,11 +39,11 @@ pub struct Counts {
 pub fn kernel_names<T: Real>(layout: &Layout) -> Vec<String> {
     let mut names =
         Vec::from([kernels::sort_measure(), kernels::sort_scan(), kernels::sort_jobs()].map(String::from));
-    match layout.accumulator {
-        Accumulator::Floats { .. } => {
+    match layout.summation {
+        Summation::Floats { .. } => {
             names.extend([kernels::sort_count(), kernels::sort_scatter::<T>()].map(String::from))
         }
-        Accumulator::FixedPoint { .. } => {
+        Summation::FixedPoint { .. } => {
             names.extend([kernels::sort_keys(), kernels::sort_collect::<T>()].map(String::from));
             names.extend([kernels::radix_move(), kernels::radix_tally()].map(String::from));
         }
@@ -65,7 +65,7 @@ pub unsafe fn sort<T: Real>(
     if layout.points == 0 {
         return Ok(Counts::default());
     }
-    let is_stable = matches!(layout.accumulator, Accumulator::FixedPoint { .. });
+    let is_stable = matches!(layout.summation, Summation::FixedPoint { .. });
     // Whatever may fail comes before the first launch that overwrites the old points.
     stream.refuse_capture()?;
     let place =

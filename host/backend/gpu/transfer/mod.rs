@@ -1,8 +1,8 @@
 //! Copies to, from and within the GPU.
 
-mod conveyor;
+mod pipeline;
 
-pub use self::conveyor::Conveyor;
+pub use self::pipeline::Pipeline;
 use super::cuda::Stream;
 use crate::backend::{Sink, Source};
 use crate::error::Result;

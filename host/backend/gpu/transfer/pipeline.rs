@@ -14,7 +14,7 @@ type Work<'a, I, O> = dyn FnMut(Source<I>, Sink<O>, usize) -> Result<()> + 'a;
 
 /// With two slots, the host fills or empties one while the GPU works in the other.
 #[derive(Default)]
-pub struct Conveyor {
+pub struct Pipeline {
     overlap: Option<Overlap>,
 }
 
@@ -41,7 +41,7 @@ impl Cut {
     }
 }
 
-impl Conveyor {
+impl Pipeline {
     /// Calls `work` on arrays of the GPU, with the number of groups in them, and waits for it. The copies
     /// stay within `spare_bytes` if one group does.
     pub fn run<T, I: Plain, O: Plain>(

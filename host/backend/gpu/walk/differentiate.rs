@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use rustnufft_shared::device::Global;
-use rustnufft_shared::device::gridding::{GriddingArgs, SlopeArgs};
+use rustnufft_shared::device::gridding::{DerivativeArgs, GriddingArgs};
 use rustnufft_shared::device::tile::{MAX_VECTORS, Verb, WARP};
 use rustnufft_shared::kernel::Polynomials;
 
@@ -23,7 +23,7 @@ pub fn has_kernel(layout: &Layout) -> bool {
 pub unsafe fn run<T: Real>(
     stream: &Stream,
     layout: &Layout,
-    (gridding, slopes): (GriddingArgs<T>, &Polynomials<f64>),
+    (gridding, derivatives): (GriddingArgs<T>, &Polynomials<f64>),
     gradients: Global<T>,
 ) -> Result<()> {
     let (tile, vectors) = (layout.tile, gridding.grids.vectors as usize);
@@ -32,9 +32,9 @@ pub unsafe fn run<T: Real>(
         _ => (vectors, tile.shared_bytes(Verb::Differentiate)),
     };
     let (kernel, blocks) =
-        (stream.kernel(kernels::slopes(tile, layout.method.form))?, gridding.job_count as usize * passes);
+        (stream.kernel(kernels::gradient(tile, layout.method.form))?, gridding.job_count as usize * passes);
     let cells_per_radian = layout.grid.map(|cells| T::narrow(cells as f64 / TAU));
-    let args = SlopeArgs { gridding, slopes: slopes.narrow(), gradients, cells_per_radian };
+    let args = DerivativeArgs { gridding, derivatives: derivatives.narrow(), gradients, cells_per_radian };
     // SAFETY: each block has one of the jobs and some of the vectors that `args` count.
     unsafe { launch(stream, kernel, blocks, WARP, shared_bytes, &args) }
 }

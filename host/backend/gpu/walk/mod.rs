@@ -243,13 +243,13 @@ impl<T: Real> Gridder<T> for Pencils<T> {
         }
     }
 
-    fn has_slopes(&self) -> bool {
+    fn can_differentiate(&self) -> bool {
         differentiate::has_kernel(&self.walks.layout)
     }
 
     fn differentiate(
         &self,
-        (grids, slopes): (Source<Complex<T>>, &Polynomials<f64>),
+        (grids, derivatives): (Source<Complex<T>>, &Polynomials<f64>),
         weights: Option<Numbers<T>>,
         values: Source<Complex<T>>,
         gradients: Sink<T>,
@@ -258,7 +258,7 @@ impl<T: Real> Gridder<T> for Pencils<T> {
         assert!(gradients.len() == values.len() * layout.tile.dim);
         let args = self.arguments(layout, values.into(), weights, grids)?;
         // SAFETY: the arguments are for this layout, and the length of the gradients was asserted above.
-        unsafe { differentiate::run(&self.stream, layout, (args, slopes), gradients.global()?) }
+        unsafe { differentiate::run(&self.stream, layout, (args, derivatives), gradients.global()?) }
     }
 
     fn sample_offsets(&self) -> Result<Array<f64>> {

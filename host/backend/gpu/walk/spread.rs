@@ -7,7 +7,7 @@ use rustnufft_shared::device::{BLOCK, Global};
 use crate::backend::gpu::cuda::{Kernel, Stream};
 use crate::backend::gpu::kernels;
 use crate::backend::gpu::launch::{Real, clear, launch, launch_each};
-use crate::backend::gpu::sort::{Accumulator, Layout};
+use crate::backend::gpu::sort::{Layout, Summation};
 use crate::error::Result;
 
 /// A kernel that walks the pencils.
@@ -45,7 +45,7 @@ pub struct Spreading<T> {
     accumulation: Accumulation<T>,
 }
 
-/// The kernels round the walk, for each [`Accumulator`].
+/// The kernels round the walk, for each [`Summation`].
 #[derive(Clone, Copy)]
 enum Accumulation<T> {
     Floats { merge_heavy_tiles: Option<Kernel<GriddingArgs<T>>> },
@@ -94,13 +94,13 @@ impl<T: Real> Spreading<T> {
     }
 
     pub fn load(stream: &Stream, layout: &Layout, vectors_in_flight: usize) -> Result<Self> {
-        let accumulation = match layout.accumulator {
-            Accumulator::Floats { .. } => {
+        let accumulation = match layout.summation {
+            Summation::Floats { .. } => {
                 let merge =
                     (layout.max_heavy_tiles() > 0).then(|| stream.kernel(kernels::merge_heavy_tiles()));
                 Accumulation::Floats { merge_heavy_tiles: merge.transpose()? }
             }
-            Accumulator::FixedPoint { words } => Accumulation::FixedPoint(FixedPointKernels {
+            Summation::FixedPoint { words } => Accumulation::FixedPoint(FixedPointKernels {
                 words,
                 prepare: stream.kernel(kernels::fixed_prepare())?,
                 scales: stream.kernel(kernels::fixed_scales())?,

@@ -3,9 +3,9 @@
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::tile::{Form, MAX_ROWS, MAX_VECTORS, Tile};
 
-use crate::faint;
 use crate::intrinsics::{Shared, atomic, opaque, opaque_address, shared};
 use crate::lanes::lane;
+use crate::subnormal;
 use crate::walk::deposit::{goes_to_grid, is_zero, set_aside};
 use crate::walk::pencil::Pencil;
 
@@ -87,8 +87,8 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
             let (plane, mut left_over) = (opaque_address(self.grid.at(start)), 0);
             for (octet, &column) in self.columns[..Self::OCTETS].iter().enumerate() {
                 let two = [sums[2 * octet], sums[2 * octet + 1]];
-                if faint::is_faint_pair(two[0]) & faint::is_faint_pair(two[1]) {
-                    left_over |= faint::bits(two[0]) | faint::bits(two[1]);
+                if subnormal::is_at_risk_pair(two[0]) & subnormal::is_at_risk_pair(two[1]) {
+                    left_over |= subnormal::bits(two[0]) | subnormal::bits(two[1]);
                 } else if self.in_twos {
                     atomic::add_two_pairs(plane.at(column as usize), two);
                 } else {
@@ -103,8 +103,8 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
         // The rarer path rotates the cells past a rolled loop, to spare code and registers.
         let pencil = &pencil.reloaded();
         for octet in 0..opaque(Self::OCTETS as u32) {
-            let is_added =
-                goes_to_grid(pencil) && !(faint::is_faint_pair(sums[0]) & faint::is_faint_pair(sums[1]));
+            let is_added = goes_to_grid(pencil)
+                && !(subnormal::is_at_risk_pair(sums[0]) & subnormal::is_at_risk_pair(sums[1]));
             for cell in 2 * octet..2 * octet + opaque(2) {
                 let ([x, y], sum) = (Self::position(cell), sums[0]);
                 if !is_added & !is_zero(sum) {

@@ -1,6 +1,6 @@
-//! The gradient in 3D. A pass sums its window twice: under the weights along x, and under their slopes.
+//! The gradient in 3D. A pass sums its window twice: under the weights along x, and under their derivatives.
 
-use rustnufft_shared::device::gridding::SlopeArgs;
+use rustnufft_shared::device::gridding::DerivativeArgs;
 
 use super::cells::Cells;
 use super::waiting::Waiting;
@@ -13,7 +13,7 @@ use crate::walk::pencil::{NO_PLANE, Pencil};
 type Planes<'a, const W: usize, const FORM: usize> = Window<'a, 3, W, FORM, false, true>;
 
 #[inline(always)]
-pub fn differentiate<const W: usize, const FORM: usize>(args: &SlopeArgs<f32>) {
+pub fn differentiate<const W: usize, const FORM: usize>(args: &DerivativeArgs<f32>) {
     let (tile, layout) = (Planes::<W, FORM>::TILE, Planes::<W, FORM>::LAYOUT);
     let cells = Cells::new(Pencil::of_block(&args.gridding));
     let load = |pencil: &Pencil<f32, 3, false>, index: u32, first: u32| {
@@ -31,7 +31,7 @@ pub fn differentiate<const W: usize, const FORM: usize>(args: &SlopeArgs<f32>) {
                 let (point, [re, im]) = (next.0.unpack(), pencil.cotangent(next.1, next.2).map(f32::to_bits));
                 Planes::<W, FORM>::write_weights(record, &point, |t| args.gridding.polynomials.weights(t));
                 Planes::<W, FORM>::write_weights(record.at(layout.tail as u32 / 2), &point, |t| {
-                    args.slopes.slopes(t)
+                    args.derivatives.derivatives(t)
                 });
                 shared::store(record.at(layout.tail as u32), [point.cell[2], point.index, re, im]);
             });
@@ -51,14 +51,14 @@ pub fn differentiate<const W: usize, const FORM: usize>(args: &SlopeArgs<f32>) {
 
 #[inline(always)]
 fn pass<const W: usize, const FORM: usize>(
-    args: &SlopeArgs<f32>,
+    args: &DerivativeArgs<f32>,
     window: &Planes<W, FORM>,
     waiting: &Waiting,
     count: u32,
 ) {
     let (records, tail) =
         (Planes::<W, FORM>::own_records(waiting, count), Planes::<W, FORM>::LAYOUT.tail as u32);
-    let slopes = tail / 2;
+    let derivatives = tail / 2;
     let finish = |sums: Sums, y: u32| {
         let shares = Planes::<W, FORM>::along_y(records, y, sums);
         let product = |point: usize| {
@@ -66,11 +66,11 @@ fn pass<const W: usize, const FORM: usize>(
         };
         over_lanes([product(0), product(1)])
     };
-    let [plain, sloped] = window.sums(waiting, count, (0, [0, slopes]));
-    let (by_z, by_y) = (finish(sloped, 0), finish(plain, slopes));
+    let [plain, differentiated] = window.sums(waiting, count, (0, [0, derivatives]));
+    let (by_z, by_y) = (finish(differentiated, 0), finish(plain, derivatives));
     hold_back();
-    let [sloped] = window.sums(waiting, count, (slopes, [0]));
-    let by_x = finish(sloped, 0);
+    let [differentiated] = window.sums(waiting, count, (derivatives, [0]));
+    let by_x = finish(differentiated, 0);
     if let Some(record) = delivered(records, count) {
         let (pencil, index) = (&window.cells.pencil, shared::load(record.at(tail).cast().at(1)));
         let gradient = args.gradients.at(3 * pencil.place_of_value(pencil.pass, index));

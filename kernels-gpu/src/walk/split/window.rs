@@ -32,14 +32,14 @@ type Plane = [[f32; 2]; 5];
 /// A lane's sums: for two points, and for two rows of each.
 pub type Sums = [[[f32; 2]; 2]; 2];
 
-/// With `SLOPES`, the records have room for those.
+/// With `DERIVATIVES`, the records have room for those.
 pub struct Window<
     'a,
     const D: usize,
     const W: usize,
     const FORM: usize,
     const PACKED: bool,
-    const SLOPES: bool,
+    const DERIVATIVES: bool,
 > {
     pub cells: Cells<'a, D, W, FORM, PACKED>,
     /// A [`ring`].
@@ -48,12 +48,12 @@ pub struct Window<
     end: u32,
 }
 
-impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, const SLOPES: bool>
-    Window<'a, D, W, FORM, PACKED, SLOPES>
+impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, const DERIVATIVES: bool>
+    Window<'a, D, W, FORM, PACKED, DERIVATIVES>
 {
     pub const TILE: Tile = Tile::new(4, D, W, Form::ALL[FORM]).packed_if(PACKED);
     pub const LAYOUT: Record =
-        Record::new(Self::TILE, if SLOPES { Verb::Differentiate } else { Verb::Interpolate });
+        Record::new(Self::TILE, if DERIVATIVES { Verb::Differentiate } else { Verb::Interpolate });
     const OCTETS: usize = Self::TILE.x / 8;
 
     /// `point` is this lane's first.
