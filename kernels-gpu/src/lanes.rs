@@ -17,12 +17,13 @@ pub fn thread_in_launch() -> usize {
     thread::block_idx_x() as usize * thread::block_dim_x() as usize + thread::thread_idx_x() as usize
 }
 
-/// Visits the slots from `first` to `end`, which the warp's groups of lanes share out.
+/// Calls `visit` for the slots from `first` to `end`. Where the tile takes several points at once, each group of lanes
+/// visits its own share.
 #[inline(always)]
 pub fn for_each_slot(tile: Tile, first: u32, end: u32, mut visit: impl FnMut(u32)) {
     let step = tile.points_at_once() as u32;
     let mut slot = first + if step > 1 { lane() / (32 / step) } else { 0 };
-    // Where a point takes few instructions, two at a time halve the loop's own share of them.
+    // Where a point takes few instructions, unrolling by two halves the loop's overhead.
     if tile.rows * tile.depth() * tile.real_bytes <= 96 {
         while slot + step < end {
             visit(slot);
@@ -40,7 +41,7 @@ pub fn for_each_slot(tile: Tile, first: u32, end: u32, mut visit: impl FnMut(u32
     }
 }
 
-/// The sum over the lanes before this one, and over all of them.
+/// The exclusive prefix sum of `value` over the warp's lanes, and the warp's total.
 #[inline(always)]
 pub fn prefix_sum(value: u32) -> (u32, u32) {
     let mut through = value;
@@ -51,7 +52,8 @@ pub fn prefix_sum(value: u32) -> (u32, u32) {
     (through - value, warp::shuffle(through, 31))
 }
 
-/// Over the two lanes that differ in `bit`, the sum of `pair[0]` in the lower and of `pair[1]` in the upper.
+/// Two sums for one shuffle. Of two lanes whose numbers differ in `bit`, the lower gets the sum of their `pair[0]`, and
+/// the upper the sum of their `pair[1]`.
 #[inline(always)]
 pub fn trade<T: Float>(pair: [T; 2], bit: u32) -> T {
     let lower = lane() & bit == 0;

@@ -1,4 +1,7 @@
-//! Atomic sums of `f32` numbers so small that the hardware, which flushes subnormals, would lose them.
+//! Atomic sums that keep subnormal `f32` numbers.
+//!
+//! The hardware's atomic addition flushes subnormals to zero, which would lose the digits of very small data. Terms
+//! below 2⁻¹⁰⁰ are therefore added by a compare-and-swap loop.
 
 use rustnufft_shared::device::Global;
 use rustnufft_shared::float::Float;
@@ -13,7 +16,7 @@ fn single<T: Float>(number: T) -> f32 {
     number.widen() as f32
 }
 
-/// Whether the hardware's sum is not for this term. That holds for zero, which needs no adding.
+/// Whether the hardware's atomic addition must not be used for this term. That includes zero, which needs no adding.
 #[inline(always)]
 pub fn is_at_risk<T: Float>(term: T) -> bool {
     if T::IS_DOUBLE { term == T::ZERO } else { single(term).abs() < LEAST_SAFE }
@@ -24,13 +27,13 @@ pub fn is_at_risk_pair<T: Float>(term: [T; 2]) -> bool {
     is_at_risk(term[0]) & is_at_risk(term[1])
 }
 
-/// Some bit of this is set, besides the sign, unless the term is zero.
+/// The bits of both parts, combined by `or`. Some bit besides the sign is set unless the term is zero.
 #[inline(always)]
 pub fn bits<T: Float>(term: [T; 2]) -> u32 {
     if T::IS_DOUBLE { 0 } else { single(term[0]).to_bits() | single(term[1]).to_bits() }
 }
 
-/// Adds a term that [`is_at_risk`], slowly.
+/// Adds a term that [`is_at_risk`], by compare-and-swap.
 #[inline(always)]
 pub fn add<T: Float>(at: Global<T>, term: T) {
     if T::IS_DOUBLE || term == T::ZERO {

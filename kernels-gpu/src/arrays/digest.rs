@@ -13,7 +13,7 @@ kernels! {
 const MULTIPLIERS: [[u64; 2]; 2] =
     [[0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb], [0xff51_afd7_ed55_8ccd, 0xc4ce_b9fe_1a85_ec53]];
 
-/// It is one to one, so a change in a single word always shows.
+/// This mixing function is one to one, so a change in a single word always changes the digest.
 #[inline(always)]
 fn scramble(mut word: u64, multipliers: [u64; 2]) -> u64 {
     word = (word ^ word >> 32).wrapping_mul(multipliers[0]);

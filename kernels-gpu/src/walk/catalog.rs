@@ -1,4 +1,5 @@
-//! The gridding kernels, one for each precision, dimension, form and width that the planner may pick.
+//! The entry points of the spreading and interpolation kernels: one for each precision, dimension, form and width that
+//! the planner may pick.
 
 use rustnufft_shared::device::gridding::{DerivativeArgs, GriddingArgs};
 use rustnufft_shared::device::tile::{Form, Tile, Verb, WARP, has_walk};
@@ -58,9 +59,11 @@ const fn verb(walk: &str) -> Verb {
     if matches!(walk.as_bytes(), b"spread") { Verb::Spread } else { Verb::Interpolate }
 }
 
-/// A kernel's name needs its width as a literal, so the lists below are held against the planner's table.
+/// A kernel's name needs its width as a literal, so this checks at compile time that a list below agrees with
+/// [`has_walk`].
 const fn check_widths(real_bytes: usize, dim: usize, form: Form, verb: Verb, listed: &[usize]) {
-    let (mut width, mut count) = (MIN_WIDTH, 0);
+    let mut width = MIN_WIDTH;
+    let mut count = 0;
     while width <= if real_bytes == 8 { MAX_WIDTH } else { MAX_SINGLE_WIDTH } {
         if has_walk(real_bytes, dim, width, form, verb) {
             assert!(listed[count] == width);
@@ -71,13 +74,15 @@ const fn check_widths(real_bytes: usize, dim: usize, form: Form, verb: Verb, lis
     assert!(count == listed.len());
 }
 
-/// Before sm_90 each part of a cell is an atomic of its own, which takes a few more registers.
+/// The blocks of a walk that should fit one multiprocessor. Before sm_90 each part of a cell takes an atomic of its
+/// own, and so a few more registers.
 const fn walk_blocks(tile: Tile, verb: Verb) -> usize {
     let is_tight = !cfg!(hopper) && verb.spreads() && tile.dim == 3 && !tile.split;
     tile.blocks_with(tile.registers(verb) + if is_tight { 9 } else { 0 })
 }
 
-/// As many as leave registers for a point's weights and a few rows of loads in flight.
+/// The blocks of a gather that should fit one multiprocessor, with registers for a point's kernel weights and a few
+/// rows of loads in flight.
 const fn gather_blocks(real_bytes: usize, dim: usize, width: usize) -> usize {
     let per_cell = if width < 8 { 2 * dim + 2 } else { 2 * dim + 5 };
     let registers = (64 + per_cell * width * real_bytes / 4).next_multiple_of(8);

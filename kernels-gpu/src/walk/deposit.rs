@@ -1,4 +1,11 @@
-//! Where a finished plane's sums go: the grid, a heavy tile in `f64`, or a fixed-point grid.
+//! Where spreading adds a finished plane of its window.
+//!
+//! Most sums go to the grid by a floating-point atomic. There are three exceptions:
+//!
+//! - A deterministic plan adds to a grid of integers: see [`fixed_point`].
+//! - A crowded job in `f32` adds to a *heavy tile*, a copy of its part of the grid in `f64`, since a long sum in `f32`
+//!   would lose digits. [`merge_heavy_tiles`] then adds the tiles to the grid.
+//! - A sum that the atomic might flush to zero takes a slower way: see [`subnormal`].
 
 use rustnufft_shared::device::BLOCK;
 use rustnufft_shared::device::gridding::GriddingArgs;
@@ -20,14 +27,14 @@ pub fn is_zero<T: Float>(sum: [T; 2]) -> bool {
     (sum[0] == T::ZERO) & (sum[1] == T::ZERO)
 }
 
-/// Whether this job's sums, but for those that are nearly subnormal, are added straight to the grid. The rest go to [`set_aside`].
+/// Whether this job adds its sums straight to the grid. If not, or if a sum is nearly subnormal, [`set_aside`] adds it.
 #[inline(always)]
 pub fn goes_to_grid<T: Float, const D: usize, const PACKED: bool>(pencil: &Pencil<T, D, PACKED>) -> bool {
     !pencil.args.fixed.is_used() && (T::IS_DOUBLE || pencil.job.heavy_tile == Job::LIGHT)
 }
 
-/// Adds a real or an imaginary part to the fixed-point grid, the heavy tile or, if it is nearly subnormal, the grid.
-/// It is that of the tile's cell (`x`, `y`, `z`), which is `cell` of `vector`'s grid.
+/// Adds one part of a cell's sum (`part` is 0 for real, 1 for imaginary) to the fixed-point grid, to the heavy tile or,
+/// if the sum is nearly subnormal, to the grid. The cell is (`x`, `y`, `z`) in the tile, and `cell` in `vector`'s grid.
 #[inline(always)]
 pub fn set_aside<T: Float, const D: usize, const PACKED: bool>(
     pencil: &Pencil<T, D, PACKED>,
@@ -50,12 +57,14 @@ pub fn set_aside<T: Float, const D: usize, const PACKED: bool>(
     }
 }
 
+/// Each thread rounds one cell of a heavy tile to `f32`, and adds it to the grid.
 #[inline(always)]
 fn merge_heavy_tiles(args: &GriddingArgs<f32>) {
-    let (heavy, index) = (&args.heavy, thread_in_launch());
+    let heavy = &args.heavy;
+    let index = thread_in_launch();
     let cells = (heavy.size[0] * heavy.size[1] * heavy.size[2]) as usize;
-    let (tile, vector) =
-        (index / cells / args.grids.vectors as usize, index / cells % args.grids.vectors as usize);
+    let tile = index / cells / args.grids.vectors as usize;
+    let vector = index / cells % args.grids.vectors as usize;
     if tile >= heavy.count as usize {
         return;
     }
@@ -65,8 +74,10 @@ fn merge_heavy_tiles(args: &GriddingArgs<f32>) {
         job.corner[0] >>= if heavy.step_x == 0 { 0 } else { packed };
         job.corner[2] >>= packed;
         let pencil = Pencil::<f32, 3, false> { args, job, pass: 0 };
-        let (x, row) = ((index % cells) as u32 % heavy.size[0], (index % cells) as u32 / heavy.size[0]);
-        let (y, z) = (row % heavy.size[1], row / heavy.size[1]);
+        let x = (index % cells) as u32 % heavy.size[0];
+        let row = (index % cells) as u32 / heavy.size[0];
+        let y = row % heavy.size[1];
+        let z = row / heavy.size[1];
         let plane = if heavy.step_x == 0 { pencil.plane_start(z) } else { 0 };
         let cell = pencil.grid_start(vector as u32)
             + plane

@@ -1,7 +1,11 @@
-//! Deterministic spreading: sums of integers are the same in any order.
+//! Deterministic spreading onto a grid of 64-bit integers, whose sums are the same in any order.
 //!
-//! A vector's scale comes from the sum of its magnitudes, which bounds every cell. It is a power of
-//! two, so scaling rounds nothing.
+//! 1. `prepare` clears the integer grids, and sums the magnitudes of each vector's values. That l1 norm bounds every
+//!    cell.
+//! 2. `scales` turns each norm into a scale. The scale is a power of two, so scaling rounds nothing.
+//! 3. The spreading kernels [`add`] their scaled sums, rounded to one word, or to two where the tolerance needs more
+//!    places.
+//! 4. `to_grid` converts the integers back, unless the FFT's first pass does so as it reads, through [`load`].
 
 use rustnufft_shared::device::gridding::{
     CELLS_PER_BLOCK, FixedPoint, GriddingArgs, LOW_BITS, PART_RUN, ScaleArgs,
@@ -37,17 +41,19 @@ pub fn scaling<T: Float>(fixed: &FixedPoint<T>, vector: u32) -> impl Fn(T) -> T 
     move |number| number * root_scale * root_scale
 }
 
-/// Adds a sum in those units to a cell's real or imaginary part.
+/// Adds a sum that [`scaling`] has converted to a cell's real (`part` 0) or imaginary part.
 #[inline(always)]
 pub fn add<T: Float>(fixed: &FixedPoint<T>, cell: usize, part: usize, sum: T) {
-    let (at, whole) = (word::<T>(cell, part), round_to_word(sum));
+    let at = word::<T>(cell, part);
+    let whole = round_to_word(sum);
     atomic::add_u64(fixed.high.at(at), whole);
     if !fixed.low.is_null() {
         atomic::add_u64(fixed.low.at(at), round_to_word((sum - from_word(whole)) * T::narrow(LOW_SCALE)));
     }
 }
 
-/// The place of a cell's real or imaginary part among the words. In `f64` the grid's own layout rules.
+/// The index of the word that holds a cell's real or imaginary part. In `f64` the words overlay the grid's own cells,
+/// so the parts alternate.
 #[inline(always)]
 fn word<T: Float>(cell: usize, part: usize) -> usize {
     let run = if T::IS_DOUBLE { 1 } else { PART_RUN };
@@ -84,10 +90,13 @@ fn clear<T>(fixed: &FixedPoint<T>, block: usize) {
 
 #[inline(always)]
 fn partial_norm<T: Float>(args: &ScaleArgs<T>) {
-    let (block, count) = (thread::block_idx_x(), args.point_count as usize);
-    let (vector, share) = (block / args.blocks_per_vector, block % args.blocks_per_vector);
+    let block = thread::block_idx_x();
+    let count = args.point_count as usize;
+    let vector = block / args.blocks_per_vector;
+    let share = block % args.blocks_per_vector;
     let values = args.values.at(vector as usize * count);
-    let (mut first, mut norm) = (share as usize * IN_FLIGHT * BLOCK + thread::thread_idx_x() as usize, 0.0);
+    let mut first = share as usize * IN_FLIGHT * BLOCK + thread::thread_idx_x() as usize;
+    let mut norm = 0.0;
     while first < count {
         let place = |turn: usize| (first + turn * BLOCK).min(count - 1);
         let mut indices: [usize; IN_FLIGHT] = core::array::from_fn(place);
@@ -129,10 +138,11 @@ fn scales<T: Float>(args: &ScaleArgs<T>) {
     }
 }
 
-/// The sum over the block in a fixed order, for its first thread.
+/// The sum over the block, in a fixed order. Only the block's first thread gets it.
 #[inline(always)]
 fn block_total(own: f64) -> Option<f64> {
-    let (of_warps, of_warp) = (shared::base::<f64>(), total(own));
+    let of_warps = shared::base::<f64>();
+    let of_warp = total(own);
     if lane() == 0 {
         shared::store(of_warps.at(thread::thread_idx_x() / WARP as u32), of_warp);
     }
@@ -141,7 +151,8 @@ fn block_total(own: f64) -> Option<f64> {
         .then(|| (0..(BLOCK / WARP) as u32).map(|warp| shared::load(of_warps.at(warp))).sum())
 }
 
-/// The scale depends on the norm's exponent alone. A norm that is not finite makes every cell NaN.
+/// Stores the square root of `vector`'s scale, and its inverse. The scale depends on the norm's exponent alone. A norm
+/// that is not finite makes every cell NaN.
 #[inline(always)]
 fn store_scale<T: Float>(fixed: &FixedPoint<T>, vector: u32, norm: f64) {
     let exponent_above = (norm.to_bits() >> 52) as i64 - 1022;
@@ -157,15 +168,18 @@ fn store_scale<T: Float>(fixed: &FixedPoint<T>, vector: u32, norm: f64) {
 
 #[inline(always)]
 fn to_grid<T: Float>(args: &GriddingArgs<T>) {
-    let (fixed, len) = (&args.fixed, args.grids.cells_per_vector as usize);
+    let fixed = &args.fixed;
+    let len = args.grids.cells_per_vector as usize;
     let blocks = len.div_ceil(CELLS_PER_BLOCK) as u32;
-    let (vector, share) = (thread::block_idx_x() / blocks, thread::block_idx_x() % blocks);
-    let (start, first) =
-        (vector as usize * len, share as usize * CELLS_PER_BLOCK + thread::thread_idx_x() as usize);
+    let vector = thread::block_idx_x() / blocks;
+    let share = thread::block_idx_x() % blocks;
+    let start = vector as usize * len;
+    let first = share as usize * CELLS_PER_BLOCK + thread::thread_idx_x() as usize;
     if first >= len {
         return;
     }
-    // In `f64` the words are the cells, so a thread past the end reads its own first one again.
+    // In `f64` the conversion is in place, so a thread past the end must not read another's cell: it repeats its own
+    // first cell.
     let offset = |turn: usize| if first + turn * BLOCK < len { (turn * BLOCK) as u32 } else { 0 };
     let sums = load::<T, IN_FLIGHT>(fixed, root_unit(fixed, vector), start + first, offset);
     for (turn, &sum) in sums.iter().enumerate() {
@@ -173,13 +187,13 @@ fn to_grid<T: Float>(args: &GriddingArgs<T>) {
     }
 }
 
-/// The square root of the unit of `vector`'s grid.
+/// The square root of the value that the integer 1 stands for in `vector`'s grid.
 #[inline(always)]
 pub fn root_unit<T: Float>(fixed: &FixedPoint<T>, vector: u32) -> T {
     global::load_constant(fixed.root_scales.at(2 * vector as usize + 1))
 }
 
-/// The sums in `N` cells of one vector's grid, each at an `offset` from the cell `start`.
+/// Converts `N` cells of one vector's grid back to floating point. Each is at its `offset` from the cell `start`.
 #[inline(always)]
 pub fn load<T: Float, const N: usize>(
     fixed: &FixedPoint<T>,
@@ -188,7 +202,8 @@ pub fn load<T: Float, const N: usize>(
     offset: impl Fn(usize) -> u32,
 ) -> [[T; 2]; N] {
     let mut sums = [[T::ZERO; 2]; N];
-    let (mut words, mut unit) = (fixed.high, T::ONE);
+    let mut words = fixed.high;
+    let mut unit = T::ONE;
     for _ in 0..opaque(if fixed.low.is_null() { 1 } else { 2 }) {
         let base = opaque_address(words.at(2 * (start - start % PART_RUN)));
         let mut pairs = [[0u64; 2]; N];

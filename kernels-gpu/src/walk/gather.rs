@@ -1,7 +1,8 @@
-//! Interpolation with a lane for each sorted point, reading the grid through the cache.
+//! Interpolation with a thread for each sorted point, which evaluates the kernel and sums the `W^D` cells under it.
+//! Neighbouring threads have neighbouring points, so the cells come from the cache.
 //!
-//! In 1D and 2D a point has too little arithmetic for a window of registers to pay. Several vectors
-//! share one evaluation of the kernel.
+//! In 1D and 2D a point has too little arithmetic for a window of registers to pay. Several vectors share one
+//! evaluation of the kernel.
 
 use core::mem::replace;
 
@@ -26,14 +27,15 @@ pub fn gather<T: Float, const D: usize, const W: usize, const PACKED: bool>(args
     let size = &args.grids.size;
     let in_pairs = loads_pairs(args);
     let mut next = pencil.point(pencil.job.start + lane());
-    // In 1D a point has too little work to hide the load of its own weight behind.
+    // In 1D a point has too little work to hide the load of its point weight, so the weight is loaded one turn ahead.
     let mut next_weight = if D == 1 { pencil.weight(pencil.job.start + lane()) } else { [T::ZERO; 2] };
     for place in (pencil.job.start + lane()..pencil.job.end).step_by(WARP) {
         let point = next.unpack::<T>();
         let weight =
             if D == 1 { replace(&mut next_weight, pencil.weight(place + 32)) } else { pencil.weight(place) };
         next = pencil.point(place + 32);
-        // A store to a random place would miss, which costs more than fetching the next run's values in order.
+        // Results are stored in the user's order, so at random places. A store that misses the cache costs more than
+        // prefetching the next run's results in order.
         if D < 3 && args.values_ahead != 0 && place < args.point_count - args.values_ahead {
             global::prefetch(args.values.at((place + args.values_ahead) as usize).data);
         }
@@ -65,13 +67,14 @@ pub fn gather<T: Float, const D: usize, const W: usize, const PACKED: bool>(args
     }
 }
 
-/// Whether an aligned pair of cells is one load.
+/// Whether two neighbouring cells can be read by one aligned load of 16 bytes.
 #[inline(always)]
 pub fn loads_pairs<T: Float>(args: &GriddingArgs<T>) -> bool {
     !T::IS_DOUBLE && args.grids.size[0].is_multiple_of(2) && args.grids.cells.address.is_multiple_of(16)
 }
 
-/// The cells that [`in_twos`] has weights for, from a row of `len`.
+/// Loads the cells under a kernel that starts at cell `first` of a periodic row of `len` cells, in the aligned pairs
+/// that [`in_twos`] has weights for.
 #[inline(always)]
 pub fn load_pairs<T: Float, const W: usize>(
     row: Global<[T; 2]>,
@@ -86,7 +89,8 @@ pub fn load_pairs<T: Float, const W: usize>(
     cells
 }
 
-/// The weights of the cells from `first` on, in pairs that start on even cells.
+/// The kernel's weights for the cells from `first` on, shifted and padded with zeros into pairs that start on even
+/// cells.
 #[inline(always)]
 pub fn in_twos<T: Float, const W: usize>(first: u32, weights: [T; W]) -> [[T; 2]; packed_width(MAX_WIDTH)] {
     let mut pairs = [[T::ZERO; 2]; packed_width(MAX_WIDTH)];
@@ -98,6 +102,7 @@ pub fn in_twos<T: Float, const W: usize>(first: u32, weights: [T; W]) -> [[T; 2]
     pairs
 }
 
+/// Sums along y and z, and stores the point's value, for each vector of this pass. `sum_row` sums one row along x.
 #[inline(always)]
 fn gather_vectors<T: Float, const D: usize, const W: usize, const PACKED: bool>(
     pencil: &Pencil<T, D, PACKED>,
@@ -105,7 +110,8 @@ fn gather_vectors<T: Float, const D: usize, const W: usize, const PACKED: bool>(
     weight: [T; 2],
     sum_row: impl Fn(Global<[T; 2]>) -> [T; 2],
 ) {
-    let (args, size) = (pencil.args, &pencil.args.grids.size);
+    let args = pencil.args;
+    let size = &pencil.args.grids.size;
     let mut along_y = args.polynomials.weights::<W>(point.offset[1]);
     let mut along_z = args.polynomials.weights::<W>(point.offset[2]);
     let mut packed_z = in_twos(point.cell[2], along_z);
@@ -124,7 +130,8 @@ fn gather_vectors<T: Float, const D: usize, const W: usize, const PACKED: bool>(
                 rolled_sum(&mut along_y, [T::ZERO; 2], |y, weight, sum| scale_add(sum_of_row(y), weight, sum))
             }
         };
-        let (packed_z, unrolls) = (&mut packed_z[..packed_width(W)], D == 2 && W * size_of::<T>() <= 40);
+        let packed_z = &mut packed_z[..packed_width(W)];
+        let unrolls = D == 2 && W * size_of::<T>() <= 40;
         let sum = if D == 1 {
             sum_row(grid)
         } else if unrolls && PACKED {
@@ -143,8 +150,8 @@ fn gather_vectors<T: Float, const D: usize, const W: usize, const PACKED: bool>(
     }
 }
 
-/// Adds a term for each weight, in a loop that stays rolled to spare code and registers. The weights rotate past
-/// it, and end up as they were.
+/// Folds `add` over the weights, in a loop that stays rolled to spare code and registers. Registers cannot be indexed,
+/// so each turn rotates the weights by one. They end in their first order.
 #[inline(always)]
 pub fn rolled_sum<V: Copy, S>(weights: &mut [V], mut sum: S, mut add: impl FnMut(u32, V, S) -> S) -> S {
     for index in 0..opaque(weights.len() as u32) {

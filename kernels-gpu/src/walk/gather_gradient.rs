@@ -1,4 +1,7 @@
-//! The gradient in 2D, with a lane for each point as in [`super::gather`]. Both derivatives share each load.
+//! The gradient of type 2 with respect to the points, in 2D, with a thread for each point as in [`super::gather`].
+//!
+//! The derivative along an axis is an interpolation with the kernel's derivative on that axis and the kernel on the
+//! other. So each row of cells is loaded once, and summed under both along x; the rows' sums are then combined along z.
 
 use core::array::from_fn;
 
@@ -18,14 +21,17 @@ use crate::walk::pencil::Pencil;
 
 #[inline(always)]
 pub fn gather_gradient<T: Float, const W: usize>(args: &DerivativeArgs<T>) {
-    let (pencil, len) = (Pencil::<T, 2, false>::of_block(&args.gridding), args.gridding.grids.size[0]);
+    let pencil = Pencil::<T, 2, false>::of_block(&args.gridding);
+    let len = args.gridding.grids.size[0];
     let mut next = pencil.point(pencil.job.start + lane());
     for place in (pencil.job.start + lane()..pencil.job.end).step_by(WARP) {
-        let (point, weight) = (next.unpack::<T>(), pencil.weight(place));
+        let point = next.unpack::<T>();
+        let weight = pencil.weight(place);
         next = pencil.point(place + 32);
-        let (x, offset) = (pencil.job.corner[0] + point.cell[0], point.offset[0]);
-        let (weights, derivatives) =
-            (pencil.args.polynomials.weights::<W>(offset), args.derivatives.derivatives::<W>(offset));
+        let x = pencil.job.corner[0] + point.cell[0];
+        let offset = point.offset[0];
+        let weights = pencil.args.polynomials.weights::<W>(offset);
+        let derivatives = args.derivatives.derivatives::<W>(offset);
         if loads_pairs(pencil.args) {
             let (weights, derivatives) = (in_twos(x, weights), in_twos(x, derivatives));
             for_each_vector::<T, W>(args, &pencil, (&point, weight), |row| {
@@ -49,7 +55,8 @@ pub fn gather_gradient<T: Float, const W: usize>(args: &DerivativeArgs<T>) {
     }
 }
 
-/// `sum_row` gives a row's sums under the weights and under the derivatives.
+/// Stores the point's gradient in each vector of this pass. `sum_row` gives a row's sums along x, under the kernel and
+/// under its derivative.
 #[inline(always)]
 fn for_each_vector<T: Float, const W: usize>(
     args: &DerivativeArgs<T>,
@@ -57,14 +64,15 @@ fn for_each_vector<T: Float, const W: usize>(
     (point, weight): (&Point<T>, [T; 2]),
     sum_row: impl Fn(Global<[T; 2]>) -> [[T; 2]; 2],
 ) {
-    let (grids, offset) = (&pencil.args.grids, point.offset[2]);
-    let (weights, derivatives) =
-        (pencil.args.polynomials.weights::<W>(offset), args.derivatives.derivatives::<W>(offset));
+    let grids = &pencil.args.grids;
+    let offset = point.offset[2];
+    let weights = pencil.args.polynomials.weights::<W>(offset);
+    let derivatives = args.derivatives.derivatives::<W>(offset);
     let mut along_z: [[T; 2]; W] = from_fn(|z| [weights[z], derivatives[z]]);
     let first_vector = pencil.pass * MAX_VECTORS as u32;
     for vector in first_vector..grids.vectors.min(first_vector + MAX_VECTORS as u32) {
-        let (grid, value) =
-            (grids.cells.at(pencil.grid_start(vector)), pencil.load_value(vector, point.index));
+        let grid = grids.cells.at(pencil.grid_start(vector));
+        let value = pencil.load_value(vector, point.index);
         let [by_z, by_x] =
             rolled_sum(&mut along_z, [[T::ZERO; 2]; 2], |z, [weight, derivative], [by_z, by_x]| {
                 let [plain, differentiated] = sum_row(grid.at(pencil.plane_start(point.cell[2] + z)));

@@ -1,7 +1,12 @@
-//! Interpolation with a window of registers: the walk of [`crate::walk::spread`], reversed.
+//! Interpolation with a sliding window of registers: the adjoint of [`crate::walk::spread`].
 //!
-//! Each lane sums its own cells along z and y for one point after another. The point's own lane
-//! then sums those along x.
+//! One warp takes one job: points of one column of the grid, sorted along z. Its lanes hold the column's cells in the
+//! `W` planes under the current point. For each round of 32 points:
+//!
+//! 1. Each lane writes one point's kernel weights along y and z to shared memory.
+//! 2. For one point after another, the window slides to the point's plane, and each lane sums its own cells along z and
+//!    y into shared memory.
+//! 3. Each lane sums its own point's partial sums along x, and stores the value.
 
 use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::tile::{Form, MAX_ROWS, Tile, Verb, WARP};
@@ -31,7 +36,8 @@ pub fn interpolate<T: Float, const D: usize, const W: usize, const FORM: usize, 
 
     let mut next = pencil.point(pencil.job.start + lane());
     for first in (pencil.job.start..pencil.job.end).step_by(WARP) {
-        let (point, weight) = (next.unpack::<T>(), pencil.weight(first + lane()));
+        let point = next.unpack::<T>();
+        let weight = pencil.weight(first + lane());
         next = pencil.point(first + 32 + lane());
         let count = (pencil.job.end - first).min(32);
         let own_plane = if lane() < count { Pencil::<T, D, PACKED>::plane(&point) } else { NO_PLANE };
@@ -99,7 +105,8 @@ pub fn dot<T: Float>(weights: &[T], term: impl Fn(usize) -> [T; 2]) -> [T; 2] {
     sum
 }
 
-/// [`dot`] with a weight for each part. The parts of packed planes add up, into the first.
+/// [`dot`] with separate weights for the real and the imaginary parts. With `PACKED` the parts are two real planes, and
+/// their total is returned as the real part.
 #[inline(always)]
 pub fn dot_planes<T: Float, const PACKED: bool>(
     weights: &[[T; 2]],

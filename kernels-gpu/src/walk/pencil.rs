@@ -1,4 +1,5 @@
-//! One job's view of the points, the values and the grid, common to all gridding kernels.
+//! One job's view of the sorted points, their values and the fine grid. Every spreading and interpolation kernel
+//! addresses memory through it.
 
 use rustnufft_shared::device::gridding::GriddingArgs;
 use rustnufft_shared::device::sort::Job;
@@ -14,7 +15,7 @@ use crate::walk::fixed_point;
 /// Marks lanes past a job's last point, and the end of a walk.
 pub const NO_PLANE: u32 = u32::MAX;
 
-/// A point with everything that is loaded through it.
+/// A sorted point, with its point weight and its value in each vector of the walk.
 #[derive(Clone, Copy)]
 pub struct Loaded<T> {
     pub point: Packed,
@@ -22,11 +23,13 @@ pub struct Loaded<T> {
     weight: [T; 2],
 }
 
-/// With `PACKED` the values are real, and planes and cells are counted as the packed grid has them.
+/// The job of this block: a run of the points in one column of the grid. With `PACKED` the values are real, and a
+/// stored plane holds two real planes.
 pub struct Pencil<'a, T, const D: usize, const PACKED: bool> {
     pub args: &'a GriddingArgs<T>,
     pub job: Job,
-    /// Each job runs once for each slice of its tile and each share of the vectors.
+    /// Which run of the job this block is. A job runs once for each slice of its tile and each share of the batch's
+    /// vectors.
     pub pass: u32,
 }
 
@@ -36,7 +39,7 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         Self::numbered(args, thread::block_idx_x())
     }
 
-    /// The same, read again, so that a rare path keeps nothing in registers.
+    /// This pencil, read from memory again, so that a rarely taken branch keeps none of the job's fields in registers.
     #[inline(always)]
     pub fn reloaded(&self) -> Self {
         Self::numbered(self.args, opaque(thread::block_idx_x()))
@@ -45,28 +48,30 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
     #[inline(always)]
     fn numbered(args: &'a GriddingArgs<T>, block: u32) -> Self {
         let mut job: Job = global::load_constant(args.jobs.at((block % args.job_count) as usize));
-        // A group starts on an even plane.
+        // Every job starts on an even plane, so halving gives the stored plane of a packed grid exactly.
         job.corner[if D == 1 { 0 } else { 2 }] >>= u32::from(PACKED);
         Self { args, job, pass: block / args.job_count }
     }
 
-    /// The sorted point at `place`, or the job's last if that is past it.
+    /// The point at `place` in sorted order, or the job's last point if `place` is past the job's end.
     #[inline(always)]
     pub fn point(&self, place: u32) -> Packed {
         Packed::load::<T>(self.args.points, D, place.min(self.job.end - 1))
     }
 
+    /// The user's index of the point at `place` in sorted order.
     #[inline(always)]
     pub fn index(&self, place: u32) -> u32 {
         load_index::<T>(self.args.points, D, place.min(self.job.end - 1))
     }
 
+    /// The point weight of the point at `place` in sorted order.
     #[inline(always)]
     pub fn weight(&self, place: u32) -> [T; 2] {
         load_weight_once(&self.args.weights, place.min(self.job.end - 1) as usize)
     }
 
-    /// The first stored plane under a point. In 1D it is the point's bin.
+    /// The first stored plane under a point's kernel, from the job's corner. In 1D, bins take the place of planes.
     #[inline(always)]
     pub fn plane(point: &Point<T>) -> u32 {
         point.cell[2] >> u32::from(PACKED && D > 1)
@@ -79,7 +84,8 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
 
     #[inline(always)]
     pub fn load_value(&self, vector: u32, index: u32) -> [T; 2] {
-        let (values, place) = (self.args.values, self.place_of_value(vector, index));
+        let values = self.args.values;
+        let place = self.place_of_value(vector, index);
         if PACKED {
             [global::load_constant(values.data.at(place)), T::ZERO]
         } else {
@@ -87,14 +93,16 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         }
     }
 
-    /// The point at `place`, whose `index` is known, with its values in `count` vectors from `first` on.
+    /// Loads the sorted point at `place`, whose user's index is `index`, with its values in the `count` vectors from
+    /// `first` on.
     #[inline(always)]
     pub fn load(&self, (first, count): (u32, usize), index: u32, place: u32) -> Loaded<T> {
         let mut values = [[T::ZERO; 2]; MAX_VECTORS];
         let load_each = |values: &mut [[T; 2]; MAX_VECTORS], is_real: bool| {
             for (member, value) in values[..count].iter_mut().enumerate() {
                 let vector = opaque(first) + member as u32;
-                let (data, place) = (self.args.values.data, self.place_of_value(vector, index));
+                let data = self.args.values.data;
+                let place = self.place_of_value(vector, index);
                 if member == 0 || vector < self.args.grids.vectors {
                     *value = match is_real {
                         true => [global::load_constant(data.at(place)), T::ZERO],
@@ -106,7 +114,7 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         if count == 1 {
             values[0] = self.load_value(first, index);
         } else if PACKED || self.args.values.is_real() {
-            // One branch for all, since loads that are ready for either type would wait for each other.
+            // One branch serves all the vectors. With a branch for each, their loads would wait for each other.
             load_each(&mut values, true);
         } else {
             load_each(&mut values, false);
@@ -114,7 +122,7 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         Loaded { point: self.point(place), values, weight: self.weight(place) }
     }
 
-    /// What it spreads in each of those vectors, in the units of its grid.
+    /// The point's strength in each of the `count` vectors from `first` on, scaled to fixed point if the grid is.
     #[inline(always)]
     pub fn strengths(
         &self,
@@ -137,7 +145,7 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         values
     }
 
-    /// What a point with this value and weight spreads.
+    /// The value times the conjugate weight. A point that the sort reflected spreads the conjugate of that product.
     #[inline(always)]
     pub fn strength(&self, point: &Point<T>, value: [T; 2], weight: [T; 2]) -> [T; 2] {
         if PACKED {
@@ -147,10 +155,11 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         }
     }
 
-    /// From a packed grid, only the sum's first part counts.
+    /// Weights an interpolated `sum` and stores it as the point's value. With `PACKED` only `sum[0]` is used.
     #[inline(always)]
     pub fn store_value(&self, vector: u32, point: &Point<T>, sum: [T; 2], weight: [T; 2]) {
-        let (values, place) = (self.args.values, self.place_of_value(vector, point.index));
+        let values = self.args.values;
+        let place = self.place_of_value(vector, point.index);
         if PACKED {
             global::store(values.data.at(place), sum[0] * weight[0]);
         } else {
@@ -161,7 +170,7 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         }
     }
 
-    /// What a derivative at a point is multiplied by, before its real part is taken.
+    /// `conj(value) · weight`. The gradient is the real part of its product with the interpolated derivative.
     #[inline(always)]
     pub fn cotangent(&self, value: [T; 2], weight: [T; 2]) -> [T; 2] {
         weigh(&self.args.weights, conjugate(value), weight)
@@ -183,7 +192,7 @@ impl<'a, T: Float, const D: usize, const PACKED: bool> Pencil<'a, T, D, PACKED> 
         row + wrap(self.job.corner[0] + x, size[0])
     }
 
-    /// The index within a grid of the first cell of the group's plane `z`.
+    /// The index within a grid of the first cell of the plane that is `z` planes past the job's corner.
     #[inline(always)]
     pub fn plane_start(&self, z: u32) -> usize {
         let size = &self.args.grids.size;

@@ -1,6 +1,7 @@
-//! The window of planes as a ring: plane `z` stays in slot `z % W`, so no register ever moves.
+//! A walk's window of grid planes, as a ring buffer in registers: plane `z` stays in slot `z % W`, so moving the window
+//! moves no register.
 //!
-//! A point's weights along z are rotated to match when they are written to shared memory.
+//! A point's kernel weights along z are rotated to match when they are written to shared memory.
 
 use rustnufft_shared::float::Float;
 use rustnufft_shared::symmetry::packed_width;
@@ -39,24 +40,27 @@ fn swap<T: Float, const N: usize>(slot: &mut [[T; 2]; N], mut plane: [[T; 2]; N]
     plane
 }
 
-/// The ring's slots for a kernel of this width.
+/// The number of slots that a kernel of this width needs.
 #[inline(always)]
 pub const fn depth(width: usize, packed: bool) -> usize {
     if packed { packed_width(width) } else { width }
 }
 
-/// Stores the weights of the planes from `z` on, each at its place in a ring of `len` planes. A packed slot has two.
+/// Stores the kernel's weights for the planes from `z` on, each at its plane's place in a ring of `len` planes. A
+/// packed slot holds two planes.
 #[inline(always)]
 pub fn store_weights<T: Float, const W: usize>(at: Shared<T>, (z, len): (u32, usize), weights: [T; W]) {
     let first = z % len as u32;
-    let (ahead, wrapped) = (at.at(first), at.at(first.wrapping_sub(len as u32)));
+    let ahead = at.at(first);
+    let wrapped = at.at(first.wrapping_sub(len as u32));
     for index in 0..len {
         let weight = if index < W { weights[index % W] } else { T::ZERO };
         shared::store(if first < (len - index) as u32 { ahead } else { wrapped }.at(index as u32), weight);
     }
 }
 
-/// For each slot, the weights of its two parts. They are the same unless it is packed.
+/// For each slot, the weights of its cells' real and imaginary parts. The two differ only with `PACKED`, where the
+/// parts are two real planes.
 #[inline(always)]
 pub fn load_weights<T: Float, const W: usize, const PACKED: bool>(at: Shared<T>) -> [[T; 2]; W] {
     let mut weights = [[T::ZERO; 2]; W];

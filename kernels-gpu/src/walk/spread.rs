@@ -1,9 +1,14 @@
-//! Spreading with a window of registers.
+//! Spreading with a sliding window of registers: `grid[x, y, z] += value · φ(x) φ(y) φ(z)` for each point.
 //!
-//! A warp walks one pencil along z and keeps the planes under the current point in registers. It
-//! takes 32 points at a time: a lane for each evaluates the kernel into shared memory, and then all
-//! lanes add the points to the window one after another. A plane goes to memory once, when the
-//! window leaves it.
+//! One warp takes one job: points of one column of the grid, sorted along z. Its lanes are laid over the column's
+//! cross-section, and each holds its cells of the `W` planes under the current point. For each round of 32 points:
+//!
+//! 1. Each lane evaluates the kernel for one point, and writes the weights to that point's *record* in shared memory.
+//! 2. The planes that lie before the next point are *retired*: added to the grid with atomics, and cleared.
+//! 3. All lanes add the points that start on the current plane to their cells, one point after another. Steps 2 and 3
+//!    repeat until the round is used up.
+//!
+//! A point thus costs multiply-adds and broadcast loads, and no atomic.
 
 use core::hint::select_unpredictable;
 
@@ -24,15 +29,16 @@ use crate::walk::{fixed_point, ring, row};
 struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize, const PACKED: bool> {
     pencil: Pencil<'a, T, D, PACKED>,
     first_vector: u32,
-    /// Of the tile's rows along y, the first that this warp holds.
+    /// The first of the tile's rows along y that this warp holds.
     first_row: u32,
     lane_x: u32,
-    /// Of the warp's rows, the first that this lane holds.
+    /// The first of the warp's rows that this lane holds. In 1D and 2D a row is a vector of the batch.
     lane_row: u32,
-    /// The grid of this lane's first row, and each row's cell in a plane of its own grid.
+    /// The grid that this lane's first row belongs to.
     grid: Global<[T; 2]>,
+    /// The index within a plane of this lane's cell in each row.
     columns: [u32; MAX_ROWS],
-    /// A [`ring`].
+    /// This lane's sums, `[plane][row]`, with the planes as a [`ring`].
     window: [[[T; 2]; MAX_ROWS]; W],
 }
 
@@ -40,8 +46,9 @@ struct Walk<'a, T, const D: usize, const W: usize, const FORM: usize, const PACK
 pub fn spread<T: Float, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>(
     args: &GriddingArgs<T>,
 ) {
-    // Two points at once are summed in another order than a batch sums them. Where the bits must agree,
-    // the halves of the warp share one point instead: one takes its real part, and one the imaginary.
+    // A tile of 16 lanes takes two points at once, and so sums in another order than a batch's tile does. A
+    // deterministic plan needs the same bits from both, so there the halves of the warp share one point (`BY_PARTS`):
+    // one half takes its real part, and the other its imaginary part.
     if const { Walk::<T, D, W, FORM, PACKED>::TILE.points_at_once() == 2 } && args.fixed.is_used() {
         walk::<T, D, W, FORM, PACKED, true>(args);
     } else {
@@ -68,7 +75,9 @@ fn walk<
     let mut next = walk.pencil.load(vectors, walk.pencil.index(first + lane()), first + lane());
     let mut after_next = walk.pencil.index(first + 32 + lane());
     let mut z = warp::shuffle(Pencil::<T, D, PACKED>::plane(&next.point.unpack()), 0);
-    let (mut own_plane, mut done, mut count) = (NO_PLANE, 0, 0);
+    let mut own_plane = NO_PLANE;
+    let mut done = 0;
+    let mut count = 0;
     loop {
         if done == count && first < end {
             let point = next.point.unpack();
@@ -77,7 +86,8 @@ fn walk<
             warp::sync_warp();
             walk.write_record(&point, &walk.pencil.strengths(vectors, &point, &next));
             warp::sync_warp();
-            // Only now are the registers free; an earlier load would be copied, and so awaited.
+            // The next round's load starts only now that its registers are free. Started earlier, it would have to be
+            // copied, and so waited for.
             first += 32;
             next = walk.pencil.load(vectors, after_next, first + lane());
             after_next = walk.pencil.index(first + 32 + lane());
@@ -109,11 +119,12 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
 
     #[inline(always)]
     fn new(args: &'a GriddingArgs<T>) -> Self {
-        let (tile, pencil) = (Self::TILE, Pencil::of_block(args));
+        let tile = Self::TILE;
+        let pencil = Pencil::of_block(args);
         let first_vector = pencil.pass / tile.slices as u32 * tile.vectors() as u32;
         let first_row = pencil.pass % tile.slices as u32 * tile.warp_rows() as u32;
-        let (lane_x, lane_row) =
-            (lane() % tile.x as u32, lane() / tile.x as u32 % tile.lanes_y as u32 * tile.rows as u32);
+        let lane_x = lane() % tile.x as u32;
+        let lane_row = lane() / tile.x as u32 % tile.lanes_y as u32 * tile.rows as u32;
         let mut columns = [0; MAX_ROWS];
         for (row, column) in columns[..if D > 1 { tile.rows } else { 0 }].iter_mut().enumerate() {
             *column = pencil.column(lane_x, first_row + lane_row + row as u32);
@@ -136,10 +147,13 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
         shared::base().at(slot * Self::TILE.record(Verb::Spread).pitch as u32)
     }
 
-    /// Lays the point's weights out as the tile is, with zeros where the kernel does not reach.
+    /// Writes the point's kernel weights to this lane's record, at their cells' places in the tile, with zeros where
+    /// the kernel does not reach. The value is multiplied into the weights along y.
     #[inline(always)]
     fn write_record(&self, point: &Point<T>, values: &[[T; 2]; MAX_VECTORS]) {
-        let (tile, layout, args) = (Self::TILE, Self::TILE.record(Verb::Spread), self.pencil.args);
+        let tile = Self::TILE;
+        let layout = Self::TILE.record(Verb::Spread);
+        let args = self.pencil.args;
         let record = Self::record(lane());
         row::store(record, if D == 3 { layout.z } else { layout.y }, |_| T::ZERO);
         let is_odd_bin = D == 1 && PACKED && point.cell[2] * tile.bin()[0] as u32 % 2 == 1;
@@ -170,7 +184,8 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
         }
     }
 
-    /// The weight along x, and those of each plane's two parts. In 1D the former stands in for the latter.
+    /// This lane's kernel weight along x, and the weights along z of each slot's two parts. In 1D the weight along x is
+    /// returned in place of those along z.
     #[inline(always)]
     fn weights(&self, record: Shared<T>) -> (T, [[T; 2]; W]) {
         if D == 1 && PACKED {
@@ -184,11 +199,15 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
         (along_x, ring::load_weights::<T, W, PACKED>(record.at(Self::TILE.record(Verb::Spread).z as u32)))
     }
 
+    /// Adds the point whose record is in `slot` to the window.
     #[inline(always)]
     fn add_point(&mut self, slot: u32) {
-        let (tile, layout, record) = (Self::TILE, Self::TILE.record(Verb::Spread), Self::record(slot));
+        let tile = Self::TILE;
+        let layout = Self::TILE.record(Verb::Spread);
+        let record = Self::record(slot);
         let (along_x, along_z) = self.weights(record);
-        let (mut numbers, pitch) = ([T::ZERO; 2 * MAX_ROWS], tile.row_pitch());
+        let mut numbers = [T::ZERO; 2 * MAX_ROWS];
+        let pitch = tile.row_pitch();
         let first = if PACKED { self.lane_row / tile.rows as u32 * pitch as u32 } else { 2 * self.lane_row };
         row::load(record.at(layout.y as u32 + first), pitch, &mut numbers[..pitch]);
         for row in 0..tile.rows {
@@ -200,9 +219,12 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
         }
     }
 
+    /// As `add_point`, but the lower half of the warp adds the real part and the upper half the imaginary part.
     #[inline(always)]
     fn add_part(&mut self, slot: u32) {
-        let (tile, layout, record) = (Self::TILE, Self::TILE.record(Verb::Spread), Self::record(slot));
+        let tile = Self::TILE;
+        let layout = Self::TILE.record(Verb::Spread);
+        let record = Self::record(slot);
         let (along_x, along_z) = self.weights(record);
         let part = shared::load(record.at(layout.y as u32 + if PACKED { 0 } else { lane() / 16 }));
         let part = if D == 1 { part } else { part * along_x };
@@ -211,10 +233,11 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
         }
     }
 
-    /// Sends the group's plane `z` to memory, and clears its slot.
+    /// Adds the window's plane `z` to memory, and clears its slot.
     #[inline(always)]
     fn retire<const BY_PARTS: bool>(&mut self, z: u32) {
-        let (tile, pencil) = (Self::TILE, &self.pencil);
+        let tile = Self::TILE;
+        let pencil = &self.pencil;
         let plane = if D == 1 {
             pencil.column(self.lane_x + ((z * tile.bin()[0] as u32) >> u32::from(PACKED)), 0) as usize
         } else {
@@ -227,7 +250,8 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
         if tile.points_at_once() == 2 {
             // The two halves of the warp hold the same cells: one adds the real parts, one the imaginary.
             let sum = if BY_PARTS { sums[0][0] } else { trade(sums[0], 16) };
-            let (part, cell) = (lane() / 16, plane + columns[0] as usize);
+            let part = lane() / 16;
+            let cell = plane + columns[0] as usize;
             if !subnormal::is_at_risk(sum) && !BY_PARTS && goes_to_grid(pencil) {
                 atomic::add(self.grid.at(cell).cast().at(part as usize), sum);
             } else if sum != T::ZERO {
@@ -236,7 +260,8 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
             return;
         }
         if goes_to_grid(pencil) {
-            let (mut start, mut left_over) = (opaque_address(self.grid.at(plane)), 0);
+            let mut start = opaque_address(self.grid.at(plane));
+            let mut left_over = 0;
             for (&sum, &column) in sums[..tile.rows].iter().zip(&columns) {
                 let at = opaque_address(start.at(opaque(column) as usize));
                 if subnormal::is_at_risk_pair(sum) {
@@ -263,7 +288,8 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
                 cell += pencil.args.grids.cells_per_vector as usize;
             }
         } else if D == 3 || !T::IS_DOUBLE {
-            // The rarer path rotates the rows past a rolled loop, to spare code and registers.
+            // This branch is rare, so its loop stays rolled to spare code and registers. Registers cannot be indexed,
+            // so each turn shifts the next row to the front.
             let pencil = &pencil.reloaded();
             for row in self.lane_row..self.lane_row + opaque(tile.rows as u32) {
                 let (vector, y) = if D == 3 {
@@ -273,7 +299,8 @@ impl<'a, T: Float, const D: usize, const W: usize, const FORM: usize, const PACK
                 };
                 let is_added = goes_to_grid(pencil) && !subnormal::is_at_risk_pair(sums[0]);
                 if holds_cells & !is_zero(sums[0]) & !is_added {
-                    let (vector, cell) = (opaque(vector), plane + columns[0] as usize);
+                    let vector = opaque(vector);
+                    let cell = plane + columns[0] as usize;
                     for part in 0..if T::IS_DOUBLE { 2 } else { opaque(2) } {
                         set_aside(pencil, vector, cell, [self.lane_x, y, z], part, sums[0][0]);
                         sums[0][0] = sums[0][1];

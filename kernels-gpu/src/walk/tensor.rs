@@ -1,8 +1,12 @@
-//! The 3D walk in `f64` on sm_90's tensor cores.
+//! Spreading and interpolation in 3D `f64`, as matrix products on sm_90's tensor cores.
 //!
-//! A block owns the pencil, and each of its warps 64 cells of every plane in the window. The
-//! points on one plane form a small matrix product: four at a time when spreading, and eight when
-//! interpolating.
+//! A block walks one job along z as in [`super::spread`], and each of its warps holds 64 cells of every plane in the
+//! window. In each round, every thread writes one point's kernel weights to shared memory. The points that start on one
+//! plane are then applied together, by one product for each plane of the window:
+//!
+//! - Spreading takes four points: `plane[x, y] += Σₚ (valueₚ φₚ(x)) · (φₚ(y) φₚ(z))`.
+//! - Interpolation takes eight: `column[x, p] += Σ_y plane[x, y] · (φₚ(y) φₚ(z))`. Shuffles then sum along x, and the
+//!   warps' partial sums meet in shared memory.
 
 use core::hint::select_unpredictable;
 
@@ -17,7 +21,8 @@ use crate::walk::pencil::{NO_PLANE, Pencil};
 use crate::walk::window::Window;
 use crate::walk::{fixed_point, ring, row};
 
-/// The block's shared memory: a record for each thread's point, its partial sums, and its plane.
+/// The layout of the block's shared memory in one round: each point's record of weights, then its partial sums, then
+/// its first plane.
 struct Round<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>;
 
 impl<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>
@@ -42,10 +47,12 @@ impl<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>
         Self::partial_sum(if SPREAD { 0 } else { Self::TILE.slices as u32 }, 0).cast().at(slot)
     }
 
+    /// Writes this thread's record: the point's kernel weights along each axis, padded with zeros to the tile.
     #[inline(always)]
     fn write(args: &GriddingArgs<f64>, point: &Point<f64>) {
-        let (layout, record) = (Self::TILE.record(Self::VERB), Self::record(thread::thread_idx_x()));
-        // Every other quartet of lanes goes the other way, which keeps the stores on different banks.
+        let layout = Self::TILE.record(Self::VERB);
+        let record = Self::record(thread::thread_idx_x());
+        // Every other group of four lanes clears its pairs in swapped order, which keeps the stores on different banks.
         let flip = lane() / 4 % 2;
         // Interpolation, and the widest windows, leave no registers for an unrolled loop's addresses.
         for pair in 0..if SPREAD && W < 14 { layout.z as u32 / 2 } else { opaque(layout.z as u32 / 2) } {
@@ -56,7 +63,7 @@ impl<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>
             record.at(layout.y as u32 + point.cell[1]),
             args.polynomials.weights::<W>(point.offset[1]),
         );
-        // In these forms, evaluating all three axes at once would spill registers.
+        // At these widths and packings, evaluating the kernel on all three axes at once would spill registers.
         if if SPREAD { W == 14 && !PACKED } else { PACKED } {
             hold_back();
         }
@@ -65,7 +72,8 @@ impl<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>
         shared::store(Self::plane(thread::thread_idx_x()), Pencil::<f64, 3, PACKED>::plane(point));
     }
 
-    /// The plane of the point in `first`, and the end of the run on it, or of its first 32 points.
+    /// The plane of the point in slot `first`, and the end of the run of points on that plane. A run is cut at 32
+    /// points.
     #[inline(always)]
     fn run(first: u32, count: u32) -> (u32, u32) {
         let own = if first + lane() < count { shared::load(Self::plane(first + lane())) } else { NO_PLANE };
@@ -79,7 +87,7 @@ impl<const W: usize, const FORM: usize, const PACKED: bool, const SPREAD: bool>
     }
 }
 
-/// This thread's warp, and its place in the matrices: `lane / 4` and `lane % 4`.
+/// This thread's warp, and its coordinates in the tensor cores' matrix fragments: `lane / 4` and `lane % 4`.
 #[inline(always)]
 fn position() -> (u32, u32, u32) {
     (thread::thread_idx_x() / 32, lane() / 4, lane() % 4)
@@ -89,16 +97,19 @@ fn position() -> (u32, u32, u32) {
 pub fn spread<T, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>(
     args: &GriddingArgs<f64>,
 ) {
-    let (layout, points) =
-        (Round::<W, FORM, PACKED, true>::TILE.record(Verb::Spread), Round::<W, FORM, PACKED, true>::POINTS);
+    let layout = Round::<W, FORM, PACKED, true>::TILE.record(Verb::Spread);
+    let points = Round::<W, FORM, PACKED, true>::POINTS;
     let pencil = Pencil::<f64, 3, PACKED>::of_block(args);
     let (own_warp, high, low) = position();
     // A warp holds 8 × 8 cells, with real and imaginary parts in neighbouring rows of the matrix, so
     // that one atomic instruction covers whole sectors.
-    let (x, y, part) = (8 * (own_warp % 2) + high / 2, 8 * (own_warp / 2), high % 2);
+    let x = 8 * (own_warp % 2) + high / 2;
+    let y = 8 * (own_warp / 2);
+    let part = high % 2;
     let column = |element: u32| pencil.column(x + 4 * (element / 2), y + 2 * low + element % 2);
     let columns = [column(0), column(1), column(2), column(3)];
-    let (mut window, depth) = ([[[0.0; 2]; 2]; W], ring::depth(W, PACKED));
+    let mut window = [[[0.0; 2]; 2]; W];
+    let depth = ring::depth(W, PACKED);
 
     let (mut first, end) = (pencil.job.start, pencil.job.end);
     let own = thread::thread_idx_x();
@@ -142,7 +153,8 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize, const PACKED
                 for element in 0..opaque(4) {
                     if sums[0] != 0.0 {
                         let cell = start + column(element) as usize;
-                        // Scaling the values instead would take registers that the window needs.
+                        // The sums are scaled here, since scaling the values would take registers that the window
+                        // needs.
                         let sum = fixed_point::scaling(&args.fixed, opaque(pencil.pass))(sums[0]);
                         fixed_point::add(&args.fixed, cell, opaque(part) as usize, sum);
                     }
@@ -158,8 +170,8 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize, const PACKED
             let record = Round::<W, FORM, PACKED, true>::record((done + low).min(run_end - 1));
             let field = |at: u32| shared::load(record.at(at));
             let value = select_unpredictable(done + low < run_end, field(layout.value as u32 + part), 0.0);
-            let (along_x, along_y) =
-                ([field(x) * value, field(x + 4) * value], field(layout.y as u32 + y + high));
+            let along_x = [field(x) * value, field(x + 4) * value];
+            let along_y = field(layout.y as u32 + y + high);
             if PACKED {
                 for (slot, plane) in window[..depth].iter_mut().enumerate() {
                     let along_z = field(layout.z as u32 + part + 2 * slot as u32);
@@ -221,7 +233,8 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize, const P
                 let mut sums = [[0.0; 2]; 2];
                 for (which, sum) in sums.iter_mut().enumerate() {
                     let along_x = record(done + 2 * low + which as u32).at(high);
-                    let (near, far) = (shared::load(along_x), shared::load(along_x.at(8)));
+                    let near = shared::load(along_x);
+                    let far = shared::load(along_x.at(8));
                     *sum = crate::walk::interpolate::dot(&[near, far], |half| match PACKED {
                         true => [columns[0][half][which], columns[1][half][which]],
                         false => [columns[half][0][which], columns[half][1][which]],
@@ -230,7 +243,8 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize, const P
                 // Each exchange halves the numbers that a lane is still summing.
                 let of_point = [trade([sums[0][0], sums[1][0]], 4), trade([sums[0][1], sums[1][1]], 4)];
                 let of_part = trade(of_point, 8);
-                let (sum, slot) = (of_part + warp::shuffle(of_part, lane() ^ 16), done + 2 * low + high % 2);
+                let sum = of_part + warp::shuffle(of_part, lane() ^ 16);
+                let slot = done + 2 * low + high % 2;
                 if high < 4 && slot < run_end {
                     shared::store(
                         Round::<W, FORM, PACKED, false>::partial_sum(own_warp, slot).cast().at(high / 2),

@@ -1,4 +1,4 @@
-//! The planes of a grid under the current point, in registers, for interpolation.
+//! Interpolation's sliding window: the grid's planes under the current point, held in the warp's registers.
 
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::tile::MAX_ROWS;
@@ -11,9 +11,9 @@ use crate::walk::ring;
 type Plane<T> = [[T; 2]; MAX_ROWS];
 
 pub struct Window<T, const W: usize, const PACKED: bool> {
-    /// A [`ring`].
+    /// This lane's cells of each plane, as a [`ring`].
     pub planes: [Plane<T>; W],
-    /// The plane after those, whose load runs behind the work on them.
+    /// The next plane along z. It is loaded early, so that work on the window hides the load's latency.
     upcoming: Plane<T>,
     grid: Global<[T; 2]>,
     columns: [u32; MAX_ROWS],
@@ -36,11 +36,12 @@ impl<T: Float, const W: usize, const PACKED: bool> Window<T, W, PACKED> {
             let [x, y] = position(cell as u32);
             *column = pencil.column(x, y);
         }
-        let (grid, empty) =
-            (pencil.args.grids.cells.at(pencil.grid_start(pencil.pass)), [[T::ZERO; 2]; MAX_ROWS]);
+        let grid = pencil.args.grids.cells.at(pencil.grid_start(pencil.pass));
+        let empty = [[T::ZERO; 2]; MAX_ROWS];
         Self { planes: [empty; W], upcoming: empty, grid, columns, cells, z: NO_PLANE }
     }
 
+    /// Slides the window forward to start at plane `z`. After a long jump it reloads every plane.
     #[inline(always)]
     pub fn move_to<const D: usize>(&mut self, pencil: &Pencil<T, D, PACKED>, z: u32) {
         let depth = Self::DEPTH as u32;

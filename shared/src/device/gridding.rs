@@ -17,10 +17,10 @@ pub const LOW_BITS: u32 = 30;
 #[repr(C)]
 pub struct Grids<T> {
     pub cells: Global<[T; 2]>,
-    /// Along x, y and z, as they are stored.
+    /// The stored cells along x, y and z.
     pub size: [u32; 3],
     pub vectors: u32,
-    /// One if they are [packed](crate::symmetry), and else zero.
+    /// 1 if the grids are [packed](crate::symmetry), and otherwise 0.
     pub packed: u32,
     pub cells_per_set: u64,
     pub cells_per_vector: u64,
@@ -30,13 +30,14 @@ pub struct Grids<T> {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct FixedPoint<T> {
-    /// Null unless spreading is deterministic.
+    /// The words of whole units. Null unless spreading is in fixed point.
     pub high: Global<u64>,
-    /// Null unless the tolerance needs more places than one word has.
+    /// The words of fractions. Null unless the tolerance needs more places than one word has.
     pub low: Global<u64>,
-    /// In all the grids, with two words for each. In `f32` they are rounded up to a [`PART_RUN`].
+    /// The cells of all the grids, each with two words. In `f32` the count is rounded up to a multiple of [`PART_RUN`].
     pub cells: u64,
-    /// For each vector, the square root of the scale, since the scale itself may overflow, and then its inverse.
+    /// Two numbers for each vector: the square root of its scale, since the scale itself may overflow, and the inverse
+    /// of that root.
     pub root_scales: Global<T>,
 }
 
@@ -55,9 +56,9 @@ impl<T> FixedPoint<T> {
 #[repr(C)]
 pub struct HeavyTiles {
     pub sums: Global<[f64; 2]>,
-    /// One job of each tile's group.
+    /// For each tile, one of the jobs that add to it, which gives the tile's place in the grid.
     pub jobs: Global<Job>,
-    /// Along x, y and z.
+    /// For x, y and z.
     pub size: [u32; 3],
     pub count: u32,
     /// In 1D, the cells from one plane to the next; otherwise zero.
@@ -68,18 +69,19 @@ pub struct HeavyTiles {
 pub struct GriddingArgs<T> {
     pub points: Global<u8>,
     pub jobs: Global<Job>,
-    /// In sorted order.
+    /// The point weights, in sorted order.
     pub weights: Numbers<T>,
     /// `[vector][point]`, in the user's order.
     pub values: Numbers<T>,
     pub grids: Grids<T>,
     pub heavy: HeavyTiles,
     pub fixed: FixedPoint<T>,
-    /// At a multiple of 16 bytes, ptxas would load these in larger pieces for sm_100 and up, and then spill.
+    /// The kernel's polynomials. This field must not lie at a multiple of 16 bytes, or ptxas loads it in larger pieces
+    /// for sm_100 and up, and then spills.
     pub polynomials: Polynomials<T>,
     pub point_count: u32,
     pub job_count: u32,
-    /// A gather brings the value this far beyond its own place into the cache, for the next run of points. Zero for none.
+    /// A gather prefetches the value this far beyond its own place, for the next run of points. Zero turns that off.
     pub values_ahead: u32,
 }
 
@@ -90,7 +92,7 @@ pub struct DerivativeArgs<T> {
     pub derivatives: Polynomials<T>,
     /// `[vector][point][axis]`, with the slowest axis first.
     pub gradients: Global<T>,
-    /// Along x, y and z.
+    /// For x, y and z.
     pub cells_per_radian: [T; 3],
 }
 
@@ -101,12 +103,12 @@ pub struct ScaleArgs<T> {
     /// `[vector][block]`.
     pub partial_norms: Global<f64>,
     pub fixed: FixedPoint<T>,
-    /// With weights, the values are read through the sorted points.
+    /// The point weights, in sorted order. If there are any, the values are read through the sorted points' indices.
     pub weights: Numbers<T>,
     pub points: Global<u8>,
     pub point_count: u32,
     pub dim: u32,
     pub vectors: u32,
-    /// Those that sum a vector's magnitudes. If there is just one, it finds the scale too.
+    /// The blocks that sum one vector's magnitudes. If there is only one, it also stores the scale.
     pub blocks_per_vector: u32,
 }

@@ -57,14 +57,14 @@ impl<T> Copy for Global<T> {}
 pub struct Numbers<T> {
     /// Null for weights that are not there.
     pub data: Global<T>,
-    /// Real numbers in each: 1 or 2, or with no data 0.
+    /// The real numbers in each element: 1 or 2, or 0 if there is no data.
     pub parts: u32,
 }
 
 impl<T> Numbers<T> {
     pub const NONE: Self = Self { data: Global::NULL, parts: 0 };
 
-    /// Those from `index` on.
+    /// The elements from `index` on.
     #[inline(always)]
     pub const fn at(self, index: usize) -> Self {
         Self { data: self.data.at(index << (self.parts / 2)), parts: self.parts }
@@ -81,7 +81,7 @@ impl<T> Numbers<T> {
 pub struct DigestArgs {
     pub words: Global<u32>,
     pub len: u64,
-    /// [`DIGEST_SUMS`] of them, which the blocks share out so as not to queue at one address.
+    /// [`DIGEST_SUMS`] partial digests, which the blocks share out so as not to queue at one address.
     pub sums: Global<[u64; 2]>,
 }
 

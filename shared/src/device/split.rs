@@ -4,19 +4,19 @@ use super::tile::{Tile, Verb, WARP};
 
 /// The points in one product.
 pub const PASS: usize = 16;
-/// Records of points that wait for a pass: a warp's worth, and those left over. One more is all zeros.
+/// The most points that wait for a pass: a warp's new ones, and those left over. One more record holds zeros.
 pub const WAITING: usize = WARP + PASS;
 /// The planes beyond the window that are on their way to shared memory.
 pub const PLANES_AHEAD: usize = 4;
 /// The slowest axis is at least this long, so that the window and those planes wrap round it at most once.
 pub const FEWEST_PLANES: usize = 16;
 
-/// Where a point's weights are. Those along x come first.
+/// Where a point's kernel weights start in its record, in octets. The weights along x come first.
 #[derive(Clone, Copy, Debug)]
 pub struct Record {
-    /// From the high halves of split numbers to the low ones.
+    /// The distance from the high halves of split numbers to their low halves.
     pub low: usize,
-    /// In 2D the vectors' values are here.
+    /// The weights along y, or in 2D the vectors' values.
     pub y: usize,
     pub z: usize,
     /// The point's plane, and what interpolation needs to deliver its value.
@@ -24,9 +24,11 @@ pub struct Record {
 }
 
 impl Record {
-    /// Interpolation splits only the weights along x. To differentiate, the derivatives follow the weights, laid out alike.
+    /// Interpolation splits only the weights along x. For a gradient, the kernel's derivatives follow its weights, in
+    /// the same layout.
     pub const fn new(tile: Tile, verb: Verb) -> Self {
-        let (parts, octets) = (if tile.packed { 1 } else { 2 }, tile.x / 8);
+        let parts = if tile.packed { 1 } else { 2 };
+        let octets = tile.x / 8;
         if verb.spreads() {
             let y = if tile.dim == 3 { parts * octets } else { octets };
             let z = y + if tile.dim == 3 { 1 } else { parts };
@@ -42,12 +44,12 @@ impl Record {
         }
     }
 
-    /// It is odd, which puts neighbours on different banks.
+    /// The distance from one record to the next. It is odd, which puts neighbouring records on different banks.
     pub const fn pitch(self) -> usize {
         self.tail + 1
     }
 
-    /// What follows the records.
+    /// The first octet past the records.
     pub const fn end(self) -> usize {
         (WAITING + 1) * self.pitch()
     }

@@ -1,4 +1,8 @@
-//! The shapes in which the kernels that walk a pencil lay their lanes over the grid.
+//! How the GPU's spreading and interpolation kernels lay their lanes over the fine grid.
+//!
+//! A kernel *walks* along a *pencil*: a column of the grid along z. The pencil's cross-section is a [`Tile`], and the
+//! kernel keeps a window of the tile's planes in registers. The host sizes bins, launches and shared memory from the
+//! same shapes.
 //!
 //! Axes are named x (fastest), y and z (slowest). 2D grids have x and z; 1D grids have x alone.
 
@@ -20,7 +24,7 @@ pub enum Form {
     /// 3D in `f32` on the tensor cores of sm_80 and later, with each number split into two `f16`.
     SplitNarrow,
     SplitWide,
-    /// The same for a batch in 2D.
+    /// Split-precision products for a batch in 2D.
     SplitBatch,
 }
 
@@ -36,7 +40,7 @@ impl Form {
         Self::SplitBatch,
     ];
 
-    /// What it is called in the kernels' names.
+    /// Its part of a kernel's name.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Narrow => "narrow",
@@ -51,7 +55,7 @@ impl Form {
     }
 }
 
-/// What a walk does.
+/// The operation that a walk carries out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
     Spread,
@@ -65,7 +69,7 @@ impl Verb {
         matches!(self, Self::Spread)
     }
 
-    /// What it is called in the kernels' names.
+    /// Its part of a kernel's name.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Spread => "spread",
@@ -76,13 +80,14 @@ impl Verb {
 }
 
 pub const WARP: usize = 32;
+/// The most cells of one plane that a lane holds.
 pub const MAX_ROWS: usize = 6;
 /// The most vectors that share one walk.
 pub const MAX_VECTORS: usize = 8;
-/// The unit of the widest load.
+/// The bytes of the widest load.
 const QUAD: usize = 16;
 
-/// Whether there is a kernel that does this by a walk of this form.
+/// Whether a kernel exists for this precision, dimension, width, form and operation.
 pub const fn has_walk(real_bytes: usize, dim: usize, width: usize, form: Form, verb: Verb) -> bool {
     let spread = verb.spreads();
     match (real_bytes, dim, form) {
@@ -105,7 +110,7 @@ pub const fn has_walk(real_bytes: usize, dim: usize, width: usize, form: Form, v
 pub struct Tile {
     pub dim: usize,
     pub width: usize,
-    /// The size of one real number.
+    /// The bytes of one real number.
     pub real_bytes: usize,
     /// Cells along x.
     pub x: usize,
@@ -113,10 +118,12 @@ pub struct Tile {
     pub lanes_y: usize,
     /// Rows that each lane holds.
     pub rows: usize,
-    /// Warps that share the tile. Those of the tensor forms make up one block; the others are independent.
+    /// The warps that share the tile. In the tensor forms they make up one block; otherwise each is a block of its own.
     pub slices: usize,
+    /// Whether the walk multiplies `f64` on the tensor cores.
     pub tensor: bool,
-    /// Whether it is laid out as [`super::split`] says. Then only `x` and `lanes_y` describe its lanes.
+    /// Whether the walk multiplies split `f32` on the tensor cores, with shared memory as in [`super::split`]. Then
+    /// only `x` and `lanes_y` describe its lanes.
     pub split: bool,
     /// Whether the values are real, and the grid [packed](crate::symmetry).
     pub packed: bool,
@@ -156,12 +163,12 @@ impl Tile {
         }
     }
 
-    /// Packing leaves the bins as they are, so one sort serves both.
+    /// This tile, for a packed grid or a plain one. Packing leaves the bins as they are, so one sort serves both.
     pub const fn packed_if(self, packed: bool) -> Self {
         Self { packed, ..self }
     }
 
-    /// In a spreading record, the numbers from one lane's rows to the next lane's.
+    /// In a spreading record, the distance in real numbers from one lane's rows to the next lane's.
     pub const fn row_pitch(self) -> usize {
         if self.packed { self.rows.next_power_of_two() } else { 2 * self.rows }
     }
@@ -201,7 +208,7 @@ impl Tile {
         if self.tensor { 4 } else { WARP / (self.x * self.lanes_y) }
     }
 
-    /// Along x and y, how many first cells keep a whole kernel inside the tile.
+    /// The size of a bin along x and y: the number of cells on which a kernel can start and still lie inside the tile.
     pub const fn bin(self) -> [usize; 2] {
         // Tiles that start on even cells move two cells at a time.
         let x = if self.split && self.dim == 3 {
@@ -221,13 +228,13 @@ impl Tile {
         self.blocks_with(self.registers(verb))
     }
 
-    /// Those that fit if each thread has so many registers.
+    /// The blocks that fit one multiprocessor if each thread has this many registers.
     pub const fn blocks_with(self, registers: usize) -> usize {
         let blocks = 4 * (512 / registers.next_multiple_of(8)) * WARP / self.threads();
         if blocks == 0 { 1 } else { blocks }
     }
 
-    /// What a thread needs, for its window and the rest.
+    /// The registers that a thread needs: for its part of the window, and an allowance for everything else.
     pub const fn registers(self, verb: Verb) -> usize {
         if self.split {
             let others = if self.x == 16 || (verb.spreads() && !self.packed) { 96 } else { 72 };
@@ -260,9 +267,10 @@ impl Tile {
 
     /// How a point's weights are laid out in shared memory for spreading or for interpolating.
     pub const fn record(self, verb: Verb) -> Record {
-        let (quad, spread) = (QUAD / self.real_bytes, verb.spreads());
+        let quad = QUAD / self.real_bytes;
+        let spread = verb.spreads();
         let x_len = if self.dim == 1 && self.packed {
-            // One more pair for a bin that starts on an odd cell, and one of zeros for the idle lanes.
+            // One more pair of weights for a bin that starts on an odd cell, and one pair of zeros for the idle lanes.
             self.x + 4
         } else if spread || self.tensor {
             self.x
@@ -301,12 +309,14 @@ impl Tile {
     }
 }
 
-/// Offsets in a point's record, in real numbers. The weights along x come first.
+/// The layout of a point's record in shared memory: where its kernel weights along each axis start, in real numbers.
+/// The weights along x come first.
 #[derive(Clone, Copy, Debug)]
 pub struct Record {
     pub y: usize,
     pub z: usize,
-    /// The strength, in the tensor forms.
+    /// Where the point's strength is, in the tensor forms.
     pub value: usize,
+    /// The distance from one record to the next.
     pub pitch: usize,
 }

@@ -1,4 +1,4 @@
-//! A lane's cells in the planes of a grid.
+//! The grid cells that one lane of a split walk holds in each plane: how they are addressed, loaded and added to.
 
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::tile::{Form, MAX_ROWS, MAX_VECTORS, Tile};
@@ -9,17 +9,17 @@ use crate::subnormal;
 use crate::walk::deposit::{goes_to_grid, is_zero, set_aside};
 use crate::walk::pencil::Pencil;
 
-/// Two neighbours for each eight cells along x.
+/// A lane's cells of one plane: a pair of neighbours out of each eight cells along x.
 pub type Plane = [[f32; 2]; MAX_ROWS];
 
 pub struct Cells<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool> {
     pub pencil: Pencil<'a, f32, D, PACKED>,
     grid: Global<[f32; 2]>,
-    /// Those of the first of each two neighbours.
+    /// The index within a plane of each pair's first cell.
     columns: [u32; 2],
-    /// A bit for each two that lie on either end of a row.
+    /// One bit for each pair, set if the pair wraps round the end of the periodic row.
     straddling: u32,
-    /// Whether two neighbours are one aligned piece of memory.
+    /// Whether each pair is one aligned piece of 16 bytes.
     in_twos: bool,
 }
 
@@ -35,7 +35,8 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
         let in_twos = (grids.size[0] | pencil.job.corner[0]).is_multiple_of(2)
             && grids.cells.address.is_multiple_of(16);
         let grid = opaque_address(grids.cells.at(pencil.grid_start(vector.min(grids.vectors - 1))));
-        let (mut columns, mut straddling) = ([0; 2], 0);
+        let mut columns = [0; 2];
+        let mut straddling = 0;
         for (octet, column) in columns[..Self::OCTETS].iter_mut().enumerate() {
             let [x, y] = Self::position(2 * octet as u32);
             *column = opaque(pencil.column(x, y));
@@ -44,13 +45,13 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
         Self { pencil, grid, columns, straddling, in_twos }
     }
 
-    /// In 2D it may be past the batch.
+    /// The vector that this lane works on. In 2D it may be past the end of the batch.
     #[inline(always)]
     fn vector(pencil: &Pencil<f32, D, PACKED>) -> u32 {
         if D == 3 { pencil.pass } else { pencil.pass * MAX_VECTORS as u32 + lane() / 4 }
     }
 
-    /// Where in the tile one of the lane's cells is.
+    /// The tile coordinates (x, y) of the lane's cell number `cell`.
     #[inline(always)]
     fn position(cell: u32) -> [u32; 2] {
         [8 * (cell / 2) + 2 * (lane() % 4) + cell % 2, if D == 3 { lane() / 4 } else { 0 }]
@@ -63,12 +64,14 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
         (first + cell % 2 - straddles * self.pencil.args.grids.size[0]) as usize
     }
 
-    /// Each two neighbours go to an octet, `step` octets after the last.
+    /// Starts an asynchronous copy of the lane's cells of plane `z` to shared memory. The pairs land `step` pairs
+    /// apart.
     #[inline(always)]
     pub fn start_loading(&self, z: u32, to: Shared<[[f32; 2]; 2]>, step: u32) {
         let plane = opaque_address(self.grid.at(self.pencil.plane_start(z)));
         for (octet, &column) in self.columns[..Self::OCTETS].iter().enumerate() {
-            let (from, to) = (plane.at(column as usize), to.at(octet as u32 * step));
+            let from = plane.at(column as usize);
+            let to = to.at(octet as u32 * step);
             if self.in_twos {
                 shared::start_copy(to, from.cast());
             } else {
@@ -79,12 +82,14 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
         shared::end_group();
     }
 
-    /// Adds the sums of the group's plane `z` to wherever the job's go.
+    /// Adds the sums of the job's plane `z` to the grid, or to wherever [`set_aside`] sends them.
     #[inline(always)]
     pub fn add(&self, z: u32, mut sums: Plane) {
-        let (pencil, start) = (&self.pencil, self.pencil.plane_start(z));
+        let pencil = &self.pencil;
+        let start = self.pencil.plane_start(z);
         if goes_to_grid(pencil) {
-            let (plane, mut left_over) = (opaque_address(self.grid.at(start)), 0);
+            let plane = opaque_address(self.grid.at(start));
+            let mut left_over = 0;
             for (octet, &column) in self.columns[..Self::OCTETS].iter().enumerate() {
                 let two = [sums[2 * octet], sums[2 * octet + 1]];
                 if subnormal::is_at_risk_pair(two[0]) & subnormal::is_at_risk_pair(two[1]) {
@@ -100,13 +105,15 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
                 return;
             }
         }
-        // The rarer path rotates the cells past a rolled loop, to spare code and registers.
+        // This branch is rare, so its loop stays rolled to spare code and registers. Registers cannot be indexed, so
+        // each turn shifts the next cell to the front.
         let pencil = &pencil.reloaded();
         for octet in 0..opaque(Self::OCTETS as u32) {
             let is_added = goes_to_grid(pencil)
                 && !(subnormal::is_at_risk_pair(sums[0]) & subnormal::is_at_risk_pair(sums[1]));
             for cell in 2 * octet..2 * octet + opaque(2) {
-                let ([x, y], sum) = (Self::position(cell), sums[0]);
+                let [x, y] = Self::position(cell);
+                let sum = sums[0];
                 if !is_added & !is_zero(sum) {
                     let place = start + self.column(cell);
                     set_aside(pencil, Self::vector(pencil), place, [x, y, z], 0, sum[0]);

@@ -1,4 +1,8 @@
-//! The gradient in 3D. A pass sums its window twice: under the weights along x, and under their derivatives.
+//! The gradient of type 2 with respect to the points, in 3D `f32`, on the tensor cores.
+//!
+//! The walk is that of [`super::interpolate`], but each point's record also holds the kernel's derivative. A pass sums
+//! the window along x twice: under the kernel, for the derivatives along z and y, and under its derivative, for the one
+//! along x.
 
 use rustnufft_shared::device::gridding::DerivativeArgs;
 
@@ -28,7 +32,8 @@ pub fn differentiate<const W: usize, const FORM: usize>(args: &DerivativeArgs<f3
         if waiting.has_room() && first < end {
             let pencil = &window.cells.pencil;
             waiting.add(end - first, |record| {
-                let (point, [re, im]) = (next.0.unpack(), pencil.cotangent(next.1, next.2).map(f32::to_bits));
+                let point = next.0.unpack();
+                let [re, im] = pencil.cotangent(next.1, next.2).map(f32::to_bits);
                 Planes::<W, FORM>::write_weights(record, &point, |t| args.gridding.polynomials.weights(t));
                 Planes::<W, FORM>::write_weights(record.at(layout.tail as u32 / 2), &point, |t| {
                     args.derivatives.derivatives(t)
@@ -56,8 +61,8 @@ fn pass<const W: usize, const FORM: usize>(
     waiting: &Waiting,
     count: u32,
 ) {
-    let (records, tail) =
-        (Planes::<W, FORM>::own_records(waiting, count), Planes::<W, FORM>::LAYOUT.tail as u32);
+    let records = Planes::<W, FORM>::own_records(waiting, count);
+    let tail = Planes::<W, FORM>::LAYOUT.tail as u32;
     let derivatives = tail / 2;
     let finish = |sums: Sums, y: u32| {
         let shares = Planes::<W, FORM>::along_y(records, y, sums);
@@ -72,7 +77,8 @@ fn pass<const W: usize, const FORM: usize>(
     let [differentiated] = window.sums(waiting, count, (derivatives, [0]));
     let by_x = finish(differentiated, 0);
     if let Some(record) = delivered(records, count) {
-        let (pencil, index) = (&window.cells.pencil, shared::load(record.at(tail).cast().at(1)));
+        let pencil = &window.cells.pencil;
+        let index = shared::load(record.at(tail).cast().at(1));
         let gradient = args.gradients.at(3 * pencil.place_of_value(pencil.pass, index));
         global::store(gradient, by_z * args.cells_per_radian[2]);
         global::store(gradient.at(1), by_y * args.cells_per_radian[1]);

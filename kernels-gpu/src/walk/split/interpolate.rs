@@ -1,4 +1,9 @@
-//! Interpolation, a pass of points at a time.
+//! Interpolation in 3D `f32`, on the tensor cores.
+//!
+//! 1. Each lane writes one point's kernel weights to a record in shared memory, where the points wait.
+//! 2. The window slides to the next pass: up to 16 waiting points whose kernels all fit in it.
+//! 3. The tensor cores sum each plane along x for all those points. The sums along z and y follow in `f32`, and one
+//!    lane stores each value.
 
 use rustnufft_shared::device::gridding::GriddingArgs;
 
@@ -28,7 +33,8 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize, const P
     loop {
         if waiting.has_room() && first < end {
             waiting.add(end - first, |record| {
-                let (point, [re, im]) = (next.0.unpack(), next.1.map(f32::to_bits));
+                let point = next.0.unpack();
+                let [re, im] = next.1.map(f32::to_bits);
                 Planes::<D, W, FORM, PACKED>::write_weights(record, &point, |t| args.polynomials.weights(t));
                 let plane = point.cell[2] | (u32::from(point.is_reflected) * REFLECTED);
                 shared::store(record.at(layout.tail as u32), [plane, point.index, re, im]);

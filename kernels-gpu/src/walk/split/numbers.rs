@@ -1,4 +1,4 @@
-//! Numbers as the sums of two `f16`.
+//! Split-precision arithmetic: an `f32` as the sum of a high and a low `f16`, which together keep 22 bits.
 
 use core::hint::select_unpredictable;
 
@@ -7,7 +7,7 @@ use crate::intrinsics::{Halves, Shared, halves, shared, warp};
 /// Eight `f16` in shared memory.
 pub type Octet = [Halves; 4];
 
-/// Two numbers.
+/// Two split numbers: their high halves in one word, and their low halves in another.
 #[derive(Clone, Copy)]
 pub struct Split {
     pub high: Halves,
@@ -24,7 +24,7 @@ impl Split {
         Self { high, low: halves::round([numbers[0] - rounded[0], numbers[1] - rounded[1]]) }
     }
 
-    /// A fused multiply-add finds the high product's rounding error exactly.
+    /// The elementwise product. A fused multiply-add recovers the rounding error of the high halves' product exactly.
     #[inline(always)]
     pub fn times(self, other: Self) -> Self {
         let high = halves::multiply(self.high, other.high);
@@ -33,7 +33,8 @@ impl Split {
         Self { high, low: halves::fma::<false>(self.low, other.high, low) }
     }
 
-    /// Of a pass's first eight points and its last, from the four matrices of their high and their low halves.
+    /// Regroups the four matrices of [`warp::load_matrices`] into the numbers of a pass's first eight points and of its
+    /// last eight.
     #[inline(always)]
     pub fn of_matrices([first, last, first_low, last_low]: Octet) -> [Self; 2] {
         [Self { high: first, low: first_low }, Self { high: last, low: last_low }]
@@ -43,35 +44,40 @@ impl Split {
 /// `a · b`, laid out as for [`warp::mma_m16n8k16`]. The small products come first, so that less is truncated.
 #[inline(always)]
 pub fn product(a: [Split; 4], b: [Split; 2]) -> [[f32; 2]; 2] {
-    let (high, b_high) = (a.map(|a| a.high), b.map(|b| b.high));
+    let high = a.map(|a| a.high);
+    let b_high = b.map(|b| b.high);
     let sums = warp::mma_m16n8k16(high, b.map(|b| b.low), [[0.0; 2]; 2]);
     let sums = warp::mma_m16n8k16(a.map(|a| a.low), b_high, sums);
     warp::mma_m16n8k16(high, b_high, sums)
 }
 
-/// The same where `a` has eight columns twice over, so that both halves of `b` fit one product.
+/// As [`product`], for an inner length of eight. `a` holds its eight columns twice, so one instruction takes both
+/// halves of `b`.
 #[inline(always)]
 pub fn short_product(a: [Split; 4], b: Split) -> [[f32; 2]; 2] {
     let sums = warp::mma_m16n8k16(a.map(|a| a.low), [b.high, b.low], [[0.0; 2]; 2]);
     warp::mma_m16n8k16(a.map(|a| a.high), [b.high, b.low], sums)
 }
 
-/// The biased exponent of the largest part. A NaN need not count, since it stays one at any scale.
+/// The biased exponent of the largest magnitude. A NaN need not count, since it stays a NaN at any scale.
 #[inline(always)]
 pub fn exponent(parts: &[f32]) -> u32 {
     parts.iter().fold(0f32, |most, part| most.max(part.abs())).to_bits() >> 23
 }
 
-/// For a biased exponent from 1 to 254.
+/// The power of two with this biased exponent, from 1 to 254.
 #[inline(always)]
 pub fn power_of_two(exponent: u32) -> f32 {
     f32::from_bits(exponent << 23)
 }
 
-/// `factor` times the weights, in words that start on even cells, with zeros round them.
+/// Splits `factor` times the kernel's weights into pairs that start on even cells, padded with zeros. `first` is the
+/// kernel's first cell.
 #[inline(always)]
 fn in_words<const W: usize>(first: u32, weights: [f32; W], factor: f32) -> [Split; 4] {
-    let (mut words, mut earlier, shift) = ([Split::ZERO; 4], Split::ZERO, 16 * (first % 2));
+    let mut words = [Split::ZERO; 4];
+    let mut earlier = Split::ZERO;
+    let shift = 16 * (first % 2);
     let shifted =
         |earlier: u32, own: u32| ((u64::from(own) << 32 | u64::from(earlier)) << shift >> 32) as u32;
     let weight = |cell: usize| if cell < W { factor * weights[cell % W] } else { 0.0 };
@@ -95,7 +101,8 @@ pub fn store_ring<const W: usize>(
 ) {
     let mut words = in_words(first, weights, factor);
     for step in [1, 2] {
-        let (old, turns) = (words, 2 * step <= last_start && first & (2 * step as u32) != 0);
+        let old = words;
+        let turns = 2 * step <= last_start && first & (2 * step as u32) != 0;
         for (index, word) in words[..len / 2].iter_mut().enumerate() {
             let turned = old[(index + len / 2 - step) % (len / 2)];
             word.high = select_unpredictable(turns, turned.high, word.high);
@@ -106,7 +113,7 @@ pub fn store_ring<const W: usize>(
     shared::store(low, words.map(|word| word.low));
 }
 
-/// The same in a row of `len` cells, which the kernel fits.
+/// As [`store_ring`], but in a plain row of `len` cells, which holds the whole kernel.
 #[inline(always)]
 pub fn store_row<const W: usize>(
     halves: [Shared<Octet>; 2],

@@ -1,6 +1,11 @@
-//! Spreading: a pass sums its points' (z weight · y weight) times (x weight · value).
+//! Spreading in `f32`, on the tensor cores.
 //!
-//! In 2D the vectors' values stand in for the weights along y.
+//! 1. Each lane scales one point's value, and writes it and the kernel's weights, split into `f16`, to a record in
+//!    shared memory.
+//! 2. The planes before the next pass leave the window, and are added to the grid.
+//! 3. A pass adds up to 16 points to the window, as the matrix product `Σₚ (φₚ(z) φₚ(y)) · (φₚ(x) valueₚ)`.
+//!
+//! In 2D, the values of eight vectors take the place of the weights along y.
 
 use core::array::from_fn;
 
@@ -20,8 +25,8 @@ use crate::sort::point::Point;
 use crate::walk::pencil::{NO_PLANE, Pencil};
 use crate::walk::ring;
 
-/// A scale brings the largest value to this power of two. It is kept while a round's largest stays within the
-/// following, beyond which `f16` would overflow or lose digits.
+/// The scale brings a round's largest value to this power of two. The scale is kept while later rounds stay within the
+/// next two bounds, beyond which `f16` would overflow or lose digits.
 const SCALED_LOG2: u32 = 4;
 const MOST_GROWTH_LOG2: u32 = 3;
 const MOST_DECLINE_LOG2: u32 = 7;
@@ -34,7 +39,7 @@ struct Walk<'a, const D: usize, const W: usize, const FORM: usize, const PACKED:
     cells: Cells<'a, D, W, FORM, PACKED>,
     /// The biased exponent that the waiting values of this lane's vector are scaled by.
     exponent: u32,
-    /// A [`ring`].
+    /// This lane's sums in each plane, as a [`ring`].
     window: [Plane; DEEPEST],
 }
 
@@ -55,7 +60,8 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize, const PACKED
     let mut z = warp::shuffle(Pencil::<f32, D, PACKED>::plane(&next.point.unpack()), 0);
     loop {
         if waiting.has_room() && first < end {
-            let (pencil, point) = (&walk.cells.pencil, next.point.unpack());
+            let pencil = &walk.cells.pencil;
+            let point = next.point.unpack();
             let values = pencil.strengths(vectors, &point, &next);
             let exponent = walk.exponent_for(&values);
             // The waiting points go first if the scale has to change.
@@ -63,7 +69,8 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize, const PACKED
                 walk.exponent = exponent;
                 waiting.add(end - first, |record| walk.write_record(record, &point, &values));
                 first += 32;
-                // Sums with the lane that were made before the loop would each take a register.
+                // `opaque` keeps the optimiser from hoisting sums with `lane()` out of the loop, where each would take
+                // a register.
                 let place = opaque(first) + opaque(lane());
                 next = walk.cells.pencil.load(vectors, after_next, place);
                 after_next = walk.cells.pencil.index(place + 32);
@@ -87,9 +94,11 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize, const PACKED
 impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk<'_, D, W, FORM, PACKED> {
     const TILE: Tile = Tile::new(4, D, W, Form::ALL[FORM]).packed_if(PACKED);
     const LAYOUT: Record = Record::new(Self::TILE, Verb::Spread);
-    /// Then a product's columns have both parts of a cell, and its rows two planes. Otherwise its rows have the parts.
+    /// Whether the real and imaginary parts of a cell are columns of the product, whose rows then span two planes.
+    /// Otherwise the parts are rows.
     const HAS_COMPLEX_COLUMNS: bool = D == 3 && !PACKED;
 
+    /// The biased exponent by which to scale a round with these values: the current one, if it still serves.
     #[inline(always)]
     fn exponent_for(&self, values: &[[f32; 2]; MAX_VECTORS]) -> u32 {
         let mut largest = 0;
@@ -105,7 +114,8 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
 
     #[inline(always)]
     fn write_record(&self, record: Shared<Octet>, point: &Point<f32>, values: &[[f32; 2]; MAX_VECTORS]) {
-        let (tile, layout) = (Self::TILE, Self::LAYOUT);
+        let tile = Self::TILE;
+        let layout = Self::LAYOUT;
         let at = |octet: usize| [record.at(octet as u32), record.at((octet + layout.low) as u32)];
         let weights = |axis: usize| self.cells.pencil.args.polynomials.weights::<W>(point.offset[axis]);
         let own_scale = power_of_two(254 + SCALED_LOG2 - self.exponent);
@@ -148,11 +158,14 @@ impl<const D: usize, const W: usize, const FORM: usize, const PACKED: bool> Walk
         shared::store(record.at(layout.tail as u32).cast(), point.cell[2]);
     }
 
+    /// Adds one pass's points to the window. `row` is this lane's address for the matrix loads.
     #[inline(always)]
     fn pass(&mut self, row: Shared<Octet>) {
-        let (tile, layout) = (Self::TILE, Self::LAYOUT);
+        let tile = Self::TILE;
+        let layout = Self::LAYOUT;
         let matrices = |octet: usize| warp::load_matrices::<true>(row.at(octet as u32));
-        // A lane has loaded one plane's weights, and needs those of all.
+        // The matrix load gives a lane the weights of one plane, but it needs every plane's. The lanes exchange them
+        // through shared memory.
         let by_plane = shared::base::<Octet>().at(layout.end() as u32);
         let own_plane = matrices(layout.z);
         warp::sync_warp();

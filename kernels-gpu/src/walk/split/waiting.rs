@@ -1,6 +1,7 @@
-//! The records of the points that wait for a pass, as a ring in shared memory.
+//! The queue of points that wait for a pass, as a ring buffer of records in shared memory.
 //!
-//! Those that one round of 32 leaves over join the next, so a pass is short only where the window cuts it.
+//! Points arrive in rounds of 32 and leave in passes of at most 16. The points that one round leaves over join the next
+//! round's, so a pass is short only where its points would not fit one window.
 
 use core::hint::select_unpredictable;
 
@@ -42,7 +43,7 @@ impl Waiting {
         self.count < PASS as u32
     }
 
-    /// Each lane writes a record, of which the first `count` wait.
+    /// Lets each lane `write` one record, and queues the first `count` of them.
     #[inline(always)]
     pub fn add(&mut self, count: u32, write: impl FnOnce(Shared<Octet>)) {
         warp::sync_warp();
@@ -53,7 +54,7 @@ impl Waiting {
         self.count += count.min(WARP as u32);
     }
 
-    /// The record of a point among the first `count`, or else one of zeros.
+    /// The record of the queue's point number `point` if that is below `count`, or else a record of zeros.
     #[inline(always)]
     pub fn record(&self, point: u32, count: u32) -> Shared<Octet> {
         self.slot(select_unpredictable(
@@ -63,7 +64,8 @@ impl Waiting {
         ))
     }
 
-    /// The next pass: the stored plane that its window starts on, and its points. With none, that is [`NO_PLANE`].
+    /// The stored plane on which the next pass's window starts, and the number of points in that pass. With an empty
+    /// queue the plane is [`NO_PLANE`].
     #[inline(always)]
     pub fn next_pass(&self, tile: Tile) -> (u32, u32) {
         if self.count == 0 {
@@ -77,7 +79,7 @@ impl Waiting {
         (start >> u32::from(tile.packed), warp::ballot(fits).count_ones())
     }
 
-    /// For [`warp::load_matrices`]: the row that this lane names in a pass of `count` points.
+    /// The address that this lane gives to [`warp::load_matrices`], in a pass of `count` points.
     #[inline(always)]
     pub fn matrix_row(&self, count: u32) -> Shared<Octet> {
         self.record(lane() % PASS as u32, count).at(lane() / PASS as u32 * self.layout.low as u32)

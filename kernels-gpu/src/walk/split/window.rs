@@ -1,4 +1,8 @@
-//! The planes under a pass's points, and their sums. The tensor cores sum each along x, and z follows in `f32`.
+//! The sliding window of split-precision interpolation: the grid's planes under a pass's points, each scaled and split
+//! into `f16`.
+//!
+//! Planes arrive in shared memory a few steps ahead, by asynchronous copies. The tensor cores sum each plane along x,
+//! and the sums along z and y follow in `f32`.
 
 use core::array::from_fn;
 use core::hint::select_unpredictable;
@@ -29,10 +33,10 @@ const DEEPEST: usize = 8;
 /// that undoes the plane's scale.
 type Plane = [[f32; 2]; 5];
 
-/// A lane's sums: for two points, and for two rows of each.
+/// A lane's complex sums along x and z, `[point][row]`: for two points, and two rows along y.
 pub type Sums = [[[f32; 2]; 2]; 2];
 
-/// With `DERIVATIVES`, the records have room for those.
+/// With `DERIVATIVES`, each point's record also holds the kernel's derivative.
 pub struct Window<
     'a,
     const D: usize,
@@ -42,9 +46,9 @@ pub struct Window<
     const DERIVATIVES: bool,
 > {
     pub cells: Cells<'a, D, W, FORM, PACKED>,
-    /// A [`ring`].
+    /// This lane's part of each plane, as a [`ring`].
     window: [Plane; DEEPEST],
-    /// The plane after those.
+    /// The first plane past the window.
     end: u32,
 }
 
@@ -56,7 +60,7 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, 
         Record::new(Self::TILE, if DERIVATIVES { Verb::Differentiate } else { Verb::Interpolate });
     const OCTETS: usize = Self::TILE.x / 8;
 
-    /// `point` is this lane's first.
+    /// `point` is this lane's first point. The window starts on the plane of lane 0's.
     #[inline(always)]
     pub fn new(cells: Cells<'a, D, W, FORM, PACKED>, point: &Point<f32>) -> Self {
         let mut window = Self { cells, window: [[[0.0; 2]; 5]; DEEPEST], end: 0 };
@@ -74,7 +78,7 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, 
         }
     }
 
-    /// Where this lane's cells of a plane arrive. It reads back only those.
+    /// Where this lane's cells of plane `z` arrive in shared memory. No other lane reads them, so no barrier is needed.
     #[inline(always)]
     fn arrival(z: u32) -> Shared<[[f32; 2]; 2]> {
         shared::base()
@@ -90,16 +94,19 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, 
         }
     }
 
+    /// Moves the next plane from shared memory into the window, scaled and split, and starts the copy of a later one.
     #[inline(always)]
     fn take_plane(&mut self) {
-        let (arrival, mut cells) = (Self::arrival(self.end), [[[0.0; 2]; 2]; 2]);
+        let arrival = Self::arrival(self.end);
+        let mut cells = [[[0.0; 2]; 2]; 2];
         shared::await_groups::<{ PLANES_AHEAD - 1 }>();
         for (octet, cells) in cells[..Self::OCTETS].iter_mut().enumerate() {
             *cells = shared::load(arrival.at((octet * WARP) as u32));
         }
         let exponent = numbers::exponent(cells[..Self::OCTETS].as_flattened().as_flattened());
         let exponent = warp::largest(exponent).clamp(SCALED_LOG2, 254);
-        let (own_scale, mut plane) = (power_of_two(254 + SCALED_LOG2 - exponent), [[0.0; 2]; 5]);
+        let own_scale = power_of_two(254 + SCALED_LOG2 - exponent);
+        let mut plane = [[0.0; 2]; 5];
         for part in 0..2 {
             for (octet, cells) in cells[..Self::OCTETS].iter().enumerate() {
                 let split = Split::new(scale([cells[0][part], cells[1][part]], own_scale));
@@ -113,10 +120,12 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, 
         self.end += 1;
     }
 
-    /// `weights` gives those for an offset.
+    /// Writes a point's weights on all three axes to its record. `weights` evaluates the kernel, or its derivative, at
+    /// an offset.
     #[inline(always)]
     pub fn write_weights(record: Shared<Octet>, point: &Point<f32>, weights: impl Fn(f32) -> [f32; W]) {
-        let (tile, layout) = (Self::TILE, Self::LAYOUT);
+        let tile = Self::TILE;
+        let layout = Self::LAYOUT;
         let weights = |axis: usize| weights(point.offset[axis]);
         numbers::store_row([record, record.at(layout.low as u32)], point.cell[0], tile.x, weights(0), GAIN);
         let along_y = record.at(layout.y as u32).cast();
@@ -132,15 +141,17 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, 
         [0, 8].map(|first| waiting.record(first + lane() / 4, count))
     }
 
-    /// Under the weights along x that start `x` octets into the records, and under each of those along z.
+    /// Sums the window along x and z for a pass of `count` points. The weights along x start `x` octets into each
+    /// record. There is one result for each entry of `z`, which is the offset of a set of weights along z.
     #[inline(always)]
     pub fn sums<const N: usize>(&self, waiting: &Waiting, count: u32, (x, z): (u32, [u32; N])) -> [Sums; N] {
         // Each load fills the four registers of one operand, which would otherwise be copied for every product.
-        let (tile, layout) = (Self::TILE, Self::LAYOUT);
+        let tile = Self::TILE;
+        let layout = Self::LAYOUT;
         let row =
             waiting.record(lane() % PASS as u32, count).at(x + lane() / PASS as u32 % Self::OCTETS as u32);
-        let (high, low) =
-            (warp::load_matrices::<false>(row), warp::load_matrices::<false>(row.at(layout.low as u32)));
+        let high = warp::load_matrices::<false>(row);
+        let low = warp::load_matrices::<false>(row.at(layout.low as u32));
         let along_x: [Split; 4] = from_fn(|index| Split { high: high[index], low: low[index] });
         let mut along_z = [[[0.0; DEEPEST]; 2]; N];
         for (along_z, &z) in along_z.iter_mut().zip(&z) {
