@@ -23,7 +23,8 @@ fn target_has_gpu() -> bool {
     let is = |key: &str, value: &str| std::env::var(key).is_ok_and(|found| found == value);
     // These two features name the GPU's types, and cannot do without it.
     cfg!(any(feature = "cuda", feature = "cudarc"))
-        || is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_POINTER_WIDTH", "64")
+        || (is("CARGO_CFG_TARGET_OS", "linux") || is("CARGO_CFG_TARGET_OS", "windows"))
+            && is("CARGO_CFG_TARGET_POINTER_WIDTH", "64")
 }
 
 #[cfg(feature = "gpu")]

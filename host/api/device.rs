@@ -30,7 +30,7 @@ macro_rules! with_cuda {
         let result = {
             $(let _ = $argument;)*
             let remedy = match cfg!(feature = "gpu") {
-                true => "the GPU needs 64-bit Linux",
+                true => "the GPU needs 64-bit Linux or Windows",
                 false => "build with the default feature `gpu`",
             };
             let reason = format!("this build has no GPU support; {remedy}");
@@ -42,7 +42,7 @@ macro_rules! with_cuda {
 pub(crate) use with_cuda;
 
 impl Device {
-    /// Whether this build can use a GPU: it has the default feature `gpu`, and is for 64-bit Linux.
+    /// Whether this build can use a GPU: it has the default feature `gpu`, and is for 64-bit Linux or Windows.
     pub const GPU_SUPPORT: bool = cfg!(gpu);
 
     /// The first usable GPU, or else the CPU.

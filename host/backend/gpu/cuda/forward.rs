@@ -9,6 +9,7 @@ use super::driver::Handle;
 macro_rules! forwarders {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {
         // Hidden, so that a shared library of ours never stands in for the driver in other libraries.
+        #[cfg(unix)]
         std::arch::global_asm!($(concat!(".hidden ", stringify!($name))),*);
 
         $(const _: () = {

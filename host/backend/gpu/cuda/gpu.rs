@@ -242,7 +242,8 @@ fn choose_target(architecture: u32, driver: u32, force_sm_75: bool) -> Result<Ta
     } else if driver < SM_75.driver {
         let (major, minor) = (driver / 1000, driver % 1000 / 10);
         Err(format!(
-            "has a driver for CUDA {major}.{minor}, but needs CUDA 12.0: install version 525 or newer"
+            "has a driver for CUDA {major}.{minor}, but needs CUDA 12.0: install version {} or newer",
+            process::OLDEST_DRIVER
         ))
     } else if architecture < SM_90.architecture || driver < SM_90.driver || force_sm_75 {
         Ok(SM_75)

@@ -5,7 +5,10 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
-use libloading::os::unix::Library;
+use libloading::Library;
+
+/// The driver's file.
+pub const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 /// The address of a function of the driver, or null. `cache` keeps it.
 pub fn resolve(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
@@ -15,8 +18,8 @@ pub fn resolve(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
     if !cached.is_null() || NO_DRIVER.load(Ordering::Relaxed) {
         return cached;
     }
-    // SAFETY: the driver's initialisers have no precondition. It is never unloaded.
-    let Ok(library) = unsafe { Library::new("libcuda.so.1") }.map(ManuallyDrop::new) else {
+    // The driver is never unloaded, so the address stays valid.
+    let Ok(library) = open().map(ManuallyDrop::new) else {
         NO_DRIVER.store(true, Ordering::Relaxed);
         return ptr::null_mut();
     };
@@ -24,4 +27,19 @@ pub fn resolve(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
     let address = unsafe { library.get::<*mut c_void>(name) }.map_or(ptr::null_mut(), |symbol| *symbol);
     cache.store(address, Ordering::Release);
     address
+}
+
+#[cfg(unix)]
+fn open() -> Result<Library, libloading::Error> {
+    // SAFETY: the driver's initialisers have no precondition.
+    unsafe { Library::new(DRIVER) }
+}
+
+/// Looks only in System32, where the driver is installed. The default search would also run a file of that name in
+/// the working folder.
+#[cfg(windows)]
+fn open() -> Result<Library, libloading::Error> {
+    use libloading::os::windows::{self, LOAD_LIBRARY_SEARCH_SYSTEM32};
+    // SAFETY: the driver's initialisers have no precondition.
+    unsafe { windows::Library::load_with_flags(DRIVER, LOAD_LIBRARY_SEARCH_SYSTEM32) }.map(Library::from)
 }

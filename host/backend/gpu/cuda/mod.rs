@@ -4,8 +4,8 @@
 //! context and capture mode as they were. In a forked child, and after a reset of the GPU, every operation
 //! on an old handle fails before it takes a lock, and the handle is leaked.
 
-#[cfg(not(target_os = "linux"))]
-compile_error!("the GPU needs Linux");
+#[cfg(not(any(target_os = "linux", windows)))]
+compile_error!("the GPU needs Linux or Windows");
 
 mod attributes;
 mod capture;

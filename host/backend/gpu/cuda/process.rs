@@ -3,7 +3,11 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use super::driver::{self, output, status};
+use super::loader::DRIVER;
 use crate::error::{Error, Result};
+
+/// The first release of the driver that runs CUDA 12.
+pub const OLDEST_DRIVER: u32 = if cfg!(windows) { 528 } else { 525 };
 
 /// The process that started the driver, or 0.
 static STARTED_BY: AtomicU32 = AtomicU32::new(0);
@@ -16,17 +20,8 @@ pub fn refuse_if_forked() -> Result<()> {
 
 /// Must succeed before any lock of this module is taken.
 pub fn start() -> Result<()> {
-    static WATCHING: AtomicBool = AtomicBool::new(false);
-
-    extern "C" fn in_child() {
-        FORKED.store(STARTED_BY.load(Ordering::SeqCst) != 0, Ordering::SeqCst);
-    }
-
-    if !WATCHING.load(Ordering::SeqCst) {
-        // SAFETY: the handler touches only atomics, and may run twice if two threads get here.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-        WATCHING.store(true, Ordering::SeqCst);
-    }
+    #[cfg(unix)]
+    watch_for_forks();
     refuse_if_forked()?;
     let process = std::process::id();
     let earlier = STARTED_BY.compare_exchange(0, process, Ordering::SeqCst, Ordering::SeqCst);
@@ -40,13 +35,29 @@ pub fn start() -> Result<()> {
     })
 }
 
+#[cfg(unix)]
+fn watch_for_forks() {
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+
+    extern "C" fn in_child() {
+        FORKED.store(STARTED_BY.load(Ordering::SeqCst) != 0, Ordering::SeqCst);
+    }
+
+    if !WATCHING.load(Ordering::SeqCst) {
+        // SAFETY: the handler touches only atomics, and may run twice if two threads get here.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        WATCHING.store(true, Ordering::SeqCst);
+    }
+}
+
 fn explain(failed_start: Error) -> Error {
     let reason = match failed_start {
         // Another library started the driver before the fork.
         Error::Gpu { code: status::NOT_INITIALIZED, .. } => return Error::Forked,
         Error::Gpu { code: status::STUB_LIBRARY, .. } => {
-            "no NVIDIA driver was found (libcuda.so.1 is missing, or is a stub); install version 525 or newer"
-                .into()
+            format!(
+                "no NVIDIA driver was found ({DRIVER} is missing, or is a stub); install version {OLDEST_DRIVER} or newer"
+            )
         }
         Error::Gpu { code: status::NO_DEVICE, .. } => {
             "the driver found no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES".into()
