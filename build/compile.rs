@@ -8,7 +8,7 @@ use std::{env, fs};
 use super::Result;
 use super::pack::Target;
 
-/// What an outer cargo sets for the host's build, and must not reach this one.
+/// The variables that an outer cargo sets for the host's build, and that must not reach this build.
 const INHERITED: [&str; 5] = [
     "RUSTC_WORKSPACE_WRAPPER",
     "RUSTFLAGS",

@@ -57,7 +57,8 @@ pub fn build(
 }
 
 pub fn shipped_is_fresh(root: &Path) -> Result<bool> {
-    let (bytes, hash) = (fs::read(root.join(SHIPPED)).unwrap_or_default(), source_hash(root)?);
+    let bytes = fs::read(root.join(SHIPPED)).unwrap_or_default();
+    let hash = source_hash(root)?;
     Ok(Pack::read(&bytes).is_some_and(|pack| pack.source_hash == hash))
 }
 

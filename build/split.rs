@@ -40,10 +40,10 @@ pub fn modules(ptx: &str, target: Target) -> Result<BTreeMap<String, String>> {
 }
 
 fn directives((threads, blocks): (u32, u32), target: Target) -> String {
-    // The least that any card which runs the target holds: Turing, and sm_120.
+    // These limits are the least of any card that runs the target: Turing's, and sm_120's.
     let (most_blocks, most_threads) = if target == SM_75 { (16, 1024) } else { (24, 1536) };
     let blocks = blocks.min(most_blocks).min(most_threads / threads).max(1);
-    // rustc has unrolled what should be. The assembler's further unrolling only costs registers.
+    // rustc has already unrolled the loops that gain by it. The assembler's further unrolling only costs registers.
     format!(".maxntid {threads}, 1, 1\n.minnctapersm {blocks}\n.pragma \"nounroll\";\n")
 }
 
@@ -62,8 +62,10 @@ fn needed_by<'a>(kernel: &Item, others: &[&'a Item]) -> Vec<&'a Item> {
 }
 
 fn parse(ptx: &str) -> (String, Vec<Item>) {
-    let (mut header, mut items) = (String::new(), Vec::new());
-    let (mut item, mut depth) = (Item::default(), 0);
+    let mut header = String::new();
+    let mut items = Vec::new();
+    let mut item = Item::default();
+    let mut depth = 0;
     for line in ptx.lines() {
         if let Some(numbers) = line.trim_start().strip_prefix(BOUNDS_COMMENT) {
             let mut numbers = numbers.split_whitespace().map_while(|number| number.parse().ok());

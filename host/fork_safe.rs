@@ -32,7 +32,7 @@ impl<T: Default + Send> PerProcess<T> {
     }
 }
 
-/// No panic can leave the data behind our locks half changed.
+/// Locks a mutex even if it is poisoned, since no panic can leave the data behind our locks half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

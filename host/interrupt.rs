@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 
-/// Asking may cost a wait for an interpreter's lock.
+/// The least time between two checks, since each may wait for an interpreter's lock.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 type Check = fn() -> bool;

@@ -14,14 +14,14 @@ const HUGE_PAGE: usize = 2 << 20;
 const KEPT_FROM: usize = 128 << 10;
 /// Idle blocks take at most this, and at most an eighth of the memory that was available.
 const MOST_IDLE_BYTES: usize = 1 << 30;
-/// So few idle bytes are not worth reading the system's counters for.
+/// Up to this many idle bytes are kept without reading the system's counters.
 const FEW_IDLE_BYTES: usize = 32 << 20;
 
 static IDLE: PerProcess<Idle> = PerProcess::new();
 
 #[derive(Default)]
 struct Idle {
-    /// The oldest comes first.
+    /// The idle allocations, oldest first.
     allocations: Vec<Allocation>,
     bound: Option<usize>,
 }
@@ -39,11 +39,11 @@ struct Allocation {
     capacity: usize,
 }
 
-// SAFETY: it owns its bytes, as a `Vec<u8>` does.
+// SAFETY: an `Allocation` owns its bytes, as a `Vec<u8>` does.
 unsafe impl Send for Allocation {}
-// SAFETY: as above.
+// SAFETY: a `Block` owns its bytes, as a `Vec<u8>` does.
 unsafe impl Send for Block {}
-// SAFETY: as above.
+// SAFETY: a `Block` owns its bytes, and a shared reference gives only their address.
 unsafe impl Sync for Block {}
 
 impl Default for Block {
@@ -61,7 +61,7 @@ impl From<Allocation> for Block {
 }
 
 impl Block {
-    /// At least so many bytes, which are initialised, to anything.
+    /// A block of at least this many bytes, which are initialised but arbitrary.
     pub fn new(bytes: usize) -> Result<Self> {
         if bytes >= KEPT_FROM {
             let mut idle = IDLE.lock();
@@ -75,7 +75,7 @@ impl Block {
         Self::zeroed(bytes)
     }
 
-    /// So many zeros, on pages that nothing has touched.
+    /// A block of this many zeros, on pages that nothing has touched.
     pub fn zeroed(bytes: usize) -> Result<Self> {
         if bytes == 0 {
             return Ok(Self::default());
@@ -93,7 +93,7 @@ impl Block {
         Ok(block)
     }
 
-    /// Aligned, even if there are no bytes.
+    /// The block's start, which is aligned even if there are no bytes.
     #[inline(always)]
     pub fn as_ptr(&self) -> *mut u8 {
         self.first
@@ -107,7 +107,7 @@ impl Drop for Block {
         let mut bytes = idle.allocations.iter().chain([&allocation]).map(|old| old.capacity).sum::<usize>();
         let found = || (available() / 8).min(MOST_IDLE_BYTES);
         let bound = if bytes <= FEW_IDLE_BYTES { bytes } else { *idle.bound.get_or_insert_with(found) };
-        // These are freed once the lock is released.
+        // The evicted allocations are freed once the lock is released.
         let mut evicted = Vec::new();
         if allocation.capacity <= bound {
             idle.allocations.push(allocation);
@@ -130,7 +130,8 @@ impl Allocation {
         if capacity >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE }
     }
 
-    /// Aligned by hand, since only a plain request gets pages that are zero without being touched.
+    /// Blocks are aligned by hand, since only a request with the default alignment gets pages that are zero without
+    /// being touched.
     fn layout(capacity: usize) -> Option<Layout> {
         Layout::from_size_align(capacity.checked_add(Self::alignment(capacity))?, 8).ok()
     }
@@ -139,7 +140,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         if let Some(layout) = Self::layout(self.capacity) {
-            // SAFETY: it was allocated with this layout.
+            // SAFETY: `start` was allocated with this layout, and is freed only here.
             unsafe { alloc::dealloc(self.start.as_ptr(), layout) };
         }
     }
@@ -149,7 +150,8 @@ impl Drop for Allocation {
 #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
 pub(super) fn advise_huge_pages(start: *mut u8, bytes: usize) {
     let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
-    let (start, bytes) = (start.wrapping_add(skipped), bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE);
+    let start = start.wrapping_add(skipped);
+    let bytes = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
     #[cfg(target_os = "linux")]
     if bytes > 0 {
         // SAFETY: the range is ours, and this advice changes no contents. A refusal is harmless.

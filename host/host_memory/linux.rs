@@ -28,7 +28,7 @@ const VERSIONS: [Version; 2] = [
     },
 ];
 
-/// `None` if the system does not tell.
+/// The bytes that are available, or `None` if the system does not tell.
 pub fn counted() -> Option<u64> {
     let system = Meminfo::current().ok().and_then(|info| Some(info.mem_available? + info.swap_free));
     system.into_iter().chain(left_by_groups()).min()
@@ -36,7 +36,8 @@ pub fn counted() -> Option<u64> {
 
 fn left_by_groups() -> Option<u64> {
     let process = Process::myself().ok()?;
-    let (groups, mounts) = (process.cgroups().ok()?, process.mountinfo().ok()?);
+    let groups = process.cgroups().ok()?;
+    let mounts = process.mountinfo().ok()?;
     let in_mount = |mount: &procfs::process::MountInfo| {
         let version = VERSIONS.iter().find(|version| version.file_system == mount.fs_type)?;
         let is_ours = |group: &&procfs::ProcessCGroup| match version.file_system {
@@ -49,11 +50,12 @@ fn left_by_groups() -> Option<u64> {
     mounts.iter().filter_map(in_mount).min()
 }
 
-/// The least that a group or any group above it has left.
+/// The least memory that a control group, or any group above it, has left.
 fn left_under(mount: &Path, group: &Path, version: &Version) -> Option<u64> {
     let left = |group: &Path| {
         let read = |file: &str| fs::read_to_string(mount.join(group).join(file)).unwrap_or_default();
-        let (limit, counters) = (read(version.limit_file).trim().parse::<u64>().ok()?, read("memory.stat"));
+        let limit = read(version.limit_file).trim().parse::<u64>().ok()?;
+        let counters = read("memory.stat");
         let kept = counters
             .lines()
             .filter_map(|line| line.split_once(' '))

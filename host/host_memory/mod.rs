@@ -1,4 +1,4 @@
-//! Host allocations that fail with an error, instead of aborting or waking the kernel's killer.
+//! Host allocations that fail with an error, instead of aborting or waking the out-of-memory killer.
 
 mod block;
 #[cfg(target_os = "linux")]
@@ -23,7 +23,8 @@ pub fn zeroed<E: Zeroable>(len: usize) -> Result<Vec<E>> {
     Ok(zeros)
 }
 
-/// Linux grants any allocation and kills the process when it is touched, so ask first.
+/// Refuses a size that is not available. Linux grants any allocation, and kills the process only when the pages are
+/// touched.
 pub fn ensure_available(needed: usize) -> Result<()> {
     if needed < CHECKED_FROM {
         return Ok(());
@@ -44,7 +45,7 @@ pub fn ensure_allocatable(needed: usize) -> Result<()> {
 fn is_allocatable(bytes: usize) -> bool {
     let mut probe = Vec::<u8>::new();
     let granted = probe.try_reserve_exact(bytes).is_ok();
-    // The optimiser takes an allocation that nothing uses to succeed.
+    // The optimiser would assume that an unused allocation succeeds.
     std::hint::black_box(probe);
     granted
 }
@@ -56,7 +57,8 @@ fn with_room<R>(needed: usize, allocate: impl Fn() -> Option<R>) -> Result<R> {
     };
     allocate().or_else(again).ok_or_else(|| {
         // The limit may be on addresses, which no counter of free memory shows.
-        let (mut granted, mut refused) = (0, needed.min(available()));
+        let mut granted = 0;
+        let mut refused = needed.min(available());
         while refused - granted > 1 << 16 {
             let middle = granted + (refused - granted) / 2;
             *(if is_allocatable(middle) { &mut granted } else { &mut refused }) = middle;
@@ -69,7 +71,8 @@ fn out_of_memory(needed: usize, available: usize) -> Error {
     Error::out_of_memory("host", needed, available)
 }
 
-/// Never more than can be addressed, so that a size that has saturated is refused on any system.
+/// The available bytes. They are never more than can be addressed, so a size that has saturated is refused on any
+/// system.
 pub fn available() -> usize {
     addressable(counted().unwrap_or(u64::MAX))
 }

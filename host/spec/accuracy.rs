@@ -11,19 +11,21 @@ use super::catalog::Design;
 
 /// The tolerance is at least this many times the expected error.
 const MARGIN: f64 = 1.5;
-/// The same for points that all share the worst offset, as the nodes of a regular grid may.
+/// The margin for points that all share the worst offset, as the nodes of a regular grid may.
 const WORST_OFFSET_MARGIN: f64 = 1.2;
 /// The margin on a kernel's largest error, since the catalogue found that error on a finite grid of samples.
 const WORST_ENTRY_MARGIN: f64 = 1.01;
 /// A plan that can serve only random data still keeps each single mode within this many tolerances.
 const WORST_MODE_FACTOR: f64 = 20.0;
-/// Rounding error in units of the unit roundoff: what the correction leaves alone, and what it amplifies.
+/// Rounding error in unit roundoffs: first the part that the deconvolution leaves alone, and then the part that it
+/// amplifies.
 const PLAIN_ROUNDING: f64 = 3.0;
 const AMPLIFIED_ROUNDING: f64 = 3.5;
 /// The amplified rounding of a single corner mode, in unit roundoffs. It is less than that of random data, since the
 /// FFT adds only zeros to the mode. Both devices give 0.6 to 1.5 in 2D and 3D.
 const SINGLE_MODE_ROUNDING: f64 = 1.15;
-/// In `f64` the kernel's polynomials and the folded offsets have no spare digits either.
+/// In `f64` the plain rounding is larger, since the kernel's polynomials and the folded offsets have no spare digits
+/// either.
 const PLAIN_DOUBLE_ROUNDING: f64 = 8.0;
 /// The error of adding `n` random terms one by one is this many unit roundoffs, times `√n`.
 const SUMMATION_ROUNDING: f64 = 0.3;
@@ -31,28 +33,28 @@ const SUMMATION_ROUNDING: f64 = 0.3;
 const EQUAL_TERMS_ROUNDING: f64 = 0.2;
 /// The share of the tolerance that each of two nested sums of equal terms may take.
 const EQUAL_TERMS_SHARE: f64 = 0.4;
-/// No device splits a sum finer than this.
+/// No device splits a sum into pieces of fewer terms than this.
 const SHORTEST_SUM: f64 = 32.0;
-/// The FFT's rounding of a pure tone may all land in one mode, at the edge of one axis. Amplified as there, it is up
-/// to this many unit roundoffs.
+/// The FFT's rounding of a pure tone may all land in one mode, at the edge of one axis. Before that mode's
+/// amplification, it is up to this many unit roundoffs.
 const TONE_ROUNDING: f64 = 3.8;
 /// An axis with fewer modes than this has too few to average over the ripples of the error.
 const FEWEST_TO_AVERAGE: usize = 32;
 
-/// What one axis contributes.
+/// What one axis contributes to a transform's relative error.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AxisError {
     /// The largest error over modes and offsets. It adds up linearly across axes.
     pub worst: f64,
-    /// Root mean square over modes and offsets.
+    /// The error's root mean square over modes and offsets.
     pub typical: f64,
-    /// Root mean square over modes, at the worst offset.
+    /// The error's root mean square over modes, at the worst offset.
     pub worst_offset: f64,
     /// The largest mean over modes at one offset. It too adds up linearly across axes.
     pub bias: f64,
     /// The factor by which white noise on the grid grows, relative to the signal, as a root mean square over modes.
     pub amplification: f64,
-    /// The same for the highest mode.
+    /// The factor by which white noise grows relative to the highest mode.
     pub edge_amplification: f64,
 }
 
@@ -64,15 +66,17 @@ impl AxisError {
         let frequencies =
             from_fn(|step| top * (step as f64 + 0.5).min((SAMPLES - 1) as f64) / (SAMPLES - 1) as f64);
         let gains: [f64; SAMPLES] = design.kernel().amplifications(frequencies);
-        let (edge_amplification, inner) = (gains[SAMPLES - 1], &gains[..SAMPLES - 1]);
-        // The midpoint rule sees too little of a short axis's highest mode, which is one of its `modes`.
+        let edge_amplification = gains[SAMPLES - 1];
+        let inner = &gains[..SAMPLES - 1];
+        // The midpoint rule gives too little weight to a short axis's highest mode, so that mode is counted in on its
+        // own.
         let square = inner.iter().map(|gain| gain * gain).sum::<f64>() / inner.len() as f64;
         let square = square + (edge_amplification.powi(2) - square) / modes as f64;
         let error = Self { amplification: square.sqrt(), edge_amplification, ..design.tabulated_error() };
         if modes < FEWEST_TO_AVERAGE { error.unaveraged() } else { error }
     }
 
-    /// The same where the data may all lie at the worst frequency, however random it is.
+    /// This error, for data that may all lie at the worst frequency, so that nothing averages out.
     pub fn unaveraged(self) -> Self {
         Self { typical: self.worst, worst_offset: self.worst, bias: self.worst, ..self }
     }
@@ -81,7 +85,7 @@ impl AxisError {
 /// The data for which a plan must meet its tolerance.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Contract {
-    /// Whether that includes each single mode, tone or target, or only random data.
+    /// Whether the tolerance holds for each single mode, tone or target, or only for random data.
     pub any_mode: bool,
     /// How many random terms the error averages over. With few of them it scatters, and the margin grows.
     pub independent_errors: f64,
@@ -104,7 +108,7 @@ impl Contract {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LongestSums {
     pub of_random_terms: usize,
-    /// Equal values at a repeated point give such terms.
+    /// The limit for equal terms, which equal values at a repeated point give.
     pub of_equal_terms: usize,
 }
 
@@ -116,7 +120,7 @@ pub struct Prediction {
     worst_entry_aliasing: f64,
     plain_rounding: f64,
     amplified_rounding: f64,
-    /// What the correction amplifies for the worst single mode or tone.
+    /// The rounding that the deconvolution amplifies, for the worst single mode or tone.
     edge_rounding: f64,
     unit_roundoff: f64,
     /// See [`AxisError::amplification`].
@@ -126,7 +130,9 @@ pub struct Prediction {
 impl Prediction {
     pub fn new(axes: impl Iterator<Item = AxisError>, precision: Precision) -> Self {
         let (mut square, mut worst_square, mut bias, mut worst) = (0.0, 0.0, 0.0, 0.0);
-        let (mut amplification, mut at_corner, mut at_edge) = (1.0, 1.0, 0f64);
+        let mut amplification = 1.0;
+        let mut at_corner = 1.0;
+        let mut at_edge = 0f64;
         for axis in axes {
             square += axis.typical.powi(2);
             worst_square += axis.worst_offset.powi(2) + 2.0 * bias * axis.bias;
@@ -164,15 +170,15 @@ impl Prediction {
         }
     }
 
-    /// The same if what this stage rounds off is also amplified by the correction of an `outer` stage.
+    /// This prediction, if the stage's rounding is also amplified by the deconvolution of an `outer` stage.
     ///
     /// The input may sit at the edge of either stage's band, and the output then spreads over the other's.
     pub fn inside(self, outer: &[AxisError]) -> Self {
         let [typical, at_corner] = outer.iter().fold([1.0; 2], |[typical, at_corner], axis| {
             [typical * axis.amplification, at_corner * axis.edge_amplification]
         });
-        let (typical, one_mode) =
-            (typical.max(1.0), self.amplified_rounding * SINGLE_MODE_ROUNDING / AMPLIFIED_ROUNDING);
+        let typical = typical.max(1.0);
+        let one_mode = self.amplified_rounding * SINGLE_MODE_ROUNDING / AMPLIFIED_ROUNDING;
         Self {
             amplified_rounding: typical * self.amplified_rounding,
             edge_rounding: (typical * self.edge_rounding).max(at_corner * one_mode),
@@ -181,19 +187,19 @@ impl Prediction {
         }
     }
 
-    /// The same with no amplified rounding, which is a lower bound before the modes or points are known.
+    /// This prediction with no amplified rounding: a lower bound that holds before the modes or points are known.
     pub fn aliasing_alone(self) -> Self {
         self.with_fft_rounding(0.0)
     }
 
-    /// The same for an FFT that rounds `factor` times as much.
+    /// This prediction, for an FFT that rounds `factor` times as much.
     pub fn with_fft_rounding(self, factor: f64) -> Self {
-        let (amplified_rounding, edge_rounding) =
-            (factor * self.amplified_rounding, factor * self.edge_rounding);
+        let amplified_rounding = factor * self.amplified_rounding;
+        let edge_rounding = factor * self.edge_rounding;
         Self { amplified_rounding, edge_rounding, ..self }
     }
 
-    /// The same if the rounding of a cell's sum is amplified by at least `factor`.
+    /// This prediction, if the rounding of a cell's sum is amplified by at least `factor`.
     pub fn with_sums_amplified(self, factor: f64) -> Self {
         Self { amplification: self.amplification.max(factor), ..self }
     }

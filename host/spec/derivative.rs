@@ -1,7 +1,8 @@
-//! Whether a gradient may come from the kernel's derivative.
+//! Decides whether a point gradient may be interpolated with the kernel's derivative.
 //!
-//! That is about as accurate as a kernel one cell narrower, and three times worse for points on the edges of their
-//! cells, as a lattice's may all be. So the error is predicted for a sample of the points' offsets.
+//! The derivative is about as accurate as a kernel one cell narrower. It is three times worse for points on the edges
+//! of their cells, where all of a lattice's points may lie. So the error is predicted for a sample of the points'
+//! offsets.
 
 use std::f64::consts::PI;
 
@@ -18,13 +19,14 @@ const NARROWEST: usize = 3;
 pub struct KernelDerivative {
     pub polynomials: Polynomials<f64>,
     design: Design,
-    /// Each axis's error in a transform, and the factors by which its derivative amplifies that rounding further.
+    /// Each axis's error in a transform, and the factors by which differentiating along it amplifies rounding further.
     axes: Vec<(AxisError, Gains)>,
     request: Request,
     fft_rounding: f64,
 }
 
-/// A difference at most doubles noise, while the derivative of a wave is as small as its frequency.
+/// How much differentiating amplifies relative noise, over the whole band and for the lowest mode. A difference at most
+/// doubles noise, while the derivative of a wave is as small as its frequency.
 #[derive(Clone, Copy)]
 struct Gains {
     of_band: f64,
@@ -50,7 +52,8 @@ impl KernelDerivative {
 
     /// Whether each axis of the gradient is within its bound, for points with these offsets: `[point][axis]`.
     pub fn suit(&self, offsets: &[f64]) -> bool {
-        let (dimensions, request) = (self.axes.len(), &self.request);
+        let dimensions = self.axes.len();
+        let request = &self.request;
         let points = (offsets.len() / dimensions) as f64;
         self.axes.iter().enumerate().all(|(own, &(plain, gains))| {
             let square = |point: &[f64]| self.design.derivative_error(point[own]).powi(2);

@@ -1,4 +1,4 @@
-//! Plans for one half of a transform alone, and the kernel as a function.
+//! Plans for spreading alone or for the FFT alone, and the kernel as a function of distance and of frequency.
 
 use rustnufft_shared::kernel::MIN_WIDTH;
 

@@ -1,4 +1,5 @@
-//! A spreading kernel: its polynomials, and the correction that undoes it.
+//! A spreading kernel: its polynomials, and the *correction* (the deconvolution by its Fourier transform) that undoes
+//! it.
 
 use rustnufft_shared::kernel::Polynomials;
 
@@ -12,7 +13,7 @@ pub struct Kernel {
     pub polynomials: Polynomials<f64>,
     /// The highest frequency served, in radians per cell.
     band: f64,
-    /// The Fourier transform, in `2 (frequency / band)² - 1`.
+    /// The kernel's Fourier transform, as a series in `2 (frequency / band)² - 1`.
     spectrum: Chebyshev,
     /// The l2 norm of the weights under a point.
     pub(super) norm: f64,
@@ -70,7 +71,8 @@ impl Kernel {
     #[inline(always)]
     pub fn corrections<const N: usize>(&self, mut frequencies: [f64; N]) -> [f64; N] {
         let scale = 2.0 / (self.band * self.band);
-        // Loops, because an array's `map` is not inlined into a caller that has wider vectors.
+        // These are loops because an array's `map` is not inlined into a caller that is compiled for wider SIMD
+        // vectors.
         for frequency in &mut frequencies {
             *frequency = scale * *frequency * *frequency - 1.0;
         }
@@ -82,7 +84,7 @@ impl Kernel {
     }
 }
 
-/// From a point at offset `t` to the `cell`th cell under it, in cells.
+/// The distance in cells from a point at offset `t` to the `cell`th cell under it.
 pub fn distance(width: usize, cell: usize, t: f64) -> f64 {
     cell as f64 - 0.5 * (width as f64 - 1.0 - t)
 }

@@ -5,7 +5,8 @@ use std::sync::Mutex;
 /// More than the catalogue has kernels.
 const MOST_ENTRIES: usize = 256;
 
-/// The oldest entry comes first. It never waits: after a fork, the thread that holds the lock may not exist.
+/// A small cache, with its oldest entry first. It never waits for its lock: after a fork, the thread that holds the
+/// lock may not exist.
 pub struct Memo<K, V>(Mutex<Vec<(K, V)>>);
 
 impl<K: PartialEq, V: Clone> Memo<K, V> {

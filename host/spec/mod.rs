@@ -100,7 +100,7 @@ impl Precision {
 pub struct Request {
     /// One to three axes, slowest first.
     pub modes: Vec<usize>,
-    /// Over all sets.
+    /// The number of points, over all sets.
     pub points: usize,
     /// How many sets the points are stacked in. A vector has one grid for each.
     pub sets: usize,
@@ -109,11 +109,11 @@ pub struct Request {
     pub sign: Sign,
     pub order: ModeOrder,
     pub upsampling: Option<f64>,
-    /// `None` unless the user has announced one.
+    /// The largest batch, if the user has announced one.
     pub max_batch: Option<usize>,
     pub memory_limit: usize,
     pub deterministic: bool,
-    /// That of every call.
+    /// The side that is real in every call to the plan.
     pub symmetry: Symmetry,
     /// Whether the last axis of `N` modes stores the frequencies from 0 to `N / 2` instead.
     pub half_spectrum: bool,
@@ -135,12 +135,12 @@ impl Request {
         self.max_batch.unwrap_or(if self.memory_limit == usize::MAX { SPARE_BATCH } else { 1 })
     }
 
-    /// What the memory limit leaves after so many bytes. No limit stays none.
+    /// What the memory limit leaves after this many bytes. With no limit, the result is no limit too.
     pub fn memory_left(&self, bytes: usize) -> usize {
         if self.memory_limit == usize::MAX { usize::MAX } else { self.memory_limit.saturating_sub(bytes) }
     }
 
-    /// It saturates.
+    /// The stored modes of one set. The product saturates.
     pub fn modes_per_set(&self) -> usize {
         (0..self.modes.len()).fold(1, |modes, axis| modes.saturating_mul(self.stored_modes(axis)))
     }
@@ -151,7 +151,8 @@ impl Request {
 
     /// The modes of an axis, on a grid of `len` cells.
     pub fn mode_axis(&self, axis: usize, len: usize) -> ModeAxis {
-        let (modes, len) = (self.modes[axis] as u32, len as u32);
+        let modes = self.modes[axis] as u32;
+        let len = len as u32;
         match self.is_halved(axis) {
             true => ModeAxis::band(0, modes / 2, len),
             false => ModeAxis::new(modes, len, self.order == ModeOrder::Centered),
@@ -175,13 +176,14 @@ impl Request {
         (if self.precision == Precision::Single { 4.0 } else { 12.0 }) * self.precision.unit_roundoff()
     }
 
-    /// The same for the points of these sets, the last of whose bounds is their number.
+    /// This request, for the points of sets with these bounds. The last bound is the number of points.
     pub fn for_points(&self, set_bounds: &[usize]) -> Self {
         let sets = set_bounds.len() - 1;
         Self { points: set_bounds[sets], sets, ..self.clone() }
     }
 
-    /// A gridder on its own has as many modes as cells, and gives its kernel's band as a forced upsampling.
+    /// The catalogue's kernel for this grid and width. A plan for spreading alone has as many modes as cells, so it
+    /// gives its kernel's band as a forced upsampling.
     fn design(&self, grid: &[usize], width: usize) -> Design {
         Design::new(upsampling(&self.modes, grid).max(self.upsampling.unwrap_or(0.0)), width)
     }
@@ -241,7 +243,7 @@ impl Spec {
     /// They are even in the frequency.
     #[inline(always)]
     pub fn write_corrections<T: Float>(&self, axis: usize, first: usize, factors: &mut [T]) {
-        // Enough that the compiler vectorises the loop over them, instead of unrolling it.
+        // Enough lanes that the compiler vectorises the loop over them, instead of unrolling it.
         const LANES: usize = 128;
         let step = 2.0 * PI / self.grid[axis] as f64;
         for (index, chunk) in factors.chunks_mut(LANES).enumerate() {

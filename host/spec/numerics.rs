@@ -9,9 +9,10 @@ pub fn gauss_legendre(count: usize) -> Vec<(f64, f64)> {
         let mut x = -(PI * (index as f64 + 0.75) / (n + 0.5)).cos();
         let mut slope = 1.0;
         for _ in 0..4 {
-            let (mut below, mut value) = (1.0, x);
+            let mut below = 1.0;
+            let mut value = x;
             for degree in (2..=count).map(|degree| degree as f64) {
-                // The reciprocal does not wait for the recurrence, as a division would.
+                // Multiplying by the reciprocal keeps a slow division out of the recurrence's chain of dependencies.
                 let step = (x * value - below) * (1.0 - degree.recip());
                 (below, value) = (value, x * value + step);
             }

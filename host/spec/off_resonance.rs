@@ -1,7 +1,8 @@
-//! `exp(-i c u v)` for `u` and `v` from -1 to 1, as a short sum of products of a function of each.
+//! Approximates `exp(-i c u v)`, for `u` and `v` from -1 to 1, by a short sum of products of a function of `u` and a
+//! function of `v`.
 //!
-//! On Chebyshev nodes it is a matrix, whose rows are projected out one at a time until the largest remainder
-//! is small enough. The products are then orthogonal, so their sum does not magnify rounding.
+//! On Chebyshev nodes the function is a matrix. Pivoted Gram–Schmidt projects its rows out one at a time, until the
+//! largest remainder is small enough. The products are then orthogonal, so their sum does not magnify rounding.
 
 use std::f64::consts::PI;
 
@@ -14,7 +15,7 @@ const TRUNCATION: f64 = 0.01;
 pub struct Series(Vec<Complex64>);
 
 impl Series {
-    /// From its values at the nodes, less its last coefficients as far as they are `negligible`.
+    /// The series through these values at the nodes, less its last coefficients as far as they are `negligible`.
     fn through(values: &[Complex64], negligible: f64) -> Self {
         let len = values.len();
         let cosines: Vec<_> = (0..4 * len).map(|step| (0.5 * PI * step as f64 / len as f64).cos()).collect();
@@ -35,7 +36,7 @@ impl Series {
         self.0.len()
     }
 
-    /// Clenshaw's recurrence.
+    /// The series at `x`, by Clenshaw's recurrence.
     pub fn at(&self, x: f64) -> Complex64 {
         let step =
             |(next, later): (Complex64, Complex64), term: &Complex64| (2.0 * x * next + (term - later), next);
@@ -50,8 +51,9 @@ pub fn separate(c: f64, error: f64) -> Vec<[Series; 2]> {
     let nodes: Vec<_> = (0..len).map(|node| (PI * (node as f64 + 0.5) / len as f64).cos()).collect();
     let mut rest: Vec<_> =
         nodes.iter().flat_map(|u| nodes.iter().map(move |v| Complex64::cis(-c * u * v))).collect();
-    // All start equally large, and the middle row is the most like the others.
-    let (mut pivot, mut terms) = (len / 2 * len, Vec::new());
+    // All rows start equally large, so the first pivot is the middle row, which is the most like the others.
+    let mut pivot = len / 2 * len;
+    let mut terms = Vec::new();
     while rest[pivot].norm() > error && terms.len() < len {
         let row = &rest[pivot / len * len..][..len];
         let size = (row.iter().map(Complex64::norm_sqr).sum::<f64>() / len as f64).sqrt();

@@ -7,9 +7,9 @@ use super::catalog::{Design, UPSAMPLINGS};
 use super::{Request, Spec};
 use crate::error::{Error, Result};
 
-/// The fine grid's shortest axis: no kernel wraps round it twice.
+/// The fewest cells on an axis of the fine grid, so that no kernel wraps round it twice.
 const MIN_GRID: usize = 16;
-/// On each grid, so many of the narrowest kernels that might do are ranked. Wider ones only amplify more rounding.
+/// On each grid, this many of the narrowest kernels that might do are ranked. Wider ones only amplify more rounding.
 const WIDTHS_TRIED: usize = 3;
 
 /// What a device would spend on a request with a given grid and width.
@@ -40,7 +40,7 @@ pub struct Footprint {
     pub is_direct: bool,
     /// From 1 to the most that the request allows; more than 1 only within its `memory_limit`.
     pub vectors_in_flight: usize,
-    /// Saturates instead of overflowing.
+    /// The memory that the plan keeps. The count saturates instead of overflowing.
     pub bytes: usize,
 }
 
@@ -144,7 +144,7 @@ fn predict(request: &Request, candidate: &Candidate, device: &dyn CostModel) -> 
     ))
 }
 
-/// To two significant digits, so that the printed value can be asked for.
+/// Rounds up to two significant digits, so that the tolerance printed in an error can be asked for.
 pub fn round_up(value: f64) -> f64 {
     format!("{:.1e}", value * 1.06).parse().unwrap_or(value)
 }

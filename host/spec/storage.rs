@@ -13,7 +13,7 @@ pub enum Symmetry {
 }
 
 impl Symmetry {
-    /// Given whether the values are real, and whether the modes are. The former save more.
+    /// The symmetry to use, given whether the values are real and whether the modes are. Real values save more.
     pub fn of([values, modes]: [bool; 2]) -> Self {
         match (values, modes) {
             (true, _) => Self::RealValues,
@@ -23,7 +23,7 @@ impl Symmetry {
     }
 }
 
-/// See [`rustnufft_shared::symmetry`].
+/// How much of a fine grid is stored. See [`rustnufft_shared::symmetry`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
     Whole,
@@ -37,7 +37,7 @@ impl Storage {
         [&[self.planes(grid[0])], &grid[1..]].concat()
     }
 
-    /// It saturates.
+    /// The stored cells of one grid. The product saturates.
     pub fn cells(self, grid: &[usize]) -> usize {
         grid[1..].iter().fold(self.planes(grid[0]), |cells, &len| cells.saturating_mul(len))
     }
@@ -60,7 +60,7 @@ impl Storage {
         if self == Self::Packed { grid.to_vec() } else { self.shape(grid) }
     }
 
-    /// For a plan's description.
+    /// This storage's part of a plan's description.
     pub fn words(self) -> &'static str {
         match self {
             Self::Whole => "",
@@ -79,12 +79,13 @@ impl Storage {
 }
 
 impl Request {
-    /// What the plan's grids are sized for.
+    /// The storage that the plan's grids are sized for.
     pub fn storage(&self, grid: &[usize], width: usize) -> Storage {
         self.storage_for(self.symmetry, grid[0], width)
     }
 
-    /// A plan that has promised no symmetry reflects no points, so it can serve a call with any.
+    /// The storage for a call with this symmetry. A plan that has promised none reflects no points, so it can serve a
+    /// call with any.
     fn storage_for(&self, symmetry: Symmetry, planes: usize, width: usize) -> Storage {
         match symmetry {
             _ if planes % 2 == 1 => Storage::Whole,
@@ -99,7 +100,7 @@ impl Request {
 }
 
 impl Spec {
-    /// What its grids are sized for.
+    /// The storage that the plan's grids are sized for.
     pub fn storage(&self) -> Storage {
         self.storage_for(self.request.symmetry)
     }
@@ -108,7 +109,7 @@ impl Spec {
         self.request.storage_for(symmetry, self.grid[0], self.kernel.width)
     }
 
-    /// In one vector's grids, over all sets. It saturates.
+    /// The cells in one vector's grids, over all sets. The product saturates.
     pub fn cells(&self) -> usize {
         self.cells_in(self.storage())
     }

@@ -48,7 +48,7 @@ macro_rules! impl_float {
             fn fma(self, factor: Self, term: Self) -> Self {
                 #[cfg(target_arch = "nvptx64")]
                 return core::$float::math::mul_add(self, factor, term);
-                // MinGW's own rounds more than once, which loses the error of a product.
+                // MinGW's `fma` rounds more than once, which loses the error of a product.
                 #[cfg(all(windows, target_env = "gnu"))]
                 return libm::Libm::<$float>::fma(self, factor, term);
                 #[cfg(not(any(target_arch = "nvptx64", all(windows, target_env = "gnu"))))]

@@ -1,4 +1,7 @@
-//! The exact fold of a coordinate, of period 2π, into a cell of the fine grid and an offset.
+//! Exact range reduction: folds a coordinate, of period 2π, into a cell of the fine grid and an offset.
+//!
+//! A coordinate of moderate size is multiplied by the cells per radian in double-double arithmetic. A larger one takes
+//! the reduction of Payne and Hanek (1983).
 
 use crate::float::Float;
 
@@ -74,7 +77,8 @@ impl Fold {
         Folded { cell: cell as u32, offset }
     }
 
-    /// The same cell and offset. Converting to an integer saturates, which x86 cannot vectorise.
+    /// As [`fold_near`](Self::fold_near), with the cell as a float. Converting to an integer saturates, which x86
+    /// cannot vectorise.
     #[inline(always)]
     pub fn fold_near_in_floats(&self, x: f64) -> (f64, f64) {
         let leading = x * self.scale[0];
@@ -115,12 +119,13 @@ impl Fold {
 
     #[inline(always)]
     fn place(&self, whole: f64, fraction: f64) -> (f64, f64) {
-        let (len, half_width) = (f64::from(self.len), 0.5 * f64::from(self.width));
+        let len = f64::from(self.len);
+        let half_width = 0.5 * f64::from(self.width);
         let whole_width = half_width.round_down();
         let behind = (half_width - whole_width) - fraction;
         let steps = behind.round_down();
         let first = whole - steps - whole_width;
-        // The half keeps the quotient clear of the integers, where its rounding would matter.
+        // Adding a half keeps the quotient clear of the integers, where its rounding would matter.
         let periods = ((first + 0.5) * self.inverse_len).round_down();
         (periods.fma(-len, first), (behind - steps).fma(2.0, -1.0))
     }

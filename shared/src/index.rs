@@ -23,7 +23,7 @@ impl ModeAxis {
         Self { modes: below + 1 + above, grid, origin: 0, negative: below }
     }
 
-    /// Every bin, in its own place.
+    /// An axis on which every bin is a mode, in the bin's own place.
     pub const fn whole(grid: u32) -> Self {
         Self::new(grid, grid, false)
     }
@@ -87,7 +87,7 @@ impl ModeAxis {
 /// Brings an index below `2 * len` onto a periodic axis of `len` cells.
 #[inline(always)]
 pub const fn wrap_once(index: u32, len: u32) -> u32 {
-    // As a minimum it is one instruction on a GPU.
+    // Written as a minimum, the wrap is one instruction on a GPU.
     let lower = index.wrapping_sub(len);
     if lower < index { lower } else { index }
 }
@@ -95,13 +95,13 @@ pub const fn wrap_once(index: u32, len: u32) -> u32 {
 /// The size of a sample of the points.
 pub const SAMPLED_POINTS: usize = 1024;
 
-/// The place of one of them.
+/// The index of the sample's point number `sample`, among this many points.
 #[inline(always)]
 pub fn sampled_place(sample: u32, points: u32) -> u32 {
     if points as usize <= SAMPLED_POINTS { sample } else { scattered_place(sample, points as usize) as u32 }
 }
 
-/// Steps of the golden ratio, which fall in with no lattice.
+/// Scatters the samples in steps of the golden ratio, which fall in with no lattice.
 #[inline(always)]
 pub fn scattered_place(sample: u32, points: usize) -> usize {
     const GOLDEN_TURN: u32 = 0x9e37_79b9;

@@ -8,7 +8,7 @@ use crate::float::Float;
 
 pub const MIN_WIDTH: usize = 2;
 pub const MAX_WIDTH: usize = 16;
-/// In `f32`, rounding hides whatever a wider kernel would gain.
+/// The widest kernel in `f32`, where rounding hides whatever a wider one would gain.
 pub const MAX_SINGLE_WIDTH: usize = 10;
 pub const MAX_TERMS: usize = terms(MAX_WIDTH);
 
@@ -64,7 +64,7 @@ impl<T: Float> Polynomials<T> {
         weights
     }
 
-    /// The same for the polynomials of a derivative, whose mirror images are negated.
+    /// As [`weights`](Self::weights), for the polynomials of the kernel's derivative, whose mirror images are negated.
     #[inline(always)]
     pub fn derivatives<const W: usize>(&self, t: T) -> [T; W] {
         let mut derivatives = [T::ZERO; W];

@@ -52,7 +52,7 @@ fn far_turns(radians: f64) -> f64 {
     -0.5 * (Fold::new(1, 2).fold(radians).offset + 1.0)
 }
 
-/// From -1/2 to 1/2, for up to 2⁵¹ turns. It is odd.
+/// `turns` less the nearest integer: from -1/2 to 1/2, for up to 2⁵¹ turns. This function is odd.
 #[inline(always)]
 pub fn fraction(turns: f64) -> f64 {
     turns - ((turns + ROUNDER) - ROUNDER)
@@ -61,9 +61,10 @@ pub fn fraction(turns: f64) -> f64 {
 /// `exp(2πi · turns)`, well within the precision of `T`.
 #[inline(always)]
 pub fn cis<T: Float>(turns: f64) -> [f64; 2] {
-    /// The Taylor coefficients of the cosine and the sine of `π x`, by turns.
+    /// The Taylor coefficients of the cosine and the sine of `π x`, alternately.
     const SERIES: [f64; 22] = {
-        let (mut series, mut power) = ([1.0; 22], 1);
+        let mut series = [1.0; 22];
+        let mut power = 1;
         while power < 22 {
             series[power] = series[power - 1] * if power % 2 == 0 { -PI } else { PI } / power as f64;
             power += 1;
@@ -72,7 +73,9 @@ pub fn cis<T: Float>(turns: f64) -> [f64; 2] {
     };
     // Half the angle needs no choice of quadrant, and so no branch.
     let x = fraction(turns);
-    let (square, mut cos, mut sin) = (x * x, 0.0, 0.0);
+    let square = x * x;
+    let mut cos = 0.0;
+    let mut sin = 0.0;
     for term in (0..if T::IS_DOUBLE { 11 } else { 8 }).rev() {
         cos = cos.fma(square, SERIES[2 * term]);
         sin = sin.fma(square, SERIES[2 * term + 1]);
@@ -89,7 +92,8 @@ mod tests {
     fn phases_match_libm_at_every_magnitude() {
         for exponent in -3..150 {
             for step in -20..20 {
-                let (a, b) = (f64::from(step) * 0.137 * 10f64.powi(exponent), 1.7 * 10f64.powi(exponent));
+                let a = f64::from(step) * 0.137 * 10f64.powi(exponent);
+                let b = 1.7 * 10f64.powi(exponent);
                 let [(high_sin, high_cos), (low_sin, low_cos)] = exact_product(a, b).map(libm::sincos);
                 let exact =
                     [high_cos * low_cos - high_sin * low_sin, high_sin * low_cos + high_cos * low_sin];

@@ -1,4 +1,5 @@
-//! What halves a fine grid when one side of a transform is real. *Planes* lie across the slowest axis.
+//! The two symmetries that halve a fine grid when one side of a transform is real. *Planes* lie across the slowest
+//! axis.
 //!
 //! Real values give a real grid. It is *packed*: planes `2m` and `2m + 1` are the real and the imaginary part of
 //! one plane. Real modes give a grid whose cell `-l` is the conjugate of cell `l`, so a [`Slab`] holds it all.
@@ -22,10 +23,10 @@ pub const fn packed_width(width: usize) -> usize {
 pub struct Slab(pub ModeAxis);
 
 impl Slab {
-    /// No plane has a mirror image.
+    /// Stands for a grid with no symmetry, where no plane has a mirror image.
     pub const NONE: Self = Self(ModeAxis { modes: 0, grid: 0, origin: 0, negative: 0 });
 
-    /// With margins so wide that no point is reflected.
+    /// A slab whose margins are so wide that no point is reflected.
     pub const fn whole(len: u32) -> Self {
         Self(ModeAxis::whole(len))
     }

@@ -1,4 +1,4 @@
-//! What a plan costs on the CPU, in time and in memory.
+//! The CPU's cost model: a plan's time and memory.
 //!
 //! The times were fitted with AVX2 on Zen 3. They serve every CPU, so all make the same choices.
 
@@ -35,7 +35,9 @@ pub fn gridding_seconds(
     [width, depth]: [usize; 2],
     points: usize,
 ) -> f64 {
-    let (cells_per_vector, width, depth) = (16.0 / precision.bytes() as f64, width as f64, depth as f64);
+    let cells_per_vector = 16.0 / precision.bytes() as f64;
+    let width = width as f64;
+    let depth = depth as f64;
     let columns = (width + cells_per_vector - 1.0) / cells_per_vector;
     let (per_point, overlap) = match grid.len() {
         1 => (2.0 + 0.875 * (width + depth) / cells_per_vector, 1.0),
@@ -69,7 +71,7 @@ pub fn fourier_seconds(precision: Precision, modes: &[usize], grid: &[usize], st
 }
 
 impl CostModel for Threads {
-    /// The FFT's vectors want a factor of 8, on both sides of the matrix that a long line folds into.
+    /// The FFT's SIMD code wants a factor of 8, on both sides of the matrix that a long line is viewed as.
     fn fft_length(&self, at_least: usize) -> usize {
         let least_even = match at_least {
             ..=64 => 4,
@@ -92,11 +94,13 @@ impl CostModel for Threads {
     }
 
     fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint {
-        let (real, storage) = (request.precision.bytes(), request.storage(grid, width));
-        // Floats convert to integers with saturation.
+        let real = request.precision.bytes();
+        let storage = request.storage(grid, width);
+        // The product is taken in floats, which convert to integers with saturation.
         let per_vector = (product(&storage.shape(grid)) * (request.sets * 2 * real) as f64) as usize;
         let points = request.points.saturating_mul(8 + grid.len() * real);
-        // Factors for each axis; twiddles and a panel too, unless a single axis is folded.
+        // Each axis has deconvolution factors. It also has twiddles and a panel, unless it is a single long axis that
+        // is viewed as a matrix.
         let per_cell_of_axis = if grid.len() == 1 && grid[0] > LONGEST_WHOLE { 0 } else { 14 };
         let of_axis =
             |(&modes, &len): (&usize, &usize)| (modes / 2 + 1) as u64 + per_cell_of_axis * len as u64;

@@ -1,4 +1,4 @@
-//! Evaluates the shared array formulas.
+//! Evaluates the shared array formulas on the CPU's threads.
 #![allow(unsafe_code)]
 
 use rustnufft_shared::formula::{Formula, Inputs, Loop, Place};
@@ -48,12 +48,15 @@ where
     fn evaluate(&self, formula: &F, operands: Operands<F::First, F::Second, F::Output>) -> Result<()> {
         operands.assert_within_reach(formula);
         let Operands { first, second, output, columns } = operands;
-        let (first, second, isa) = (first.host()?, second.host()?, Isa::best());
+        let first = first.host()?;
+        let second = second.host()?;
+        let isa = Isa::best();
         let pieces = (WORK_PER_TASK.div_ceil(formula.work()), SECONDS_PER_WORK * formula.work() as f64);
         self.for_each_piece(output.host()?, pieces, &|start, part| {
-            // Also for the sake of fused multiply-adds, which are otherwise calls into the C library.
+            // Besides the SIMD, this gives fused multiply-adds, which are otherwise calls into the C library.
             vectorized!(isa, _ => {
-                let (mut place, mut rest) = (Place { index: start, row: start / columns, column: start % columns }, part);
+                let mut place = Place { index: start, row: start / columns, column: start % columns };
+                let mut rest = part;
                 while !rest.is_empty() {
                     let (run, later) = rest.split_at_mut(rest.len().min(columns - place.column));
                     formula.specialise(&mut Run::<F> { start: place, first, second, output: run });
@@ -64,7 +67,7 @@ where
     }
 }
 
-/// Some of one row.
+/// A run of consecutive elements of one row of the output.
 struct Run<'a, F: Formula> {
     start: Place,
     first: &'a [F::First],

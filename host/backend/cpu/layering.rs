@@ -1,4 +1,4 @@
-//! Surveys a wide field's visibilities and sorts them into layers, for either device.
+//! Surveys a wide field's visibilities, and sorts them into layers along `w` for either device.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -21,9 +21,9 @@ const NONE: u32 = u32::MAX;
 #[derive(Clone, Copy)]
 pub struct Observation<'a, T> {
     pub rows: &'a [[f64; 3]],
-    /// Finite and positive, and at least one.
+    /// Each channel's wavelengths per unit of the rows. There is at least one, and all are finite and positive.
     pub scales: &'a [f64],
-    /// Zero counts as a flag.
+    /// A weight of zero flags its visibility.
     pub weights: Option<&'a [T]>,
     pub flags: Option<&'a [bool]>,
 }
@@ -31,7 +31,7 @@ pub struct Observation<'a, T> {
 pub struct Sorted {
     pub bins: Bins,
     pub order: Array<u32>,
-    /// The inverse of the order. Those of flagged visibilities are past its end.
+    /// Each visibility's place in the sorted order. The ranks of flagged visibilities are past its end.
     pub ranks: Array<u32>,
 }
 
@@ -40,14 +40,15 @@ impl<T: Copy + Default + PartialEq + Sync> Observation<'_, T> {
         self.rows.len() * self.scales.len()
     }
 
-    /// Refuses a row that is not finite, unless it is flagged in every channel.
+    /// Finds what the visibilities cover. Refuses a row that is not finite, unless it is flagged in every channel.
     pub fn survey(&self, threads: &Threads) -> Result<Coverage> {
         let mut shares = vec![(Coverage::default(), None); self.len().div_ceil(SURVEYED_PER_TASK)];
         threads.for_each_piece(
             &mut shares,
             (1, SECONDS_PER_VISIBILITY * SURVEYED_PER_TASK as f64),
             &|task, share| {
-                let (mut found, mut refused) = (Coverage::default(), None);
+                let mut found = Coverage::default();
+                let mut refused = None;
                 self.for_each_used(chunk(task, SURVEYED_PER_TASK, self.len()), |index, row, scale| {
                     found.used += 1;
                     for (axis, reach) in found.reach.iter_mut().enumerate() {
@@ -70,17 +71,19 @@ impl<T: Copy + Default + PartialEq + Sync> Observation<'_, T> {
         })
     }
 
-    /// A stable counting sort.
+    /// Sorts the visibilities by bin, with a stable counting sort.
     pub fn sort(&self, threads: &Threads, spec: &WideFieldSpec) -> Result<Sorted> {
-        let (len, bins) = (self.len(), spec.slabs * spec.strips.count);
+        let len = self.len();
+        let bins = spec.slabs * spec.strips.count;
         limits::check("the number of bins that the visibilities are sorted into", bins, NONE as usize)?;
         let shares = (len / SURVEYED_PER_TASK.max(8 * bins)).clamp(1, threads.count());
         let of_share = |share: usize| chunk(share, len.div_ceil(shares), len);
         let pieces = (bins, SECONDS_PER_VISIBILITY * len as f64 / (shares * bins) as f64);
-        let (mut ranks, mut counts) = (Array::new(len)?, Array::<u32>::zeroed(shares * bins)?);
+        let mut ranks = Array::new(len)?;
+        let mut counts = Array::<u32>::zeroed(shares * bins)?;
 
         let keys = Disjoint::new(&mut ranks);
-        // SAFETY: each share has its own visibilities.
+        // SAFETY: each thread's share has its own range of visibilities.
         let keys_of = |own: &Range<usize>| unsafe { keys.part(own.start, own.len()) };
         threads.for_each_piece(&mut counts, pieces, &|first, counts| {
             let own = of_share(first / bins);
@@ -106,7 +109,7 @@ impl<T: Copy + Default + PartialEq + Sync> Observation<'_, T> {
             let own = of_share(first / bins);
             for (key, index) in keys_of(&own).iter_mut().zip(own).filter(|(key, _)| **key != NONE) {
                 let rank = &mut next[*key as usize];
-                // SAFETY: each share has its own ranks in each bin.
+                // SAFETY: the counts gave each share its own ranks in each bin.
                 unsafe { places.write(*rank as usize, index as u32) };
                 (*key, *rank) = (*rank, *rank + 1);
             }
@@ -114,11 +117,12 @@ impl<T: Copy + Default + PartialEq + Sync> Observation<'_, T> {
         Ok(Sorted { bins: Bins { starts, strips: spec.strips.count }, order, ranks })
     }
 
-    /// Calls `visit` with the index, the row and the scale of each that is not flagged.
+    /// Calls `visit` with the index, the row and the scale of each visibility that is not flagged.
     #[inline(always)]
     fn for_each_used(&self, indices: Range<usize>, mut visit: impl FnMut(usize, [f64; 3], f64)) {
         let channels = self.scales.len();
-        let (mut row, mut channel) = (indices.start / channels, indices.start % channels);
+        let mut row = indices.start / channels;
+        let mut channel = indices.start % channels;
         for index in indices {
             let is_flagged = self.flags.is_some_and(|flags| flags[index])
                 || self.weights.is_some_and(|weights| weights[index] == T::default());

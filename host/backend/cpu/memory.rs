@@ -24,7 +24,7 @@ pub struct Array<E> {
 }
 
 impl<E: Pod> Array<E> {
-    /// Its contents are arbitrary.
+    /// An array of `len` elements, whose contents are arbitrary.
     pub fn new(len: usize) -> Result<Self> {
         Ok(Self { block: Block::new(len.saturating_mul(size_of::<E>()))?, len, element: PhantomData })
     }
@@ -45,7 +45,8 @@ impl<E> Deref for Array<E> {
 
     #[inline(always)]
     fn deref(&self) -> &[E] {
-        // SAFETY: the block is aligned and holds so many initialised elements, of plain data if any.
+        // SAFETY: the block is aligned and holds `len` initialised elements. Only arrays of plain data have any
+        // elements.
         unsafe { std::slice::from_raw_parts(self.block.as_ptr().cast(), self.len) }
     }
 }
@@ -53,7 +54,8 @@ impl<E> Deref for Array<E> {
 impl<E> DerefMut for Array<E> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [E] {
-        // SAFETY: as above.
+        // SAFETY: the block is aligned and holds `len` initialised elements of plain data, and `&mut self` makes the
+        // borrow exclusive.
         unsafe { std::slice::from_raw_parts_mut(self.block.as_ptr().cast(), self.len) }
     }
 }
@@ -70,7 +72,8 @@ pub struct Scratch<E> {
 }
 
 impl<E: Pod> Scratch<E> {
-    /// For lack of memory it unwinds, silently, to [`Threads::run`](super::Threads::run).
+    /// If memory runs out, this unwinds without a message to [`Threads::run`](super::Threads::run), which returns the
+    /// error.
     pub fn new(len: usize) -> Self {
         let needed = len * size_of::<E>();
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
@@ -122,7 +125,7 @@ pub struct Disjoint<'a, E> {
 
 // SAFETY: this is a `&mut [E]` whose users promise never to touch one element from two threads at once.
 unsafe impl<E: Send> Send for Disjoint<'_, E> {}
-// SAFETY: as above.
+// SAFETY: elements are reached only through unsafe methods, whose callers keep each element to one thread at a time.
 unsafe impl<E: Send> Sync for Disjoint<'_, E> {}
 
 impl<'a, E> Disjoint<'a, E> {
@@ -130,7 +133,7 @@ impl<'a, E> Disjoint<'a, E> {
         Self { start: slice.as_mut_ptr(), len: slice.len(), borrow: PhantomData }
     }
 
-    /// The same sharing of `len` elements from `first` on.
+    /// The `len` elements from `first` on, shared in the same way.
     #[inline(always)]
     pub fn narrow(&self, first: usize, len: usize) -> Self {
         assert!(first <= self.len && len <= self.len - first);
@@ -146,7 +149,7 @@ impl<'a, E> Disjoint<'a, E> {
     /// Nothing else may use these elements while the slice lives.
     #[inline(always)]
     pub unsafe fn part(&self, first: usize, len: usize) -> &'a mut [E] {
-        // SAFETY: `narrow` checks the bounds, and the caller vouches for the exclusive use.
+        // SAFETY: `narrow` checks the bounds, and this function's caller ensures that nothing else uses these elements.
         unsafe { std::slice::from_raw_parts_mut(self.narrow(first, len).start, len) }
     }
 
@@ -155,7 +158,7 @@ impl<'a, E> Disjoint<'a, E> {
     #[inline(always)]
     pub unsafe fn write(&self, index: usize, value: E) {
         assert!(index < self.len);
-        // SAFETY: in bounds, and the caller vouches for the exclusive use.
+        // SAFETY: the index was checked, and this function's caller ensures that nothing else uses this element.
         unsafe { self.start.add(index).write(value) };
     }
 }
@@ -179,7 +182,8 @@ pub fn prefetch<E>(address: *const E) {
 /// Starts fetching `len` elements from any address, valid or not.
 #[inline(always)]
 pub fn prefetch_run<E>(start: *const E, len: usize) {
-    let (mut address, end) = (start.cast::<u8>(), start.wrapping_add(len).cast::<u8>());
+    let mut address = start.cast::<u8>();
+    let end = start.wrapping_add(len).cast::<u8>();
     address = address.wrapping_sub(address.addr() % CACHE_LINE);
     while address < end {
         prefetch(address);

@@ -7,7 +7,7 @@ use super::simd::Scalar;
 use crate::backend::{Numbers, NumbersMut};
 use crate::error::Result;
 
-/// A real number takes the real part of a complex one.
+/// A real or a complex number. Made from a complex number, a real one takes the real part.
 pub trait Number<T>: Copy + Default + bytemuck::Pod {
     fn complex(self) -> Complex<T>;
 
@@ -82,7 +82,7 @@ impl<'a, T: Scalar> Slice<'a, T> {
         }
     }
 
-    /// Starts fetching some, whether or not there are so many.
+    /// Prefetches `len` numbers from `first` on. The range may run past the array's end.
     #[inline(always)]
     pub fn prefetch(&self, first: usize, len: usize) {
         either!(Self, self, numbers => prefetch_run(numbers.as_ptr().wrapping_add(first), len))
@@ -110,7 +110,7 @@ impl<'a, T: Scalar> Target<'a, T> {
     }
 }
 
-/// The shared maths holds a complex number as a pair.
+/// Applies a function of the shared crate, which holds a complex number as a pair.
 #[inline(always)]
 pub fn on_pairs<T>([a, b]: [Complex<T>; 2], map: impl FnOnce([[T; 2]; 2]) -> [[T; 2]; 2]) -> [Complex<T>; 2] {
     let [[a_re, a_im], [b_re, b_im]] = map([[a.re, a.im], [b.re, b.im]]);

@@ -21,7 +21,8 @@ impl Threads {
         (len, seconds): (usize, f64),
         task: &(dyn Fn(usize, &mut [E]) + Sync),
     ) -> Result<()> {
-        let (whole, array) = (array.len(), Disjoint::new(array));
+        let whole = array.len();
+        let array = Disjoint::new(array);
         self.run(seconds * whole as f64, |workers| {
             workers.for_each_until_interrupted(whole.div_ceil(len), &|index| {
                 let piece = chunk(index, len, whole);

@@ -56,7 +56,7 @@ impl Isa {
         Self::available().next().unwrap_or(Self::Portable(Fallback::new()))
     }
 
-    /// Best first.
+    /// The instruction sets that this CPU has, best first.
     pub fn available() -> impl Iterator<Item = Self> {
         let sets = [
             #[cfg(target_arch = "x86_64")]
@@ -82,7 +82,7 @@ impl Isa {
         }
     }
 
-    /// Complex numbers in one vector.
+    /// The complex numbers in one SIMD vector.
     pub fn cells_per_vector<T: Scalar>(self) -> usize {
         vectorized!(self, simd => cells_per_vector::<T, _>(simd))
     }

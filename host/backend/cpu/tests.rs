@@ -20,11 +20,13 @@ fn every_path_of_the_fft_with_maps() {
         let len = shape.iter().product();
         let axes: Vec<Vec<f64>> =
             shape.iter().map(|_| (0..POINTS).map(|_| 7.0 * random.f64()).collect()).collect();
-        let (values, modes) = (complex_noise(random, MAPS * POINTS), complex_noise(random, len));
+        let values = complex_noise(random, MAPS * POINTS);
+        let modes = complex_noise(random, len);
         let maps = complex_noise(random, MAPS * len);
 
         let direct = DirectSum::new(&axes, shape, if flipped { -1 } else { 1 }).fft_order(flipped);
-        let (mut right_modes, mut right_values) = (vec![Complex64::ZERO; len], Vec::new());
+        let mut right_modes = vec![Complex64::ZERO; len];
+        let mut right_values = Vec::new();
         for (values, map) in values.chunks(POINTS).zip(maps.chunks(len)) {
             for ((sum, mode), weight) in right_modes.iter_mut().zip(direct.type1(values)).zip(map) {
                 *sum += mode * weight.conj();
@@ -39,7 +41,8 @@ fn every_path_of_the_fft_with_maps() {
             let mut plan =
                 builder.device(&Device::cpu_with_threads(threads).unwrap()).build(&axes[..]).unwrap();
             plan.set_mode_weights(Weights::Complex((&maps).into())).unwrap();
-            let (mut found_modes, mut found_values) = (modes.clone(), values.clone());
+            let mut found_modes = modes.clone();
+            let mut found_values = values.clone();
             plan.type1(&values, &mut found_modes).unwrap();
             plan.type2(&modes, &mut found_values).unwrap();
             (found_modes, found_values)

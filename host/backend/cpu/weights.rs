@@ -34,10 +34,12 @@ impl<T: Scalar> Slice<'_, T> {
 fn multiply<T: Scalar, S: Simd>(simd: S, weights: &[Complex<T>], values: &mut [Complex<T>], sign: T) {
     let cells = cells_per_vector::<T, S>(simd);
     let signs = Vector::<T, S>::from_fn(simd, |lane| if lane % 2 == 0 { -sign } else { sign });
-    let (mut values, mut weights) = (values.chunks_exact_mut(cells), weights.chunks_exact(cells));
+    let mut values = values.chunks_exact_mut(cells);
+    let mut weights = weights.chunks_exact(cells);
     for (values, weights) in values.by_ref().zip(weights.by_ref()) {
         let values: &mut [T] = bytemuck::cast_slice_mut(values);
-        let (value, weight) = (load(simd, values), load::<T, S>(simd, bytemuck::cast_slice(weights)));
+        let value = load(simd, values);
+        let weight = load::<T, S>(simd, bytemuck::cast_slice(weights));
         let straight = value * pick_parts::<T, S>(simd, weight, [0, 0]);
         let crossed = pick_parts::<T, S>(simd, value, [1, 0]) * pick_parts::<T, S>(simd, weight, [1, 1]);
         store::<T, S>(crossed.mul_add(signs, straight), values);

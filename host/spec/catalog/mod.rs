@@ -1,4 +1,5 @@
-//! The kernels on offer: one for each width at each of a few upsampling factors.
+//! The kernels on offer: one for each width at each of a few upsampling factors. Each starts from the exponential of a
+//! semicircle (Barnett, Magland and af Klinteberg 2019), and is then fitted for the least largest error.
 //!
 //! `tools/fit_kernels.py` fits them, and writes `kernels.bin`: little-endian doubles, with a record for each width
 //! at each upsampling in turn. [`Part`] lists what a record holds.
@@ -17,7 +18,7 @@ use super::kernel::Kernel;
 use super::memo::Memo;
 use super::numerics::Chebyshev;
 
-/// Most are the ratio of a length that FFTs are good at to a power of two.
+/// The upsampling factors. Most are the ratio of a length that FFTs are good at to a power of two.
 pub const UPSAMPLINGS: [f64; 16] = [
     1.25, 1.265625, 1.3125, 1.40625, 1.5, 1.5625, 1.6, 1.6875, 1.75, 1.875, 1.953125, 2.0, 2.109375, 2.25,
     2.34375, 2.5,
@@ -44,7 +45,8 @@ enum Part {
 const fn part_starts(width: usize) -> [usize; 6] {
     let lengths =
         [6, width + 6, terms(width) * width.div_ceil(2), DERIVATIVE_STEPS, terms(width - 1) * (width / 2)];
-    let (mut starts, mut part) = ([0; 6], 0);
+    let mut starts = [0; 6];
+    let mut part = 0;
     while part < lengths.len() {
         starts[part + 1] = starts[part] + lengths[part];
         part += 1;
@@ -54,7 +56,8 @@ const fn part_starts(width: usize) -> [usize; 6] {
 
 /// Where the record of each width starts among those of one upsampling, and where the last one ends.
 const STARTS: [usize; MAX_WIDTH + 2] = {
-    let (mut starts, mut width) = ([0; MAX_WIDTH + 2], MIN_WIDTH);
+    let mut starts = [0; MAX_WIDTH + 2];
+    let mut width = MIN_WIDTH;
     while width <= MAX_WIDTH {
         starts[width + 1] = starts[width] + part_starts(width)[5];
         width += 1;
@@ -92,12 +95,13 @@ impl Design {
         })
     }
 
-    /// The polynomials of the derivative by a point's place in cells.
+    /// The polynomials of the kernel's derivative with respect to a point's position, in cells.
     ///
-    /// They are the differences between neighbouring cells of a narrower kernel. Differences give a constant no
-    /// derivative, and keep the error of each frequency in proportion to its own derivative.
+    /// They are the differences between neighbouring cells of a narrower kernel. With differences, a constant grid has
+    /// a gradient of zero, and each frequency's error stays in proportion to its own derivative.
     pub fn derivatives(self) -> Polynomials<f64> {
-        let (width, narrower) = (self.width - 1, self.polynomials(Part::Narrower, self.width - 1));
+        let width = self.width - 1;
+        let narrower = self.polynomials(Part::Narrower, self.width - 1);
         let own = |power, cell| if cell < width { narrower.coefficient(width, power, cell) } else { 0.0 };
         let difference = |power, cell: usize| own(power, cell.wrapping_sub(1)) - own(power, cell);
         Polynomials { coefficients: from_fn(|power| from_fn(|cell| difference(power, cell))) }
@@ -112,7 +116,8 @@ impl Design {
     }
 
     fn polynomials(self, part: Part, width: usize) -> Polynomials<f64> {
-        let (mut coefficients, cells) = ([[0.0; MAX_WIDTH / 2]; MAX_TERMS], width.div_ceil(2));
+        let mut coefficients = [[0.0; MAX_WIDTH / 2]; MAX_TERMS];
+        let cells = width.div_ceil(2);
         for index in 0..terms(width) * cells {
             coefficients[index / cells][index % cells] = self.number(part, index);
         }

@@ -31,9 +31,11 @@ fn rounding(design: Design) -> f64 {
 #[test]
 fn no_frequency_or_offset_is_worse_than_listed() {
     for design in designs() {
-        let (kernel, listed) = (design.kernel(), design.tabulated_error());
+        let kernel = design.kernel();
+        let listed = design.tabulated_error();
         let band = kernel.spectrum().0;
-        let (mut worst, mut square) = (0f64, 0.0);
+        let mut worst = 0f64;
+        let mut square = 0.0;
         for t in midpoints().map(|share| 2.0 * share - 1.0).chain([-1.0, 1.0]) {
             let weights = kernel.weights(t);
             assert!(weights.iter().all(|weight| weight.abs() < 1.0001), "{design:?}: {weights:?}");
@@ -53,7 +55,9 @@ fn no_frequency_or_offset_is_worse_than_listed() {
 #[test]
 fn no_derivative_is_worse_than_listed() {
     for design in designs().filter(|design| design.width > MIN_WIDTH) {
-        let (kernel, derivatives, width) = (design.kernel(), design.derivatives(), design.width);
+        let kernel = design.kernel();
+        let derivatives = design.derivatives();
+        let width = design.width;
         for t in midpoints().map(|share| 2.0 * share - 1.0).step_by(4).chain([1.0]) {
             // The second half of a derivative is the first half mirrored and negated.
             let derivative = |cell: usize| {

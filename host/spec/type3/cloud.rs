@@ -1,10 +1,10 @@
-//! Where one end's points lie. A kernel amplifies rounding most at the edge of its band, and unlike modes, points
-//! may all lie there, or at one peak of its error.
+//! Where the sources or the targets of a type 3 lie. The planner needs to know, since a kernel amplifies rounding most
+//! at the edge of its band. Unlike modes, points may all lie there, or at one peak of the kernel's error.
 
 use crate::spec::accuracy::AxisError;
 use crate::spec::catalog::Design;
 
-/// How many points are looked at.
+/// The size of the sample of points.
 pub const SAMPLES: usize = 512;
 const BINS: usize = 20;
 /// Points that fill this many bins average over the ripples of a kernel's error. Uniform ones fill 15.
@@ -14,7 +14,7 @@ const NEGLIGIBLE_CENTRE: f64 = 0.01;
 /// Keeps the scales that follow from a reach finite.
 const LEAST_REACH: f64 = 1e-280;
 
-/// The sources or the targets.
+/// A summary of the sources, or of the targets.
 pub struct Cloud {
     pub points: usize,
     pub axes: Vec<Extent>,
@@ -33,7 +33,8 @@ pub struct Extent {
 
 impl Extent {
     pub fn new(least: f64, greatest: f64, samples: &[f64]) -> Self {
-        let (middle, half) = (0.5 * least + 0.5 * greatest, 0.5 * greatest - 0.5 * least);
+        let middle = 0.5 * least + 0.5 * greatest;
+        let half = 0.5 * greatest - 0.5 * least;
         let centre = if middle.abs() <= NEGLIGIBLE_CENTRE * half { 0.0 } else { middle };
         let farthest = (greatest - centre).max(centre - least);
         let reach = farthest.max(LEAST_REACH);
@@ -53,7 +54,7 @@ impl Extent {
 }
 
 impl Cloud {
-    /// Zero past the last axis.
+    /// The centre on each axis, padded with zeros to three axes.
     pub fn centre(&self) -> [f64; 3] {
         std::array::from_fn(|axis| self.axes.get(axis).map_or(0.0, |extent| extent.centre))
     }
@@ -77,7 +78,8 @@ impl Cloud {
 
     /// A kernel's error on each axis, where the points are its frequencies at these scales.
     pub fn errors(&self, design: Design, radians_per_unit: &[f64]) -> Vec<AxisError> {
-        let (kernel, table) = (design.kernel(), design.tabulated_error());
+        let kernel = design.kernel();
+        let table = design.tabulated_error();
         // Points along a diagonal meet the largest corrections of all axes at once, so the mean is over the product.
         let mut squares = vec![1.0; self.axes[0].distances.len()];
         let of_axis = |(axis, scale): (&Extent, &f64)| {

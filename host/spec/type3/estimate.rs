@@ -1,4 +1,4 @@
-//! What a block of sources and targets would cost, from its counts and extents alone. It takes a
+//! Estimates what a block of sources and targets would cost, from its counts and extents alone. An estimate takes a
 //! thousandth of the time of planning the block.
 
 use std::f64::consts::PI;
@@ -10,35 +10,35 @@ use crate::limits::{MAX_DIRECT_TERMS, MAX_MODES_PER_AXIS};
 use crate::spec::catalog::Design;
 use crate::spec::{Contract, CostModel, Prediction, Request, fine_grid};
 
-/// What a block needs for each coordinate while its points are being set.
+/// The memory that a block needs for each coordinate while its points are being set.
 const BYTES_WHILE_SETTING: usize = 32;
-/// The launches of a block, or the starts of its threads, and a share of its planning.
+/// A block's fixed cost: its launches, or the starts of its threads, and a share of its planning.
 pub const DIRECT_BLOCK_SECONDS: f64 = 2e-5;
 const GRIDDED_BLOCK_SECONDS: f64 = 1e-4;
-/// Taking a value into a block or out of it, in terms of a direct sum.
+/// The cost of copying a value into a block or out of it, counted in terms of a direct sum.
 const TERMS_PER_MOVE: f64 = 1.0;
-/// Two kernels err, and their errors may add up.
+/// Type 3 has two kernels, whose errors may add up.
 const ERROR_OVER_TABLE: f64 = 2.0;
 /// Keeps the product of three axes finite.
 const MOST_CELLS: f64 = 1e90;
 
 pub struct Estimator<'a> {
-    /// Its memory limit is what one block may take.
+    /// The request for one block, whose memory limit is what that block may take.
     pub request: Request,
     pub may_sum: bool,
     device: &'a dyn CostModel,
     seconds_per_term: f64,
-    /// An upsampling and a width for the least grids, and the same for the fastest points.
+    /// The upsampling and width that give the smallest grids, and those that give the fastest points.
     kernels: Vec<(f64, usize)>,
 }
 
-/// In seconds.
+/// A block's estimated time, in seconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Estimate {
-    /// By the better method that is allowed and fits, or infinite.
+    /// The time by the faster method that is allowed and fits, or infinity if there is none.
     pub best: f64,
     pub is_direct: bool,
-    /// On grids, even if they do not fit.
+    /// The time on grids, even if they do not fit.
     pub gridded: f64,
 }
 
@@ -76,7 +76,7 @@ impl<'a> Estimator<'a> {
         Estimate { best: best.min(direct), is_direct: direct < best, gridded }
     }
 
-    /// What its points cost on grids, however close together they are.
+    /// What this many sources and targets cost on grids, however close together they are.
     pub fn least(&self, counts: [usize; 2]) -> f64 {
         self.on_grids(counts, [0.0; 3], self.kernels[self.kernels.len() - 1]).0
     }
@@ -85,7 +85,7 @@ impl<'a> Estimator<'a> {
         BYTES_WHILE_SETTING * self.request.modes.len() * (counts[0] + counts[1])
     }
 
-    /// What that leaves of the memory limit for the block's plan.
+    /// What the memory limit leaves for the plan of a block with this many sources and targets.
     pub fn room(&self, counts: [usize; 2]) -> usize {
         self.request.memory_left(self.bytes_while_setting(counts))
     }
@@ -103,13 +103,13 @@ impl<'a> Estimator<'a> {
         }
     }
 
-    /// The seconds, and whether the grids fit.
+    /// The time on grids with this upsampling and width, and whether the grids fit.
     fn on_grids(&self, counts: [usize; 2], phases: [f64; 3], (factor, width): (f64, usize)) -> (f64, bool) {
         let cells = |phase: &f64| {
             (2.0 * factor * phase / PI + width as f64 + 2.0).clamp(2.0 * width as f64, MOST_CELLS)
         };
         let wanted = phases[..self.request.modes.len()].iter().map(cells);
-        // Past the longest axis the cost model is only scaled.
+        // Past the longest axis that a plan may have, the cost model's time is scaled up in proportion.
         let modes: Vec<_> = wanted.clone().map(|cells| (cells as usize).min(MAX_MODES_PER_AXIS)).collect();
         let excess: f64 = wanted.map(|cells| (cells / MAX_MODES_PER_AXIS as f64).max(1.0)).product();
         let grid = fine_grid(&modes, factor, self.device);

@@ -46,17 +46,17 @@ pub struct Type3Spec {
     pub inner: Spec,
     /// The outer cell's size along each axis, in the sources' units.
     pub steps: Vec<f64>,
-    /// The sources' and the targets'.
+    /// The centres of the sources and of the targets.
     pub centres: [[f64; 3]; 2],
-    /// No source's coordinate times a target's is larger.
+    /// A bound on any source's coordinate times any target's.
     pub largest_phase: f64,
     pub expected_error: f64,
-    /// For one vector, by the device's cost model.
+    /// The time for one vector, by the device's cost model.
     pub seconds: f64,
 }
 
 impl Type3Spec {
-    /// From the sources to radians, with one period across the outer grid.
+    /// The map from the sources' coordinates to radians, with one period across the outer grid.
     pub fn source_map(&self, axis: usize) -> Rescale {
         let [period, period_low] = exact_product(self.outer.grid[axis] as f64, self.steps[axis]);
         let high = TURN[0] / period;
@@ -64,7 +64,7 @@ impl Type3Spec {
         Rescale::linear(self.centres[0][axis], [high, low])
     }
 
-    /// From the targets to radians per outer cell.
+    /// The map from the targets' coordinates to radians per outer cell.
     pub fn target_map(&self, axis: usize) -> Rescale {
         Rescale::linear(self.centres[1][axis], [self.steps[axis], 0.0])
     }
@@ -82,7 +82,7 @@ impl Type3Spec {
     }
 }
 
-/// The request's `modes` give only the dimension. Its sets all get the same grids.
+/// A type 3 to be planned. The request's `modes` give only the dimension. All its sets get the same grids.
 pub struct Problem<'a> {
     pub request: &'a Request,
     pub sources: &'a Cloud,
@@ -128,7 +128,8 @@ impl Problem<'_> {
         }))
     }
 
-    /// `Err(None)` if no pair of kernels is accurate enough.
+    /// The cheapest pair of outer and inner kernels that meets the tolerance. The error is `None` if no pair is
+    /// accurate enough.
     fn search(
         &self,
         tolerance: f64,
@@ -167,7 +168,8 @@ impl Problem<'_> {
                 return Ok(None);
             }
             let Some(spec) = self.verify((outer, inner, *cost), tolerance, contract) else { continue };
-            let (needed, limit) = (spec.bytes(), self.request.memory_limit);
+            let needed = spec.bytes();
+            let limit = self.request.memory_limit;
             match refusal {
                 _ if needed <= limit => return Ok(Some(spec)),
                 Some(Error::MemoryLimit { needed: fewest, .. }) if fewest <= needed => {}
@@ -237,7 +239,8 @@ impl Problem<'_> {
         }
         let second =
             predict(&self.inner_errors(outer, inner)).with_fft_rounding(fft_rounding).inside(outer_errors);
-        let (outer_share, inner_share) = (first.tolerance(contract), second.tolerance(contract));
+        let outer_share = first.tolerance(contract);
+        let inner_share = second.tolerance(contract);
         let slack = tolerance / reach(second);
         (slack >= 1.0).then(|| {
             let [spreading, type2] = self.requests(outer, slack * outer_share, slack * inner_share);
@@ -297,7 +300,8 @@ impl Problem<'_> {
     }
 }
 
-/// Onto a grid of the request's modes. The cost model counts an FFT, which is most of its time for no points.
+/// The time to spread onto a grid of the request's modes. The cost model also counts an FFT, which is most of its time
+/// for no points, so that time is taken off.
 fn spreading_seconds(device: &dyn CostModel, request: &Request, width: usize) -> f64 {
     device.seconds(request, &request.modes, width)
         - 0.8 * device.seconds(&Request { points: 0, ..request.clone() }, &request.modes, width)

@@ -1,7 +1,7 @@
 //! Splits type 3 into blocks, each a group of sources with a group of targets.
 //!
-//! The dearest block is split first, at whichever end makes its grids cheaper. A split may pay only
-//! after several more, so none is judged until the search has ended.
+//! The most costly block is split first, by its sources or by its targets (its two *ends*), whichever makes its grids
+//! cheaper. A split may pay only after several more, so none is judged until the search has ended.
 //!
 //! Among many clusters, the first cuts gain nothing at either end, and each needless cut of the other end
 //! multiplies the blocks. So the search is repeated with each end left whole.
@@ -12,20 +12,20 @@ use std::ops::Range;
 use super::estimate::{Estimate, Estimator};
 use super::tree::Tree;
 
-/// About what it takes to try both splits of a block.
+/// About the time that it takes to try both splits of a block.
 const SECONDS_PER_SPLIT: f64 = 1e-5;
 /// However little there is to gain, there is time to take off a few outliers.
 const FEWEST_SPLITS: usize = 8;
 
 pub struct Partition {
     pub blocks: Vec<Block>,
-    /// Infinite if some block fits no method.
+    /// The time of all the blocks, which is infinite if some block fits no method.
     pub seconds: f64,
 }
 
 #[derive(Clone, Copy)]
 pub struct Block {
-    /// In the sources' tree and in the targets'.
+    /// The block's group in the sources' tree, and its group in the targets' tree.
     pub groups: [usize; 2],
     pub estimate: Estimate,
 }
@@ -39,7 +39,7 @@ pub struct Effort {
     pub tries_each_end_alone: bool,
 }
 
-/// The trees have so many `sets`, which go together in pairs.
+/// The cheapest blocks that the search finds. Each tree starts with `sets` groups, which pair up into the first blocks.
 pub fn partition(trees: &mut [Tree; 2], sets: usize, estimator: &Estimator, effort: Effort) -> Partition {
     let at_both_ends = search(trees, (sets, 0..2), estimator, (effort, f64::INFINITY));
     [0..1, 1..2].into_iter().filter(|_| effort.tries_each_end_alone).fold(at_both_ends, |best, end| {
@@ -48,7 +48,7 @@ pub fn partition(trees: &mut [Tree; 2], sets: usize, estimator: &Estimator, effo
     })
 }
 
-/// Cuts only these `ends`. An earlier search has found blocks that take the seconds `to_beat`.
+/// One search, which cuts only these `ends`. An earlier search has found blocks that take the seconds `to_beat`.
 fn search(
     trees: &mut [Tree; 2],
     (sets, ends): (usize, Range<usize>),
@@ -58,13 +58,13 @@ fn search(
     let occupied = (0..sets).filter(|&set| trees.iter().all(|tree| tree.count(set) > 0));
     let mut blocks: Vec<_> = occupied.map(|set| assess(trees, [set; 2], estimator)).collect();
     let (roots, unsplit): (_, f64) = (blocks.len(), blocks.iter().map(|block| block.estimate.best).sum());
-    // The bits of positive numbers are in their order.
+    // Positive floats are ordered as their bits are.
     let rank = |block: &Block, index: usize| {
         (block.estimate.best.to_bits(), block.estimate.gridded.to_bits(), index)
     };
     let mut waiting: BinaryHeap<_> =
         blocks.iter().zip(0..).map(|(block, index)| rank(block, index)).collect();
-    // The parts of the `n`th of these are the blocks `roots + 2n` and the next.
+    // The blocks that have been split. The halves of the `n`th are the block `roots + 2n` and the next.
     let mut split = Vec::new();
     while let Some((.., index)) = waiting.pop() {
         let to_gain = to_beat.min(unsplit).min(blocks[index].estimate.best * (waiting.len() + 1) as f64);
@@ -90,7 +90,8 @@ fn search(
             (seconds[index], first_parts[index]) = (seconds[first] + seconds[first + 1], Some(first));
         }
     }
-    let (mut chosen, mut open) = (Vec::new(), Vec::from_iter((0..roots).rev()));
+    let mut chosen = Vec::new();
+    let mut open = Vec::from_iter((0..roots).rev());
     while let Some(index) = open.pop() {
         match first_parts[index] {
             Some(first) => open.extend([first + 1, first]),
@@ -112,14 +113,14 @@ fn assess(trees: &[Tree; 2], groups: [usize; 2], estimator: &Estimator) -> Block
     Block { groups, estimate: estimator.estimate([0, 1].map(|end| trees[end].count(groups[end])), phases) }
 }
 
-/// `None` if that cannot pay.
+/// The two halves of a block, or `None` if splitting it cannot pay.
 fn halve(
     trees: &mut [Tree; 2],
     block: Block,
     ends: Range<usize>,
     estimator: &Estimator,
 ) -> Option<[Block; 2]> {
-    // A split visits one end's points twice.
+    // After a split, the points of the end that was not cut are visited twice.
     let [sources, targets] = block.counts(trees);
     if block.estimate.best <= estimator.least([sources + sources.min(targets), targets]) {
         return None;

@@ -10,30 +10,32 @@ use crate::error::Error;
 use crate::limits::{MAX_BLOCKS, MAX_DIRECT_TERMS};
 use crate::spec::{CostModel, Request};
 
-/// Bringing a point to the host, and sorting it into a group there.
+/// The time to bring a point to the host, and to sort it into a group there.
 const SECONDS_TO_GROUP_A_POINT: f64 = 2e-8;
-/// Nothing that is faster than this is looked into.
+/// A transform that is faster than this is never split for speed.
 const LEAST_SECONDS: f64 = 2e-3;
 /// Blocks must promise to take less than this share of the time, for a sample and then for all points.
 const SAMPLED_SHARE: f64 = 0.5;
 const WORTHWHILE_SHARE: f64 = 0.7;
-/// For the blocks that are used.
+/// The effort for the blocks that will be used.
 const EFFORT: Effort = Effort { share: 0.1, most_splits: MAX_BLOCKS, tries_each_end_alone: true };
-/// For a sample of the points.
+/// The effort for a trial on a sample of the points.
 const SAMPLED_EFFORT: Effort = Effort { share: 0.002, ..EFFORT };
-/// For each limit that a refusal might name. Its fewer blocks leave the real search room to shrink them.
+/// The effort for each memory limit that a refusal might recommend. Its fewer blocks leave the real search room to
+/// shrink them.
 const ADVISING_EFFORT: Effort =
     Effort { share: 0.002, most_splits: MAX_BLOCKS / 4, tries_each_end_alone: false };
-/// Where a block's plan is larger than its estimate, the search is repeated with less room, so many times.
+/// Where a block's plan is larger than its estimate, the search is repeated with less room, up to this many times.
 const ATTEMPTS: i32 = 5;
 const SHRINKING: f64 = 0.6;
-/// Blocks that would take longer than this, and than so many times their points' least cost, more likely
-/// stand for a mistake in the units. Only a memory limit asks for them.
+/// Blocks that would take longer than this, and many times longer than their points' least cost, more likely stand for
+/// a mistake in the units. They are used only if the user has set a memory limit.
 const UNASKED_SECONDS: f64 = 600.0;
 const UNASKED_SLOWDOWN: f64 = 100.0;
-/// A refusal names no limit that would make the transform slower than this.
+/// A refusal recommends no limit that would slow the transform by more than this factor.
 const ADVISED_SLOWDOWN: f64 = 8.0;
-/// Planning every block for every limit that is tried would take longer than the transform.
+/// Only this many blocks are planned for each limit that is tried, since planning all would take longer than the
+/// transform.
 const BLOCKS_TRIED_FOR_ADVICE: usize = 4;
 /// Vectors go together while their copies in the blocks' order take no more than this.
 const USEFUL_COPY_BYTES: usize = 1 << 30;
@@ -42,7 +44,7 @@ pub struct Splitter<'a> {
     pub request: &'a Request,
     pub device: &'a dyn CostModel,
     pub seconds_per_term: f64,
-    /// Of the sources and of the targets.
+    /// The numbers of sources and of targets.
     pub counts: [usize; 2],
     /// Whether the request's memory limit is the user's own.
     pub is_limited: bool,
@@ -51,23 +53,23 @@ pub struct Splitter<'a> {
 pub struct Layout {
     pub blocks: Vec<BlockSpec>,
     pub vectors_in_flight: usize,
-    /// The coordinates, the orders, and the copies of the vectors in flight.
+    /// The memory for the coordinates, the orders, and the copies of the vectors in flight.
     pub fixed_bytes: usize,
 }
 
 pub struct BlockSpec {
-    /// Of the sources and of the targets, in their trees' orders.
+    /// The block's ranges of sources and of targets, in their trees' orders.
     pub ranges: [Range<usize>; 2],
-    /// `None` for a direct sum.
+    /// The block's grids, or `None` for a direct sum.
     pub grids: Option<Type3Spec>,
-    /// What its plan keeps, and the most that it takes while it is made.
+    /// The memory that the block's plan keeps, and then the most that it takes while it is made.
     pub bytes: usize,
     pub peak_bytes: usize,
 }
 
 impl Splitter<'_> {
-    /// Whether blocks may well beat the `seconds` of one, judged without a pass over the points.
-    /// That one `is_direct` if it sums term by term.
+    /// Whether blocks may well beat the `seconds` of the unsplit transform, judged without a pass over the points.
+    /// `is_direct` says whether the unsplit transform sums term by term.
     pub fn is_promising(
         &self,
         (seconds, is_direct): (f64, bool),
@@ -93,12 +95,12 @@ impl Splitter<'_> {
         is_direct || partition(&mut sampled(), 1, &estimator, SAMPLED_EFFORT).seconds < goal
     }
 
-    /// `None` unless blocks fit, and take well under the `seconds` of one.
+    /// The blocks, or `None` unless they fit and take well under the `seconds` of the unsplit transform.
     pub fn split(&self, trees: &mut [Tree; 2], seconds: f64) -> Option<Layout> {
         self.lay_out(trees, seconds, (EFFORT, usize::MAX))
     }
 
-    /// Searches with this `effort`, and plans only so many blocks: those with the dearest grids.
+    /// Searches with this `effort`, and plans a limited number of the blocks: those with the most costly grids.
     fn lay_out(
         &self,
         trees: &mut [Tree; 2],
@@ -124,11 +126,11 @@ impl Splitter<'_> {
                 .map(|block| block.counts(trees))
                 .map(|[sources, targets]| sources.saturating_mul(targets));
             if terms.fold(0, usize::saturating_add) > MAX_DIRECT_TERMS {
-                // Only a limit makes it right to take even longer on grids.
+                // Only the user's own memory limit justifies grids that take even longer than the sums.
                 self.is_limited.then(|| estimator.may_sum = false)?;
                 continue;
             }
-            // The dearest grids are the likeliest not to fit, so they are tried first.
+            // The most costly grids are the likeliest not to fit, so they are tried first.
             let on_grids =
                 |block: &Block| if block.estimate.is_direct { 0.0 } else { block.estimate.gridded };
             found.blocks.sort_by(|a, b| on_grids(b).total_cmp(&on_grids(a)));
@@ -145,9 +147,10 @@ impl Splitter<'_> {
         None
     }
 
-    /// About the least limit that is of use, given one that does without a split.
+    /// About the least memory limit that is of use, given the limit `whole` that suffices without a split.
     pub fn least_limit(&self, trees: &mut [Tree; 2], whole: usize) -> usize {
-        let (mut refused, mut enough) = (self.request.memory_limit.max(self.fixed_bytes(1)), whole);
+        let mut refused = self.request.memory_limit.max(self.fixed_bytes(1));
+        let mut enough = whole;
         let unlimited =
             partition(trees, self.request.sets, &self.estimator(usize::MAX), ADVISING_EFFORT).seconds;
         let seconds = ADVISED_SLOWDOWN * unlimited / WORTHWHILE_SHARE;
@@ -165,7 +168,7 @@ impl Splitter<'_> {
         Estimator::new(&Request { memory_limit, ..self.request.clone() }, self.device, self.seconds_per_term)
     }
 
-    /// A vector's input and output in a block, and its sums in double precision.
+    /// The memory for one vector's input and output in a block, and for its sums in double precision.
     fn copy_bytes(&self) -> usize {
         2 * self.request.precision.bytes() * (self.counts[0] + self.counts[1])
             + size_of::<[f64; 2]>() * self.counts[0].max(self.counts[1])
@@ -183,8 +186,8 @@ impl Splitter<'_> {
         estimator: &Estimator,
         vectors: usize,
     ) -> Result<BlockSpec, Error> {
-        let (counts, ranges) =
-            (block.counts(trees), [0, 1].map(|end| trees[end].groups[block.groups[end]].range.clone()));
+        let counts = block.counts(trees);
+        let ranges = [0, 1].map(|end| trees[end].groups[block.groups[end]].range.clone());
         if block.estimate.is_direct {
             let bytes = direct::bytes(self.request.modes.len(), counts, vectors);
             return Ok(BlockSpec { ranges, grids: None, bytes, peak_bytes: bytes });

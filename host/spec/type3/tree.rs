@@ -1,4 +1,5 @@
-//! One end's points, cut into ever smaller groups. Each group is a range of one ordering of them.
+//! A binary tree over the sources or the targets of a type 3, grown on demand. Each group is a range of one ordering of
+//! the points.
 
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ pub type Point = [f64; 4];
 
 /// Gaps are looked for in this many slices of an axis.
 const SLICES: u32 = u64::BITS;
-/// A gap that is one slice wider is worth a cut that is so many slices further from the middle.
+/// A gap that is one slice wider is worth a cut that is this many slices further from the middle.
 const WORTH_OF_A_SLICE: f64 = 8.0;
 /// An axis whose phases span fewer radians has the shortest grid already.
 const LEAST_USEFUL_PHASE: f64 = 4.0;
@@ -26,29 +27,30 @@ pub struct Group {
 
 pub struct Tree {
     pub points: Vec<Point>,
-    /// The sets come first.
+    /// The tree's nodes. The first are its roots, one for each set.
     pub groups: Vec<Group>,
     dimensions: usize,
-    /// How many points each of these stands for, if they are a sample.
+    /// How many points each stored point stands for, if they are a sample.
     weight: f64,
 }
 
 impl Group {
-    /// Half its extent, which cannot overflow.
+    /// Half the group's extent on an axis, which unlike the whole extent cannot overflow.
     pub fn reach(&self, axis: usize) -> f64 {
         0.5 * self.greatest[axis] - 0.5 * self.least[axis]
     }
 
-    /// From 0 to 1.
+    /// Where a point lies in the group's extent on an axis, from 0 to 1.
     fn share(&self, point: &Point, axis: usize) -> f64 {
         (0.5 * point[axis] - 0.5 * self.least[axis]) / self.reach(axis)
     }
 }
 
 impl Tree {
-    /// `points` is room for them, and the coordinates are `[axis][point]`. There is at least one.
+    /// A tree of one or more points. `points` is storage for them, and the coordinates are `[axis][point]`.
     pub fn new(mut points: Vec<Point>, coordinates: &[f64], set_bounds: &[usize], weight: f64) -> Self {
-        let (len, dimensions) = (points.len(), coordinates.len() / points.len());
+        let len = points.len();
+        let dimensions = coordinates.len() / points.len();
         for (index, point) in points.iter_mut().enumerate() {
             let along = |axis: usize| if axis < dimensions { coordinates[axis * len + index] } else { 0.0 };
             *point = [along(0), along(1), along(2), index as f64];
@@ -64,8 +66,8 @@ impl Tree {
         (self.groups[group].range.len() as f64 * self.weight).round() as usize
     }
 
-    /// The two groups that a group is cut into. The first call settles the cut, for the other end's group
-    /// that it names.
+    /// The two groups that a group is cut into. The first call settles the cut, to suit `partner`, a group of the other
+    /// tree.
     pub fn halves(&mut self, index: usize, partner: &Group) -> Option<[usize; 2]> {
         let group = self.groups[index].clone();
         if group.halves.is_none() && group.range.len() > 1 {
@@ -76,10 +78,11 @@ impl Tree {
         self.groups[index].halves
     }
 
-    /// Of a group that is not empty.
+    /// The summary of a group, which must not be empty.
     pub fn cloud(&self, group: usize) -> Cloud {
         let Group { range, least, greatest, .. } = &self.groups[group];
-        let (points, samples) = (&self.points[range.clone()], SAMPLES.min(range.len()));
+        let points = &self.points[range.clone()];
+        let samples = SAMPLES.min(range.len());
         let extent = |axis: usize| {
             let sample = |index: usize| points[Sample { points: points.len(), samples }.point(index)][axis];
             Extent::new(least[axis], greatest[axis], &(0..samples).map(sample).collect::<Vec<_>>())
@@ -99,8 +102,8 @@ impl Tree {
         self.groups.len() - 1
     }
 
-    /// Puts the points on one side of a cut first, and tells how many they are: at least one, and not all.
-    /// It cuts at a gap if there is one, and otherwise halves the axis with the longest grid.
+    /// Moves the points on one side of a cut to the front, and returns their number: at least one, and not all. The cut
+    /// is at a gap if there is one, and otherwise halves the axis with the longest grid.
     fn cut(&mut self, group: &Group, partner: &Group) -> usize {
         let points = &mut self.points[group.range.clone()];
         let phase = |axis: usize| 4.0 * (group.reach(axis) * partner.reach(axis));

@@ -12,12 +12,12 @@ pub struct Field {
     pub divides_by_n: bool,
     /// The least and the greatest `n - 1`. From the horizon on it is -1.
     pub depths: [f64; 2],
-    /// The same less the tilt.
+    /// The least and the greatest `n - 1`, less the tilt.
     pub curved_depths: [f64; 2],
 }
 
 impl Field {
-    /// Takes the tilt out where that helps.
+    /// The field of an image, with its tilt taken out where that helps.
     pub fn new(pixels: [usize; 2], pixel: [f64; 2], centre: [f64; 2], divides_by_n: bool) -> Self {
         let level = [0, 1].map(|axis| SkyAxis {
             pixels: pixels[axis],
@@ -38,7 +38,8 @@ impl Field {
         let highest = depth(centre[0].powi(2) + centre[1].powi(2));
         let [rows, columns] = level.map(|axis| SkyAxis { slope: -axis.centre / (1.0 + highest), ..axis });
         let in_corner = |corner: usize| {
-            let (row, column) = (corner / 2 * (rows.entries() - 1), corner % 2 * (columns.entries() - 1));
+            let row = corner / 2 * (rows.entries() - 1);
+            let column = corner % 2 * (columns.entries() - 1);
             depth(rows.square(row) + columns.square(column)) - (rows.tilt(row) + columns.tilt(column))
         };
         // Rounding must not carry a pixel out of the range, which is the band of the kernel along `w`.

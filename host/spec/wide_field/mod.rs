@@ -1,4 +1,5 @@
-//! W-gridding: the visibilities are spread along `w` onto planes, each of which is a 2D transform.
+//! The plan for w-gridding (Arras et al. 2021): the visibilities are spread along `w` onto planes, each of which is a
+//! 2D transform.
 //!
 //! Every `w` is made positive, and falls in a *slab*. With a kernel of width `W`, slab `s` touches the planes
 //! `s..s + W`, and plane `p` lies `p + 1 - W / 2` slabs from zero. The image is real, so a plane below zero
@@ -25,23 +26,23 @@ pub const LONGEST_PIECE: usize = 1 << 15;
 
 /// What a device spends on one plane. The request's points are the visibilities that touch it.
 pub trait PlaneCosts: CostModel {
-    /// They reach over this share of the grid along `v`.
+    /// The time of one plane, whose visibilities reach over this `share` of the grid along `v`.
     fn plane_seconds(&self, request: &Request, grid: &[usize], width: usize, share: f64) -> f64;
 
     fn plane_footprint(&self, request: &Request, grid: &[usize], width: usize, strips: Strips) -> Footprint;
 
-    /// The cells along `v` of the strips that it wants each slab sorted into, if it does.
+    /// The width in cells along `v` of the strips that the device wants each slab sorted into, if it wants any.
     fn strip_cells(&self, precision: Precision) -> Option<usize>;
 }
 
 /// What the planner knows of the visibilities.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Coverage {
-    /// Those that are not flagged.
+    /// The number of visibilities that are not flagged.
     pub used: usize,
-    /// The greatest sizes of their `u`, `v` and `w`, in wavelengths.
+    /// The greatest magnitudes of their `u`, `v` and `w`, in wavelengths.
     pub reach: [f64; 3],
-    /// Of the baselines, the weights and the order, which no choice changes.
+    /// The memory of the baselines, the weights and the order, which no choice of the planner changes.
     pub bytes: usize,
 }
 
@@ -63,15 +64,16 @@ impl Strips {
 
 #[derive(Clone, Debug)]
 pub struct WideFieldSpec {
-    /// Of one plane. Its points are the most that any has, and its footprint is that of the planes' stage.
+    /// The 2D transform of one plane. Its points are the most that any plane has, and its footprint is that of the
+    /// planes' stage.
     pub plane: Spec,
     pub field: Field,
-    /// Where the w-term is negligible there is none, and one plane.
+    /// The kernel along `w`. Where the w-term is negligible there is none, and only one plane.
     pub along_w: Option<Arc<Kernel>>,
     pub slabs_per_wavelength: f64,
     pub slabs: usize,
     pub strips: Strips,
-    /// Beside those of the planes' stage.
+    /// The memory that is kept besides that of the planes' stage.
     other_bytes: usize,
 }
 
@@ -80,7 +82,7 @@ pub struct WideFieldSpec {
 pub struct Part {
     pub slab: usize,
     pub profile: Profile,
-    /// Whether it comes with `u` and `v` negated and its values conjugated.
+    /// Whether the slab comes with `u` and `v` negated and its values conjugated.
     pub is_mirrored: bool,
 }
 
@@ -105,7 +107,7 @@ impl WideFieldSpec {
         ((w * self.slabs_per_wavelength) as usize).min(self.slabs - 1)
     }
 
-    /// Those that some slab with visibilities touches.
+    /// The planes that some slab with visibilities touches.
     pub fn planes(&self, is_occupied: impl Fn(usize) -> bool + Copy) -> impl Iterator<Item = Plane> {
         let width = self.width_along_w();
         let parts = move |plane: usize, is_mirrored: bool| {
@@ -127,7 +129,7 @@ impl WideFieldSpec {
         ((width - 1) / 2..self.slabs + width - 1).map(plane).filter(|plane| !plane.parts.is_empty())
     }
 
-    /// The same, once the most visibilities on any plane are known.
+    /// This plan, revised once the most visibilities on any plane are known.
     pub fn with_fullest_plane(mut self, points: usize, device: &dyn PlaneCosts) -> Self {
         let Spec { request, grid, kernel, footprint, .. } = &mut self.plane;
         request.points = points;
@@ -145,7 +147,8 @@ impl WideFieldSpec {
             let (band, series) = kernel.spectrum();
             (TAU / self.slabs_per_wavelength / band, series)
         });
-        let (middle_depth, spectrum) = (self.field.middle_depth(), Spectrum::new(series));
+        let middle_depth = self.field.middle_depth();
+        let spectrum = Spectrum::new(series);
         let gain = Gain { sky, middle_depth, to_band, spectrum, divides_by_n, element: PhantomData };
         (gain, self.plane.kernel.all_corrections(frequencies))
     }

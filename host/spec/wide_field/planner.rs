@@ -12,11 +12,11 @@ use crate::spec::accuracy::{AxisError, Contract, LongestSums, Prediction};
 use crate::spec::catalog::{Design, UPSAMPLINGS};
 use crate::spec::{Precision, Request, Spec, fine_grid, round_up};
 
-/// Of the kernels for one upsampling that could pass, only so many of the narrowest are tried.
+/// Of the kernels for one upsampling that could pass, only this many of the narrowest are tried.
 const WIDTHS_TRIED: usize = 4;
-/// Sums that may have only so many terms double the time of a visibility.
+/// Limiting each sum to this many terms doubles the time of a visibility.
 const SHORT_SUM: f64 = 128.0;
-/// Phases that doubles hold worse than this are the fault of the baselines, not of the tolerance.
+/// If doubles hold the phases worse than this, the error blames the baselines and not the tolerance.
 const ABSURD_ROUNDING: f64 = 1e-8;
 
 /// The planes' spacing and the kernel along `w`.
@@ -33,7 +33,7 @@ impl Stack {
         self.design.map_or(1, |design| design.width)
     }
 
-    /// If no slab is empty, or if every visibility has one to itself.
+    /// A bound on the planes: those needed if no slab is empty, or if every visibility has a slab to itself.
     fn planes(&self, visibilities: usize) -> usize {
         self.slabs.saturating_add(self.width() / 2).min(self.width() * visibilities.max(1))
     }
@@ -59,7 +59,7 @@ struct Planner<'a> {
     rounding: f64,
 }
 
-/// The request's modes are the field's pixels.
+/// The cheapest plan that meets the tolerance. The request's modes are the field's pixels.
 pub fn plan(
     request: &Request,
     field: Field,
@@ -149,14 +149,16 @@ impl<'a> Planner<'a> {
             hopeful.take(WIDTHS_TRIED).map(move |design| (grid, design))
         });
         in_plane.flat_map(move |(grid, design)| {
-            let (across, rates) = (design.tabulated_error(), self.rates(grid, design.width));
+            let across = design.tabulated_error();
+            let rates = self.rates(grid, design.width);
             let hopeful =
                 stacks.clone().into_iter().filter(move |stack| passes(&[across, across, stack.error]));
             hopeful.map(move |stack| Choice { grid, design, stack, rates })
         })
     }
 
-    /// The slab is twice as thick as `w` reaches, so its plane lies at that reach.
+    /// A stack of one plane, with no kernel along `w`. Its slab is twice as thick as `w` reaches, so the plane lies at
+    /// that reach.
     fn one_plane(&self) -> Stack {
         let reach = self.coverage.reach[2].max(1e-100);
         let off = PI * reach * self.depth_range;
@@ -188,14 +190,15 @@ impl<'a> Planner<'a> {
         [empty, (full - empty).max(0.0) / points as f64]
     }
 
-    /// A small grid amplifies rounding, and so allows only short sums. In `f32` those cost time. In `f64`
-    /// there is nothing wider to add in, so they are a last resort.
+    /// The time of a choice. A small grid amplifies rounding, and so allows only short sums. In `f32` those cost time.
+    /// In `f64` there is nothing wider to add in, so they are a last resort.
     fn seconds(
         &self,
         Choice { stack, rates: [per_plane, per_visit], .. }: Choice,
         longest_sum: usize,
     ) -> f64 {
-        let (used, longest_sum) = (self.coverage.used, longest_sum as f64);
+        let used = self.coverage.used;
+        let longest_sum = longest_sum as f64;
         let [planes, visits] =
             [per_plane * stack.planes(used) as f64, per_visit * (used * stack.width()) as f64];
         match self.request.precision {
@@ -211,7 +214,8 @@ impl<'a> Planner<'a> {
     }
 
     fn within_limits(&self, spec: WideFieldSpec) -> Result<WideFieldSpec> {
-        let (planes, limit) = (spec.slabs.saturating_add(spec.width_along_w()), self.request.memory_limit);
+        let planes = spec.slabs.saturating_add(spec.width_along_w());
+        let limit = self.request.memory_limit;
         limits::check("the number of planes along w", planes, limits::MAX_PLANES)?;
         if spec.bytes() <= limit { Ok(spec) } else { Err(Error::MemoryLimit { needed: spec.bytes(), limit }) }
     }
@@ -273,7 +277,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Its tolerance allows for the gain along `w`. A forced upsampling rules out the direct sum.
+    /// The request for one plane. Its tolerance allows for the `gain` of the deconvolution along `w`, and its forced
+    /// upsampling rules out the direct sum.
     fn of_plane(&self, points: usize, gain: f64) -> Request {
         let tolerance = self.request.tolerance / gain.max(1.0);
         let upsampling = self.request.upsampling.or(Some(UPSAMPLINGS[0]));

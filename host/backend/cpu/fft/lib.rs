@@ -19,7 +19,8 @@ macro_rules! impl_fft_float {
         impl FftFloat for $float {
             #[inline(never)]
             fn plan_both_ways(lengths: &[usize], direction: FftDirection) -> Vec<[Arc<dyn Fft<Self>>; 2]> {
-                let (mut planner, ways) = (FftPlanner::new(), [direction, direction.opposite_direction()]);
+                let mut planner = FftPlanner::new();
+                let ways = [direction, direction.opposite_direction()];
                 lengths.iter().map(|&len| ways.map(|way| planner.plan_fft(len, way))).collect()
             }
         }

@@ -1,4 +1,5 @@
-//! One dimension. A long line is folded into a matrix, so that its FFT fits the cache and the threads.
+//! The FFT in one dimension. A long line takes the four-step algorithm: it is viewed as a matrix, so that its short
+//! FFTs fit the cache and can be shared among threads.
 //!
 //! Cell `r · columns + c` is at row `r` and column `c`. After FFTs down the columns, a twiddle by the
 //! root of unity to the power `r · c`, and FFTs along the rows, that place holds bin `r + c · rows`.
@@ -22,11 +23,11 @@ pub const LONGEST_WHOLE: usize = 1 << 15;
 /// A row's twiddles are the products of this many fine ones and the coarse ones between them.
 pub const FINE_TWIDDLES: usize = 32;
 
-/// The lengths of the FFTs that make up one of `len`: itself, or the rows and the columns.
+/// The lengths of the FFTs that make up a line of `len`: the line itself, or the rows and the columns of its matrix.
 pub fn fold(len: usize) -> Vec<usize> {
-    // Rows of an even length can be packed.
+    // The number of columns is kept even, so that a row of real data can be packed.
     let divisors = (16..=len.isqrt()).filter(|rows| len > LONGEST_WHOLE && len.is_multiple_of(2 * rows));
-    // Sides that are multiples of eight suit the vectors, in the FFTs and the transposes alike.
+    // Sides that are multiples of eight suit the SIMD vectors, in the FFTs and the transposes alike.
     let merit = |&rows: &usize| rows << (rows.trailing_zeros().min(3) + (len / rows).trailing_zeros().min(3));
     divisors.max_by_key(merit).map_or(vec![len], |rows| vec![rows, len / rows])
 }
@@ -40,7 +41,8 @@ pub struct Roots {
 
 impl Roots {
     pub fn new(len: usize, sign: Sign) -> Self {
-        let (shift, turn) = (len.ilog2().div_ceil(2), if sign == Sign::Positive { TAU } else { -TAU });
+        let shift = len.ilog2().div_ceil(2);
+        let turn = if sign == Sign::Positive { TAU } else { -TAU };
         let root = |power: usize| {
             let nearest = if 2 * power > len { power as f64 - len as f64 } else { power as f64 };
             Complex64::cis(turn * (nearest / len as f64))
@@ -79,7 +81,8 @@ impl<T: Scalar> Job<'_, T> {
         self.for_each_part(1, &|grid, _| {
             // SAFETY: each task has its own grid and its own modes.
             unsafe {
-                let (cells, modes) = (self.grid(grid).part(0, transform.len), self.exchange.of_grid(grid));
+                let cells = self.grid(grid).part(0, transform.len);
+                let modes = self.exchange.of_grid(grid);
                 if self.way == Way::ToModes {
                     transform.lines(self.way).transform(cells);
                 }
@@ -92,12 +95,14 @@ impl<T: Scalar> Job<'_, T> {
     }
 
     pub(super) fn long_line_columns(&self) {
-        let (transform, columns) = (&self.plans.transforms[0], self.plans.transforms[1].len);
+        let transform = &self.plans.transforms[0];
+        let columns = self.plans.transforms[1].len;
         let columns = if self.storage == Storage::Packed { columns / 2 } else { columns };
         let width = transform.panel_width(self.count * columns, self.workers);
         let panels = columns.div_ceil(width);
         self.workers.for_each(self.count * panels, &|task| {
-            let (grid, part) = (self.grid(task / panels), chunk(task % panels, width, columns));
+            let grid = self.grid(task / panels);
+            let part = chunk(task % panels, width, columns);
             // SAFETY: each task has its own columns, and uses one matrix at a time.
             let matrix = || unsafe { Matrix::within(grid, 0..transform.len, part.clone(), columns) };
             let mut panel = Panel::new(self.fourier.isa, transform, self.way, part.len());
@@ -108,16 +113,18 @@ impl<T: Scalar> Job<'_, T> {
     }
 
     pub(super) fn long_line_rows(&self) {
-        let (isa, rows, transform) =
-            (self.fourier.isa, self.plans.transforms[0].len, &self.plans.transforms[1]);
+        let isa = self.fourier.isa;
+        let rows = self.plans.transforms[0].len;
+        let transform = &self.plans.transforms[1];
         let (Some(roots), columns) = (&self.plans.roots, transform.len) else { return };
         let width = transform.panel_width(self.count * rows, self.workers);
         self.for_each_part(rows.div_ceil(width), &|grid, part| {
-            let (part, modes) = (chunk(part, width, rows), self.exchange.of_grid(grid));
+            let part = chunk(part, width, rows);
+            let modes = self.exchange.of_grid(grid);
             let height = part.len();
-            // SAFETY: each part has its own rows.
+            // SAFETY: each task has its own range of rows.
             let cells = unsafe { self.grid(grid).part(part.start * columns, height * columns) };
-            // SAFETY: each part has its own bins, and so its own modes.
+            // SAFETY: each task has its own bins, and so its own modes.
             let exchange = |column: usize, staged: &mut [Complex<T>]| unsafe {
                 self.exchange_runs(&modes, part.start + column * rows, height, rows, staged);
             };
@@ -154,7 +161,7 @@ impl<T: Scalar> Job<'_, T> {
         step: usize,
         cells: &mut [Complex<T>],
     ) {
-        // SAFETY: the caller vouches for the exclusive use.
+        // SAFETY: this function's caller ensures that no other task writes the modes in these bins.
         unsafe {
             match self.storage {
                 Storage::Slab(_) => self.exchange_bins::<T>(
@@ -168,7 +175,7 @@ impl<T: Scalar> Job<'_, T> {
     }
 
     /// # Safety
-    /// As above.
+    /// No other task may be writing the modes in these bins.
     unsafe fn exchange_bins<B: Number<T>>(
         &self,
         modes: &GridModes<T>,
@@ -177,7 +184,7 @@ impl<T: Scalar> Job<'_, T> {
     ) {
         vectorized!(self.fourier.isa, simd => for (index, bins) in bins.chunks_exact_mut(len).enumerate() {
             modes.prefetch(0, first + (index + ROWS_AHEAD) * step, len);
-            // SAFETY: the caller vouches for the exclusive use.
+            // SAFETY: this function's caller ensures that no other task writes the modes in these bins.
             unsafe { modes.exchange_any(simd, (Some(0), first + index * step), T::ONE, bins) };
         });
     }

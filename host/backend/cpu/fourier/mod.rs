@@ -1,7 +1,8 @@
-//! The FFT between modes and fine grids, in place, with padding, cropping and multipliers folded in.
+//! The FFT between modes and fine grids, in place, with the padding, cropping, deconvolution and mode weights folded
+//! in.
 //!
-//! Lines that hold only padding are skipped, and each grid is crossed at most twice, or three times if it is
-//! a slab of one axis.
+//! The FFT is pruned: lines that hold only padding are skipped. Each grid crosses memory at most twice, or three times
+//! for real modes in 1D.
 
 mod axes;
 mod line;
@@ -32,7 +33,7 @@ use panel::Transform;
 
 const FACTORS_PER_TASK: usize = 1 << 13;
 const SECONDS_PER_FACTOR: f64 = 4e-9;
-/// More than RustFFT allocates for both directions of a length, for each of its cells.
+/// A bound on the twiddles that RustFFT allocates for both directions of one length, for each cell of that length.
 const TWIDDLES_PER_CELL: usize = 6;
 
 /// A [`Batch`] on the host.
@@ -43,15 +44,15 @@ struct Vectors<'a, T> {
     weights: Option<Slice<'a, T>>,
 }
 
-/// Modes inside a row-major grid of one to three axes of any lengths.
+/// The FFT between the modes and a row-major grid of one to three axes, of any lengths.
 pub struct PrunedFft<T> {
     threads: Threads,
     isa: Isa,
     axes: Vec<ModeAxis>,
-    /// For each axis, by the frequency's magnitude.
+    /// The deconvolution's factors for each axis, indexed by the frequency's magnitude.
     factors: Vec<Array<T>>,
     whole: OnceLock<Plans<T>>,
-    /// For a single axis whose numbers are packed: the FFT of half its length, and its own roots.
+    /// For real data in 1D: the FFT of half the grid's length, and the roots of unity of the full length.
     halved: OnceLock<(Plans<T>, Roots)>,
     sign: Sign,
     sets: usize,
@@ -61,7 +62,7 @@ pub struct PrunedFft<T> {
 }
 
 struct Plans<T> {
-    /// One for each axis, or two for a long single axis that is folded into a matrix.
+    /// One FFT for each axis, or two for a long single axis that is viewed as a matrix.
     transforms: Vec<Transform<T>>,
     roots: Option<Roots>,
 }
@@ -112,7 +113,8 @@ impl<T: Scalar> PrunedFft<T> {
         Ok(fourier)
     }
 
-    /// They are made on first use. A long packed line is halved by its folding instead.
+    /// The FFT's plans for this storage, made on first use. A long packed line needs no half-length plan, since its
+    /// matrix is packed along the rows.
     fn plans(&self, storage: Storage) -> Result<(&Plans<T>, Option<&Roots>)> {
         let len = self.grid[0];
         let is_halved = match storage {
@@ -137,9 +139,12 @@ impl<T: Scalar> PrunedFft<T> {
     }
 
     fn run(&self, (grids, storage): (&mut [Complex<T>], Storage), exchange: Exchange<T>) -> Result<()> {
-        let ((plans, halved), cells) = (self.plans(storage)?, storage.cells(&self.grid));
-        let (count, way, grids) = (grids.len() / cells, exchange.way(), Disjoint::new(grids));
-        // From the modes to the grids.
+        let (plans, halved) = self.plans(storage)?;
+        let cells = storage.cells(&self.grid);
+        let count = grids.len() / cells;
+        let way = exchange.way();
+        let grids = Disjoint::new(grids);
+        // The passes are listed in the order that leads from the modes to the grids.
         let passes: &[fn(&Job<T>)] = match (self.axes.len(), plans.transforms.len(), storage) {
             (1, 1, Storage::Packed) => &[|job| job.short_packed_line()],
             (1, _, Storage::Packed) => &[|job| job.long_packed_line_rows(), |job| job.long_line_columns()],
@@ -161,7 +166,7 @@ impl<T: Scalar> PrunedFft<T> {
     }
 }
 
-/// Threads that race each make one, so that none waits for another.
+/// Initialises `place` once. Threads that race each make a value, so that none waits for another.
 fn kept<V>(place: &OnceLock<V>, make: impl FnOnce() -> Result<V>) -> Result<&V> {
     place.get().map_or_else(|| make().map(|made| place.get_or_init(|| made)), Ok)
 }
@@ -196,13 +201,13 @@ pub enum Way {
 struct Job<'a, T> {
     fourier: &'a PrunedFft<T>,
     plans: &'a Plans<T>,
-    /// The roots of a single axis, if the plans are for half its length.
+    /// The roots of unity of a single axis's full length, if the plans are for half that length.
     halved: Option<&'a Roots>,
     workers: Workers<'a>,
     way: Way,
     storage: Storage,
     grids: Disjoint<'a, Complex<T>>,
-    /// In each grid.
+    /// The cells in each grid.
     cells: usize,
     count: usize,
     exchange: Exchange<'a, T>,
@@ -213,7 +218,8 @@ impl<'a, T: Scalar> Job<'a, T> {
         self.grids.narrow(grid * self.cells, self.cells)
     }
 
-    /// The bins of an axis that are transformed. A packed grid's modes need their opposites too.
+    /// The bins of an axis that are transformed: those of the modes, and on a packed grid also those of the opposite
+    /// frequencies.
     fn band(&self, axis: usize) -> ModeAxis {
         let modes = self.fourier.axes[axis];
         if self.storage == Storage::Packed {

@@ -1,4 +1,4 @@
-//! Reads and writes runs of the caller's modes, with their factors and weights.
+//! Moves runs of modes between the caller's array and the FFT's bins, applying the deconvolution and the mode weights.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -12,12 +12,12 @@ use crate::backend::cpu::memory::prefetch_run;
 use crate::backend::cpu::numbers::{Number, Slice, Target, either};
 use crate::backend::cpu::simd::Scalar;
 
-/// The bins of the frequencies from zero up, and those of the negative ones.
+/// The bins that hold modes: those of the frequencies from zero up, and those of the negative frequencies.
 pub fn occupied(axis: ModeAxis) -> [Range<usize>; 2] {
     [0..axis.non_negative() as usize, (axis.grid - axis.negative) as usize..axis.grid as usize]
 }
 
-/// The bins between the two halves.
+/// The bins that hold no mode, between the two halves of the spectrum.
 pub fn padding(axis: ModeAxis) -> Range<usize> {
     let [low, high] = occupied(axis);
     low.end..high.start
@@ -47,14 +47,16 @@ impl<'a, T: Scalar> Exchange<'a, T> {
         if matches!(self.modes, Modes::Read(_)) { Way::ToGrids } else { Way::ToModes }
     }
 
-    /// How many consecutive grids write to different modes, if not all do.
+    /// How many consecutive grids write to different modes, or `None` if all of them do.
     pub fn independent_grids(&self) -> Option<usize> {
         (self.maps > 1 && self.way() == Way::ToModes).then_some(self.batch.sets)
     }
 
     pub fn of_grid(&self, grid: usize) -> GridModes<'a, T> {
         let Vectors { first, sets, weights } = self.batch;
-        let (vector, len, last) = (first + grid / sets, self.fourier.modes, self.fourier.axes.len() - 1);
+        let vector = first + grid / sets;
+        let len = self.fourier.modes;
+        let last = self.fourier.axes.len() - 1;
         let start = (vector / self.maps * sets + grid % sets) * len;
         GridModes {
             modes: match self.modes {
@@ -79,8 +81,8 @@ pub struct GridModes<'a, T> {
 }
 
 impl<T: Scalar> GridModes<'_, T> {
-    /// Fills `bins` from the modes or spends them on the modes. They are those from `first_bin` on of
-    /// row `row`, lie within one half of the spectrum, and have `factor` from the other axes.
+    /// Fills `bins` from the modes, or stores or adds them to the modes. The bins are those from `first_bin` on in row
+    /// `row`, and lie within one half of the spectrum. `factor` is the other axes' deconvolution.
     ///
     /// # Safety
     /// No other task may be writing these modes.
@@ -94,7 +96,8 @@ impl<T: Scalar> GridModes<'_, T> {
         bins: &mut [B],
     ) {
         let Some(start) = self.index(row, first_bin) else { return };
-        let (len, negative) = (bins.len(), first_bin >= self.axis.non_negative() as usize);
+        let len = bins.len();
+        let negative = first_bin >= self.axis.non_negative() as usize;
         let lowest = if negative { self.axis.grid as usize + 1 - first_bin - len } else { first_bin };
         let factors = &self.factors[lowest..][..len];
         match self.modes {
@@ -109,7 +112,7 @@ impl<T: Scalar> GridModes<'_, T> {
                     weights.apply(simd, self.first_weight + start, true, bins);
                 }
                 either!(Target, modes, modes => {
-                    // SAFETY: the caller vouches for the exclusive use.
+                    // SAFETY: this function's caller ensures that no other task writes these modes.
                     let modes = unsafe { modes.part(start, len) };
                     if self.first_weight == 0 {
                         scale(bins, factor, factors, negative, modes, |_, scaled| scaled);
@@ -140,7 +143,7 @@ impl<T: Scalar> GridModes<'_, T> {
         let zeros = if row.is_some() { within(padding(self.axis)) } else { 0..len };
         if let Some(row) = row {
             for run in occupied(self.axis).map(within).into_iter().filter(|run| !run.is_empty()) {
-                // SAFETY: the caller vouches for the exclusive use.
+                // SAFETY: the run lies within `bins`, whose modes the caller of this function keeps from other tasks.
                 unsafe { self.exchange(simd, row, first_bin + run.start, factor, &mut bins[run]) };
             }
         }
@@ -149,8 +152,8 @@ impl<T: Scalar> GridModes<'_, T> {
         }
     }
 
-    /// [`exchange_any`](Self::exchange_any) for the bins of a real grid, which also stand for their opposites in the
-    /// second row. `spare` is as long as they are.
+    /// [`exchange_any`](Self::exchange_any) for the spectrum of a real grid, where each bin also gives the conjugate
+    /// mode at the opposite frequency, in the second row. `spare` is scratch as long as the bins.
     ///
     /// # Safety
     /// No other task may be writing either run of modes.
@@ -162,8 +165,8 @@ impl<T: Scalar> GridModes<'_, T> {
         factor: T,
         [bins, spare]: [&mut [Complex<T>]; 2],
     ) {
-        let (reads, far_bin) =
-            (matches!(self.modes, Modes::Read(_)), self.opposite_run(first_bin, bins.len()));
+        let reads = matches!(self.modes, Modes::Read(_));
+        let far_bin = self.opposite_run(first_bin, bins.len());
         let has_opposites =
             rows[1].is_some() && (self.axis.negative > 0 || far_bin < self.axis.modes as usize);
         if has_opposites && !reads {
@@ -171,7 +174,7 @@ impl<T: Scalar> GridModes<'_, T> {
         }
         for (side, &row) in rows[..1 + usize::from(has_opposites)].iter().enumerate() {
             let (first_bin, bins) = if side == 0 { (first_bin, &mut *bins) } else { (far_bin, &mut *spare) };
-            // SAFETY: the caller vouches for the exclusive use.
+            // SAFETY: this function's caller ensures that no other task writes either run of modes.
             unsafe { self.exchange_any(simd, (row, first_bin), factor, bins) };
         }
         if has_opposites && reads {
@@ -179,7 +182,7 @@ impl<T: Scalar> GridModes<'_, T> {
         }
     }
 
-    /// The first of the bins opposite to a run. Bin zero must be a run of its own.
+    /// The first bin of the run at the opposite frequencies. Bin zero must be a run of its own.
     #[inline(always)]
     pub fn opposite_run(&self, first_bin: usize, len: usize) -> usize {
         if first_bin == 0 { 0 } else { (self.axis.grid as usize + 1).wrapping_sub(first_bin + len) }
@@ -196,7 +199,7 @@ impl<T: Scalar> GridModes<'_, T> {
             if let Some(weights) = self.weights {
                 weights.prefetch(self.first_weight + start, len);
             }
-            // Only a single axis has more factors than the cache holds.
+            // Only in 1D are there more deconvolution factors than the cache holds, and there every run is in row 0.
             if row == 0 {
                 let lowest = first_bin.min((self.axis.grid as usize + 1).saturating_sub(first_bin + len));
                 prefetch_run(self.factors.as_ptr().wrapping_add(lowest), len);
@@ -221,7 +224,8 @@ fn scale<T: Scalar, A: Number<T>, B: Number<T>>(
     combine: impl Fn(Complex<T>, Complex<T>) -> Complex<T>,
 ) {
     let len = factors.len();
-    let (from, to) = (&from[..len], &mut to[..len]);
+    let from = &from[..len];
+    let to = &mut to[..len];
     let scaled = |old: B, new: A, along: T| {
         B::from_complex(combine(old.complex(), new.complex().scale(factor * along)))
     };

@@ -1,5 +1,9 @@
-//! Real values. Opposite lines of a packed grid, once transformed along the other axes, give one line of the real
-//! grid. Its bins give both their own modes and the opposite ones, so half the lines suffice.
+//! The FFT for real values, whose grid is *packed*: each complex cell holds two real cells that are neighbours along
+//! the first axis.
+//!
+//! Once the other axes are transformed, two lines at opposite frequencies unpack into one line of the real grid's
+//! spectrum. That spectrum is Hermitian, so the line gives its own modes and the opposite ones, and half the lines
+//! suffice.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -20,7 +24,7 @@ use crate::backend::cpu::threads::chunk;
 /// The most columns in a panel.
 const LONGEST_RUN: usize = 32;
 
-/// Lines from 1 to `last` in panels, and then line zero on its own.
+/// The lines of one panel. The lines from 1 to `last` come in panels of `width`, and line zero last, on its own.
 fn lines_of_panel(panel: usize, width: usize, last: usize) -> Range<usize> {
     match panel < last.div_ceil(width) {
         true => chunk(panel, width, last).start + 1..chunk(panel, width, last).end + 1,
@@ -28,7 +32,7 @@ fn lines_of_panel(panel: usize, width: usize, last: usize) -> Range<usize> {
     }
 }
 
-/// Between a packed cell and its opposite, and the same cell of two real lines.
+/// Converts between two packed cells at opposite frequencies and the cells of the even and the odd real plane.
 #[inline(always)]
 fn exchange_cells<T: Scalar>(way: Way, [near, far]: [&mut Complex<T>; 2], [even, odd]: [&mut Complex<T>; 2]) {
     match way {
@@ -37,7 +41,7 @@ fn exchange_cells<T: Scalar>(way: Way, [near, far]: [&mut Complex<T>; 2], [even,
     }
 }
 
-/// The same for a cell that is its own opposite.
+/// As [`exchange_cells`], for a cell whose frequency is its own opposite.
 #[inline(always)]
 fn exchange_lone_cell<T: Scalar>(way: Way, cell: &mut Complex<T>, lines: [&mut Complex<T>; 2]) {
     let mut far = *cell;
@@ -47,7 +51,7 @@ fn exchange_lone_cell<T: Scalar>(way: Way, cell: &mut Complex<T>, lines: [&mut C
     }
 }
 
-/// Compiles `$body` for each way, with `$way` a constant.
+/// Compiles `$body` once for each direction, with `$way` a constant.
 macro_rules! for_the_way {
     ($given:expr, $way:ident => $body:expr) => {
         if $given == Way::ToModes {
@@ -62,34 +66,43 @@ macro_rules! for_the_way {
 
 impl<T: Scalar> Job<'_, T> {
     pub(super) fn packed_first_axis(&self) {
-        let (fourier, transform, last) =
-            (self.fourier, &self.plans.transforms[0], self.fourier.axes.len() - 1);
+        let fourier = self.fourier;
+        let transform = &self.plans.transforms[0];
+        let last = self.fourier.axes.len() - 1;
         let (middle, middle_band) = if last == 2 {
             (fourier.axes[1], self.band(1))
         } else {
             (ModeAxis::whole(1), ModeAxis::whole(1))
         };
-        let (axis, len, highest) =
-            (fourier.axes[0], fourier.grid[last], fourier.axes[last].highest() as usize);
+        let axis = fourier.axes[0];
+        let len = fourier.grid[last];
+        let highest = fourier.axes[last].highest() as usize;
         let width = transform
             .panel_width(self.count * middle.modes as usize * highest, self.workers)
             .min(LONGEST_RUN);
-        let (panels, stride) = (highest.div_ceil(width) + 1, middle.grid as usize * len);
+        let panels = highest.div_ceil(width) + 1;
+        let stride = middle.grid as usize * len;
         self.for_each_part(middle_band.modes as usize * panels, &|grid, part| {
-            let (place, bins) = ((part / panels) as u32, lines_of_panel(part % panels, width, highest));
-            let (frequency, bin, width) = (middle_band.frequency(place), middle_band.bin(place), bins.len());
+            let place = (part / panels) as u32;
+            let bins = lines_of_panel(part % panels, width, highest);
+            let frequency = middle_band.frequency(place);
+            let bin = middle_band.bin(place);
+            let width = bins.len();
             if bins.start == 0 && frequency < 0 {
                 return;
             }
-            let (cells, modes, is_lone) = (self.grid(grid), self.exchange.of_grid(grid), bins.start == 0 && frequency == 0);
+            let cells = self.grid(grid);
+            let modes = self.exchange.of_grid(grid);
+            let is_lone = bins.start == 0 && frequency == 0;
             let far_bin = modes.opposite_run(bins.start, width);
             let starts = [bin as usize * len + bins.start, opposite(bin, middle.grid) as usize * len + far_bin];
-            // SAFETY: each part has its own columns, and their opposites.
+            // SAFETY: each task has its own columns, and the columns at the opposite frequencies.
             let with_grid = |first: usize, staged: &mut [Complex<T>]| unsafe {
                 self.exchange_planes(cells, starts.map(|start| first / 2 * stride + start), [width, stride], staged);
             };
             let factor = if last == 2 { fourier.factors[1][frequency.unsigned_abs() as usize] } else { T::ONE };
-            let (own_line, far_line) = (middle.find(frequency), middle.find(-frequency));
+            let own_line = middle.find(frequency);
+            let far_line = middle.find(-frequency);
             let rows = |along: i32| {
                 let row = |(is_plane, plane): (bool, u32), (is_line, line): (bool, u32)| {
                     (is_plane && is_line).then(|| plane as usize * middle.modes as usize + line as usize)
@@ -97,13 +110,14 @@ impl<T: Scalar> Job<'_, T> {
                 [row(axis.find(along), own_line), row(axis.find(-along), far_line).filter(|_| !is_lone)]
             };
             let with_modes = |first_bin: usize, staged: &mut [Complex<T>]| {
-                let (first, mut spare) = (ModeAxis::whole(axis.grid).frequency(first_bin as u32), [Complex::default(); LONGEST_RUN]);
+                let first = ModeAxis::whole(axis.grid).frequency(first_bin as u32);
+                let mut spare = [Complex::default(); LONGEST_RUN];
                 vectorized!(fourier.isa, simd => for (along, bins_of_row) in (first..).zip(staged.chunks_exact_mut(width)) {
                     for (row, bin) in rows(along + ROWS_AHEAD as i32).into_iter().zip([bins.start, far_bin + 1]) {
                         row.inspect(|&row| modes.prefetch(row, bin, width));
                     }
                     let factor = factor * fourier.factors[0][along.unsigned_abs() as usize];
-                    // SAFETY: each part has its own modes, and their opposites.
+                    // SAFETY: each task has its own modes, and the modes at the opposite frequencies.
                     unsafe { modes.exchange_with_opposites(simd, (rows(along), bins.start), factor, [bins_of_row, &mut spare[..width]]) };
                 });
             };
@@ -120,7 +134,8 @@ impl<T: Scalar> Job<'_, T> {
         });
     }
 
-    /// Between `staged` rows of `width`, two for each packed plane, and the opposite runs of cells from `starts` on.
+    /// Packs or unpacks between `staged`, which has two rows of `width` for each packed plane, and the two runs of
+    /// cells at opposite frequencies that begin at `starts`.
     ///
     /// # Safety
     /// No other task may be using those cells.
@@ -132,17 +147,21 @@ impl<T: Scalar> Job<'_, T> {
         staged: &mut [Complex<T>],
     ) {
         vectorized!(self.fourier.isa, _ => for (plane, rows) in staged.chunks_exact_mut(2 * width).enumerate() {
-            let ((even, odd), [near, far]) = (rows.split_at_mut(width), starts.map(|start| start + plane * stride));
+            let (even, odd) = rows.split_at_mut(width);
+            let [near, far] = starts.map(|start| start + plane * stride);
             for start in [near, far] {
                 prefetch_run(cells.as_ptr().wrapping_add(start + ROWS_AHEAD / 2 * stride), width);
             }
-            // SAFETY: the caller vouches for the exclusive use. The runs are the same cell, or do not overlap.
+            // SAFETY: this function's caller keeps other tasks from these cells. The two runs do not overlap, unless
+            // both are the same single cell.
             unsafe {
                 if near == far {
                     exchange_lone_cell(self.way, &mut cells.part(near, 1)[0], [&mut even[0], &mut odd[0]]);
                     continue;
                 }
-                let (near, far, odd) = (cells.part(near, width), cells.part(far, width), &mut odd[..width]);
+                let near = cells.part(near, width);
+                let far = cells.part(far, width);
+                let odd = &mut odd[..width];
                 for_the_way!(self.way, way => for index in 0..width {
                     exchange_cells(way, [&mut near[index], &mut far[width - 1 - index]], [&mut even[index], &mut odd[index]]);
                 });
@@ -150,32 +169,38 @@ impl<T: Scalar> Job<'_, T> {
         });
     }
 
-    /// As [`long_line_rows`](Self::long_line_rows), whose matrix is packed along its rows.
+    /// As [`long_line_rows`](Self::long_line_rows), for a matrix that is packed along its rows.
     pub(super) fn long_packed_line_rows(&self) {
-        let (isa, rows, transform) =
-            (self.fourier.isa, self.plans.transforms[0].len, &self.plans.transforms[1]);
+        let isa = self.fourier.isa;
+        let rows = self.plans.transforms[0].len;
+        let transform = &self.plans.transforms[1];
         let (Some(roots), columns) = (&self.plans.roots, transform.len) else { return };
-        let (last, width) =
-            ((rows - 1) / 2, transform.panel_width(self.count * rows / 2, self.workers).min(LONGEST_RUN));
+        let last = (rows - 1) / 2;
+        let width = transform.panel_width(self.count * rows / 2, self.workers).min(LONGEST_RUN);
         let panels = last.div_ceil(width) + 1;
         self.for_each_part(panels + (rows + 1) % 2, &|grid, part| {
             let part = if part < panels { lines_of_panel(part, width, last) } else { rows / 2..rows / 2 + 1 };
-            let (cells, modes, height) = (self.grid(grid), self.exchange.of_grid(grid), part.len());
+            let cells = self.grid(grid);
+            let modes = self.exchange.of_grid(grid);
+            let height = part.len();
             let is_lone = 2 * part.start % rows == 0;
             let with_modes = |column: usize, staged: &mut [Complex<T>]| {
                 let mut spare = [Complex::default(); LONGEST_RUN];
                 vectorized!(isa, simd => for (column, bins) in (column..).zip(staged.chunks_exact_mut(height)) {
-                    let (first, ahead) = (part.start + column * rows, part.start + (column + ROWS_AHEAD) * rows);
+                    let first = part.start + column * rows;
+                    let ahead = part.start + (column + ROWS_AHEAD) * rows;
                     modes.prefetch(0, ahead, height);
                     modes.prefetch(0, modes.opposite_run(ahead, height), height);
                     let run = ([Some(0), (!is_lone).then_some(0)], first);
-                    // SAFETY: each part has its own bins and their opposites, and so its own modes.
+                    // SAFETY: each task has its own bins and their opposites, and so its own modes.
                     unsafe { modes.exchange_with_opposites(simd, run, T::ONE, [bins, &mut spare[..height]]) };
                 });
             };
             let with_grid = |row: usize, real: &mut [Complex<T>]| {
-                let (real, half) = (real.as_chunks_mut::<2>().0, columns / 2);
-                // SAFETY: each part has its own rows and their opposites, which differ unless the row is lone.
+                let real = real.as_chunks_mut::<2>().0;
+                let half = columns / 2;
+                // SAFETY: each task has its own rows and their opposites. A row and its opposite differ unless the row
+                // is its own opposite.
                 vectorized!(isa, _ => unsafe {
                     let near = cells.part(row * half, half);
                     if is_lone {
@@ -188,7 +213,8 @@ impl<T: Scalar> Job<'_, T> {
                     }
                 });
             };
-            let (mut panel, mut real) = (Panel::new(isa, transform, self.way, height), Scratch::new(columns));
+            let mut panel = Panel::new(isa, transform, self.way, height);
+            let mut real = Scratch::new(columns);
             if self.way == Way::ToGrids {
                 panel.stage(0..columns, &with_modes);
             }
@@ -210,7 +236,7 @@ impl<T: Scalar> Job<'_, T> {
         });
     }
 
-    /// The whole spectrum fits the cache.
+    /// The 1D transform of a packed line whose whole spectrum fits the cache.
     pub(super) fn short_packed_line(&self) {
         let (Some(roots), transform, len) = (self.halved, &self.plans.transforms[0], self.fourier.grid[0])
         else {
@@ -219,7 +245,8 @@ impl<T: Scalar> Job<'_, T> {
         let line =
             Untangling { isa: self.fourier.isa, slab: Slab::whole(len as u32), roots, way: Way::ToModes };
         self.for_each_part(1, &|grid, _| {
-            let (mut spectrum, modes) = (Scratch::new(len), self.exchange.of_grid(grid));
+            let mut spectrum = Scratch::new(len);
+            let modes = self.exchange.of_grid(grid);
             // SAFETY: each task has its own grid and its own modes.
             unsafe {
                 let cells = self.grid(grid).part(0, len / 2);

@@ -1,4 +1,5 @@
-//! FFTs down the columns of a matrix: a few columns at a time are transposed into cache and back.
+//! FFTs down the columns of a matrix. A *panel* of a few columns at a time is transposed into cache, transformed, and
+//! transposed back.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -23,7 +24,7 @@ const SQUARE: usize = 4;
 /// Rows are fetched this far ahead, since the hardware does not follow such long strides.
 pub const ROWS_AHEAD: usize = 12;
 
-/// The FFTs of one length, both ways.
+/// The FFTs of one length, in both directions.
 pub struct Transform<T> {
     pub len: usize,
     to_modes: Arc<dyn Fft<T>>,
@@ -72,7 +73,7 @@ pub struct Panel<'a, T> {
 
 impl<'a, T: Scalar> Panel<'a, T> {
     pub fn new(isa: Isa, transform: &'a Transform<T>, way: Way, width: usize) -> Self {
-        // An odd number of cache lines apart, the columns fall in different cache sets.
+        // Columns that lie an odd number of cache lines apart fall in different cache sets.
         let line = CACHE_LINE / size_of::<Complex<T>>();
         let pitch = (transform.len.div_ceil(line) | 1) * line;
         Self {
@@ -85,25 +86,28 @@ impl<'a, T: Scalar> Panel<'a, T> {
         }
     }
 
-    /// Takes in `matrix` as the rows from `first` on.
+    /// Copies `matrix` into the panel's rows from `first` on.
     pub fn read(&mut self, first: usize, matrix: Matrix<T>) {
-        let (isa, own) = (self.isa, self.rows(first, &matrix));
+        let isa = self.isa;
+        let own = self.rows(first, &matrix);
         transpose(isa, matrix, own);
     }
 
-    /// Gives out the rows from `first` on.
+    /// Copies the panel's rows from `first` on into `matrix`.
     pub fn write(&mut self, first: usize, matrix: Matrix<T>) {
-        let (isa, own) = (self.isa, self.rows(first, &matrix));
+        let isa = self.isa;
+        let own = self.rows(first, &matrix);
         transpose(isa, own, matrix);
     }
 
-    /// Passes `rows` through a small row-major buffer, a few at a time. `exchange` gets the first of
-    /// them and the buffer, which it fills on the way to the grids and spends on the way to the modes.
+    /// Passes `rows` through a small row-major buffer, a few at a time. `exchange` gets the first row's number and the
+    /// buffer. It fills the buffer on the way to the grids, and reads it on the way to the modes.
     pub fn stage(&mut self, rows: Range<usize>, exchange: &dyn Fn(usize, &mut [Complex<T>])) {
         self.pass_through(rows, self.way == Way::ToModes, exchange);
     }
 
-    /// [`stage`](Self::stage) for every row on the grids' side, where `exchange` does the reverse. They come in twos.
+    /// As [`stage`](Self::stage), for all the rows on the grids' side, so `exchange` reads on the way to the grids and
+    /// fills on the way to the modes. Each buffer has an even number of rows.
     pub fn stage_cells(&mut self, exchange: &dyn Fn(usize, &mut [Complex<T>])) {
         self.pass_through(0..self.len, self.way == Way::ToGrids, exchange);
     }
@@ -124,7 +128,7 @@ impl<'a, T: Scalar> Panel<'a, T> {
         }
     }
 
-    /// Each column, with the FFT for it.
+    /// Calls `visit` with each column, and with the FFT of its length.
     pub fn for_each_column(&mut self, mut visit: impl FnMut(usize, &mut [Complex<T>], &mut Lines<T>)) {
         for (index, column) in self.cells.chunks_exact_mut(self.pitch).enumerate() {
             visit(index, &mut column[..self.len], &mut self.lines);
@@ -195,12 +199,14 @@ pub fn transpose<T: Scalar>(isa: Isa, from: Matrix<T>, to: Matrix<T>) {
     });
 }
 
-/// Walks down `tall`, so that each of its short rows is touched once, and copies from it or to it.
+/// Transposes from `tall` to `wide`, or back. It walks down `tall`, so that each of that matrix's short rows is touched
+/// once.
 #[inline(always)]
 fn copy_along<T: Scalar, S: Simd, const FROM_TALL: bool>(simd: S, tall: Matrix<T>, wide: Matrix<T>) {
     let (rows, columns) = (tall.rows / SQUARE * SQUARE, tall.columns / SQUARE * SQUARE);
     let ends = |row: usize, column: usize| {
-        let (tall, wide) = ((tall.at(row, column), tall.stride), (wide.at(column, row), wide.stride));
+        let tall = (tall.at(row, column), tall.stride);
+        let wide = (wide.at(column, row), wide.stride);
         if FROM_TALL { (tall, wide) } else { (wide, tall) }
     };
     for row in (0..rows).step_by(SQUARE) {
@@ -252,7 +258,8 @@ unsafe fn copy_square<T: Scalar, S: Simd>(
                 *cells = f64x4::load_array(simd, source(row, 0).cast::<[f64; 4]>().read_unaligned());
             }
             let (even, odd) = (rows[0].interleave(rows[2]), rows[1].interleave(rows[3]));
-            let (low, high) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
+            let low = even.0.interleave(odd.0);
+            let high = even.1.interleave(odd.1);
             for (row, cells) in [low.0, low.1, high.0, high.1].into_iter().enumerate() {
                 target(row, 0).write_unaligned(cells.to_array());
             }

@@ -1,5 +1,8 @@
-//! Real modes. With several axes, the planes of a slab's margins are copied from the others or added to them. With
-//! one, the modes' bins are packed, and their FFT is untangled into the slab.
+//! The FFT for real modes, whose grid is Hermitian, so that only a *slab* is stored: half of the first axis, with a
+//! margin for the kernel on each side.
+//!
+//! With several axes, the margins' planes are copied from their mirror images, or added to them. With one axis, the
+//! real modes are packed in pairs, and their half-length FFT is untangled into the slab.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -17,7 +20,7 @@ use crate::spec::Storage;
 
 const PAIRS_PER_TASK: usize = 1 << 12;
 
-/// Writes the mirror image of some cells, or adds it to them.
+/// Writes the mirror image of `cells` to `image` if `writes`, and otherwise adds `image`, mirrored, to the cells.
 #[inline(always)]
 fn mirror<T: Scalar>(writes: bool, cells: &mut [Complex<T>], image: &mut [Complex<T>]) {
     if writes {
@@ -28,7 +31,7 @@ fn mirror<T: Scalar>(writes: bool, cells: &mut [Complex<T>], image: &mut [Comple
 }
 
 impl<T: Scalar> Job<'_, T> {
-    /// `cells` are the rows of a grid from `first` on.
+    /// Writes or collects the mirror images of `cells`, which are the rows of a grid from `first` on.
     ///
     /// # Safety
     /// No other task may be using their mirror images.
@@ -44,7 +47,7 @@ impl<T: Scalar> Job<'_, T> {
         vectorized!(self.fourier.isa, _ => for (row, cells) in (first..).zip(cells.chunks_exact_mut(len)) {
             if let (true, plane) = slab.mirror((row / rows) as u32) {
                 let row = plane as usize * rows + opposite((row % rows) as u32, rows as u32) as usize;
-                // SAFETY: the caller vouches for the exclusive use.
+                // SAFETY: this function's caller ensures that no other task uses the mirror images of these rows.
                 let image = unsafe { grid.part(row * len, len) };
                 mirror(self.way == Way::ToGrids, &mut cells[..1], &mut image[..1]);
                 mirror(self.way == Way::ToGrids, &mut cells[1..], &mut image[1..]);
@@ -57,7 +60,7 @@ impl<T: Scalar> Job<'_, T> {
         let line = Untangling { isa: self.fourier.isa, slab, roots, way: Way::ToGrids };
         let tasks = line.pairs().div_ceil(PAIRS_PER_TASK);
         self.workers.for_each(self.count * tasks, &|task| {
-            // SAFETY: each task has its own pairs.
+            // SAFETY: each task has its own range of pairs, and no two pairs share a mirror image.
             unsafe {
                 line.run(self.way, self.grid(task / tasks), chunk(task % tasks, PAIRS_PER_TASK, line.pairs()))
             };
@@ -70,12 +73,12 @@ pub struct Untangling<'a> {
     pub isa: Isa,
     pub slab: Slab,
     pub roots: &'a Roots,
-    /// That of the FFT. The other way gets the adjoint.
+    /// The direction of the FFT. In the opposite direction, this step applies its adjoint.
     pub way: Way,
 }
 
 impl Untangling<'_> {
-    /// Pair `l` has the cells `l` and `middle - l`.
+    /// The number of pairs of cells. Pair `l` has the cells `l` and `middle - l`.
     pub fn pairs(&self) -> usize {
         self.slab.middle() as usize / 2 + 1
     }
@@ -83,7 +86,8 @@ impl Untangling<'_> {
     /// # Safety
     /// No other task may be using these pairs or their mirror images.
     pub unsafe fn run<T: Scalar>(&self, way: Way, cells: Disjoint<Complex<T>>, pairs: Range<usize>) {
-        let (middle, untangles) = (self.slab.middle() as usize, way == self.way);
+        let middle = self.slab.middle() as usize;
+        let untangles = way == self.way;
         let distinct = pairs.start.max(1)..pairs.end.min(middle.div_ceil(2));
         let mut fine = [[T::ZERO; FINE_TWIDDLES]; 2];
         let [reals, imaginaries] = &mut fine;
@@ -91,16 +95,18 @@ impl Untangling<'_> {
             Complex { re: *re, im: *im } = self.roots.power(step, self.way);
         }
         vectorized!(self.isa, _ => for first in distinct.clone().step_by(FINE_TWIDDLES) {
-            let (len, coarse) = (FINE_TWIDDLES.min(distinct.end - first), self.roots.power::<T>(first, self.way));
+            let len = FINE_TWIDDLES.min(distinct.end - first);
+            let coarse = self.roots.power::<T>(first, self.way);
             let starts = [first, middle + 1 - first - len];
-            // SAFETY: the caller vouches for the exclusive use, and the runs lie on either side of the quarter.
+            // SAFETY: this function's caller keeps other tasks from these pairs. The two runs lie on either side of
+            // `middle / 2`, so they do not overlap.
             let [near, far] = unsafe { [cells.part(starts[0], len), cells.part(starts[1], len)] };
             let root = |step: usize| {
                 let root = coarse * Complex::new(fine[0][step], fine[1][step]);
                 [root.re, root.im]
             };
             let mirror = |near: &mut [Complex<T>], far: &mut [Complex<T>]| for (start, run) in starts.into_iter().zip([near, far]) {
-                // SAFETY: as above.
+                // SAFETY: this function's caller keeps other tasks from the mirror images of these pairs.
                 unsafe { self.mirror_run(untangles, cells, start, run) };
             };
             if untangles {
@@ -118,11 +124,12 @@ impl Untangling<'_> {
         // These bins of the packed FFT are their own opposites.
         for pair in [0, middle / 2].into_iter().filter(|pair| pairs.contains(pair) && 2 * pair % middle == 0)
         {
-            let (root, mut unused) = (self.roots.power::<T>(pair, self.way), [Complex::default()]);
-            // SAFETY: as above.
+            let root = self.roots.power::<T>(pair, self.way);
+            let mut unused = [Complex::default()];
+            // SAFETY: this function's caller keeps other tasks from this pair and its mirror image.
             unsafe {
-                let (near, far) =
-                    (cells.part(pair, 1), if pair == 0 { cells.part(middle, 1) } else { &mut unused[..] });
+                let near = cells.part(pair, 1);
+                let far = if pair == 0 { cells.part(middle, 1) } else { &mut unused[..] };
                 if untangles {
                     [near[0], far[0]] = on_pairs([near[0]; 2], |pair| untangle(pair, [root.re, root.im]));
                 }
@@ -146,10 +153,10 @@ impl Untangling<'_> {
         start: usize,
         run: &mut [Complex<T>],
     ) {
-        // A margin reaches an end of any run that it overlaps.
-        let ((has_first, _), (has_last, image)) =
-            (self.slab.mirror(start as u32), self.slab.mirror((start + run.len() - 1) as u32));
-        // SAFETY: the caller vouches for the exclusive use.
+        // A margin that overlaps a run includes one of the run's ends, so testing the ends is enough.
+        let (has_first, _) = self.slab.mirror(start as u32);
+        let (has_last, image) = self.slab.mirror((start + run.len() - 1) as u32);
+        // SAFETY: this function's caller keeps other tasks from the mirror images of this run.
         unsafe {
             if has_first && has_last && !self.slab.reflects() {
                 mirror(writes, run, cells.part(image as usize, run.len()));

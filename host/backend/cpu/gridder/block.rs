@@ -15,16 +15,17 @@ use crate::backend::cpu::numbers::Slice;
 use crate::backend::cpu::simd::{Scalar, Vector, load, splat, store, vectorized};
 
 pub const BLOCK: usize = 64;
-/// Padded so that the rows fall in different cache sets.
+/// One cell's weight for each point of a block, padded so that the rows fall in different cache sets.
 pub type Row<T> = [T; BLOCK + 16];
-/// Rows of zeros before the last axis's weights: a kernel starts up to a vector into its column.
+/// The rows of zeros before the last axis's weights, since a kernel starts up to one SIMD vector into its column.
 pub const LEAD: usize = 8;
-/// With the zeros before and after.
+/// The rows of the last axis's weights, with the zeros before and after them.
 pub const INNER_ROWS: usize = LEAD + MAX_WIDTH + 2 * LEAD;
 const MAX_PACKED: usize = packed_width(MAX_WIDTH);
-/// [`LEAD`] zeros and as many weights for each point, and then zeros.
+/// The length of those weights when laid out point by point: [`LEAD`] zeros and as many weights for each point, and
+/// then zeros.
 const BY_POINT: usize = 2 * LEAD * (BLOCK + 1);
-/// Vectors of points in flight, to hide the latency of Horner's rule.
+/// SIMD vectors of points that are evaluated at once, to hide the latency of Horner's rule.
 const CHAINS: usize = 4;
 
 /// Whether the last axis's weights are also laid out point by point. Only the longest vectors gain by it.
@@ -44,7 +45,7 @@ pub struct Block<'a, T> {
     pub across_rows: &'a [Row<T>; MAX_WIDTH],
     pub along_row: &'a [Row<T>; INNER_ROWS],
     pub by_point: &'a [T; BY_POINT],
-    /// On a packed grid, these replace the slowest axis's: one for each part of a cell.
+    /// On a packed grid, these replace the slowest axis's weights. Each is a pair: one weight for each part of a cell.
     pub packed: &'a [Row<Complex<T>>; MAX_PACKED],
 }
 
@@ -81,7 +82,7 @@ impl<T: Scalar> Tiles<T> {
         self.for_each_block_of(tiling, (points, None), all_values, weights, visit);
     }
 
-    /// The same, with the derivative's weights in place of the kernel's if it has their polynomials.
+    /// As `for_each_block`, but with the weights of the kernel's derivative if `derivatives` has its polynomials.
     pub(super) fn for_each_block_of(
         &self,
         tiling: &Tiling,
@@ -108,10 +109,11 @@ impl<T: Scalar> Tiles<T> {
         rows[first_rows[2] + width..first_rows[2] + padded].as_flattened_mut().fill(T::ZERO);
 
         let (places, offsets) = (&*self.sorted.places, &*self.sorted.offsets);
-        let (mut by_axis, mut moved) = ([[T::ZERO; BLOCK]; 3], [Place::default(); BLOCK]);
+        let mut by_axis = [[T::ZERO; BLOCK]; 3];
+        let mut moved = [Place::default(); BLOCK];
         for first in points.clone().step_by(BLOCK) {
             let end = points.end.min(first + BLOCK);
-            // The hardware does not follow reads that come in bursts.
+            // The hardware's prefetcher does not follow reads that come in bursts.
             prefetch_run(offsets.as_ptr().wrapping_add(end * axes), BLOCK * axes);
             prefetch_run(places.as_ptr().wrapping_add(end + BLOCK), BLOCK);
             let offsets = &offsets[first * axes..end * axes];
@@ -163,7 +165,8 @@ impl<T: Scalar> Tiles<T> {
         }
     }
 
-    /// The values are those of the sorted points from `first` on.
+    /// Conjugates the values of the points that the sort reflected. `values` are those of the sorted points from
+    /// `first` on.
     pub(super) fn conjugate_reflected(&self, first: usize, values: &mut [Complex<T>]) {
         let places = if self.slab.is_some() { &self.sorted.places[first..] } else { &[] };
         for (value, place) in values.iter_mut().zip(places) {
@@ -172,7 +175,8 @@ impl<T: Scalar> Tiles<T> {
     }
 }
 
-/// Halves the places along the slowest axis, and pairs its weights. A kernel that starts on an odd plane moves up one.
+/// Adapts a block to a packed grid: halves the places along the slowest axis, and pairs that axis's weights. The
+/// weights of a kernel that starts on an odd plane are shifted by one.
 #[inline(always)]
 fn pack<T: Scalar, S: Simd>(
     simd: S,
@@ -181,16 +185,19 @@ fn pack<T: Scalar, S: Simd>(
     weights: &[Row<T>],
     pairs: &mut [Row<Complex<T>>],
 ) {
-    let (len, mut is_odd) = (places.len().min(BLOCK), [T::ZERO; BLOCK]);
-    let (places, moved) = (&places[..len], &mut moved[..len]);
-    // The parity is converted, not chosen: a choice compiles to a branch that cannot be predicted.
+    let len = places.len().min(BLOCK);
+    let mut is_odd = [T::ZERO; BLOCK];
+    let places = &places[..len];
+    let moved = &mut moved[..len];
+    // The parity is converted to a number and multiplied in, since choosing by it compiles to a branch that cannot be
+    // predicted.
     if layout.dimensions == 1 {
         for ((&place, moved), is_odd) in places.iter().zip(moved).zip(&mut is_odd) {
             (*moved, *is_odd) = (Place { cell: place.cell / 2, ..place }, T::narrow((place.cell % 2).into()));
         }
     } else {
         let stride = if layout.dimensions == 3 { layout.plane_stride as u32 } else { 1 };
-        // A division, which is exact while a row times the stride is below this.
+        // This reciprocal divides by the stride, exactly while a row times the stride is below 2²².
         let per_stride = (1 << 22) / stride + 1;
         for ((&place, moved), is_odd) in places.iter().zip(moved).zip(&mut is_odd) {
             let plane = (u32::from(place.row) * per_stride) >> 22;
@@ -198,9 +205,11 @@ fn pack<T: Scalar, S: Simd>(
             *is_odd = T::narrow((plane % 2).into());
         }
     }
-    let (lanes, zero) = (Vector::<T, S>::LEN, splat(simd, T::ZERO));
+    let lanes = Vector::<T, S>::LEN;
+    let zero = splat(simd, T::ZERO);
     for first in (0..BLOCK).step_by(lanes).take(len.div_ceil(lanes)) {
-        let (is_odd, mut before) = (load(simd, &is_odd[first..]).simd_gt(zero), zero);
+        let is_odd = load(simd, &is_odd[first..]).simd_gt(zero);
+        let mut before = zero;
         for (index, pairs) in pairs[..packed_width(weights.len())].iter_mut().enumerate() {
             let even = if let Some(row) = weights.get(2 * index) { load(simd, &row[first..]) } else { zero };
             let odd =
@@ -250,7 +259,8 @@ fn deinterleave<T: Scalar, const AXES: usize>(offsets: &[T], by_axis: &mut [[T; 
     }
 }
 
-/// A cell and its mirror image share the even and the odd part of one polynomial.
+/// Evaluates the kernel's polynomials by Horner's rule. A cell and its mirror image share the even and the odd part of
+/// one polynomial.
 #[inline(always)]
 fn evaluate<T: Scalar, S: Simd>(
     simd: S,
@@ -259,7 +269,8 @@ fn evaluate<T: Scalar, S: Simd>(
     len: usize,
     weights: &mut [Row<T>],
 ) {
-    let (lanes, width) = (Vector::<T, S>::LEN, weights.len());
+    let lanes = Vector::<T, S>::LEN;
+    let width = weights.len();
     let pairs = &polynomials.coefficients.as_chunks::<2>().0[..terms(width).div_ceil(2)];
     let Some((highest, lower)) = pairs.split_last() else { return };
     for group in 0..len.min(BLOCK).div_ceil(CHAINS * lanes) {

@@ -1,4 +1,5 @@
-//! Whether some points of a tile may be added one by one, or must be split and merged to keep the tolerance.
+//! Decides whether a tile's points may be summed one by one, or are so crowded that they must be summed in pieces to
+//! keep the tolerance.
 
 use std::ops::Range;
 
@@ -18,13 +19,17 @@ impl<T: Scalar> Tiles<T> {
         points.len() <= most || self.terms_per_cell(points) <= most as f64
     }
 
-    /// A typical count, from the pairs of points that share a bin of half a kernel's width on each axis.
+    /// The terms that a typical cell gets, estimated from the pairs of points that share a bin of half a kernel's width
+    /// on each axis.
     fn terms_per_cell(&self, points: Range<usize>) -> f64 {
         const BIN: usize = 4;
         const BINS: usize = 2048;
-        let (layout, len) = (&self.whole.tiling.layout, points.len());
-        let (mut counts, mut pairs) = ([0u16; BINS], 0);
-        let (rows, cells) = (layout.plane_stride as u16, layout.columns * layout.cells_per_vector);
+        let layout = &self.whole.tiling.layout;
+        let len = points.len();
+        let mut counts = [0u16; BINS];
+        let mut pairs = 0;
+        let rows = layout.plane_stride as u16;
+        let cells = layout.columns * layout.cells_per_vector;
         for place in &self.sorted.places[points] {
             let row = place.row & !REFLECTED;
             let [plane, row, cell] = [row / rows, row % rows, place.cell].map(|at| usize::from(at) / BIN);
@@ -42,21 +47,26 @@ impl<T: Scalar> Tiles<T> {
     /// The biases of places with `r` points each add up like that of `√Σr²` equal terms, and `Σr²` is twice the
     /// number of coinciding pairs. Those are counted in a sample.
     fn has_repeats(&self, points: Range<usize>) -> bool {
-        /// The sample has this many of the points of one place that has just too many.
+        /// The sample is large enough to hold this many points of a place that has just too many.
         const HITS: usize = 12;
         const SLOTS: usize = 512;
         const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
         // Offsets that differ by less than this give terms that round alike.
         let resolution = if T::IS_DOUBLE { 1e9 } else { 4e3 };
-        let (axes, step) = (self.whole.tiling.layout.dimensions, self.longest_sums.of_equal_terms / HITS);
-        let (mut slots, mut pairs, mut rank) = ([(0u16, 0u16); SLOTS], 0, points.start);
+        let axes = self.whole.tiling.layout.dimensions;
+        let step = self.longest_sums.of_equal_terms / HITS;
+        let mut slots = [(0u16, 0u16); SLOTS];
+        let mut pairs = 0;
+        let mut rank = points.start;
         while rank < points.end {
-            let (place, offsets) = (self.sorted.places[rank], &self.sorted.offsets[rank * axes..][..axes]);
+            let place = self.sorted.places[rank];
+            let offsets = &self.sorted.offsets[rank * axes..][..axes];
             let key =
                 offsets.iter().fold(u64::from(place.row) << 16 | u64::from(place.cell), |key, offset| {
                     (key << 32 ^ key >> 32 ^ (offset.widen() * resolution) as i32 as u64).wrapping_mul(MIXER)
                 });
-            let (slot, tag) = (&mut slots[(key >> 48) as usize % SLOTS], (key >> 32) as u16);
+            let slot = &mut slots[(key >> 48) as usize % SLOTS];
+            let tag = (key >> 32) as u16;
             if slot.0 == tag {
                 pairs += usize::from(slot.1);
                 slot.1 += 1;
@@ -66,7 +76,7 @@ impl<T: Scalar> Tiles<T> {
             if 2 * pairs > HITS * HITS {
                 return true;
             }
-            // Uneven steps cannot fall in with a period of the points.
+            // The sample takes uneven steps, which cannot fall in with a period of the points.
             rank += 1 + ((((rank as u64).wrapping_mul(MIXER) >> 32) * (2 * step as u64 - 1)) >> 32) as usize;
         }
         false

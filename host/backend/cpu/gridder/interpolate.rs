@@ -1,4 +1,5 @@
-//! Interpolation, of grids or of their derivatives. Every piece of every tile is a task of its own.
+//! Interpolation of the grids, or of their derivatives, at the points. A task copies one tile of a grid into a buffer,
+//! and sums the buffer under the kernels of one piece of that tile's points.
 #![allow(unsafe_code)]
 
 use std::f64::consts::TAU;
@@ -15,7 +16,7 @@ use crate::backend::cpu::numbers::{Number, Slice, Target, either};
 use crate::backend::cpu::simd::{Scalar, vectorized};
 use crate::error::Result;
 
-/// It gets a vector's number, some points, and the buffer of their tile.
+/// The work on one piece. It gets a vector's number, a range of sorted points, and the buffer of their tile.
 type PieceTask<'a, T> = dyn Fn(usize, Range<usize>, &[T]) + Sync + 'a;
 
 impl<T: Scalar> Tiles<T> {
@@ -39,7 +40,7 @@ impl<T: Scalar> Tiles<T> {
                     vectorized!(self.isa, simd => weights.apply(simd, first, false, sums));
                 }
                 either!(Target, values, values => for (&sum, place) in sums.iter().zip(block.places) {
-                    // SAFETY: each point is in one piece alone.
+                    // SAFETY: each point is in one piece alone, so no other task writes its value.
                     unsafe { values.write(place.index as usize, Number::from_complex(sum)) };
                 });
             });
@@ -54,14 +55,17 @@ impl<T: Scalar> Tiles<T> {
         values: &[Complex<T>],
         gradients: Disjoint<T>,
     ) -> Result<()> {
-        let (Form { tiling, window }, points) = (&self.whole, self.points());
+        let Form { tiling, window } = &self.whole;
+        let points = self.points();
         let cells_per_radian: Vec<_> =
             tiling.grid().iter().map(|&cells| T::narrow(cells as f64 / TAU)).collect();
-        let (axes, vectors) = (cells_per_radian.len(), self.count_vectors(tiling, values.len(), grids.len()));
+        let axes = cells_per_radian.len();
+        let vectors = self.count_vectors(tiling, values.len(), grids.len());
         self.for_each_loaded_piece(tiling, (grids, vectors), &|vector, piece, buffer| {
-            let (values, gradients) =
-                (&values[vector * points..], gradients.narrow(vector * points * axes, points * axes));
-            let (mut sums, mut cotangents) = ([[Complex::default(); BLOCK]; 3], [Complex::default(); BLOCK]);
+            let values = &values[vector * points..];
+            let gradients = gradients.narrow(vector * points * axes, points * axes);
+            let mut sums = [[Complex::default(); BLOCK]; 3];
+            let mut cotangents = [Complex::default(); BLOCK];
             let mut visit = |first: usize, block: &Block<T>, derivatives: &Block<T>| {
                 let cotangents = &mut cotangents[..block.places.len()];
                 for (cotangent, place) in cotangents.iter_mut().zip(block.places) {
@@ -73,7 +77,7 @@ impl<T: Scalar> Tiles<T> {
                 }
                 window.differentiate(block, derivatives, buffer, &mut sums);
                 for (point, (cotangent, place)) in cotangents.iter().zip(block.places).enumerate() {
-                    // SAFETY: each point is in one piece alone.
+                    // SAFETY: each point is in one piece alone, so no other task writes its gradient.
                     let gradient = unsafe { gradients.part(place.index as usize * axes, axes) };
                     for ((derivative, sums), &scale) in gradient.iter_mut().zip(&sums).zip(&cells_per_radian)
                     {

@@ -15,15 +15,15 @@ use crate::error::{Error, Result};
 
 /// Points folded at a time.
 const RUN: usize = 128;
-/// Adding this to a whole number below it puts that number in the low bits.
+/// Adding this to a smaller whole number leaves that number in the low bits of the sum.
 const LOW_BITS: f64 = (1u64 << 52) as f64;
 
 /// Consecutive points of one set, folded.
 pub struct Located {
     pub points: Range<usize>,
-    /// Counted over all sets.
+    /// Each point's tile, counted over all sets.
     tiles: [f64; RUN],
-    /// The row of the tile's buffer, plus 65536 times the cell in that row.
+    /// Where each kernel starts: the row of the tile's buffer, plus 65536 times the cell in that row.
     cells: [f64; RUN],
     pub offsets: [[f64; RUN]; 3],
 }
@@ -49,7 +49,8 @@ pub struct Locator<'a> {
 }
 
 impl Locator<'_> {
-    /// Hands `points` to `visit` in order, a run at a time, up to the first that is not finite.
+    /// Folds `points`, and hands them to `visit` in order, a run at a time. Fails at the first point that is not
+    /// finite.
     pub fn for_each_run(&self, points: Range<usize>, visit: &mut dyn FnMut(&Located)) -> Result<()> {
         let bounds = &self.coordinates.set_bounds;
         let mut located = Located {
@@ -74,7 +75,8 @@ impl Locator<'_> {
     #[inline(always)]
     fn fold(&self, set: usize, located: &mut Located) -> Result<()> {
         let Located { points, tiles, cells, offsets } = located;
-        let (len, layout) = (points.len().min(RUN), &self.tiling.layout);
+        let len = points.len().min(RUN);
+        let layout = &self.tiling.layout;
         let mut all_near = true;
         for (axis, coordinates) in offsets[..layout.dimensions].iter_mut().enumerate() {
             match &self.coordinates.axes {
@@ -124,7 +126,8 @@ impl Locator<'_> {
                 reflect(&fold, &mut firsts[..len], offsets, &reflected);
             }
             tile_stride /= cuts.tiles;
-            let (locate, cell_stride) = (cuts.locator(), [layout.plane_stride, 1, 1 << 16][axis]);
+            let locate = cuts.locator();
+            let cell_stride = [layout.plane_stride, 1, 1 << 16][axis];
             for point in 0..len {
                 let (tile, cell) = locate(firsts[point]);
                 tiles[point] += tile * tile_stride as f64;
@@ -144,9 +147,10 @@ fn move_into_slab(
     offsets: &mut [f64; RUN],
     reflected: &mut [f64; RUN],
 ) {
-    let (len, planes) = (f64::from(fold.len), f64::from(slab.planes()));
-    let (last_inside, lowest) =
-        (f64::from(slab.0.non_negative() - fold.width), len - f64::from(slab.0.negative));
+    let len = f64::from(fold.len);
+    let planes = f64::from(slab.planes());
+    let last_inside = f64::from(slab.0.non_negative() - fold.width);
+    let lowest = len - f64::from(slab.0.negative);
     for (&first, reflected) in firsts.iter().zip(reflected.iter_mut()) {
         *reflected = if (first > last_inside) & (first < lowest) { 1.0 } else { 0.0 };
     }

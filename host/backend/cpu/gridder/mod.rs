@@ -42,10 +42,10 @@ use window::Window;
 pub struct Tiles<T> {
     threads: Threads,
     isa: Isa,
-    /// The points are sorted by this one.
+    /// The tiles of an unpacked grid. The points are sorted by these.
     whole: Form<T>,
     packed: Form<T>,
-    /// If the points are reflected into one.
+    /// For real modes, the slab that the points are reflected into.
     slab: Option<Slab>,
     polynomials: Polynomials<T>,
     sorted: Sorted<T>,
@@ -53,14 +53,14 @@ pub struct Tiles<T> {
     longest_sums: LongestSums,
 }
 
-/// The tiles of one storage of the grid, and the loops for them.
+/// The tiles for one storage of the grid, and the innermost loops that are compiled for them.
 struct Form<T> {
     tiling: Tiling,
     window: Box<dyn Window<T>>,
 }
 
 impl<T: Scalar> Tiles<T> {
-    /// Starts with one set of no points.
+    /// A gridder with one set, which has no points yet.
     pub fn new(threads: &Threads, spec: &Spec) -> Self {
         Self::with_isa(Isa::best(), threads, (&spec.grid, spec.storage()), &spec.kernel)
     }
@@ -71,7 +71,8 @@ impl<T: Scalar> Tiles<T> {
         (grid, storage): (&[usize], Storage),
         kernel: &Kernel,
     ) -> Self {
-        let (grid, cells_per_vector) = (storage.sorted_shape(grid), isa.cells_per_vector::<T>());
+        let grid = storage.sorted_shape(grid);
+        let cells_per_vector = isa.cells_per_vector::<T>();
         let tiling = Tiling::new(&grid, kernel.width, cells_per_vector, Precision::of::<T>());
         let form = |tiling: Tiling| Form { window: window::select(isa, tiling.layout), tiling };
         Self {
@@ -95,8 +96,9 @@ impl<T: Scalar> Tiles<T> {
         let locator =
             Locator { isa: self.isa, tiling: &self.whole.tiling, slab: self.slab, coordinates: points };
         self.sorted.replace(&self.threads, &locator)?;
-        // Buffers merge as a tree, which leaves the second level's share of the error to the first.
-        // That allows √2 times the error: twice the random terms, or about 3/2 times the equal ones.
+        // A crowded tile's buffers are merged as a tree, which rounds so little that the error allowed for merging can
+        // go to the sums within each buffer. That allows those √2 times the error: twice as many random terms, or about
+        // 3/2 times as many equal ones.
         self.longest_sums = LongestSums {
             of_random_terms: longest.of_random_terms.saturating_mul(2),
             of_equal_terms: longest.of_equal_terms.saturating_mul(3) / 2,
@@ -105,7 +107,9 @@ impl<T: Scalar> Tiles<T> {
     }
 
     fn in_sorted_order<E: Pod + Send + Sync>(&self, given: Source<E>) -> Result<backend::Array<E>> {
-        let (given, places, mut sorted) = (given.host()?, &*self.sorted.places, Array::new(self.points())?);
+        let given = given.host()?;
+        let places = &*self.sorted.places;
+        let mut sorted = Array::new(self.points())?;
         self.threads.for_each_piece(&mut sorted, (1 << 14, 2e-9), &|first, piece| {
             piece
                 .iter_mut()
@@ -160,7 +164,8 @@ impl<T: Scalar> Gridder<T> for Arc<Tiles<T>> {
         weights: Option<Numbers<T>>,
         (mut grids, storage): (Sink<'a, Complex<T>>, Storage),
     ) -> Result<Sums<'a, T>> {
-        let (values, weights) = (Slice::of(values)?, weights.map(Slice::of).transpose()?);
+        let values = Slice::of(values)?;
+        let weights = weights.map(Slice::of).transpose()?;
         self.spread_slices(self.form(storage), values, weights, grids.reborrow().host()?)?;
         Ok(grids.into())
     }
@@ -171,7 +176,8 @@ impl<T: Scalar> Gridder<T> for Arc<Tiles<T>> {
         weights: Option<Numbers<T>>,
         values: NumbersMut<T>,
     ) -> Result<()> {
-        let (form, grids) = (self.form(storage), grids.host()?);
+        let form = self.form(storage);
+        let grids = grids.host()?;
         let vectors = self.count_vectors(&form.tiling, values.len(), grids.len());
         self.interpolate_slices(
             form,
@@ -192,12 +198,14 @@ impl<T: Scalar> Gridder<T> for Arc<Tiles<T>> {
         values: Source<Complex<T>>,
         gradients: Sink<T>,
     ) -> Result<()> {
-        let (weights, gradients) = (weights.map(Slice::of).transpose()?, Disjoint::new(gradients.host()?));
+        let weights = weights.map(Slice::of).transpose()?;
+        let gradients = Disjoint::new(gradients.host()?);
         self.differentiate_slices((grids.host()?, &derivatives.narrow()), weights, values.host()?, gradients)
     }
 
     fn sample_offsets(&self) -> Result<backend::Array<f64>> {
-        let (axes, points) = (self.whole.tiling.layout.dimensions, self.points());
+        let axes = self.whole.tiling.layout.dimensions;
+        let points = self.points();
         let mut offsets = Array::new(points.min(SAMPLED_POINTS) * axes)?;
         for (own, sample) in offsets.chunks_mut(axes).zip(0..) {
             let sorted = &self.sorted.offsets[sampled_place(sample, points as u32) as usize * axes..];

@@ -1,4 +1,5 @@
-//! A stable counting sort of the points by tile. It folds them twice instead of keeping keys.
+//! A stable counting sort of the points by tile. It folds each point twice, to count it and to place it, and so keeps
+//! no keys.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -15,9 +16,9 @@ use crate::backend::cpu::threads::{Workers, chunk};
 use crate::error::{Error, Result};
 
 const SECONDS_PER_POINT: f64 = 1e-8;
-/// A share of the points has at least this many, and at least twice as many as there are tiles.
+/// Each thread's share has at least this many points, and at least twice as many as there are tiles.
 const SMALLEST_SHARE: usize = 4096;
-/// There are too many tiles for the hardware to follow the writes to each.
+/// Places are prefetched this far ahead, since there are too many tiles for the hardware to follow the writes to each.
 const RANKS_AHEAD: usize = 8;
 /// Tiles whose counts one task adds up.
 const TILES_PER_TASK: usize = 1024;
@@ -27,7 +28,7 @@ const TILES_PER_TASK: usize = 1024;
 #[repr(C)]
 pub struct Place {
     pub index: u32,
-    /// Counted over all planes. It may have the bit [`REFLECTED`].
+    /// The row of the buffer, counted over all its planes. It may have the bit [`REFLECTED`].
     pub row: u16,
     pub cell: u16,
 }
@@ -35,9 +36,9 @@ pub struct Place {
 /// Marks a point that stands for the one at `-x`, whose value is the conjugate.
 pub const REFLECTED: u16 = 1 << 15;
 
-// SAFETY: three integers with no padding between or after them.
+// SAFETY: `Place` is three integers, for which zero is valid.
 unsafe impl Zeroable for Place {}
-// SAFETY: as above.
+// SAFETY: `Place` is three integers, with no padding between or after them.
 unsafe impl Pod for Place {}
 
 pub struct Sorted<T> {
@@ -45,7 +46,7 @@ pub struct Sorted<T> {
     /// Where each tile of each set starts, and where the last one ends.
     starts: Array<u32>,
     pub places: Array<Place>,
-    /// `[point][axis]`.
+    /// The kernel's offset within its cell, `[point][axis]`.
     pub offsets: Array<T>,
 }
 
@@ -59,11 +60,12 @@ impl<T: Scalar> Sorted<T> {
         self.starts.get(tile..tile + 2).map_or(0..0, |bounds| bounds[0] as usize..bounds[1] as usize)
     }
 
-    /// Everything that can fail comes before the first change.
+    /// Sorts new points in place of the old. Everything that can fail comes before the first change.
     pub fn replace(&mut self, threads: &Threads, locator: &Locator) -> Result<()> {
         let (tiling, points) = (locator.tiling, locator.coordinates);
         let sets = points.set_bounds.len() - 1;
-        let (len, tiles) = (points.set_bounds[sets], sets.saturating_mul(tiling.tiles));
+        let len = points.set_bounds[sets];
+        let tiles = sets.saturating_mul(tiling.tiles);
         threads.run(SECONDS_PER_POINT * len as f64, |workers| {
             let mut census = Census::take(workers, locator, len, tiles)?;
             let starts = census.rank(workers)?;
@@ -111,7 +113,8 @@ fn scatter<T: Scalar, const AXES: usize>(
 ) -> Result<()> {
     locator.for_each_run(points, &mut |located| {
         for (point, index) in located.points.clone().enumerate() {
-            let (tile, (row, cell)) = (located.tile(point), located.row_and_cell(point));
+            let tile = located.tile(point);
+            let (row, cell) = located.row_and_cell(point);
             let rank = next[tile] as usize;
             next[tile] += 1;
             prefetch(places.as_ptr().wrapping_add(rank + RANKS_AHEAD));
@@ -129,8 +132,11 @@ fn scatter<T: Scalar, const AXES: usize>(
 }
 
 fn order_by_cell<T: Scalar>(cells: usize, places: &mut [Place], offsets: &mut [[T; 3]]) {
-    // Small, and no `Scratch`: giving up halfway would leave the plan with neither set of points.
-    let (old_places, old_offsets, next) = (places.to_vec(), offsets.to_vec(), &mut vec![0; cells][..]);
+    // These copies are small. They are not `Scratch`, whose failure halfway would leave the plan with neither the old
+    // points nor the new.
+    let old_places = places.to_vec();
+    let old_offsets = offsets.to_vec();
+    let next = &mut vec![0; cells][..];
     places.iter().for_each(|place| next[usize::from(place.cell)] += 1);
     counts_to_starts(next);
     for (place, offset) in old_places.iter().zip(&old_offsets) {
@@ -144,7 +150,7 @@ fn counts_to_starts(counts: &mut [u32]) {
     counts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
 }
 
-/// For each of a few consecutive shares of the points, a number for each tile.
+/// The counting sort's histogram: for each of a few consecutive shares of the points, a count for each tile.
 struct Census {
     points: usize,
     tiles: usize,
@@ -174,7 +180,7 @@ impl Census {
         self.for_each_count(workers, &mut starts, |total, count| *total += *count);
         counts_to_starts(&mut starts);
         self.for_each_count(workers, &mut starts, |next, count| *next += std::mem::replace(count, *next));
-        // Each start has moved on to its tile's end.
+        // Each tile's start has been advanced to its end, which is the next tile's start.
         starts.rotate_right(1);
         starts[0] = 0;
         Ok(starts)
@@ -188,7 +194,8 @@ impl Census {
         visit: impl Fn(&mut u32, &mut u32) + Sync,
     ) {
         let stride = self.table.len() / self.shares;
-        let (table, totals) = (Disjoint::new(&mut self.table), Disjoint::new(totals));
+        let table = Disjoint::new(&mut self.table);
+        let totals = Disjoint::new(totals);
         workers.for_each(self.tiles.div_ceil(TILES_PER_TASK), &|task| {
             let tiles = chunk(task, TILES_PER_TASK, self.tiles);
             for share in 0..self.shares {
@@ -207,9 +214,10 @@ impl Census {
     /// Fails with the error of the earliest share that has one.
     fn for_each_share(&mut self, workers: Workers, task: &ShareTask) -> Result<()> {
         let stride = self.table.len() / self.shares;
-        let (table, failures) = (Disjoint::new(&mut self.table), Mutex::new(Vec::<(usize, Error)>::new()));
+        let table = Disjoint::new(&mut self.table);
+        let failures = Mutex::new(Vec::<(usize, Error)>::new());
         workers.for_each(self.shares, &|share| {
-            // SAFETY: each share has its own row.
+            // SAFETY: each share has its own row of the table.
             let row = unsafe { table.part(share * stride, self.tiles) };
             if let Err(error) = task(chunk(share, self.points.div_ceil(self.shares), self.points), row)
                 && let Ok(mut failures) = failures.lock()

@@ -1,4 +1,5 @@
-//! Spreading, with no lock and no barrier.
+//! Spreading, with no lock and no barrier. Each tile's points are summed in a private buffer, which is then added to
+//! the grid with its halo.
 //!
 //! A tile's colour is its parity on each axis. A tile starts when the last of its neighbours of a
 //! lower colour has finished, so every cell gets its terms in one order whatever the threads do.
@@ -21,7 +22,7 @@ use crate::error::Result;
 use crate::fork_safe::lock;
 use crate::host_memory;
 
-/// The most tiles that are summed early.
+/// The most crowded tiles that are summed [`Early`], for each thread.
 const EARLY_PER_THREAD: usize = 8;
 
 impl<T: Scalar> Tiles<T> {
@@ -34,11 +35,15 @@ impl<T: Scalar> Tiles<T> {
         grids: &mut [Complex<T>],
     ) -> Result<()> {
         let vectors = self.count_vectors(&form.tiling, values.len(), grids.len());
-        let (count, tiling) = (vectors * self.sorted.sets, &form.tiling);
+        let count = vectors * self.sorted.sets;
+        let tiling = &form.tiling;
         let finished = host_memory::zeroed::<AtomicU8>(count * tiling.tiles)?;
         let [planes, rows, columns] = tiling.axes.map(|cuts| cuts.tiles.div_ceil(2));
-        let (roots, grids, steps) = (planes * rows * columns, Disjoint::new(grids), self.steps());
-        let (sets, early) = (self.sorted.sets, Mutex::default());
+        let roots = planes * rows * columns;
+        let grids = Disjoint::new(grids);
+        let steps = self.steps();
+        let sets = self.sorted.sets;
+        let early = Mutex::default();
         self.threads.run(self.seconds(tiling) * vectors as f64, |workers| {
             let crowded_from = (self.points() * vectors / (EARLY_PER_THREAD * workers.count())).max(BLOCK);
             let spreading = |grid: usize| Spreading {
@@ -57,13 +62,15 @@ impl<T: Scalar> Tiles<T> {
             let crowded: Vec<_> =
                 (0..tiles).filter(|&tile| self.sorted.tile(tile).len() > crowded_from).collect();
             workers.for_each_until_interrupted(vectors * crowded.len(), &|task| {
-                let (vector, tile) = (task / crowded.len(), crowded[task % crowded.len()]);
+                let vector = task / crowded.len();
+                let tile = crowded[task % crowded.len()];
                 let grid = vector * sets + tile / tiling.tiles;
                 let sum = spreading(grid).sum(self.sorted.tile(tile));
                 lock(&early).insert((grid, tile % tiling.tiles), sum);
             })?;
             workers.for_each_until_interrupted(count * roots, &|task| {
-                let (grid, root) = (task / roots, task % roots);
+                let grid = task / roots;
+                let root = task % roots;
                 spreading(grid)
                     .run([root / columns / rows, root / columns % rows, root % columns].map(|half| 2 * half));
             })
@@ -91,14 +98,14 @@ fn colour([plane, row, column]: [usize; 3]) -> usize {
     plane % 2 * 4 + row % 2 * 2 + column % 2
 }
 
-/// The ways from a tile to its neighbours. On an axis of two tiles, two lead to the same one.
+/// The moves from a tile to its neighbours. On an axis of two tiles, two moves lead to the same neighbour.
 struct Steps {
     moves: Vec<[usize; 3]>,
-    /// For each colour, how many lead to a lower one.
+    /// For each colour, how many of the moves lead to a lower colour.
     awaited: [u8; 8],
 }
 
-/// One set of one vector on its way onto its grid.
+/// The spreading of one vector's values in one set onto their grid.
 struct Spreading<'a, T> {
     gridder: &'a Tiles<T>,
     form: &'a Form<T>,
@@ -115,7 +122,7 @@ struct Spreading<'a, T> {
 
 /// Crowded tiles are often neighbours, which would wait for each other. So they are all summed first.
 struct Early<'a, T> {
-    /// By grid and tile.
+    /// The tiles' sums, keyed by grid and tile.
     sums: &'a Mutex<BTreeMap<(usize, usize), Scratch<T>>>,
     grid: usize,
     crowded_from: usize,
@@ -128,7 +135,7 @@ impl<T> Early<'_, T> {
 }
 
 impl<T: Scalar> Spreading<'_, T> {
-    /// Does a tile, and then those that were waiting for it alone.
+    /// Spreads a tile, and then the tiles that were waiting for it alone.
     fn run(&self, position: [usize; 3]) {
         let tiling = &self.form.tiling;
         let tile = tiling.tile_at(position);
@@ -139,7 +146,8 @@ impl<T: Scalar> Spreading<'_, T> {
         unsafe { self.gridder.write_tile(tiling, tile, buffer.as_deref(), self.grid) };
         drop(buffer);
 
-        let (mut ready, mut count) = ([[0; 3]; 26], 0);
+        let mut ready = [[0; 3]; 26];
+        let mut count = 0;
         for step in
             self.steps.moves.iter().filter(|&&step| colour(position) ^ colour(step) > colour(position))
         {
@@ -153,14 +161,17 @@ impl<T: Scalar> Spreading<'_, T> {
         self.workers.for_each(count, &|index| self.run(ready[index]));
     }
 
-    /// A crowded tile is summed as a fixed tree, which shares the work and keeps rounding small.
+    /// Spreads these points of one tile into a buffer. A crowded tile is summed as a fixed tree, which shares the work
+    /// and keeps rounding small.
     fn sum(&self, points: Range<usize>) -> Scratch<T> {
         let is_piece = points.len() <= self.form.tiling.piece;
         if is_piece && self.gridder.has_short_sums(points.clone()) {
             return self.sum_in_order(points);
         }
         let workers = if is_piece { Workers::ALONE } else { self.workers };
-        let ([low, high], mut first, mut second) = (halves(points), None, None);
+        let [low, high] = halves(points);
+        let mut first = None;
+        let mut second = None;
         workers
             .join(&mut || first = Some(self.sum(low.clone())), &mut || second = Some(self.sum(high.clone())));
         let (mut sum, terms) = first.zip(second).expect("both halves have run");

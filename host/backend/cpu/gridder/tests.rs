@@ -36,7 +36,7 @@ fn footprint(kernel: &Kernel, grid: &[usize], point: &[f64]) -> Vec<(usize, f64)
     })
 }
 
-/// The real parts.
+/// The field's real parts, as a packed grid.
 fn pack<T: Copy>(field: &[Complex<T>], grid: &[usize]) -> Vec<Complex<T>> {
     let plane = field.len() / grid[0];
     let pairs = field.chunks(2 * plane).flat_map(|two| two[..plane].iter().zip(&two[plane..]));
@@ -76,14 +76,15 @@ fn check<T: Scalar>(grid: &[usize], width: usize, points: usize, spread: f64) {
             gridder
                 .sort(&given, crate::spec::LongestSums { of_random_terms: 100, of_equal_terms: 32 })
                 .unwrap();
-            let (mut found_field, mut found_values) = (field.clone(), values.clone());
+            let mut found_field = field.clone();
+            let mut found_values = values.clone();
             let (whole, packed) = (&gridder.whole, &gridder.packed);
             gridder.spread_slices(whole, Slice::Complex(&values), None, &mut found_field).unwrap();
             let target = Target::Complex(Disjoint::new(&mut found_values));
             gridder.interpolate_slices(whole, (&field, 1), None, target).unwrap();
             if grid[0].is_multiple_of(2) && grid[0] >= width + 2 {
-                let (mut reals, mut found) =
-                    (Vec::from_iter(values.iter().map(|value| value.re)), pack(&field, grid));
+                let mut reals = Vec::from_iter(values.iter().map(|value| value.re));
+                let mut found = pack(&field, grid);
                 gridder.spread_slices(packed, Slice::Real(&reals), None, &mut found).unwrap();
                 assert_close(&found, &pack(&right_field, grid), &case);
                 let target = Target::Real(Disjoint::new(&mut reals));

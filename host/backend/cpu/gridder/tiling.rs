@@ -31,7 +31,7 @@ impl Cuts {
         Self { len, tiles, halo, grain: grain.ilog2(), short: grains / tiles, long_tiles: grains % tiles }
     }
 
-    /// The same tiles, with two cells in each one.
+    /// The same tiles on a packed axis, where each stored cell holds two.
     fn packed(self, vector: usize) -> Self {
         let halo = self.halo.div_ceil(2).next_multiple_of(if self.tiles == 1 { 1 } else { vector });
         Self { len: self.len / 2, halo, grain: self.grain - 1, ..self }
@@ -56,19 +56,21 @@ impl Cuts {
     pub fn locator(&self) -> impl Fn(f64) -> (f64, f64) + use<> {
         let grain = f64::from(1 << self.grain);
         let (short, extra) = (self.short as f64 * grain, self.long_tiles as f64 * grain);
-        let (long, last) = (short + grain, (self.tiles - 1) as f64);
-        let (per_short, per_long) = (1.0 / short.max(1.0), 1.0 / long);
+        let long = short + grain;
+        let last = (self.tiles - 1) as f64;
+        let per_short = 1.0 / short.max(1.0);
+        let per_long = 1.0 / long;
         let (least, most) = (|a: f64, b| if a < b { a } else { b }, |a: f64, b| if a > b { a } else { b });
         #[inline(always)]
         move |cell| {
-            // The half keeps the quotients clear of the integers, where their rounding would matter.
+            // Adding a half keeps the quotients clear of the integers, where their rounding would matter.
             let tile = least(most((cell + 0.5) * per_long, (cell + 0.5 - extra) * per_short).floor(), last);
             (tile, cell - least(tile * long, tile * short + extra))
         }
     }
 }
 
-/// A tile's buffer. Strides count vectors.
+/// The layout of a tile's buffer. Strides count SIMD vectors.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub dimensions: usize,
@@ -135,7 +137,7 @@ impl Tiling {
         let axes: [Cuts; 3] = std::array::from_fn(|axis| {
             let width = if axis + dimensions < 3 { 1 } else { width };
             let vector = if axis == 2 { cells_per_vector } else { 1 };
-            // The same tiles serve a packed grid.
+            // The slowest axis has twice the grain, so that the same tiles serve a packed grid.
             let grain = if axis + dimensions == 3 { 2 * vector } else { vector };
             Cuts::new(shape[axis], wanted[axis], width, [grain, vector])
         });
@@ -145,7 +147,8 @@ impl Tiling {
     }
 
     pub fn packed(&self) -> Self {
-        let (Layout { dimensions, width, cells_per_vector, .. }, mut axes) = (self.layout, self.axes);
+        let Layout { dimensions, width, cells_per_vector, .. } = self.layout;
+        let mut axes = self.axes;
         axes[3 - dimensions] =
             axes[3 - dimensions].packed(if dimensions == 1 { cells_per_vector } else { 1 });
         let layout = Layout::new(&axes, dimensions, width, cells_per_vector, true);
@@ -192,7 +195,8 @@ mod tests {
         for (width, grain) in [(2, 1), (2, 8), (7, 4), (10, 8), (16, 1), (16, 2)] {
             for len in width..300 {
                 let cuts = Cuts::new(len, 16, width, [grain; 2]);
-                let (locate, mut next) = (cuts.locator(), 0);
+                let locate = cuts.locator();
+                let mut next = 0;
                 for tile in 0..cuts.tiles {
                     let cells = cuts.cells(tile);
                     assert!(cells.start == next && (cuts.halo..=cuts.longest()).contains(&cells.len()));

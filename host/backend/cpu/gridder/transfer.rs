@@ -17,13 +17,13 @@ use crate::backend::cpu::simd::{Scalar, Vector, load, store, vectorized};
 /// The grid's rows are fetched this far ahead, since they are too short for the hardware to notice.
 const ROWS_AHEAD: usize = 6;
 
-/// One tile along one axis.
+/// The cells that one tile covers along one axis.
 struct Reach {
     start: usize,
     len: usize,
     /// Cells in the buffer, with the halo.
     extent: usize,
-    /// Those that no earlier tile has written.
+    /// The cells that no earlier tile has written.
     fresh: Range<usize>,
 }
 
@@ -74,7 +74,8 @@ fn reach(tiling: &Tiling, tile: usize) -> [Reach; 3] {
 
 impl<T: Scalar> Tiles<T> {
     pub(super) fn read_tile(&self, tiling: &Tiling, tile: usize, grid: &[Complex<T>], buffer: &mut [T]) {
-        let (reach, layout) = (reach(tiling, tile), tiling.layout);
+        let reach = reach(tiling, tile);
+        let layout = tiling.layout;
         let along = &reach[2];
         let unwrapped = along.extent.min(along.len - along.start);
         // Cells past the halo meet only weights of zero, but must be finite.
@@ -91,7 +92,7 @@ impl<T: Scalar> Tiles<T> {
         });
     }
 
-    /// With no buffer, the tile has no points.
+    /// Stores or adds a tile's buffer to the grid. A tile with no points has no buffer.
     ///
     /// # Safety
     /// No tile that overlaps this one may be written meanwhile.
@@ -104,8 +105,10 @@ impl<T: Scalar> Tiles<T> {
     ) {
         let reach = reach(tiling, tile);
         let along = &reach[2];
-        let (fresh, wrap) = (along.fresh.clone(), along.extent.min(along.len - along.start));
-        // SAFETY: these cells lie under this tile.
+        let fresh = along.fresh.clone();
+        let wrap = along.extent.min(along.len - along.start);
+        // SAFETY: these cells lie under this tile, and this function's caller ensures that no tile that overlaps it is
+        // being written.
         let part = |start: usize, cells: &Range<usize>| unsafe {
             grid.part(start + along.on_grid(cells.start), cells.len())
         };
@@ -153,7 +156,7 @@ impl<S: Simd> Row<S> {
         (2 * cell / lanes * self.column_stride + self.index) * lanes + 2 * cell % lanes
     }
 
-    /// How many of `len` cells from `first` on go as whole vectors.
+    /// How many of the `len` cells from `first` on can move as whole SIMD vectors.
     #[inline(always)]
     fn whole<T: Scalar>(first: usize, len: usize) -> usize {
         let cells = Vector::<T, S>::LEN / 2;
@@ -162,8 +165,9 @@ impl<S: Simd> Row<S> {
 
     #[inline(always)]
     fn read<T: Scalar>(self, first: usize, cells: &[Complex<T>], buffer: &mut [T]) {
-        let (lanes, whole, mut at) =
-            (Vector::<T, S>::LEN, Self::whole::<T>(first, cells.len()), self.at::<T>(first));
+        let lanes = Vector::<T, S>::LEN;
+        let whole = Self::whole::<T>(first, cells.len());
+        let mut at = self.at::<T>(first);
         for vector in bytemuck::cast_slice::<_, T>(&cells[..whole]).chunks_exact(lanes) {
             store::<T, S>(load(self.simd, vector), &mut buffer[at..]);
             at += self.column_stride * lanes;
@@ -175,8 +179,9 @@ impl<S: Simd> Row<S> {
 
     #[inline(always)]
     fn write<T: Scalar, const ADD: bool>(self, first: usize, buffer: &[T], cells: &mut [Complex<T>]) {
-        let (lanes, whole, mut at) =
-            (Vector::<T, S>::LEN, Self::whole::<T>(first, cells.len()), self.at::<T>(first));
+        let lanes = Vector::<T, S>::LEN;
+        let whole = Self::whole::<T>(first, cells.len());
+        let mut at = self.at::<T>(first);
         for vector in bytemuck::cast_slice_mut::<_, T>(&mut cells[..whole]).chunks_exact_mut(lanes) {
             let value = load(self.simd, &buffer[at..]);
             store::<T, S>(if ADD { value + load(self.simd, vector) } else { value }, vector);

@@ -1,4 +1,5 @@
-//! The innermost loops: a block of points against a tile's buffer, compiled for each width.
+//! The innermost loops of spreading and interpolation: a block of points against a tile's buffer, compiled for each
+//! kernel width. Plain counted loops unroll completely, and compile faster than chains of iterators.
 // Plain counted loops unroll completely, and compile faster than chains of iterators.
 #![allow(clippy::needless_range_loop)]
 
@@ -17,13 +18,16 @@ use crate::backend::cpu::simd::{Isa, Scalar, Vector, cells_per_vector, load, spl
 pub type Values<T> = [Complex<T>; BLOCK];
 
 pub trait Window<T>: Send + Sync {
-    /// Adds the block's values, times their kernels, to the tile. If that is packed, a value's parts are equal.
+    /// Adds the block's values, times their kernels, to the tile. For a packed tile, both parts of a value hold the
+    /// same real number.
     fn spread(&self, block: &Block<T>, values: &Values<T>, tile: &mut [T]);
 
-    /// Sets each of the block's values to the sum of the tile under its kernel. If that is packed, it is the real part.
+    /// Sets each of the block's values to the sum of the tile under its kernel. For a packed tile, the sum is the real
+    /// part.
     fn interpolate(&self, block: &Block<T>, tile: &[T], values: &mut Values<T>);
 
-    /// For a whole grid of two or three axes: the sums under the `derivatives` of each axis, and the weights of the others.
+    /// For each axis, the sums under the kernel's derivative on that axis and the kernel on the others. The grid is
+    /// unpacked, and has two or three axes.
     fn differentiate(&self, block: &Block<T>, derivatives: &Block<T>, tile: &[T], sums: &mut [Values<T>; 3]);
 }
 
@@ -61,7 +65,7 @@ fn loops<T: Scalar, S: Simd, const W: usize>(simd: S, layout: Layout) -> Box<dyn
     }
 }
 
-/// In place of a width: take it from the layout at run time.
+/// Stands in for a constant width, to say that the width is taken from the layout at run time.
 const ANY_WIDTH: usize = 0;
 
 #[derive(Clone, Copy)]
@@ -75,8 +79,10 @@ impl<T: Scalar, S: Simd, const W: usize, const PACKED: bool> Window<T> for Loops
         self.simd.vectorize(
             #[inline(always)]
             || {
-                // Copies stay in registers, where stores to the tile cannot be feared to change them.
-                let (loops, block) = (*self, &{ *block });
+                // These copies stay in registers, since the compiler can see that stores to the tile do not change
+                // them.
+                let loops = *self;
+                let block = &{ *block };
                 match loops.layout.dimensions {
                     1 => loops.spread_line(block, values, bytemuck::cast_slice_mut(tile)),
                     2 => loops.spread_plane(block, values, tile),
@@ -90,7 +96,8 @@ impl<T: Scalar, S: Simd, const W: usize, const PACKED: bool> Window<T> for Loops
         self.simd.vectorize(
             #[inline(always)]
             || {
-                let (loops, block) = (*self, &{ *block });
+                let loops = *self;
+                let block = &{ *block };
                 if loops.layout.dimensions == 1 {
                     return loops.interpolate_line(block, bytemuck::cast_slice(tile), values);
                 }
@@ -123,8 +130,9 @@ impl<T: Scalar, S: Simd, const W: usize, const PACKED: bool> Window<T> for Loops
 macro_rules! for_each_point {
     ($block:ident, |$point:ident, $place:ident| $body:block) => {
         let len = $block.places.len().min(BLOCK);
-        let (places, upcoming, all_values) =
-            (&$block.places[..len], &$block.upcoming[..len], $block.all_values);
+        let places = &$block.places[..len];
+        let upcoming = &$block.upcoming[..len];
+        let all_values = $block.all_values;
         for $point in 0..len {
             all_values.prefetch(&upcoming[$point]);
             let $place = places[$point];
@@ -155,7 +163,7 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
         }
     }
 
-    /// The same for each cell of a vector.
+    /// The weights of [`parts`](Self::parts), repeated for each cell of a SIMD vector.
     #[inline(always)]
     fn slowest<T: Scalar>(
         self,
@@ -169,9 +177,11 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
 
     #[inline(always)]
     fn spread_line<T: Scalar>(self, block: &Block<T>, values: &Values<T>, tile: &mut [Complex<T>]) {
-        let (weights, depth) = (&block.along_row[LEAD..], self.depth(self.width()));
+        let weights = &block.along_row[LEAD..];
+        let depth = self.depth(self.width());
         for_each_point!(block, |point, place| {
-            let (cells, value) = (&mut tile[usize::from(place.cell)..][..depth], values[point]);
+            let cells = &mut tile[usize::from(place.cell)..][..depth];
+            let value = values[point];
             for cell in 0..depth {
                 cells[cell] += by_parts(value, self.parts(block, weights, cell, point));
             }
@@ -180,7 +190,8 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
 
     #[inline(always)]
     fn interpolate_line<T: Scalar>(self, block: &Block<T>, tile: &[Complex<T>], values: &mut Values<T>) {
-        let (weights, depth) = (&block.along_row[LEAD..], self.depth(self.width()));
+        let weights = &block.along_row[LEAD..];
+        let depth = self.depth(self.width());
         for_each_point!(block, |point, place| {
             let cells = &tile[usize::from(place.cell)..][..depth];
             let mut sum = by_parts(cells[0], self.parts(block, weights, 0, point));
@@ -196,11 +207,12 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
         if PACKED { Complex::new(sum.re + sum.im, T::ZERO) } else { sum }
     }
 
-    /// Every point takes the most columns that any can: a wrong guess at a branch would cost more.
+    /// Spreading in 2D. Every point takes the most columns that any can, since a mispredicted branch would cost more.
     #[inline(always)]
     fn spread_plane<T: Scalar>(self, block: &Block<T>, values: &Values<T>, tile: &mut [T]) {
         for_each_point!(block, |point, place| {
-            let (across, value) = (self.across_plane(block, point), self.repeated(values[point]));
+            let across = self.across_plane(block, point);
+            let value = self.repeated(values[point]);
             for (column, lead) in self.widest_span::<T>(place) {
                 let along = self.along_row(block, point, lead) * value;
                 self.add_to_rows(
@@ -215,7 +227,8 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
     #[inline(always)]
     fn interpolate_plane<T: Scalar>(self, block: &Block<T>, tile: &[T], sums: &mut [Vector<T, S>; BLOCK]) {
         for_each_point!(block, |point, place| {
-            let (across, mut sum) = (self.across_plane(block, point), splat(self.simd, T::ZERO));
+            let across = self.across_plane(block, point);
+            let mut sum = splat(self.simd, T::ZERO);
             for (column, lead) in self.widest_span::<T>(place) {
                 let rows = self.sum_of_rows(
                     &across[..self.depth(self.width())],
@@ -227,11 +240,11 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
         });
     }
 
-    /// A column at a time, because one column of a 3D tile fits the first-level cache.
+    /// Spreading in 3D, a column at a time, because one column of a tile fits the first-level cache.
     #[inline(always)]
     fn spread_volume<T: Scalar>(self, block: &Block<T>, values: &Values<T>, tile: &mut [T]) {
-        let (plane_stride, across_planes) =
-            (self.layout.plane_stride * Vector::<T, S>::LEN, block.across_planes);
+        let plane_stride = self.layout.plane_stride * Vector::<T, S>::LEN;
+        let across_planes = block.across_planes;
         let mut sweep = self.sweep(block);
         while let Some((column, points)) = sweep.next_column() {
             for point in points.start..points.end.min(BLOCK) {
@@ -251,24 +264,25 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
 
     #[inline(always)]
     fn interpolate_volume<T: Scalar>(self, block: &Block<T>, tile: &[T], sums: &mut [Vector<T, S>; BLOCK]) {
-        let (lanes, zero) = (Vector::<T, S>::LEN, splat(self.simd, T::ZERO));
+        let lanes = Vector::<T, S>::LEN;
+        let zero = splat(self.simd, T::ZERO);
         let mut sweep = self.sweep(block);
         while let Some((column, points)) = sweep.next_column() {
             for point in points.start..points.end.min(BLOCK) {
                 let place = sweep.visit(point);
-                // Summing over the planes first gives each row a chain of its own.
-                let (mut rows, mut start) = ([zero; MAX_WIDTH], self.start::<T>(place, column));
+                // Summing over the planes first gives each row an independent chain of multiply-adds.
+                let mut rows = [zero; MAX_WIDTH];
+                let mut start = self.start::<T>(place, column);
                 for plane in 0..self.depth(self.layout.width.min(MAX_WIDTH)) {
-                    let (cells, weight) = (
-                        &tile[start..][..self.width() * lanes],
-                        self.slowest(block, block.across_planes, plane, point),
-                    );
+                    let cells = &tile[start..][..self.width() * lanes];
+                    let weight = self.slowest(block, block.across_planes, plane, point);
                     for row in 0..self.width() {
                         rows[row] = weight.mul_add(load(self.simd, &cells[row * lanes..]), rows[row]);
                     }
                     start += self.layout.plane_stride * lanes;
                 }
-                let (across, mut halves) = (self.across_rows(block, point), [zero; 2]);
+                let across = self.across_rows(block, point);
+                let mut halves = [zero; 2];
                 for row in 0..self.width() {
                     halves[row % 2] = across[row].mul_add(rows[row], halves[row % 2]);
                 }
@@ -285,17 +299,22 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
         tile: &[T],
         totals: &mut [Values<T>; 3],
     ) {
-        let (zero, [block, derivatives]) = (splat(self.simd, T::ZERO), blocks);
-        let (mut sweep, mut sums) = (self.sweep(block), [[zero; 3]; BLOCK]);
+        let zero = splat(self.simd, T::ZERO);
+        let [block, derivatives] = blocks;
+        let mut sweep = self.sweep(block);
+        let mut sums = [[zero; 3]; BLOCK];
         while let Some((column, points)) = sweep.next_column() {
             for point in points.start..points.end.min(BLOCK) {
-                let (place, mut own) = (sweep.visit(point), [zero; 3]);
-                let (cells, lead) = (&tile[self.start::<T>(place, column)..], self.lead::<T>(place, column));
+                let place = sweep.visit(point);
+                let mut own = [zero; 3];
+                let cells = &tile[self.start::<T>(place, column)..];
+                let lead = self.lead::<T>(place, column);
                 // A loop would stay rolled, and keep the sums in memory.
                 self.add_derivatives_of_rows(0, (blocks, point), cells, &mut own);
                 self.add_derivatives_of_rows(1, (blocks, point), cells, &mut own);
                 self.add_derivatives_of_rows(2, (blocks, point), cells, &mut own);
-                let (along, sums) = (self.along_row(block, point, lead), &mut sums[point]);
+                let along = self.along_row(block, point, lead);
+                let sums = &mut sums[point];
                 sums[0] = own[0].mul_add(along, sums[0]);
                 sums[1] = own[1].mul_add(along, sums[1]);
                 sums[2] = own[2].mul_add(self.along_row(derivatives, point, lead), sums[2]);
@@ -308,7 +327,8 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
         }
     }
 
-    /// For one of the even runs of a point's rows: the sums that are differentiated across planes, across rows, and not at all.
+    /// For one of the equal runs of a point's rows, adds to three sums: with the derivative across planes, with the
+    /// derivative across rows, and with neither.
     #[inline(always)]
     fn add_derivatives_of_rows<T: Scalar>(
         self,
@@ -317,19 +337,23 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
         cells: &[T],
         sums: &mut [Vector<T, S>; 3],
     ) {
-        /// Two sums for each must fit sixteen registers.
+        /// Two sums for each row must fit sixteen registers.
         const MOST_ROWS: usize = 6;
-        let (lanes, zero, width) = (Vector::<T, S>::LEN, splat(self.simd, T::ZERO), self.width());
+        let lanes = Vector::<T, S>::LEN;
+        let zero = splat(self.simd, T::ZERO);
+        let width = self.width();
         let longest = width.div_ceil(width.div_ceil(MOST_ROWS));
-        let (first, len) = (run * longest, width.saturating_sub(run * longest).min(longest).min(MOST_ROWS));
+        let first = run * longest;
+        let len = width.saturating_sub(run * longest).min(longest).min(MOST_ROWS);
         if len == 0 {
             return;
         }
-        let (mut plain, mut differentiated, mut start) =
-            ([zero; MOST_ROWS], [zero; MOST_ROWS], first * lanes);
+        let mut plain = [zero; MOST_ROWS];
+        let mut differentiated = [zero; MOST_ROWS];
+        let mut start = first * lanes;
         for plane in 0..self.layout.width.min(MAX_WIDTH) {
-            let (weight, derivative) =
-                (block.across_planes[plane][point], derivatives.across_planes[plane][point]);
+            let weight = block.across_planes[plane][point];
+            let derivative = derivatives.across_planes[plane][point];
             let cells = &cells[start..][..len * lanes];
             for row in 0..len {
                 let cell = load(self.simd, &cells[row * lanes..]);
@@ -349,8 +373,10 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
 
     #[inline(always)]
     fn sweep<'a, T: Scalar>(self, block: &Block<'a, T>) -> Sweep<'a> {
-        let (places, cells) = (block.places, cells_per_vector::<T, S>(self.simd));
-        let (upcoming, all_values) = (&block.upcoming[..places.len()], block.all_values);
+        let places = block.places;
+        let cells = cells_per_vector::<T, S>(self.simd);
+        let upcoming = &block.upcoming[..places.len()];
+        let all_values = block.all_values;
         Sweep { places, upcoming, all_values, cells, width: self.width(), column: 0, points: 0..0 }
     }
 
@@ -358,7 +384,8 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
     /// bounds check.
     #[inline(always)]
     fn widest_span<T: Scalar>(self, place: Place) -> impl Iterator<Item = (usize, usize)> {
-        let (cell, cells) = (usize::from(place.cell), cells_per_vector::<T, S>(self.simd));
+        let cell = usize::from(place.cell);
+        let cells = cells_per_vector::<T, S>(self.simd);
         (0..columns_under(self.width(), cells))
             .map(move |step| (cell / cells + step, LEAD + step * cells - cell % cells))
     }
@@ -384,7 +411,7 @@ impl<S: Simd, const W: usize, const PACKED: bool> Loops<S, W, PACKED> {
         weights
     }
 
-    /// In 2D the rows are the slowest axis.
+    /// A point's weights across the rows of a 2D tile, where the rows are the slowest axis.
     #[inline(always)]
     fn across_plane<T: Scalar>(self, block: &Block<T>, point: usize) -> [Vector<T, S>; MAX_WIDTH] {
         let mut weights = [splat(self.simd, T::ZERO); MAX_WIDTH];
@@ -479,7 +506,8 @@ impl Sweep<'_> {
     /// The next column, and the points whose kernels reach it.
     #[inline(always)]
     fn next_column(&mut self) -> Option<(usize, Range<usize>)> {
-        let (places, Range { mut start, mut end }) = (self.places, self.points.clone());
+        let places = self.places;
+        let Range { mut start, mut end } = self.points.clone();
         while usize::from(places.get(start)?.cell) + self.width <= self.column * self.cells {
             start += 1;
         }

@@ -1,6 +1,8 @@
-//! The pass between the visibilities and the halfway array. A task walks along `v` with a ring of lines.
+//! The w-gridding pass between the visibilities and the halfway array (see [`super`]): gridding, and the FFT along `u`.
+//! A task walks along `v`, strip by strip, with the lines under the current strip in a ring buffer.
 //!
-//! A line gets its terms in the order of the strips wherever the tasks are cut, and so the same bits.
+//! A line gets its terms in the order of the strips wherever the tasks are cut, so its bits do not depend on the thread
+//! count.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -18,13 +20,13 @@ use crate::error::Result;
 use crate::spec::Precision;
 use crate::spec::wide_field::LONGEST_PIECE;
 
-/// Each task repeats a little of its neighbour's work.
+/// Tasks are few, since each repeats the strips in its neighbour's halo.
 const TASKS_PER_THREAD: usize = 3;
 /// The halfway array is fetched this many blocks ahead.
 const BLOCKS_AHEAD: usize = 4;
 const HALF: usize = SLOTS / 2;
 
-/// The groups that one strip touches.
+/// A ring buffer of the groups of lines that one strip touches.
 struct Ring<T> {
     layout: Layout,
     cells: Scratch<Complex<T>>,
@@ -50,7 +52,8 @@ impl<T: Scalar> Job<'_, T> {
     pub(super) fn spread_lines(&self, values: &[Complex<T>]) -> Result<()> {
         let halo = self.tables.layout.halo;
         self.for_each_share(self.groups.clone(), &|group| self.seconds(group), &|own| {
-            let (mut ring, mut fresh_from) = (Ring::new(self.tables.layout), 0);
+            let mut ring = Ring::new(self.tables.layout);
+            let mut fresh_from = 0;
             for strip in own.start.saturating_sub(halo)..own.end {
                 if self.count(strip) > 0 {
                     (fresh_from.max(strip)..=strip + halo)
@@ -65,18 +68,23 @@ impl<T: Scalar> Job<'_, T> {
         })
     }
 
-    /// A task has some strips and their mirror images, since a part that is mirrored adds to the other's values.
+    /// Degrids the plane. A task takes some strips together with their mirror images, since a mirrored part adds to the
+    /// values of the opposite strip.
     pub(super) fn interpolate_lines(&self, values: &mut [Complex<T>]) -> Result<()> {
-        let (values, halo, middle) = (Disjoint::new(values), self.tables.layout.halo, self.bins.strips / 2);
+        let values = Disjoint::new(values);
+        let halo = self.tables.layout.halo;
+        let middle = self.bins.strips / 2;
         let seconds = |away: usize| self.seconds(middle + away) + self.seconds(middle - 1 - away);
         self.for_each_share(0..middle, &seconds, &|own| {
-            let (mut ring, mut fresh_from) = (Ring::new(self.tables.layout), 0);
+            let mut ring = Ring::new(self.tables.layout);
+            let mut fresh_from = 0;
             let strips = (middle - own.end..middle - own.start).chain(middle + own.start..middle + own.end);
             for strip in strips.filter(|&strip| self.count(strip) > 0) {
                 (fresh_from.max(strip)..=strip + halo)
                     .for_each(|group| self.load_group(group, ring.group(group)));
                 fresh_from = strip + halo + 1;
-                let (lines, count) = ((cast_slice(&ring.cells), &ring.starts(strip)), self.count(strip));
+                let lines = (cast_slice(&ring.cells), &ring.starts(strip));
+                let count = self.count(strip);
                 self.workers.for_each(count.div_ceil(LONGEST_PIECE), &|index| {
                     let piece = Piece { strip, points: chunk(index, LONGEST_PIECE, count) };
                     // SAFETY: no other task has this strip or its mirror image, and the pieces do not overlap.
@@ -87,7 +95,8 @@ impl<T: Scalar> Job<'_, T> {
     }
 
     fn add_strip(&self, strip: usize, values: &[Complex<T>], ring: &mut Ring<T>) {
-        let (starts, piece) = (ring.starts(strip), Piece { strip, points: 0..self.count(strip) });
+        let starts = ring.starts(strip);
+        let piece = Piece { strip, points: 0..self.count(strip) };
         let lines = (cast_slice_mut::<_, T>(&mut ring.cells), &starts);
         if self.is_crowded(strip) {
             self.add_sums(&self.sum(piece, &self.tables.double_window, values), lines);
@@ -98,9 +107,11 @@ impl<T: Scalar> Job<'_, T> {
         }
     }
 
-    /// On lines of its own. A long piece is summed as a fixed tree, which shares the work and keeps rounding small.
+    /// Spreads a piece of a strip onto lines of its own. A long piece is summed as a fixed tree, which shares the work
+    /// and keeps rounding small.
     fn sum<A: Scalar>(&self, piece: Piece, window: &Window<A>, values: &[Complex<T>]) -> Scratch<A> {
-        let (reals, group) = (2 * self.tables.layout.pitch, self.tables.layout.group);
+        let reals = 2 * self.tables.layout.pitch;
+        let group = self.tables.layout.group;
         if piece.points.len() <= LONGEST_PIECE {
             let mut sums = Scratch::new((group + self.tables.spec.plane.kernel.width) * reals);
             sums.fill(A::ZERO);
@@ -125,9 +136,11 @@ impl<T: Scalar> Job<'_, T> {
         });
     }
 
-    /// With no lines, the group is zero.
+    /// Transforms a group of lines along `u`, and stores the pixels' frequencies in the halfway array. With no `lines`
+    /// it stores zeros.
     fn store_group(&self, group: usize, lines: Option<&mut [Complex<T>]>) {
-        let (pitch, cells) = (self.tables.layout.pitch, self.tables.spec.plane.grid[0]);
+        let pitch = self.tables.layout.pitch;
+        let cells = self.tables.spec.plane.grid[0];
         // SAFETY: each group is stored by one task.
         let tile = |block| unsafe { self.tile(block, group) }.as_chunks_mut::<SLOTS>().0;
         let Some(lines) = lines else {
@@ -152,7 +165,8 @@ impl<T: Scalar> Job<'_, T> {
     }
 
     fn load_group(&self, group: usize, lines: &mut [Complex<T>]) {
-        let (layout, cells) = (self.tables.layout, self.tables.spec.plane.grid[0]);
+        let layout = self.tables.layout;
+        let cells = self.tables.spec.plane.grid[0];
         let [above, below] = first_cells(layout.blocks - 1, cells);
         lines
             .chunks_exact_mut(layout.pitch)
@@ -160,14 +174,14 @@ impl<T: Scalar> Job<'_, T> {
         vectorized!(self.tables.isa, _ => for block in 0..layout.blocks {
             self.fetch(block + BLOCKS_AHEAD, group);
             let [above, below] = first_cells(block, cells);
-            // SAFETY: the halfway array is only read meanwhile.
+            // SAFETY: the tile lies inside the halfway array, which no task writes during this pass.
             let tile = unsafe { std::slice::from_raw_parts(self.start_of(block, group), layout.group * SLOTS) };
             for (slots, line) in tile.chunks_exact(SLOTS).zip(lines.chunks_exact_mut(layout.pitch)) {
                 if block + 1 < layout.blocks {
                     line[above..][..HALF].copy_from_slice(&slots[..HALF]);
                     line[below..][..HALF].copy_from_slice(&slots[HALF..]);
                 } else {
-                    // On a short line, the slots past the image may fall on cells that others have.
+                    // On a short line, the slots past the image's edge may fall on cells that belong to other slots.
                     let places = (above..above + HALF).chain(below..below + HALF);
                     places.zip(slots).for_each(|(cell, slot)| line[cell] += slot);
                 }
@@ -211,13 +225,15 @@ impl<T: Scalar> Job<'_, T> {
     }
 
     fn seconds(&self, strip: usize) -> f64 {
-        let (plane, precision, count) = (&self.tables.spec.plane, Precision::of::<T>(), self.count(strip));
+        let plane = &self.tables.spec.plane;
+        let precision = Precision::of::<T>();
+        let count = self.count(strip);
         let lines = self.tables.layout.group as f64 * if count > 0 { 1.0 } else { 0.2 };
         count as f64 * visit_seconds(precision, plane.kernel.width)
             + lines * line_seconds(precision, plane.grid[0])
     }
 
-    /// Cuts the steps into shares of about equal time.
+    /// Cuts `steps` into shares of about equal time, and runs the task on each.
     fn for_each_share(
         &self,
         steps: Range<usize>,
@@ -226,8 +242,9 @@ impl<T: Scalar> Job<'_, T> {
     ) -> Result<()> {
         let tasks = if self.workers.count() > 1 { TASKS_PER_THREAD * self.workers.count() } else { 1 };
         let seconds: Vec<_> = steps.clone().map(seconds).collect();
-        let (share, mut spent, mut cuts) =
-            (seconds.iter().sum::<f64>() / tasks as f64, 0.0, vec![steps.start]);
+        let share = seconds.iter().sum::<f64>() / tasks as f64;
+        let mut spent = 0.0;
+        let mut cuts = vec![steps.start];
         for (step, seconds) in steps.clone().zip(seconds) {
             spent += seconds;
             if spent >= share * cuts.len() as f64 && step + 1 < steps.end {
@@ -239,7 +256,8 @@ impl<T: Scalar> Job<'_, T> {
     }
 }
 
-/// Those of a block's two halves. Block 0 has frequency 0 in both; the second lies past the line's end, and is unused.
+/// The first cells along `u` of a block's two halves. Block 0 has frequency 0 in both; its second copy lies past the
+/// line's end, and is unused.
 #[inline(always)]
 fn first_cells(block: usize, cells: usize) -> [usize; 2] {
     [block * HALF, cells + 1 - (block + 1) * HALF]

@@ -1,8 +1,9 @@
-//! A plane of w-gridding in two passes, with no whole grid in memory.
+//! One w-plane of w-gridding (Arras et al. 2021), in two passes, with no whole grid in memory.
 //!
-//! A *line* is the cells of one `v`. One pass spreads a few lines at a time in cache, transforms them along `u`
-//! and keeps only the pixels' frequencies, in the *halfway* array. The other transforms that along `v` and adds
-//! it to the image through the screen. Lines that no visibility reaches are never stored or transformed.
+//! A *line* is the cells of one `v`, and a *strip* is the visibilities of a few consecutive lines. One pass spreads a
+//! few lines at a time in cache, transforms them along `u` and keeps only the pixels' frequencies, in the *halfway*
+//! array. The other transforms that along `v` and adds it to the image, multiplied by the plane's phase *screen*. Lines
+//! that no visibility reaches are never stored or transformed.
 //!
 //! Line 0 is the first that strip 0 touches, and they do not wrap until the second pass. A *group* is as many
 //! lines as a strip is wide. Halfway is `[block][line][slot]`: a *block* is a few rows of the image, and then
@@ -30,7 +31,7 @@ use crate::host_memory;
 use crate::spec::wide_field::{Plane, PlaneCosts, Strips, WideFieldSpec};
 use crate::spec::{Footprint, Precision, Request, Storage};
 
-/// The rows in a block.
+/// The image rows in a block.
 const SLOTS: usize = 8;
 const NANOSECOND: f64 = 1e-9;
 
@@ -41,17 +42,18 @@ struct Layout {
     group: usize,
     /// The groups that a strip touches after its own.
     halo: usize,
-    /// In a block of the halfway array. The number is odd, so that blocks start in different cache sets.
+    /// The lines in a block of the halfway array. The number is odd, so that blocks start in different cache sets.
     lines: usize,
     blocks: usize,
-    /// From one line to the next in cache, with room for a kernel past the end.
+    /// The cells from one cached line to the next, with room for a kernel past the line's end.
     pitch: usize,
 }
 
 impl Layout {
     fn new(request: &Request, grid: &[usize], width: usize, strips: usize) -> Self {
         let group = cells_per_cache_line(request.precision);
-        let (halo, blocks) = (width.div_ceil(group), request.modes[0] / SLOTS + 1);
+        let halo = width.div_ceil(group);
+        let blocks = request.modes[0] / SLOTS + 1;
         let pitch = (((grid[0] + width).div_ceil(group) + 1) | 1) * group;
         Self { group, halo, lines: ((strips + halo) * group) | 1, blocks, pitch }
     }
@@ -71,7 +73,7 @@ fn visit_seconds(precision: Precision, width: usize) -> f64 {
     NANOSECOND * (25.0 + 2.2 * (width * vectors) as f64)
 }
 
-/// The same for a line or a row, which is transformed and copied.
+/// One thread's time to transform and copy one line or row of `cells`.
 fn line_seconds(precision: Precision, cells: usize) -> f64 {
     cost::fourier_seconds(precision, &[cells], &[cells], Storage::Whole)
         + NANOSECOND * 0.05 * (cells * precision.bytes()) as f64
@@ -79,8 +81,10 @@ fn line_seconds(precision: Precision, cells: usize) -> f64 {
 
 impl PlaneCosts for Threads {
     fn plane_seconds(&self, request: &Request, grid: &[usize], width: usize, share: f64) -> f64 {
-        let (precision, lines) = (request.precision, share * grid[1] as f64 + width as f64);
-        let (rows, real) = (request.modes[0] as f64, precision.bytes() as f64);
+        let precision = request.precision;
+        let lines = share * grid[1] as f64 + width as f64;
+        let rows = request.modes[0] as f64;
+        let real = precision.bytes() as f64;
         request.points as f64 * visit_seconds(precision, width)
             + lines * line_seconds(precision, grid[0])
             + rows * line_seconds(precision, grid[1])
@@ -114,26 +118,28 @@ struct Tables<T> {
     isa: Isa,
     spec: WideFieldSpec,
     layout: Layout,
-    /// Along `u` and `v`.
+    /// The FFTs along `u` and `v`.
     transforms: Vec<Transform<T>>,
     window: Window<T>,
-    /// For sums that are too long for `T`.
+    /// The kernel in `f64`, for sums that are too long for `T`.
     double_window: Window<f64>,
-    /// `m²` of each entry.
+    /// `m²` at each entry of the screen along a row.
     squares: Vec<f64>,
-    /// The tilt of `n` at each entry.
+    /// The tilt of `n` at each entry of the screen along a row.
     tilts: Vec<f64>,
-    /// For a plane with no visibilities.
+    /// One thread's time for a plane with no visibilities.
     seconds: f64,
 }
 
 impl<T: Scalar> StripPlanes<T> {
     pub fn new(threads: &Threads, spec: &WideFieldSpec) -> Result<Self> {
-        let (plane, isa, columns) = (&spec.plane, Isa::best(), spec.field.sky[1]);
+        let plane = &spec.plane;
+        let isa = Isa::best();
+        let columns = spec.field.sky[1];
         let layout = Layout::new(&plane.request, &plane.grid, plane.kernel.width, spec.strips.count);
-        let (halfway, empty) =
-            (Array::new(layout.halfway_cells())?, Request { points: 0, ..plane.request.clone() });
-        // What RustFFT and the squares take cannot fail gracefully.
+        let halfway = Array::new(layout.halfway_cells())?;
+        let empty = Request { points: 0, ..plane.request.clone() };
+        // RustFFT and these vectors abort if an allocation fails, so the memory is checked first.
         host_memory::ensure_allocatable(8 * size_of::<Complex<T>>() * plane.grid.iter().sum::<usize>())?;
         let tables = Tables {
             isa,
@@ -158,7 +164,8 @@ impl<T: Scalar> StripPlanes<T> {
         plane: &Plane,
         passes: impl FnOnce(&Job<T>) -> Result<()>,
     ) -> Result<()> {
-        let (tables, bins) = (&self.tables, &layers.bins);
+        let tables = &self.tables;
+        let bins = &layers.bins;
         let in_strip = |strip| plane.parts.iter().map(|part| visits::ranks(bins, part, strip).len()).sum();
         let counts: Vec<usize> = (0..bins.strips).map(in_strip).collect();
         let [first, last] = [Iterator::min, Iterator::max].map(|end| {
@@ -166,10 +173,13 @@ impl<T: Scalar> StripPlanes<T> {
                 .unwrap_or(0)
         });
         let per_visit = visit_seconds(Precision::of::<T>(), tables.spec.plane.kernel.width);
-        let (coordinates, order) = (layers.coordinates.source().host()?, layers.order.source().host()?);
-        let (gains, halfway) = (layers.gains.source().host()?, Disjoint::new(&mut self.halfway));
+        let coordinates = layers.coordinates.source().host()?;
+        let order = layers.order.source().host()?;
+        let gains = layers.gains.source().host()?;
+        let halfway = Disjoint::new(&mut self.halfway);
         self.threads.run(tables.seconds + per_visit * bins.count(plane) as f64, |workers| {
-            let (baselines, groups) = (layers.baselines, first..last + 1 + tables.layout.halo);
+            let baselines = layers.baselines;
+            let groups = first..last + 1 + tables.layout.halo;
             passes(&Job {
                 tables,
                 workers,
@@ -216,7 +226,7 @@ impl<T: Scalar> Planes<T> for StripPlanes<T> {
     }
 }
 
-/// One plane, on its way in either direction.
+/// The work on one w-plane, in either direction.
 struct Job<'a, T> {
     tables: &'a Tables<T>,
     workers: Workers<'a>,
@@ -226,9 +236,9 @@ struct Job<'a, T> {
     order: &'a [u32],
     bins: &'a Bins,
     gains: &'a [T],
-    /// The visibilities in each strip.
+    /// The number of visibilities in each strip.
     counts: Vec<usize>,
-    /// From the first that they touch to the last.
+    /// The groups of lines, from the first that the visibilities touch to the last.
     groups: Range<usize>,
     halfway: Disjoint<'a, Complex<T>>,
 }

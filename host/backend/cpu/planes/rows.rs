@@ -1,4 +1,5 @@
-//! The pass between the halfway array and the image, a block of rows at a time.
+//! The w-gridding pass between the halfway array and the image (see [`super`]): the FFT along `v`, and the plane's
+//! phase screen. It takes a block of image rows at a time.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -19,13 +20,15 @@ struct Rows<T> {
     cells: Scratch<Complex<T>>,
     pitch: usize,
     screen: Scratch<[T; 2]>,
-    /// The entry that the screen is of.
+    /// The entry, along the first axis, for which the screen was last computed.
     screened: Option<usize>,
 }
 
 impl<T: Scalar> Job<'_, T> {
     pub(super) fn project_rows(&self, image: &mut [T], adds: bool) -> Result<()> {
-        let (image, len, pixels) = (Disjoint::new(image), self.len(), self.plane.screen.sky[1].pixels);
+        let image = Disjoint::new(image);
+        let len = self.len();
+        let pixels = self.plane.screen.sky[1].pixels;
         self.for_each_block(&|block, lines, rows| {
             for line in (len * SLOTS..lines.len()).rev() {
                 let wrapped = lines[line];
@@ -40,7 +43,7 @@ impl<T: Scalar> Job<'_, T> {
                 cells[second.end..first.start].fill(Complex::default());
                 cells[first.end..].fill(Complex::default());
                 fft.transform(cells);
-                // SAFETY: each row is in one block.
+                // SAFETY: each image row is in one block, and each block in one task.
                 let row = unsafe { image.part(row * pixels, pixels) };
                 if !adds {
                     row.fill(T::ZERO);
@@ -56,7 +59,8 @@ impl<T: Scalar> Job<'_, T> {
     }
 
     pub(super) fn lift_rows(&self, image: &[T]) -> Result<()> {
-        let (len, pixels) = (self.len(), self.plane.screen.sky[1].pixels);
+        let len = self.len();
+        let pixels = self.plane.screen.sky[1].pixels;
         self.for_each_block(&|block, lines, rows| {
             let mut fft = self.tables.transforms[1].lines(Way::ToGrids);
             for (slot, row) in self.slots(block) {
@@ -65,7 +69,8 @@ impl<T: Scalar> Job<'_, T> {
                     continue;
                 };
                 self.screen(row, rows);
-                let (cells, row) = (&mut rows.cells[slot * rows.pitch..][..len], &image[row * pixels..]);
+                let cells = &mut rows.cells[slot * rows.pitch..][..len];
+                let row = &image[row * pixels..];
                 cells[pixels.div_ceil(2)..len - pixels / 2].fill(Complex::default());
                 vectorized!(self.tables.isa, _ => for (first, pixels) in self.halves() {
                     let given = row[pixels.clone()].iter().zip(&rows.screen[pixels]);
@@ -85,7 +90,7 @@ impl<T: Scalar> Job<'_, T> {
         self.tables.spec.plane.grid[1]
     }
 
-    /// `task` gets each block with the plane's lines of it.
+    /// Calls `task` with each block, and with that block's part of the halfway array.
     fn for_each_block(&self, task: &BlockTask<T>) -> Result<()> {
         let layout = self.tables.layout;
         let pitch = (self.len().div_ceil(layout.group) | 1) * layout.group;
@@ -102,10 +107,12 @@ impl<T: Scalar> Job<'_, T> {
         })
     }
 
-    /// Transposes up to one period of the lines. It returns the two runs of them, each with its first line and
-    /// its cells. The second, which has wrapped, starts at cell 0.
+    /// Transposes between the rows and at most one period of the lines. Returns the two runs of lines, each as its
+    /// first line and its cells along `v`. The second run has wrapped, and starts at cell 0.
     fn exchange(&self, way: Way, lines: &mut [Complex<T>], rows: &mut Rows<T>) -> [(usize, Range<usize>); 2] {
-        let (len, group, width) = (self.len(), self.tables.layout.group, self.tables.spec.plane.kernel.width);
+        let len = self.len();
+        let group = self.tables.layout.group;
+        let width = self.tables.spec.plane.kernel.width;
         let at_zero = self.bins.strips / 2 * group + width.div_ceil(2) - 1;
         let start = (self.groups.start * group + at_zero.next_multiple_of(len) - at_zero) % len;
         let end = start + len.min(lines.len() / SLOTS);
@@ -119,32 +126,37 @@ impl<T: Scalar> Job<'_, T> {
         runs
     }
 
-    /// Each slot of a block, next to its mirror image, with its row if the image has it.
+    /// Each slot of a block, next to its mirror image, with its image row if the image has one there.
     fn slots(&self, block: usize) -> impl Iterator<Item = (usize, Option<usize>)> {
         let rows = self.plane.screen.sky[0].pixels;
         (0..SLOTS / 2).flat_map(move |slot| {
             let away = block * SLOTS / 2 + slot;
-            let (above, below) = (rows / 2 + away, (rows / 2).checked_sub(away));
+            let above = rows / 2 + away;
+            let below = (rows / 2).checked_sub(away);
             [(slot, (above < rows).then_some(above)), (SLOTS - 1 - slot, below.filter(|_| away > 0))]
         })
     }
 
-    /// The first cell and the pixels of the negative frequencies, and of the others.
+    /// For the negative frequencies and then the others: their first cell, and their pixels.
     #[inline(always)]
     fn halves(&self) -> [(usize, Range<usize>); 2] {
         let pixels = self.plane.screen.sky[1].pixels;
         [(self.len() - pixels / 2, 0..pixels / 2), (0, pixels / 2..pixels)]
     }
 
-    /// Makes the screen that of this row of the image.
+    /// Computes the phase screen of this image row, unless `rows` already holds it.
     fn screen(&self, row: usize, rows: &mut Rows<T>) {
-        let (screen, squares) = (self.plane.screen, &*self.tables.squares);
-        let (entry, columns) = (screen.sky[0].entry(row), screen.sky[1]);
+        let screen = self.plane.screen;
+        let squares = &*self.tables.squares;
+        let entry = screen.sky[0].entry(row);
+        let columns = screen.sky[1];
         if rows.screened.replace(entry) == Some(entry) {
             return;
         }
-        let (square, gains) = (screen.sky[0].square(entry), &self.gains[entry * squares.len()..]);
-        let (tilt, tilts) = (screen.sky[0].tilt(entry), &*self.tables.tilts);
+        let square = screen.sky[0].square(entry);
+        let gains = &self.gains[entry * squares.len()..];
+        let tilt = screen.sky[0].tilt(entry);
+        let tilts = &*self.tables.tilts;
         let (mirrored, own) = rows.screen.split_at_mut(columns.entry(0));
         vectorized!(self.tables.isa, _ => {
             for ((factor, (&across, &tilt_across)), &gain) in own.iter_mut().zip(squares.iter().zip(tilts)).zip(gains) {

@@ -1,4 +1,5 @@
-//! The innermost loops: the visibilities of one strip against its lines.
+//! The innermost loops of w-gridding: the visibilities of one strip, spread onto its lines or interpolated from them.
+//! Plain counted loops are used, since they unroll and vectorise.
 // Plain counted loops unroll and vectorise.
 #![allow(unsafe_code, clippy::needless_range_loop)]
 
@@ -19,17 +20,17 @@ use crate::spec::wide_field::Part;
 
 /// Visibilities that are located together.
 const RUN: usize = 32;
-/// Those in flight, to hide the latency of Horner's rule.
+/// Polynomials that are evaluated at once, to hide the latency of Horner's rule.
 const CHAINS: usize = 8;
 /// The most lines that a strip touches.
 pub const MOST_LINES: usize = 8 + MAX_WIDTH;
-/// Adding this to a whole number below it puts that number in the low bits.
+/// Adding this to a smaller whole number leaves that number in the low bits of the sum.
 const LOW_BITS: f64 = (1u64 << 52) as f64;
 
 /// Where each line that a strip touches starts in a buffer, in reals.
 pub type Starts = [usize; MOST_LINES];
 
-/// Those of a part's visibilities that fall in a strip.
+/// The ranks, in sorted order, of a part's visibilities that fall in a strip.
 pub fn ranks(bins: &Bins, part: &Part, strip: usize) -> Range<usize> {
     bins.strip(part.slab, if part.is_mirrored { bins.strips - 1 - strip } else { strip })
 }
@@ -37,18 +38,20 @@ pub fn ranks(bins: &Bins, part: &Part, strip: usize) -> Range<usize> {
 /// The kernel's polynomials with a cell in each SIMD lane, `[vector][power, highest first][lane]`.
 pub struct Window<A> {
     width: usize,
-    /// Each cell twice: for the real and the imaginary part.
+    /// The polynomials along a line, with each cell twice: for the real and the imaginary part.
     along: Vec<A>,
     across: Vec<A>,
 }
 
 impl<A: Scalar> Window<A> {
     pub fn new(isa: Isa, kernel: &Kernel) -> Self {
-        let (lanes, width) = (2 * isa.cells_per_vector::<A>(), kernel.width);
+        let lanes = 2 * isa.cells_per_vector::<A>();
+        let width = kernel.width;
         let table = |repeats: usize| {
             let coefficient = |index: usize| {
-                let (lane, power, vector) =
-                    (index % lanes, index / lanes % terms(width), index / lanes / terms(width));
+                let lane = index % lanes;
+                let power = index / lanes % terms(width);
+                let vector = index / lanes / terms(width);
                 match (vector * lanes + lane) / repeats {
                     cell if cell < width => {
                         A::narrow(kernel.polynomials.coefficient(width, terms(width) - 1 - power, cell))
@@ -95,14 +98,14 @@ impl<A: Scalar> Window<A> {
 struct Run<A> {
     along: [[A; 2 * MAX_WIDTH]; RUN],
     across: [[A; MAX_WIDTH]; RUN],
-    /// `u`, `v` and `w`. Then the offsets along the first two, and the weight along the last.
+    /// First `u`, `v` and `w`. Once located: the kernel's offsets along `u` and `v`, and its weight along `w`.
     axes: [[f64; RUN]; 3],
-    /// The first cell and the first of the strip's lines under the kernel, in the low bits.
+    /// Under each visibility's kernel, the first cell and the first of the strip's lines, in the low bits.
     firsts: [[f64; RUN]; 2],
 }
 
 impl<A> Run<A> {
-    /// The first real and the starts of the lines under a kernel.
+    /// Where a visibility's kernel starts in a line, in reals, and where each line under it starts.
     #[inline(always)]
     fn place<'a>(&self, point: usize, starts: &'a Starts, width: usize) -> (usize, &'a [usize]) {
         let whole = |axis: usize| self.firsts[axis][point].to_bits() as u32 as usize;
@@ -117,7 +120,8 @@ pub struct Piece {
     pub points: Range<usize>,
 }
 
-/// Calls `$function::<_, _, N>(.., first real)` for a kernel's vectors, up to four at a time.
+/// Calls `$function::<_, _, N>(.., first real)` for the SIMD vectors that a kernel spans, `N` at a time and at most
+/// four.
 macro_rules! for_each_few {
     ($reals:expr, $lanes:expr, $function:ident($($argument:expr),*)) => {
         for real in (0..$reals).step_by(4 * $lanes) {
@@ -139,7 +143,8 @@ impl<T: Scalar> Job<'_, T> {
         values: &[Complex<T>],
         (lines, starts): (&mut [A], &Starts),
     ) {
-        let (width, mut own) = (window.width, [[A::ZERO; 2]; RUN]);
+        let width = window.width;
+        let mut own = [[A::ZERO; 2]; RUN];
         vectorized!(self.tables.isa, simd => self.for_each_run(simd, piece, window, #[inline(always)] |run, ranks, sign| {
             for ((own, value), taper) in own.iter_mut().zip(&values[ranks.clone()]).zip(&run.axes[2]) {
                 *own = [A::narrow(value.re.widen() * taper), A::narrow(value.im.widen() * taper * sign)];
@@ -157,12 +162,13 @@ impl<T: Scalar> Job<'_, T> {
         values: Disjoint<Complex<T>>,
         (lines, starts): (&[T], &Starts),
     ) {
-        let (window, width) = (&self.tables.window, self.tables.window.width);
+        let window = &self.tables.window;
+        let width = self.tables.window.width;
         vectorized!(self.tables.isa, simd => self.for_each_run(simd, piece, window, #[inline(always)] |run, ranks, sign| {
             prefetch_run(values.as_ptr().wrapping_add(ranks.start), ranks.len());
             let mut sums = [Complex::<T>::default(); RUN];
             for_each_few!(2 * width, lanes::<T, _>(simd), interpolate(simd, run, &mut sums[..ranks.len()], width, (lines, starts)));
-            // SAFETY: the caller vouches for the exclusive use.
+            // SAFETY: this function's caller keeps other tasks from the piece's values.
             let values = unsafe { values.part(ranks.start, ranks.len()) };
             for ((value, sum), &taper) in values.iter_mut().zip(sums).zip(&run.axes[2]) {
                 *value += Complex::new(sum.re * T::narrow(taper), sum.im * T::narrow(taper * sign));
@@ -174,17 +180,18 @@ impl<T: Scalar> Job<'_, T> {
     pub(super) fn is_crowded(&self, strip: usize) -> bool {
         const BINS: usize = 1024;
         const HITS: usize = 24;
-        let (spec, pixel) = (&self.tables.spec.plane, self.tables.spec.field.sky[0].pixel);
+        let spec = &self.tables.spec.plane;
+        let pixel = self.tables.spec.field.sky[0].pixel;
         if T::IS_DOUBLE || self.counts[strip] <= spec.longest_sums.of_random_terms {
             return false;
         }
-        let (step, per_turn) = (
-            spec.longest_sums.of_random_terms.div_ceil(HITS),
-            spec.grid[0] as f64 / spec.kernel.width as f64,
-        );
-        let (mut hits, mut skipped) = ([0u8; BINS], 0);
+        let step = spec.longest_sums.of_random_terms.div_ceil(HITS);
+        let per_turn = spec.grid[0] as f64 / spec.kernel.width as f64;
+        let mut hits = [0u8; BINS];
+        let mut skipped = 0;
         self.plane.parts.iter().any(|part| {
-            let (ranks, sign) = (ranks(self.bins, part, strip), if part.is_mirrored { -1.0 } else { 1.0 });
+            let ranks = ranks(self.bins, part, strip);
+            let sign = if part.is_mirrored { -1.0 } else { 1.0 };
             let mut rank = ranks.start + skipped;
             while rank < ranks.end {
                 let [u, ..] = self.baselines.at(self.order[rank], |at| self.coordinates[at]).0;
@@ -193,7 +200,7 @@ impl<T: Scalar> Job<'_, T> {
                 if usize::from(*bin) >= HITS {
                     return true;
                 }
-                // Uneven steps cannot fall in with the channels.
+                // The sample takes uneven steps, which cannot fall in with the period of the channels.
                 rank += 1 + (rank.wrapping_mul(0x9e37_79b9) >> 16) % (2 * step - 1);
             }
             skipped = rank - ranks.end;
@@ -201,7 +208,8 @@ impl<T: Scalar> Job<'_, T> {
         })
     }
 
-    /// `visit` gets each run with its weights, its ranks, and the sign of its imaginary parts.
+    /// Calls `visit` for each run of a piece, with its kernel weights, its ranks, and the sign of its values' imaginary
+    /// parts.
     #[inline(always)]
     fn for_each_run<A: Scalar>(
         &self,
@@ -229,8 +237,8 @@ impl<T: Scalar> Job<'_, T> {
                     _ => ranks.end..own.end,
                 };
                 self.gather(&self.order[ranks.clone()], &self.order[next], &mut run.axes);
-                let (padded, sign) =
-                    (ranks.len().next_multiple_of(CHAINS), if part.is_mirrored { -1.0 } else { 1.0 });
+                let padded = ranks.len().next_multiple_of(CHAINS);
+                let sign = if part.is_mirrored { -1.0 } else { 1.0 };
                 self.locate(part, (strip, sign), &mut run);
                 window.evaluate(simd, &window.along, &run.axes[0][..padded], &mut run.along);
                 window.evaluate(simd, &window.across, &run.axes[1][..padded], &mut run.across);
@@ -239,7 +247,7 @@ impl<T: Scalar> Job<'_, T> {
         }
     }
 
-    /// Meanwhile it fetches the rows of those that come next.
+    /// Loads the coordinates of these visibilities, and prefetches the rows of the `upcoming` ones.
     #[inline(always)]
     fn gather(&self, indices: &[u32], upcoming: &[u32], axes: &mut [[f64; RUN]; 3]) {
         for (point, &index) in indices.iter().enumerate().take(RUN) {
@@ -255,17 +263,22 @@ impl<T: Scalar> Job<'_, T> {
 
     #[inline(always)]
     fn locate<A>(&self, part: &Part, (strip, sign): (usize, f64), Run { axes, firsts, .. }: &mut Run<A>) {
-        let (spec, group) = (&self.tables.spec, self.tables.layout.group as f64);
+        let spec = &self.tables.spec;
+        let group = self.tables.layout.group as f64;
         let ([rows, columns], width) = (spec.field.sky, spec.plane.kernel.width);
         let (cells, lines) = (spec.plane.grid[0] as f64, spec.plane.grid[1] as f64);
-        let (half, lead) = (0.5 * (width % 2) as f64, (width.div_ceil(2) - 1) as f64);
+        let half = 0.5 * (width % 2) as f64;
+        let lead = (width.div_ceil(2) - 1) as f64;
         let lowest = (strip as f64 - (self.bins.strips / 2) as f64) * group;
-        let (profile, slab, per_wavelength) = (part.profile, part.slab as f64, spec.slabs_per_wavelength);
+        let profile = part.profile;
+        let slab = part.slab as f64;
+        let per_wavelength = spec.slabs_per_wavelength;
         for point in 0..RUN {
             let x = fraction(axes[0][point] * (sign * rows.pixel)) * cells;
             let y = fraction(axes[1][point] * (sign * columns.pixel)) * lines;
-            // Rounding may have put it in the next strip, by a hair.
-            let (cell, line) = ((x + half).floor(), (y + half).floor().max(lowest).min(lowest + group));
+            // Rounding may have put the visibility just inside the next strip, so its line is clamped.
+            let cell = (x + half).floor();
+            let line = (y + half).floor().max(lowest).min(lowest + group);
             firsts[0][point] = LOW_BITS + (cell - lead + if cell < lead { cells } else { 0.0 });
             firsts[1][point] = LOW_BITS + (line - lowest);
             axes[0][point] = offset(x - cell + half);
@@ -280,7 +293,7 @@ fn lanes<A: Scalar, S: Simd>(_: S) -> usize {
     Vector::<A, S>::LEN
 }
 
-/// `N` vectors of each line, from `real` past the kernel's start.
+/// Adds one visibility to `N` SIMD vectors of each line, from `real` reals past the kernel's start.
 #[inline(always)]
 fn spread<A: Scalar, S: Simd, const N: usize>(
     simd: S,
@@ -303,7 +316,8 @@ fn spread<A: Scalar, S: Simd, const N: usize>(
             along[vector] *= load(simd, &run.along[point][real + vector * lanes..]);
         }
         for (start, &weight) in starts.iter().zip(&run.across[point]) {
-            let (cells, weight) = (&mut lines[start + first + real..][..N * lanes], splat(simd, weight));
+            let cells = &mut lines[start + first + real..][..N * lanes];
+            let weight = splat(simd, weight);
             for vector in 0..N {
                 let cells = &mut cells[vector * lanes..];
                 store::<A, S>(weight.mul_add(along[vector], load(simd, cells)), cells);
@@ -312,7 +326,7 @@ fn spread<A: Scalar, S: Simd, const N: usize>(
     }
 }
 
-/// As [`spread`]. It adds to the sums.
+/// The adjoint of [`spread`], which adds its result to the sums.
 #[inline(always)]
 fn interpolate<T: Scalar, S: Simd, const N: usize>(
     simd: S,
@@ -322,11 +336,15 @@ fn interpolate<T: Scalar, S: Simd, const N: usize>(
     (lines, starts): (&[T], &Starts),
     real: usize,
 ) {
-    let (lanes, zero) = (Vector::<T, S>::LEN, splat(simd, T::ZERO));
+    let lanes = Vector::<T, S>::LEN;
+    let zero = splat(simd, T::ZERO);
     for (point, total) in sums.iter_mut().enumerate().take(RUN) {
-        let ((first, starts), mut columns, mut sum) = (run.place(point, starts, width), [zero; N], zero);
+        let (first, starts) = run.place(point, starts, width);
+        let mut columns = [zero; N];
+        let mut sum = zero;
         for (start, &weight) in starts.iter().zip(&run.across[point]) {
-            let (cells, weight) = (&lines[start + first + real..][..N * lanes], splat(simd, weight));
+            let cells = &lines[start + first + real..][..N * lanes];
+            let weight = splat(simd, weight);
             for vector in 0..N {
                 columns[vector] = weight.mul_add(load(simd, &cells[vector * lanes..]), columns[vector]);
             }

@@ -1,4 +1,4 @@
-//! The cores that the job was given.
+//! How many cores the process may use, and how its threads escape a binding that OpenMP has set.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -17,7 +17,7 @@ pub fn available() -> usize {
     remembered(&AVAILABLE, || on_all(|| std::thread::available_parallelism().map_or(1, usize::from)))
 }
 
-/// It takes no lock, which a fork could leave held.
+/// Finds a count once and keeps it. This takes no lock, which a fork could leave held.
 fn remembered(count: &AtomicUsize, find: impl FnOnce() -> usize) -> usize {
     if count.load(Ordering::Relaxed) == 0 {
         count.store(find().min(MAX_THREADS), Ordering::Relaxed);
@@ -25,7 +25,8 @@ fn remembered(count: &AtomicUsize, find: impl FnOnce() -> usize) -> usize {
     count.load(Ordering::Relaxed)
 }
 
-/// Runs `work`, and so starts its threads, free of the one core that OpenMP may have bound this thread to.
+/// Runs `work` free of the one core that OpenMP may have bound this thread to, so that the threads that it starts are
+/// free too.
 pub fn on_all<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_os = "linux")]
     let _bound = openmp::Unbound::enter();
@@ -40,11 +41,12 @@ mod openmp {
 
     use libc::cpu_set_t;
 
-    /// The settings under which a runtime binds its threads.
+    /// The variables under which an OpenMP runtime binds its threads to cores.
     const BINDING: [&str; 4] = ["OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"];
     const RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
 
-    /// Holds the thread's own cores, while it may run on those of all OpenMP's places.
+    /// While this lives, the thread may run on the cores of all OpenMP's places. It holds the thread's own affinity, to
+    /// restore.
     pub struct Unbound(cpu_set_t);
 
     impl Unbound {
@@ -53,10 +55,11 @@ mod openmp {
             let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
             let mut files: Vec<_> = maps.lines().filter_map(|line| Some(&line[line.find('/')?..])).collect();
             files.dedup();
-            // A wheel's own copy has a name of its own, and its symbols are hidden from ours.
+            // A wheel's private copy of a runtime has a name of its own and hidden symbols, so runtimes are found by
+            // their files.
             files.retain(|path| RUNTIMES.iter().any(|name| path.contains(&format!("/{name}"))));
             let cores: Vec<_> = files.into_iter().filter_map(places).flatten().collect();
-            // SAFETY: each set has the size given, and each core is within it.
+            // SAFETY: each `cpu_set_t` is passed with its own size, and each core is below `CPU_SETSIZE`.
             unsafe {
                 let mut own: cpu_set_t = zeroed();
                 (libc::sched_getaffinity(0, size_of_val(&own), &mut own) == 0).then_some(())?;
@@ -71,15 +74,16 @@ mod openmp {
 
     impl Drop for Unbound {
         fn drop(&mut self) {
-            // SAFETY: the set has the size given.
+            // SAFETY: the `cpu_set_t` is passed with its own size.
             unsafe { libc::sched_setaffinity(0, size_of_val(&self.0), &self.0) };
         }
     }
 
-    /// The cores of all the places of a runtime that is loaded.
+    /// The cores of all the places of the OpenMP runtime at `path`, which is already loaded.
     fn places(path: &str) -> Option<Vec<c_int>> {
         let path = CString::new(path).ok()?;
-        // SAFETY: this loads nothing, and keeps the library loaded. The signatures are OpenMP 4.5's.
+        // SAFETY: `RTLD_NOLOAD` runs no new code, and the handle keeps the library loaded. The signatures are OpenMP
+        // 4.5's.
         unsafe {
             let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
             let find = |name: &CStr| {

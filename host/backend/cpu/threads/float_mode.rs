@@ -30,12 +30,12 @@ mod architecture {
     use std::arch::asm;
 
     pub type Mode = u32;
-    /// Flush to zero, the rounding direction, and denormals are zero.
+    /// The MXCSR bits for flush to zero, the rounding direction, and denormals are zero.
     pub const NON_STANDARD: Mode = 0xe040;
 
     pub fn read() -> Mode {
         let mut mode = 0;
-        // SAFETY: writes one word.
+        // SAFETY: `stmxcsr` writes one word, to `mode`.
         unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut mode, options(nostack)) };
         mode
     }
@@ -51,12 +51,12 @@ mod architecture {
     use std::arch::asm;
 
     pub type Mode = u64;
-    /// Flush to zero, and the rounding direction.
+    /// The FPCR bits for flush to zero, and the rounding direction.
     pub const NON_STANDARD: Mode = 7 << 22;
 
     pub fn read() -> Mode {
         let mode;
-        // SAFETY: reads a register.
+        // SAFETY: this only reads a register.
         unsafe { asm!("mrs {}, fpcr", out(reg) mode, options(nostack)) };
         mode
     }

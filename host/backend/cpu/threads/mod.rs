@@ -20,17 +20,17 @@ use crate::error::{Error, Result};
 
 /// Work shorter than this, in seconds, is done before sleeping threads would have woken up.
 const WORTH_SHARING: f64 = 1e-4;
-/// A thread is worth waking for this much of it.
+/// A thread is worth waking for this many seconds of work.
 const SECONDS_PER_THREAD: f64 = 3e-5;
 
-/// No thread starts before there is work for it.
+/// The threads that a CPU device computes on. No thread starts before there is work for it.
 #[derive(Clone, Debug)]
 pub struct Threads(Choice);
 
 #[derive(Clone, Debug)]
 enum Choice {
     Rayon,
-    /// The flag tells whether a caller has the helpers now.
+    /// A number of threads. The flag says whether some caller is using its helper threads now.
     Exactly(usize, Arc<AtomicBool>),
     InPool(Arc<AssertUnwindSafe<Arc<ThreadPool>>>),
 }
@@ -49,13 +49,13 @@ impl Threads {
         Self(Choice::InPool(Arc::new(AssertUnwindSafe(pool))))
     }
 
-    /// As many as the job has, whatever limit it sets for arithmetic.
+    /// Threads for copying: as many as the process has cores, up to `most`, whatever limit it sets for arithmetic.
     #[cfg(gpu)]
     pub fn for_copies(most: usize) -> Self {
         Self::exactly(cores::available().min(most))
     }
 
-    /// It starts no thread, so until rayon's global pool has been used its size is a guess.
+    /// The number of threads. Asking starts none, so until rayon's global pool has been used, its size is a guess.
     pub fn count(&self) -> usize {
         match &self.0 {
             Choice::Rayon if rayon::current_thread_index().is_some() => rayon::current_num_threads(),
@@ -73,8 +73,8 @@ impl Threads {
         format!("{}, {count} thread{}", Isa::best().name(), if count == 1 { "" } else { "s" })
     }
 
-    /// Runs `work`, which would take one thread about `seconds`, on this thread with others' help.
-    /// The error is that of a [`Scratch`](super::memory::Scratch) that could not be had.
+    /// Runs `work`, which would take one thread about `seconds`, on this thread with the help of others. It fails with
+    /// `OutOfMemory` if a [`Scratch`](super::memory::Scratch) could not be allocated.
     pub fn run<R>(&self, seconds: f64, work: impl FnOnce(Workers) -> Result<R>) -> Result<R> {
         let _floats = StandardFloats::enter();
         let lease = if seconds < WORTH_SHARING { Lease::ALONE } else { self.lease() };

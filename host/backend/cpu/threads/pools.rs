@@ -1,4 +1,4 @@
-//! The rayon pools that helpers come from.
+//! The rayon pools that helper threads come from.
 
 use std::error::Error;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
@@ -10,9 +10,10 @@ use super::cores;
 use crate::fork_safe::PerProcess;
 use crate::host_memory;
 
-/// More idle pools than this are ended.
+/// Idle pools beyond this number are shut down.
 const MOST_SPARES: usize = 8;
-/// A stack, and what a thread allocates as it starts. One that gets only the stack aborts the process.
+/// The memory for a thread's stack and for what it allocates as it starts. A thread that gets only its stack aborts the
+/// process.
 const THREAD_BYTES: usize = 3 << 20;
 
 /// Our own pools, between uses, so that a new device starts no threads. The oldest comes first.
@@ -23,7 +24,7 @@ static GLOBAL_COUNT: OnceLock<usize> = OnceLock::new();
 
 #[derive(Clone)]
 pub enum Pool {
-    /// The one that the caller is in, or else the global one.
+    /// The pool that the caller is in, or else the global one.
     Ambient,
     Given(Arc<ThreadPool>),
 }
@@ -37,10 +38,10 @@ impl PartialEq for Pool {
     }
 }
 
-/// A pool for the length of one piece of work.
+/// A pool, borrowed for one piece of work.
 pub struct Lease {
     pub pool: Pool,
-    /// With the caller's.
+    /// The number of threads, counting the caller's.
     pub threads: usize,
     is_own: bool,
     busy: Option<Arc<AtomicBool>>,
@@ -58,7 +59,7 @@ impl Pool {
         }
     }
 
-    /// The caller works alone if the system refuses the threads.
+    /// A pool of our own. If the system refuses its threads, the caller works alone.
     pub fn own(threads: usize) -> Lease {
         if threads <= 1 {
             return Lease::ALONE;
@@ -83,7 +84,7 @@ impl Pool {
     }
 }
 
-/// How many threads to use of the global pool: all of the program's own, and else our default.
+/// How many of the global pool's threads to use: all if the program built the pool itself, and otherwise our default.
 fn start_global() -> usize {
     if host_memory::ensure_allocatable(THREAD_BYTES * cores::wanted()).is_err() {
         return 1;
@@ -107,7 +108,7 @@ impl Lease {
         Self { pool, threads, is_own: false, busy: None }
     }
 
-    /// Clears the flag when it ends.
+    /// Makes the lease clear the flag `busy` when it ends.
     pub fn holding(mut self, busy: Arc<AtomicBool>) -> Self {
         self.busy = Some(busy);
         self

@@ -26,14 +26,15 @@ const PIECES_PER_THREAD: usize = 32;
 const PATIENCE: Duration = Duration::from_micros(300);
 /// A pool that is too busy to start this many helpers is asked for no more.
 const MOST_UNSTARTED: usize = 256;
-/// How often a thread looks for work before it lets others have its core.
+/// How many times a thread looks for work before it yields its core.
 const SPINS: usize = 200;
 
 type Task<'a> = dyn Fn(usize) + Sync + 'a;
 
 thread_local! {
     static UNSTARTED: Arc<AtomicUsize> = Arc::default();
-    /// This thread's last team, while some of its helpers linger. Waking them for each stage would take longer than many do.
+    /// This thread's last team, while some of its helpers linger. Waking them afresh would take longer than many stages
+    /// do.
     static LAST: Cell<Weak<Team>> = const { Cell::new(Weak::new()) };
 }
 
@@ -44,14 +45,14 @@ struct Team {
     /// The loops that have pieces left to claim, outermost first, and their number.
     open: Mutex<Vec<Arc<Loop>>>,
     open_count: AtomicUsize,
-    /// Those that it has asked for, and that have not left.
+    /// The helpers that the team has asked for, and that have not left.
     helpers: AtomicUsize,
     unstarted: Arc<AtomicUsize>,
     disbanded: AtomicBool,
 }
 
 struct Loop {
-    /// Valid until `unfinished` is zero.
+    /// The loop's body. The pointer is valid until `unfinished` is zero.
     task: *const Task<'static>,
     next: AtomicUsize,
     end: usize,
@@ -60,9 +61,10 @@ struct Loop {
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
-// SAFETY: the task is `Sync`, and is called only while its owner waits for it.
+// SAFETY: only the pointer to the task is not `Send`. The task is `Sync`, and is called only while its owner waits for
+// it.
 unsafe impl Send for Loop {}
-// SAFETY: as above.
+// SAFETY: the task is `Sync`, and the other fields are atomic, locked or never changed.
 unsafe impl Sync for Loop {}
 
 /// Runs `work` on this thread, with up to `threads - 1` helpers for its loops.
@@ -99,7 +101,7 @@ impl Workers<'_> {
     /// Calls `task` with each index below `tasks`, in any order.
     pub fn for_each(self, tasks: usize, task: &Task) {
         for index in 0..tasks {
-            // While another loop has pieces left, nobody lacks work.
+            // While another loop has pieces left, no helper lacks work, so this loop is not shared.
             if let Some(team) = self.0.filter(|team| index + 1 < tasks && team.open_count.load(Relaxed) == 0)
             {
                 return team.share(index..tasks, task);
@@ -155,7 +157,7 @@ impl Team {
 
     /// Claims pieces until none is left.
     fn work_on(self: &Arc<Self>, shared: &Arc<Loop>) {
-        // Each wakes two more, since waking a thread takes a system call.
+        // Each helper wakes two more, since waking a thread takes a system call.
         let mut recruits = 2;
         loop {
             let first = shared.next.fetch_add(shared.piece, Relaxed);
@@ -176,7 +178,7 @@ impl Team {
         }
     }
 
-    /// Whether it found work. It looks for a moment, unless `is_over`.
+    /// Helps with an open loop, and returns whether it found one. It keeps looking for a moment, unless `is_over`.
     fn help_or_pause(self: &Arc<Self>, is_over: impl Fn() -> bool) -> bool {
         for _ in 0..SPINS {
             if is_over() {
@@ -206,7 +208,8 @@ impl Team {
 
     fn serve(self: Arc<Self>) {
         self.unstarted.fetch_sub(1, Relaxed);
-        let (_floats, mut last_work) = (StandardFloats::enter(), Instant::now());
+        let _floats = StandardFloats::enter();
+        let mut last_work = Instant::now();
         let is_over = || self.disbanded.load(Relaxed);
         while !is_over() && last_work.elapsed() < PATIENCE {
             if self.help_or_pause(is_over) {
