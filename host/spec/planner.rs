@@ -4,7 +4,7 @@ use rustnufft_shared::kernel::MIN_WIDTH;
 
 use super::accuracy::{AxisError, Contract, Prediction};
 use super::catalog::{Design, UPSAMPLINGS};
-use super::{Request, Spec};
+use super::{Precision, Request, Spec, upsampling};
 use crate::error::{Error, Result};
 
 /// The fewest cells on an axis of the fine grid, so that no kernel wraps round it twice.
@@ -53,47 +53,56 @@ pub fn smooth_length(at_least: usize) -> usize {
     odd_parts.map(|odd| odd * at_least.div_ceil(odd).next_power_of_two().max(2)).min().unwrap_or(2)
 }
 
-struct Candidate {
-    grid: Vec<usize>,
+/// The widths that are worth ranking, given which of them might meet the tolerance.
+pub fn hopeful_widths(precision: Precision, might_do: impl Fn(usize) -> bool) -> impl Iterator<Item = usize> {
+    (MIN_WIDTH..=precision.max_width()).filter(move |&width| might_do(width)).take(WIDTHS_TRIED)
+}
+
+struct Candidate<'a> {
+    grid: &'a [usize],
     design: Design,
 }
 
 pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
-    let candidates = candidates(request, device);
+    let factors = request.upsampling.as_ref().map_or(&UPSAMPLINGS[..], std::slice::from_ref);
+    let mut grids: Vec<_> = factors.iter().map(|&factor| fine_grid(&request.modes, factor, device)).collect();
+    grids.dedup();
+    let design = |grid: &[usize], width: usize| Design::new(upsampling(&request.modes, grid), width);
     let mut fewest_bytes = None;
     for contract in Contract::strongest_first(request.independent_errors()) {
         // Aliasing alone rules out most candidates, and is known without their grids' rounding.
-        let hopeful = |candidate: &&Candidate| {
-            let error = candidate.design.tabulated_error();
-            let axes = request.modes.len() as f64;
+        let might_do = |design: Design| {
+            let (error, axes) = (design.tabulated_error(), request.modes.len() as f64);
             request.tolerance
                 >= if contract.any_mode { axes * error.worst } else { axes.sqrt() * error.typical }
         };
-        let seconds =
-            |candidate: &Candidate| device.seconds(request, &candidate.grid, candidate.design.width);
-        let mut ranked: Vec<_> = candidates
-            .chunks(request.precision.max_width() + 1 - MIN_WIDTH)
-            .flat_map(|of_one_grid| of_one_grid.iter().filter(hopeful).take(WIDTHS_TRIED))
-            .map(|candidate| (seconds(candidate), candidate))
-            .collect();
+        let mut ranked = Vec::new();
+        for grid in &grids {
+            for width in hopeful_widths(request.precision, |width| might_do(design(grid, width))) {
+                ranked.push((
+                    device.seconds(request, grid, width),
+                    Candidate { grid, design: design(grid, width) },
+                ));
+            }
+        }
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         for (_, candidate) in ranked {
-            let prediction = predict(request, candidate, device);
+            let prediction = predict(request, &candidate, device);
             if prediction.tolerance(contract) > request.tolerance {
                 continue;
             }
-            let footprint = device.footprint(request, &candidate.grid, candidate.design.width);
+            let footprint = device.footprint(request, candidate.grid, candidate.design.width);
             if footprint.bytes <= request.memory_limit {
                 return Ok(Spec {
                     request: request.clone(),
-                    grid: candidate.grid.clone(),
+                    grid: candidate.grid.to_vec(),
                     kernel: candidate.design.kernel(),
                     expected_error: if footprint.is_direct {
                         request.direct_error()
                     } else {
                         prediction.expected()
                     },
-                    longest_sums: request.longest_sums(&candidate.grid, candidate.design.width),
+                    longest_sums: request.longest_sums(candidate.grid, candidate.design.width),
                     footprint,
                 });
             }
@@ -103,9 +112,12 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     if let Some(needed) = fewest_bytes {
         return Err(Error::MemoryLimit { needed, limit: request.memory_limit });
     }
-    let reachable = candidates
-        .iter()
-        .map(|candidate| predict(request, candidate, device).tolerance(Contract::RANDOM_DATA));
+    let reachable = grids.iter().flat_map(|grid| {
+        (MIN_WIDTH..=request.precision.max_width()).map(move |width| {
+            predict(request, &Candidate { grid, design: design(grid, width) }, device)
+                .tolerance(Contract::RANDOM_DATA)
+        })
+    });
     Err(Error::UnreachableTolerance {
         requested: request.tolerance,
         best: round_up(reachable.fold(f64::INFINITY, f64::min)),
@@ -117,29 +129,16 @@ pub fn fine_grid(modes: &[usize], factor: f64, device: &dyn CostModel) -> Vec<us
     modes.iter().map(|&n| device.fft_length(((n as f64 * factor).ceil() as usize).max(MIN_GRID))).collect()
 }
 
-fn candidates(request: &Request, device: &dyn CostModel) -> Vec<Candidate> {
-    let factors = request.upsampling.as_ref().map_or(&UPSAMPLINGS[..], std::slice::from_ref);
-    let mut grids: Vec<Vec<usize>> =
-        factors.iter().map(|&factor| fine_grid(&request.modes, factor, device)).collect();
-    grids.dedup();
-    let with_each_width = |grid: &Vec<usize>| {
-        let (grid, factor) = (grid.clone(), super::upsampling(&request.modes, grid));
-        (MIN_WIDTH..=request.precision.max_width())
-            .map(move |width| Candidate { grid: grid.clone(), design: Design::new(factor, width) })
-    };
-    grids.iter().flat_map(with_each_width).collect()
-}
-
 fn predict(request: &Request, candidate: &Candidate, device: &dyn CostModel) -> Prediction {
     let design = candidate.design;
     let axes = request
         .modes
         .iter()
-        .zip(&candidate.grid)
+        .zip(candidate.grid)
         .map(|(&modes, &grid)| AxisError::of_modes(design, modes, grid));
     Prediction::new(axes, request.precision).with_fft_rounding(device.fft_rounding(
         request,
-        &candidate.grid,
+        candidate.grid,
         design.width,
     ))
 }

@@ -5,6 +5,7 @@ mod coupling;
 pub mod direct;
 mod estimate;
 mod partition;
+mod ranking;
 mod splitter;
 mod tree;
 
@@ -12,23 +13,21 @@ use std::f64::consts::PI;
 
 use rustnufft_shared::float::Float as _;
 use rustnufft_shared::formula::type3::Rescale;
-use rustnufft_shared::kernel::MIN_WIDTH;
 use rustnufft_shared::phase::{TURN, exact_product};
 
 pub use cloud::{Cloud, Extent, SAMPLES};
 pub use splitter::{BlockSpec, Layout, Splitter};
 pub use tree::{Point, Tree};
 
+use self::ranking::Ranking;
 use super::accuracy::{AxisError, Contract, Prediction};
 use super::catalog::Design;
-use super::planner::{fine_grid, round_up};
-use super::{CostModel, ModeOrder, Precision, Request, Spec, upsampling};
+use super::planner::{hopeful_widths, round_up};
+use super::{CostModel, ModeOrder, Precision, Request, Spec};
 use crate::error::{Error, Result};
 use crate::limits;
 
 const UPSAMPLINGS: [f64; 6] = [1.25, 1.40625, 1.5, 1.75, 2.0, 2.5];
-/// At each upsampling, how many widths are tried from the narrowest that might do.
-const WIDTHS_TRIED: usize = 3;
 /// An axis whose phases span less than this is widened, which keeps its cells finite.
 const LEAST_PHASE: f64 = 1e-3;
 
@@ -137,37 +136,21 @@ impl Problem<'_> {
         seconds: f64,
     ) -> Result<Option<Type3Spec>, Option<Error>> {
         let choices = self.choices(tolerance, contract);
-        let outers: Vec<_> = choices.iter().map(|&(factor, width)| self.outer(factor, width)).collect();
-        let mut refusal = None;
-        let mut pairs = Vec::new();
-        for outer in &outers {
+        let (mut outers, mut refusal) = (Vec::new(), None);
+        for outer in choices.iter().map(|&(factor, width)| self.outer(factor, width)) {
             let longest = outer.grid.iter().copied().max().unwrap_or(0);
             let name = "the number of cells on an axis of type 3's grid, which follows from the \
                         sources' extent times the targets',";
-            if let Err(error) = limits::check(name, longest, limits::MAX_MODES_PER_AXIS) {
-                refusal = refusal.or(Some(error));
-                continue;
-            }
-            let [spreading, type2] = self.requests(outer, tolerance, tolerance);
-            let first = spreading_seconds(self.device, &spreading, outer.design.width);
-            for widths in choices.chunk_by(|a, b| a.0 == b.0) {
-                let grid = fine_grid(&outer.grid, widths[0].0, self.device);
-                for &(_, width) in widths {
-                    let design = Design::new(upsampling(&outer.grid, &grid), width);
-                    pairs.push((
-                        first + self.device.seconds(&type2, &grid, width),
-                        outer,
-                        Inner { design, grid: grid.clone() },
-                    ));
-                }
+            match limits::check(name, longest, limits::MAX_MODES_PER_AXIS) {
+                Ok(()) => outers.push(outer),
+                Err(error) => refusal = refusal.or(Some(error)),
             }
         }
-        pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for (cost, outer, inner) in &pairs {
-            if *cost > seconds {
+        for (outer, inner, cost) in Ranking::new(self, &outers, &choices, tolerance) {
+            if cost > seconds {
                 return Ok(None);
             }
-            let Some(spec) = self.verify((outer, inner, *cost), tolerance, contract) else { continue };
+            let Some(spec) = self.verify((outer, &inner, cost), tolerance, contract) else { continue };
             let needed = spec.bytes();
             let limit = self.request.memory_limit;
             match refusal {
@@ -183,14 +166,13 @@ impl Problem<'_> {
     fn choices(&self, tolerance: f64, contract: Contract) -> Vec<(f64, usize)> {
         let factors = self.request.upsampling.as_ref().map_or(&UPSAMPLINGS[..], std::slice::from_ref);
         let widths = |&factor: &f64| {
-            let might_do = move |&width: &usize| {
+            let might_do = move |width: usize| {
                 let axis = Design::new(factor, width).tabulated_error();
                 let prediction =
                     Prediction::new(self.request.modes.iter().map(|_| axis), self.request.precision);
                 prediction.aliasing_alone().tolerance(contract) <= tolerance
             };
-            let widths = (MIN_WIDTH..=self.request.precision.max_width()).filter(might_do);
-            widths.take(WIDTHS_TRIED).map(move |width| (factor, width))
+            hopeful_widths(self.request.precision, might_do).map(move |width| (factor, width))
         };
         factors.iter().flat_map(widths).collect()
     }
