@@ -20,8 +20,10 @@ use crate::spec::Symmetry;
 /// GPU have different ones. It waits for the device.
 pub fn digest<'a, E: Element>(device: &Device, array: impl Into<View<'a, E>>) -> Result<u128> {
     Call::on(&device.queue, |call| match call.admit("an array of coordinates", array.into())? {
-        host @ Source::Host(_) if device.cuda_ordinal().is_some() => Device::cpu().queue.digest(host.cast()),
-        source => device.queue.digest(source.cast()),
+        host @ Source::Host(_) if device.cuda_ordinal().is_some() => {
+            Device::cpu().queue.digest(&[host.cast()])
+        }
+        source => device.queue.digest(&[source.cast()]),
     })
 }
 

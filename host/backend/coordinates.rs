@@ -10,6 +10,18 @@ pub struct Axis<'a, C> {
     pub stride: usize,
 }
 
+impl<C> Axis<'_, C> {
+    /// Whether the two are interleaved in one array, in this order.
+    pub fn is_followed_by(&self, next: &Self) -> bool {
+        let is_same_array = match (&self.data, &next.data) {
+            (Source::Host(own), Source::Host(other)) => std::ptr::eq(*own, *other),
+            (Source::Gpu(own), Source::Gpu(other)) => own == other,
+            _ => false,
+        };
+        is_same_array && (self.first + 1, self.stride) == (next.first, next.stride)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Axes<'a> {
     Single(Vec<Axis<'a, f32>>),

@@ -4,8 +4,8 @@ use rustnufft_shared::formula::gradient::{Contract, Differentiate, Total};
 use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
 use rustnufft_shared::formula::pieces::{Accumulate, Reorder};
 use rustnufft_shared::formula::planes::{Pack, Unpack};
-use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
-use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
+use rustnufft_shared::formula::reduce::{Bound, Cross, Minima, Product, Totals};
+use rustnufft_shared::formula::type3::{JoinRuns, RescaleAxes, Sample, SumRun, Twiddle};
 use rustnufft_shared::formula::vector::{Blend, Combine, Constant, Flatten, Pick, Promote, Weigh};
 use rustnufft_shared::formula::wide_field::{Gain, Recentre};
 use rustnufft_shared::formula::{Formula, Shape, Unused};
@@ -49,12 +49,10 @@ macro_rules! formulas {
 }
 
 formulas! {
-    Level<Product<T>>: T, T => f64;
-    Level<Cross<T>>: [T; 2], [T; 2] => f64;
-    Level<Bound<T>>: T, Unused => Minima;
-    Level<Bound<f64>>: f64, Unused => Minima;
-    Level<Below<f64>>: f64, Unused => f64;
-    Level<Below<Minima>>: Minima, Unused => Minima;
+    Totals<Product<T>>: T, T => f64;
+    Totals<Cross<T>>: [T; 2], [T; 2] => f64;
+    Totals<Bound<T>>: T, Unused => Minima;
+    Totals<Bound<f64>>: f64, Unused => Minima;
     Pick<T, T>: T, Unused => T;
     Pick<f64, T>: f64, Unused => T;
     Pick<f32, f64>: f32, Unused => f64;
@@ -79,7 +77,7 @@ formulas! {
     Modulate<T>: [T; 2], [T; 2] => [T; 2];
     Fringe<T>: f64, T => [T; 2];
     Sample: f64, Unused => f64;
-    Rescale: f64, Unused => [f64; 2];
+    RescaleAxes: f64, Unused => [f64; 2];
     Twiddle<T>: f64, Unused => [T; 2];
     SumRun<T>: f64, [T; 2] => [f64; 2];
     JoinRuns<T>: [f64; 2], Unused => [T; 2];

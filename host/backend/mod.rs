@@ -10,17 +10,20 @@ mod executor;
 mod formulas;
 #[cfg(gpu)]
 pub mod gpu;
+mod iteration;
 mod numbers;
 mod planes;
 mod queue;
 
 use num_complex::Complex;
+use rustnufft_shared::iteration::Pass;
 use rustnufft_shared::kernel::Polynomials;
 
 pub use self::arrays::{Array, Plain, Sink, Source, Span};
 pub use self::coordinates::{Axes, Axis, Coordinates};
 pub use self::executor::{Executor, StageTimes};
 pub use self::formulas::{Evaluate, Formulas, Operands, UNUSED};
+pub use self::iteration::{PassArrays, Update};
 pub use self::numbers::{Numbers, NumbersMut, OwnedNumbers};
 pub use self::planes::{Bins, Layers, Planes};
 pub use self::queue::{Queue, release_memory};
@@ -41,6 +44,9 @@ pub trait Backend<T>: Formulas<T> + Send + Sync {
     fn planes(&self, spec: &WideFieldSpec) -> Result<Box<dyn Planes<T>>>;
 
     fn plane_costs(&self) -> &dyn PlaneCosts;
+
+    /// Runs a pass of conjugate gradients.
+    fn iterate(&self, pass: Pass, arrays: PassArrays<T>) -> Result<()>;
 
     /// The time of one term of type 3's direct sum, on the scale of the device's cost model.
     fn seconds_per_term(&self, dimensions: usize) -> f64;

@@ -199,6 +199,32 @@ impl Queue {
         self.copy(source, Sink::Host(&mut copy)).map(|()| copy)
     }
 
+    /// A copy of a few numbers for this queue's work. Unlike [`duplicate`](Self::duplicate), it waits for nothing.
+    pub fn table<E: Plain>(&self, numbers: &[E]) -> Result<Array<E>> {
+        match self {
+            Self::Cpu(_) => self.duplicate(Source::Host(numbers)),
+            #[cfg(gpu)]
+            Self::Gpu(stream) => gpu::upload(stream, numbers).map(Array::Gpu),
+        }
+    }
+
+    /// Has `work` write so many elements, which it does not read, and waits until they are on the host.
+    pub fn fetch<E: Plain>(&self, len: usize, work: impl FnOnce(Sink<E>) -> Result<()>) -> Result<Vec<E>> {
+        match self {
+            Self::Cpu(_) => {
+                let mut found = host_memory::zeroed(len)?;
+                work(Sink::Host(&mut found)).map(|()| found)
+            }
+            #[cfg(gpu)]
+            Self::Gpu(stream) => stream.fetch(len, work),
+        }
+    }
+
+    /// About how long the device idles if the host waits for it, and only then queues more work.
+    pub fn idle_seconds_per_wait(&self) -> f64 {
+        if self.ordinal().is_some() { 2e-5 } else { 0.0 }
+    }
+
     /// Calls `work` on the array, or on a copy if the stages cannot read it where it is.
     pub fn reading<E: Plain, R>(
         &self,
@@ -218,12 +244,15 @@ impl Queue {
         self.copy(copy.source(), array)
     }
 
-    /// 128 bits that tell arrays apart. The host and a GPU give different ones. It waits for the queue.
-    pub fn digest(&self, words: Source<u32>) -> Result<u128> {
+    /// 128 bits that tell lists of arrays of the same lengths apart. The host and a GPU give different ones. It waits
+    /// for the queue.
+    pub fn digest(&self, arrays: &[Source<u32>]) -> Result<u128> {
         match self {
-            Self::Cpu(threads) => threads.digest(words.cast().host()?),
+            Self::Cpu(threads) => {
+                threads.digest(&arrays.iter().map(|words| words.cast().host()).collect::<Result<Vec<_>>>()?)
+            }
             #[cfg(gpu)]
-            Self::Gpu(stream) => gpu::digest(stream, words),
+            Self::Gpu(stream) => gpu::digest(stream, arrays),
         }
     }
 }

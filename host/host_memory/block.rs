@@ -63,20 +63,30 @@ impl From<Allocation> for Block {
 impl Block {
     /// A block of at least this many bytes, which are initialised but arbitrary.
     pub fn new(bytes: usize) -> Result<Self> {
-        if bytes >= KEPT_FROM {
-            let mut idle = IDLE.lock();
-            let fitting = idle.allocations.iter().enumerate().rev();
-            let fitting =
-                fitting.filter(|(_, old)| old.capacity >= bytes && old.capacity - bytes <= bytes / 4);
-            if let Some((index, _)) = fitting.min_by_key(|(_, old)| old.capacity) {
-                return Ok(idle.allocations.remove(index).into());
-            }
-        }
-        Self::zeroed(bytes)
+        Self::idle(bytes).map_or_else(|| Self::untouched(bytes), Ok)
+    }
+
+    /// A block of this many zeros.
+    pub fn zeroed(bytes: usize) -> Result<Self> {
+        // Many threads touch a larger block's new pages sooner than one clears an old block.
+        let Some(block) = (bytes <= FEW_IDLE_BYTES).then(|| Self::idle(bytes)).flatten() else {
+            return Self::untouched(bytes);
+        };
+        // SAFETY: the block has at least so many bytes.
+        unsafe { block.as_ptr().write_bytes(0, bytes) };
+        Ok(block)
+    }
+
+    fn idle(bytes: usize) -> Option<Self> {
+        let mut idle = (bytes >= KEPT_FROM).then(|| IDLE.lock())?;
+        let fitting = idle.allocations.iter().enumerate().rev();
+        let fitting = fitting.filter(|(_, old)| old.capacity >= bytes && old.capacity - bytes <= bytes / 4);
+        let (index, _) = fitting.min_by_key(|(_, old)| old.capacity)?;
+        Some(idle.allocations.remove(index).into())
     }
 
     /// A block of this many zeros, on pages that nothing has touched.
-    pub fn zeroed(bytes: usize) -> Result<Self> {
+    fn untouched(bytes: usize) -> Result<Self> {
         if bytes == 0 {
             return Ok(Self::default());
         }

@@ -1,7 +1,10 @@
 //! Coordinates in a form that formulas can read, and their way back into a gridder.
 
+use std::marker::PhantomData;
+
 use rustnufft_shared::formula::Unused;
-use rustnufft_shared::formula::type3::{Rescale, Sample};
+use rustnufft_shared::formula::reduce::{Bound, Minima, Total, Totals};
+use rustnufft_shared::formula::type3::{Rescale, RescaleAxes, Sample};
 use rustnufft_shared::formula::vector::Pick;
 
 use super::reduce::Bounds;
@@ -15,55 +18,109 @@ pub struct Packed<'a> {
     pub points: usize,
     /// For each axis.
     pub bounds: Vec<Bounds>,
+    /// Some of the coordinates, `[axis][sample]`.
+    pub samples: Vec<f64>,
 }
 
 impl<T: Precise> Executor<T> {
     /// Copies the coordinates to `target`, and finds their bounds or the first that is not finite.
     pub fn pack<'a>(&self, points: &Coordinates, target: &'a mut Sink<f64>) -> Result<Packed<'a>> {
-        let count = points.count();
-        let dimensions = match &points.axes {
-            Axes::Single(axes) => self.pack_axes(axes, count, target),
-            Axes::Double(axes) | Axes::Extended(axes) => self.pack_axes(axes, count, target),
-        }?;
-        let bounds = self.bounds::<f64>(target.as_source(), dimensions, f64::MIN)?;
-        let invalid = bounds.iter().enumerate().filter_map(|(axis, row)| Some((row.first_invalid?, axis)));
-        match invalid.min() {
-            Some((index, axis)) => Err(Error::NonFinitePoint { index, axis }),
-            None => Ok(Packed { coordinates: target.as_source(), points: count, bounds }),
+        let dimensions = self.copy_axes(points, target.reborrow())?;
+        let [packed] = self.survey([target.as_source()], dimensions, 0)?;
+        packed.ensure_finite(|index, axis| Error::NonFinitePoint { index, axis }).map(|()| packed)
+    }
+
+    /// Writes the coordinates as `[axis][point]`, and returns the number of axes.
+    pub fn copy_axes(&self, points: &Coordinates, target: Sink<f64>) -> Result<usize> {
+        match &points.axes {
+            Axes::Single(axes) => self.copy_axes_of(axes, points.count(), target),
+            Axes::Double(axes) | Axes::Extended(axes) => self.copy_axes_of(axes, points.count(), target),
         }
     }
 
-    fn pack_axes<C: Copy>(&self, axes: &[Axis<C>], points: usize, target: &mut Sink<f64>) -> Result<usize>
+    fn copy_axes_of<C: Copy>(&self, axes: &[Axis<C>], points: usize, mut target: Sink<f64>) -> Result<usize>
     where
         dyn Backend<T>: Evaluate<Pick<C, f64>, C, Unused, f64>,
     {
-        for (index, axis) in axes.iter().enumerate() {
-            let row = target.part(elements(&(index..index + 1), points));
-            self.map(row, Pick::<C, f64>::new(axis.first, axis.stride, 1.0), axis.data)?;
+        let mut done = 0;
+        for interleaved in axes.chunk_by(Axis::is_followed_by) {
+            let (axis, rows) =
+                (interleaved[0], target.part(elements(&(done..done + interleaved.len()), points)));
+            self.fill(
+                (rows, points),
+                Pick::<C, f64>::new(axis.first, axis.stride, 1.0),
+                (axis.data, UNUSED),
+            )?;
+            done += interleaved.len();
         }
-        Ok(axes.len())
+        Ok(done)
     }
 
-    /// At most `samples` of the points, `[axis][sample]`.
-    pub fn sample(&self, packed: &Packed, samples: usize) -> Result<Vec<f64>> {
-        let samples = samples.min(packed.points);
-        let mut array = self.queue.array::<f64>(packed.bounds.len() * samples)?;
-        self.fill(
-            (array.sink(), samples),
-            Sample { points: packed.points, samples },
-            (packed.coordinates, UNUSED),
-        )?;
-        self.queue.download(array.source())
+    /// The bounds of each array of coordinates, and at most so many `samples` of its points, with one wait for them
+    /// all. The caller must [ensure](Packed::ensure_finite) that they are finite.
+    pub fn survey<'a, const N: usize>(
+        &self,
+        arrays: [Source<'a, f64>; N],
+        dimensions: usize,
+        samples: usize,
+    ) -> Result<[Packed<'a>; N]> {
+        const WORDS: usize = size_of::<Minima>() / size_of::<f64>();
+        let formulas = arrays.map(|array| {
+            let (points, bound) =
+                (array.len() / dimensions, Bound::<f64> { floor: f64::MIN, element: PhantomData });
+            (Totals::new(points, bound), Sample { points, samples: samples.min(points) })
+        });
+        // Each array's share of the results has its pieces' bounds and then its samples.
+        let lens = formulas
+            .map(|(totals, sample)| [totals.pieces.count(), sample.samples].map(|len| dimensions * len));
+        let share = |[bounds, samples]: [usize; 2]| bounds + samples.div_ceil(WORDS);
+        let found = self.queue.fetch(lens.map(share).iter().sum(), |mut rest: Sink<Minima>| {
+            for ((array, (totals, sample)), lens) in arrays.into_iter().zip(formulas).zip(lens) {
+                let own;
+                (own, rest) = rest.split_at(share(lens));
+                let (bounds, samples) = own.split_at(lens[0]);
+                self.fill((bounds, totals.pieces.count()), totals, (array, UNUSED))?;
+                self.fill(
+                    (samples.cast::<f64>().into_part(0..lens[1]), sample.samples),
+                    sample,
+                    (array, UNUSED),
+                )?;
+            }
+            Ok(())
+        })?;
+        let mut rest = &found[..];
+        Ok(std::array::from_fn(|index| {
+            let ((totals, sample), lens, own) = (formulas[index], lens[index], rest);
+            rest = &rest[share(lens)..];
+            Packed {
+                coordinates: arrays[index],
+                points: sample.points,
+                bounds: own[..lens[0]]
+                    .chunks(totals.pieces.count())
+                    .map(Minima::of)
+                    .map(Bounds::of)
+                    .collect(),
+                samples: own[lens[0]..].as_flattened()[..lens[1]].to_vec(),
+            }
+        }))
     }
 
     /// Each coordinate, mapped by its axis's map, as two doubles. See [`extended`].
     pub fn rescale(&self, packed: &Packed, maps: impl Iterator<Item = Rescale>) -> Result<Array<[f64; 2]>> {
-        let mut pairs = self.queue.array::<[f64; 2]>(packed.coordinates.len())?;
-        for (axis, map) in maps.enumerate() {
-            let row = elements(&(axis..axis + 1), packed.points);
-            self.map(pairs.sink().part(row.clone()), map, packed.coordinates.part(row))?;
-        }
-        Ok(pairs)
+        let (mut pairs, mut all) =
+            (self.queue.array::<[f64; 2]>(packed.coordinates.len())?, [Rescale::linear(0.0, [0.0; 2]); 3]);
+        all.iter_mut().zip(maps).for_each(|(slot, map)| *slot = map);
+        self.fill((pairs.sink(), packed.points), RescaleAxes(all), (packed.coordinates, UNUSED))
+            .map(|()| pairs)
+    }
+}
+
+impl Packed<'_> {
+    /// `refusal` gets the index and the axis of the first coordinate that is not finite.
+    pub fn ensure_finite(&self, refusal: fn(usize, usize) -> Error) -> Result<()> {
+        let invalid =
+            self.bounds.iter().enumerate().filter_map(|(axis, row)| Some((row.first_invalid?, axis)));
+        invalid.min().map_or(Ok(()), |(index, axis)| Err(refusal(index, axis)))
     }
 }
 

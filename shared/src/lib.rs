@@ -14,6 +14,7 @@ pub mod float;
 pub mod fold;
 pub mod formula;
 pub mod index;
+pub mod iteration;
 pub mod kernel;
 pub mod phase;
 pub mod symmetry;

@@ -141,7 +141,9 @@ impl<T: Precision, M: Number<T> + Typed> Operator for LeastSquares<T, M> {
             (REVERSE, Some(gradient)) => reversed(problem, gradient.view()?),
             _ => problem,
         };
-        let report = self.solve_problem(problem.progress(progress), job.output.view_mut::<M>()?);
+        // With no callback to tell, a GPU need not be waited for in every iteration.
+        let problem = if job.callback.is_some() { problem.progress(progress) } else { problem };
+        let report = self.solve_problem(problem, job.output.view_mut::<M>()?);
         Ok(raised.map_or(report, |error| Err(signals::raise(error)))?)
     }
 

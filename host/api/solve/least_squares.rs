@@ -91,7 +91,7 @@ impl<T: Real, M: Number<T>> LeastSquares<T, M> {
     ///
     /// A value may be NaN where its weight is zero. Not converging is no error: the report tells.
     /// On a GPU the arrays stay there, and the host waits
-    /// for two numbers of each problem in each iteration.
+    /// every few iterations to see whether they may stop.
     pub fn solve<'a>(
         &mut self,
         values: impl Into<View<'a, Complex<T>>>,

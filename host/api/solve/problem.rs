@@ -203,16 +203,11 @@ impl<'a, T: Real, V: Number<T>, M: Number<T>> Problem<'a, T, V, M> {
             let factors = self.factors.map(|factors| call.admit(DAMPING, factors)).transpose()?;
             let damping = self.damping.unwrap_or(if factors.is_some() { 1.0 } else { options.damping });
             let peers = greatest.as_mut().zip(sum.as_mut()).map(|(greatest, sum)| Peers { greatest, sum });
-            let go_on = &mut |_: &SolveReport| ControlFlow::Continue(());
-            let progress: Progress = match self.progress {
-                Some(progress) => progress,
-                None => go_on,
-            };
             Job { task, data, prior, start, damping, factors, stop, peers }.run(
                 exec,
                 equations,
                 M::numbers_mut(output.sink),
-                progress,
+                self.progress,
             )
         })
     }

@@ -7,6 +7,7 @@ mod cost;
 mod formula;
 mod fourier;
 mod gridder;
+mod iteration;
 pub mod layering;
 pub mod memory;
 mod numbers;
@@ -20,10 +21,11 @@ mod weights;
 
 use std::sync::Arc;
 
+use rustnufft_shared::iteration::Pass;
 pub use threads::Threads;
 
 use self::simd::Scalar;
-use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder, Planes};
+use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder, PassArrays, Planes};
 use crate::error::Result;
 use crate::spec::Spec;
 use crate::spec::wide_field::{PlaneCosts, WideFieldSpec};
@@ -49,6 +51,10 @@ impl<T: Scalar> Backend<T> for Threads {
 
     fn direct_sum(&self, _: &Spec, _: &Coordinates) -> Result<Box<dyn DirectSum<T>>> {
         unreachable!("the CPU's cost model never chooses it")
+    }
+
+    fn iterate(&self, pass: Pass, arrays: PassArrays<T>) -> Result<()> {
+        iteration::run(self, pass, arrays)
     }
 
     fn seconds_per_term(&self, dimensions: usize) -> f64 {

@@ -1,13 +1,15 @@
 //! Launches the passes over whole arrays.
 
-use rustnufft_shared::device::{DIGEST_SUMS, DIGESTED_PER_THREAD, DigestArgs};
+use rustnufft_shared::device::Global;
+use rustnufft_shared::formula::reduce::{Scramble, Totals};
 use rustnufft_shared::formula::{Formula, FormulaArgs, THREADS};
+use rustnufft_shared::iteration::{Pass, PassArgs};
 use twox_hash::XxHash3_128;
 
 use super::cuda::Stream;
 use super::kernels;
-use super::launch::{launch, launch_each, read_back};
-use crate::backend::{Evaluate, Operands, Source};
+use super::launch::{Real, launch};
+use crate::backend::{Evaluate, Operands, PassArrays, Sink, Source, UNUSED, Update};
 use crate::error::Result;
 
 impl<F: Formula> Evaluate<F, F::First, F::Second, F::Output> for Stream {
@@ -21,26 +23,48 @@ impl<F: Formula> Evaluate<F, F::First, F::Second, F::Output> for Stream {
             columns: operands.columns,
             formula: *formula,
         };
-        let threads = THREADS as usize;
-        // SAFETY: a thread writes one element of the output, and reads within the reach that was checked above.
-        unsafe {
-            launch(self, self.kernel(kernels::formula())?, args.len.div_ceil(threads), threads, 0, &args)
-        }
+        let (blocks, threads, shared_bytes) = match formula.pieces() {
+            Some(pieces) => (args.len, pieces.threads(), pieces.shared_bytes::<F::Output>()),
+            None => (args.len.div_ceil(THREADS as usize), THREADS as usize, 0),
+        };
+        // SAFETY: a thread, or a reduction's block, writes one element of the output, and reads within the reach that
+        // was checked above.
+        unsafe { launch(self, self.kernel(kernels::formula())?, blocks, threads, shared_bytes, &args) }
     }
 }
 
-pub fn digest(stream: &Stream, words: Source<u32>) -> Result<u128> {
-    const PART: usize = 1 << 31;
-    let (kernel, mut parts) = (stream.kernel(kernels::digest_words())?, Vec::new());
-    for first in (0..words.len()).step_by(PART) {
-        let (len, sums) = (PART.min(words.len() - first), stream.zeros(DIGEST_SUMS)?);
-        let args = DigestArgs { words: words.global()?.at(first), len: len as u64, sums: sums.global() };
-        // SAFETY: the kernel reads `len` words that lie within `words`, and adds to the `DIGEST_SUMS` sums that are
-        // then read back.
-        unsafe {
-            launch_each(stream, kernel, len.div_ceil(DIGESTED_PER_THREAD), &args)?;
-            parts.push(read_back::<[[u64; 2]; DIGEST_SUMS]>(stream, args.sums.cast())?);
+pub fn iterate<T: Real>(stream: &Stream, pass: Pass, arrays: PassArrays<T>) -> Result<()> {
+    arrays.assert_suit(pass.stage);
+    let PassArrays { pieces, first, second, rows, sums } = arrays;
+    let addresses = |(target, other): Update<T>| -> Result<_> { Ok([target.global()?, other.global()?]) };
+    let (blocks, args) = (
+        sums.0.len(),
+        PassArgs {
+            pass,
+            pieces,
+            updates: [addresses(first)?, second.map_or(Ok([Global::NULL; 2]), addresses)?],
+            rows: [rows.0.global()?, rows.1.global()?],
+            sums: [sums.0.global()?, sums.1.global()?],
+        },
+    );
+    let kernel = stream.kernel(kernels::iterate())?;
+    // SAFETY: each block has one piece of one row, for which every array was measured above. The stage with no second
+    // update leaves it unchanged, and so reads nothing there.
+    unsafe { launch(stream, kernel, blocks, pieces.threads(), pieces.shared_bytes::<f64>(), &args) }
+}
+
+/// It waits once for them all.
+pub fn digest(stream: &Stream, arrays: &[Source<u32>]) -> Result<u128> {
+    let formulas: Vec<_> = arrays.iter().map(|words| Totals::new(words.len(), Scramble)).collect();
+    let len = formulas.iter().map(|formula| formula.pieces.count()).sum();
+    let sums = stream.fetch(len, |mut rest: Sink<[u64; 2]>| {
+        for (formula, &first) in formulas.iter().zip(arrays) {
+            let columns = formula.pieces.count();
+            let output;
+            (output, rest) = rest.split_at(columns);
+            stream.evaluate(formula, Operands { first, second: UNUSED, output, columns })?;
         }
-    }
-    Ok(XxHash3_128::oneshot(bytemuck::cast_slice(&parts)))
+        Ok(())
+    })?;
+    Ok(XxHash3_128::oneshot(bytemuck::cast_slice(&sums)))
 }

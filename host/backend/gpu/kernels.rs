@@ -1,12 +1,12 @@
 //! The name of every kernel, with the type of its argument as `kernels-gpu` declares it.
 
-use rustnufft_shared::device::DigestArgs;
 use rustnufft_shared::device::direct::{DirectArgs, PrepareArgs};
 use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs, PairArgs};
 use rustnufft_shared::device::gridding::{DerivativeArgs, GriddingArgs, ScaleArgs};
 use rustnufft_shared::device::sort::{DealArgs, OrderArgs, PermuteArgs, RadixArgs, SampleArgs, SortArgs};
 use rustnufft_shared::device::tile::{Form, Tile, Verb};
 use rustnufft_shared::formula::{Formula, FormulaArgs};
+use rustnufft_shared::iteration::PassArgs;
 
 use super::cuda::KernelName;
 use super::launch::Real;
@@ -57,7 +57,7 @@ kernels! {
     direct_prepare(PrepareArgs);
     direct_type1<T>(DirectArgs<T>);
     direct_type2<T>(DirectArgs<T>);
-    digest_words(DigestArgs);
+    iterate<T>(PassArgs<T>);
 }
 
 pub fn formula<F: Formula>() -> KernelName<FormulaArgs<F>> {

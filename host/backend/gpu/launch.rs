@@ -53,10 +53,11 @@ pub unsafe fn copy<E>(stream: &Stream, to: Global<E>, from: Global<E>, len: usiz
     unsafe { stream.copy(to.address, from.address, len * size_of::<E>()) }
 }
 
+/// Work on this stream may use the copy at once. If it is small, nothing is waited for.
 pub fn upload<E: Pod>(stream: &Stream, data: &[E]) -> Result<Memory<E>> {
     let memory = stream.alloc(data.len())?;
     // SAFETY: the memory has just this size.
-    unsafe { stream.upload(memory.span().address, bytemuck::cast_slice(data)) }?;
+    unsafe { stream.send(memory.span().address, bytemuck::cast_slice(data)) }?;
     Ok(memory)
 }
 

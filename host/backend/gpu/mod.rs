@@ -18,12 +18,15 @@ mod sort;
 pub mod transfer;
 mod walk;
 
+use rustnufft_shared::iteration::Pass;
+
 pub use self::formula::digest;
+pub use self::launch::upload;
 pub use self::walk::FixedSums;
 
 use self::cuda::Stream;
 use self::launch::Real;
-use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder, Planes, Queue};
+use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder, PassArrays, Planes, Queue};
 use crate::error::Result;
 use crate::spec::Spec;
 use crate::spec::wide_field::{PlaneCosts, WideFieldSpec};
@@ -47,6 +50,10 @@ impl<T: Real> Backend<T> for Stream {
 
     fn direct_sum(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn DirectSum<T>>> {
         Ok(Box::new(direct::Direct::new(self, spec, points)?))
+    }
+
+    fn iterate(&self, pass: Pass, arrays: PassArrays<T>) -> Result<()> {
+        formula::iterate(self, pass, arrays)
     }
 
     /// A term is in `f64` at either precision.

@@ -1,28 +1,30 @@
 //! Conjugate gradients (Hestenes and Stiefel) on many independent systems at once, each a row of the same arrays.
+//!
+//! The device keeps the scalars and decides when each row stops, as [`rustnufft_shared::iteration`] has it. This
+//! loop queues the iterations in runs, and reads the scalars after each run.
 
-use std::ops::ControlFlow;
+use std::ops::Range;
 
-use super::rows::{Rows, Vector};
+use rustnufft_shared::formula::reduce::Pieces;
+use rustnufft_shared::iteration::{ELEMENTS_AT_ONCE, Pass, Row, Stage, StoredRow, UNCHANGED, WATCHED};
+
+use super::damped::Damped;
+use super::rows::Vector;
 use super::{Outcome, Progress, SolveReport, Stop};
+use crate::backend::{Array, PassArrays, Update};
 use crate::error::Result;
 use crate::interrupt;
-use crate::ops::Precise;
+use crate::ops::{Precise, elements};
 
-/// Below this many unit roundoffs, the residual that the iteration carries means nothing.
-const RESIDUAL_FLOOR: f64 = 2.0;
-/// A residual within this many times the operator's noise is mostly that noise, part of which lies in
-/// the null space. A step along it would be huge and wrong, so steps then need `NOISY_CURVATURE`.
-const NOISY_RESIDUAL: f64 = 4.0;
-/// As a share of the largest curvature seen.
-const NOISY_CURVATURE: f64 = 0.02;
-/// Within this many times the noise the best iterate is kept, and a residual that grows so many times
-/// past the best has diverged.
-const WATCHED: f64 = 100.0;
 /// Beside so many iterations, the few more transforms that judge them cost little.
-const LONG_RUN: usize = 100;
-
-/// Overwrites its second argument with a Hermitian matrix, which is not negative, times its first.
-pub type Operator<'a, T> = &'a mut dyn FnMut(&Vector<T>, &mut Vector<T>) -> Result<()>;
+const LONG_SOLVE: usize = 100;
+/// A run is long enough once the wait after it is this share of its time.
+const IDLE_SHARE: f64 = 0.02;
+const LONGEST_RUN: usize = 16;
+/// Until the residual shows a rate.
+const FIRST_RUN: usize = 3;
+/// Of the iterations that the rate so far would need. Those past the stop change nothing, but take their time.
+const SHARE_OF_FORECAST: f64 = 0.75;
 
 /// One iteration, as the reverse pass needs it.
 pub struct Step<T> {
@@ -38,64 +40,63 @@ pub struct Step<T> {
 }
 
 /// The iteration towards `operator · solution = right`. Each row of `right` has numbers of order one, or zeros.
-pub struct State<'a, 'e, T> {
-    pub operator: Operator<'a, T>,
-    pub rows: Rows<'e, T>,
+pub struct State<'a, 'p, T> {
+    pub operator: Damped<'a, 'p, T>,
     pub solution: Vector<T>,
     /// The steps so far, if they are wanted.
     pub tape: Option<Vec<Step<T>>>,
-    /// The solution after half of a long run of iterations, against which the second half is judged.
+    /// The solution after half of a long solve, against which the second half is judged.
     pub halfway: Option<Vector<T>>,
     /// The worst residual after each iteration.
     pub history: Vec<f64>,
-    /// The relative error that rounding leaves in the operator's output.
-    noise: f64,
     stop: Stop,
     right: Vector<T>,
     residual: Vector<T>,
+    /// As they were last read.
+    rows: Vec<Row>,
+}
+
+/// What the passes work on, beside the solution and the residual.
+struct Workspace<T> {
+    pieces: Pieces,
     direction: Vector<T>,
     image: Vector<T>,
-    /// The squared norms of the right-hand side and of the residual.
-    right_norms: Vec<f64>,
-    norms: Vec<f64>,
-    largest_curvatures: Vec<f64>,
-    /// The iterations that each row took part in.
-    counts: Vec<usize>,
+    /// For each row that has come close to the noise, its iterate of the least residual.
+    best: Vector<T>,
+    /// The scalars after each turn of a run, `[turn][row]`, and those between turns.
+    turned: Array<StoredRow>,
+    stepped: Array<StoredRow>,
+    /// The products of the direction and its image, and then the norms of the residual, `[row][piece]`.
+    sums: Array<f64>,
 }
 
-/// For each row that has come close to the noise, its iterate of the least residual.
-struct Best<T> {
-    solution: Option<Vector<T>>,
-    residuals: Vec<f64>,
+/// Why the iterations ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum End {
+    /// No row can improve.
+    Finished,
+    Limit,
+    Caller,
 }
 
-impl<'a, 'e, T: Precise> State<'a, 'e, T> {
+impl<'a, 'p, T: Precise> State<'a, 'p, T> {
     /// Without a `start` it starts from zero.
     pub fn new(
-        (operator, noise): (Operator<'a, T>, f64),
-        rows: Rows<'e, T>,
+        operator: Damped<'a, 'p, T>,
         (right, start): (Vector<T>, Option<Vector<T>>),
         stop: Stop,
     ) -> Result<Self> {
-        let (queue, len, is_warm) = (&rows.exec.queue, right.len(), start.is_some());
-        let right_norms = rows.dots(&right, &right)?;
+        let (queue, is_warm) = (&operator.rows.exec.queue, start.is_some());
         let mut state = Self {
-            operator,
-            solution: start.map_or_else(|| queue.zeros(len), Ok)?,
+            solution: start.map_or_else(|| queue.zeros(right.len()), Ok)?,
             tape: None,
             halfway: None,
             history: Vec::new(),
-            noise,
             stop,
             residual: queue.duplicate(right.source())?,
+            rows: operator.rows.dots(&right, &right)?.into_iter().map(Row::new).collect(),
             right,
-            direction: queue.array(len)?,
-            image: queue.array(len)?,
-            norms: right_norms.clone(),
-            right_norms,
-            largest_curvatures: vec![0.0; rows.count()],
-            counts: vec![0; rows.count()],
-            rows,
+            operator,
         };
         if is_warm {
             state.recompute_residual()?;
@@ -103,136 +104,173 @@ impl<'a, 'e, T: Precise> State<'a, 'e, T> {
         Ok(state)
     }
 
-    fn relative_residual(&self, row: usize) -> f64 {
-        match self.norms[row] {
-            0.0 => 0.0,
-            norm if norm.is_nan() => f64::INFINITY,
-            norm => (norm / self.right_norms[row]).sqrt(),
-        }
-    }
-
     pub fn report(&self) -> SolveReport {
-        let outcome = |row: usize| {
-            let residual = self.relative_residual(row);
+        let outcome = |row: &Row| {
+            let residual = row.squared_residual().sqrt();
             let converged = residual <= self.stop.residual;
-            let is_truncated = !converged && residual > WATCHED * self.noise;
-            Outcome { iterations: self.counts[row], residual, converged, is_truncated }
+            let is_truncated = !converged && residual > WATCHED * self.operator.noise;
+            Outcome { iterations: row.iterations as usize, residual, converged, is_truncated }
         };
-        SolveReport::of(self.history.len(), (0..self.norms.len()).map(outcome).collect())
+        SolveReport::of(self.history.len(), self.rows.iter().map(outcome).collect())
     }
 
+    /// Tells whether `progress` stopped it.
+    ///
     /// The residual that the iteration carries drifts from the true one, so that has the last word and,
     /// while it helps, starts the iteration again.
-    pub fn converge(&mut self, progress: Progress) -> Result<()> {
+    pub fn converge(&mut self, mut progress: Option<Progress>) -> Result<bool> {
         while !self.report().converged {
             let before = self.report().residual;
-            let mut best = Best { solution: None, residuals: vec![f64::INFINITY; self.norms.len()] };
-            let flow = self.iterate(&mut best, progress)?;
-            if let Some(kept) = &best.solution {
-                let was_better: Vec<_> = (0..self.norms.len())
-                    .map(|row| best.residuals[row] < self.relative_residual(row))
-                    .collect();
-                self.rows.combine(&mut self.solution, kept, |row| take_if(was_better[row]))?;
-            }
+            let end = self.iterate(&mut progress)?;
             self.recompute_residual()?;
-            if flow.is_break() || self.report().residual >= 0.5 * before {
-                break;
+            if end != End::Finished || self.report().residual >= 0.5 * before {
+                return Ok(end == End::Caller);
             }
         }
-        Ok(())
+        Ok(false)
     }
 
     fn recompute_residual(&mut self) -> Result<()> {
-        (self.operator)(&self.solution, &mut self.residual)?;
-        self.rows.combine(&mut self.residual, &self.right, |_| [-1.0, 1.0])?;
-        self.norms = self.rows.dots(&self.residual, &self.residual)?;
+        let rows = self.operator.rows;
+        self.operator.apply(&self.solution, &mut self.residual)?;
+        rows.combine(&mut self.residual, &self.right, |_| [-1.0, 1.0])?;
+        let norms = rows.dots(&self.residual, &self.residual)?;
+        self.rows.iter_mut().zip(norms).for_each(|(row, norm)| *row = row.restarted(norm));
         Ok(())
     }
 
-    fn remember(&mut self, best: &mut Best<T>, active: &[bool]) -> Result<()> {
-        let is_record = |row: usize| {
-            active[row] && self.relative_residual(row) < best.residuals[row].min(WATCHED * self.noise)
+    /// Leaves each row at its best iterate.
+    fn iterate(&mut self, progress: &mut Option<Progress>) -> Result<End> {
+        let (rows, len) = (self.operator.rows, self.solution.len());
+        let (queue, pieces) = (&rows.exec.queue, Pieces::new(len / rows.count, ELEMENTS_AT_ONCE));
+        // A caller who is told of an iteration may stop after it, and the tape has each one's own scalars.
+        let longest = match progress.is_some() || self.tape.is_some() {
+            true => 1,
+            false => ((queue.idle_seconds_per_wait() / IDLE_SHARE / self.operator.seconds()) as usize)
+                .clamp(1, LONGEST_RUN),
         };
-        let records: Vec<_> = (0..active.len()).map(is_record).collect();
-        if !records.contains(&true) {
-            return Ok(());
-        }
-        for row in (0..active.len()).filter(|&row| records[row]) {
-            best.residuals[row] = self.relative_residual(row);
-        }
-        let mut kept =
-            best.solution.take().map_or_else(|| self.rows.exec.queue.zeros(self.solution.len()), Ok)?;
-        self.rows.combine(&mut kept, &self.solution, |row| take_if(records[row]))?;
-        best.solution = Some(kept);
-        Ok(())
+        let mut work = Workspace {
+            pieces,
+            direction: queue.array(len)?,
+            image: queue.array(len)?,
+            best: queue.array(len)?,
+            turned: queue.array((longest + 1) * rows.count)?,
+            stepped: queue.table(&Vec::from_iter(self.rows.iter().map(|row| row.store())))?,
+            sums: queue.array(2 * rows.count * pieces.count())?,
+        };
+        // A start that has not converged may still be below the residual's floor, as the first turn finds.
+        let first_turn = self.pass(Stage::Turn, UNCHANGED);
+        let starts = |row: &Row| first_turn.advance(*row, 0.0).0.is_active;
+        let (mut is_active, mut last) = (self.rows.iter().any(starts), 0);
+        self.run_pass(&mut work, first_turn, last)?;
+        let end = loop {
+            if !is_active {
+                break End::Finished;
+            } else if self.history.len() == self.stop.max_iterations {
+                break End::Limit;
+            }
+            let run = self.forecast().min(longest).min(self.stop.max_iterations - self.history.len());
+            for turn in 1..=run {
+                self.queue_iteration(
+                    &mut work,
+                    [std::mem::replace(&mut last, turn), turn],
+                    self.history.len() + turn,
+                )?;
+            }
+            is_active = self.read(&work, 1..run + 1)?;
+            if progress.as_mut().is_some_and(|progress| progress(&self.report()).is_break()) {
+                break End::Caller;
+            }
+        };
+        // A run may have been queued past the stop.
+        self.halfway.take_if(|_| self.history.len() < self.stop.max_iterations / 2);
+        let was_better = |row: usize| self.rows[row].best < self.rows[row].squared_residual();
+        rows.combine(
+            &mut self.solution,
+            &work.best,
+            |row| if was_better(row) { [0.0, 1.0] } else { UNCHANGED },
+        )?;
+        Ok(end)
     }
 
-    /// Runs until no row can improve. It breaks if the caller or the limit stops it.
-    fn iterate(&mut self, best: &mut Best<T>, progress: Progress) -> Result<ControlFlow<()>> {
-        let (count, roundoff) =
-            (self.norms.len(), 0.5 * if size_of::<T>() == 4 { f32::EPSILON.into() } else { f64::EPSILON });
-        let target = self.stop.residual.max(RESIDUAL_FLOOR * roundoff);
-        let (mut active, mut carried, mut direction_norms) =
-            (vec![true; count], vec![0.0; count], vec![0.0; count]);
-        loop {
-            // A finished row stays as it is, so that its result ignores the rest of the batch.
-            for (row, active) in active.iter_mut().enumerate() {
-                let residual = self.relative_residual(row);
-                *active &= residual > target && residual <= WATCHED * best.residuals[row];
+    /// How many more iterations are likely to be needed, and at least one.
+    fn forecast(&self) -> usize {
+        let Some(least) = self.history.iter().copied().reduce(f64::min) else { return FIRST_RUN };
+        let (gained, lacking) =
+            ((-least.ln()).max(0.0), (least / self.stop.residual.max(self.operator.noise)).ln());
+        ((SHARE_OF_FORECAST * self.history.len() as f64 * lacking / gained) as usize).max(1)
+    }
+
+    /// It is the solve's iteration of this `number`, and goes from one of the run's `turns` to the other.
+    fn queue_iteration(&mut self, work: &mut Workspace<T>, turns: [usize; 2], number: usize) -> Result<()> {
+        interrupt::check()?;
+        let shares = self.operator.begin_product(&work.direction, &mut work.image)?;
+        self.run_pass(work, self.pass(Stage::Measure, shares), turns[0])?;
+        self.run_pass(work, self.pass(Stage::Step, shares), turns[0])?;
+        let copy = |vector: &Vector<T>| self.operator.rows.exec.queue.duplicate(vector.source());
+        if let Some(tape) = &mut self.tape {
+            let (norms, carried) = self.rows.iter().map(|row| (row.norm, row.carried)).unzip();
+            tape.push(Step {
+                direction: copy(&work.direction)?,
+                image: copy(&work.image)?,
+                norms,
+                carried,
+                lengths: Vec::new(),
+            });
+        }
+        if self.stop.max_iterations >= LONG_SOLVE && number == self.stop.max_iterations / 2 {
+            self.halfway = Some(copy(&self.solution)?);
+        }
+        self.run_pass(work, self.pass(Stage::Turn, shares), turns[1])
+    }
+
+    /// Waits for these turns, and takes them in until no row is active. It tells whether one still is.
+    fn read(&mut self, work: &Workspace<T>, turns: Range<usize>) -> Result<bool> {
+        let (queue, count) = (&self.operator.rows.exec.queue, self.rows.len());
+        for turn in queue.download(work.turned.source().part(elements(&turns, count)))?.chunks(count) {
+            self.rows.iter_mut().zip(turn).for_each(|(row, &stored)| *row = Row::load(stored));
+            self.history.push(self.rows.iter().map(Row::squared_residual).fold(0.0, f64::max).sqrt());
+            if let Some(step) = self.tape.as_mut().and_then(|tape| tape.last_mut()) {
+                step.lengths = self.rows.iter().map(|row| row.length).collect();
             }
-            if !active.contains(&true) {
-                return Ok(ControlFlow::Continue(()));
-            }
-            if self.history.len() == self.stop.max_iterations {
-                return Ok(ControlFlow::Break(()));
-            }
-            interrupt::check()?;
-            self.remember(best, &active)?;
-            self.rows.combine(&mut self.direction, &self.residual, |row| {
-                if active[row] { [carried[row], 1.0] } else { [0.0; 2] }
-            })?;
-            (self.operator)(&self.direction, &mut self.image)?;
-            let mut steps = self.rows.dots(&self.direction, &self.image)?;
-            for (row, step) in steps.iter_mut().enumerate() {
-                // The residual is orthogonal to the last direction.
-                direction_norms[row] = self.norms[row] + carried[row].powi(2) * direction_norms[row];
-                let curvature = *step / direction_norms[row];
-                self.largest_curvatures[row] = self.largest_curvatures[row].max(curvature);
-                let is_noisy = self.relative_residual(row) <= NOISY_RESIDUAL * self.noise;
-                let least = self.largest_curvatures[row] * if is_noisy { NOISY_CURVATURE } else { roundoff };
-                active[row] &= curvature > least && (self.norms[row] / *step).is_finite();
-                *step = if active[row] { self.norms[row] / *step } else { 0.0 };
-                self.counts[row] += usize::from(active[row]);
-            }
-            if let Some(tape) = &mut self.tape {
-                let copy = |vector: &Vector<T>| self.rows.exec.queue.duplicate(vector.source());
-                let (direction, image) = (copy(&self.direction)?, copy(&self.image)?);
-                tape.push(Step {
-                    direction,
-                    image,
-                    norms: self.norms.clone(),
-                    carried,
-                    lengths: steps.clone(),
-                });
-            }
-            self.rows.combine(&mut self.solution, &self.direction, |row| [1.0, steps[row]])?;
-            self.rows.combine(&mut self.residual, &self.image, |row| [1.0, -steps[row]])?;
-            let norms = self.rows.dots(&self.residual, &self.residual)?;
-            carried = norms.iter().zip(&self.norms).map(|(new, old)| new / old).collect();
-            self.norms = norms;
-            let report = SolveReport { iterations: self.history.len() + 1, ..self.report() };
-            self.history.push(report.residual);
-            if self.stop.max_iterations >= LONG_RUN && self.history.len() == self.stop.max_iterations / 2 {
-                self.halfway = Some(self.rows.exec.queue.duplicate(self.solution.source())?);
-            }
-            if progress(&report).is_break() {
-                return Ok(ControlFlow::Break(()));
+            if !self.rows.iter().any(|row| row.is_active) {
+                return Ok(false);
             }
         }
+        Ok(true)
     }
-}
 
-/// The factors that replace a row by the other array's, or keep it.
-fn take_if(is_taken: bool) -> [f64; 2] {
-    if is_taken { [0.0, 1.0] } else { [1.0, 0.0] }
+    fn pass(&self, stage: Stage, shares: [f64; 2]) -> Pass {
+        let roundoff = 0.5 * if size_of::<T>() == 4 { f32::EPSILON.into() } else { f64::EPSILON };
+        Pass { stage, target: self.stop.residual, noise: self.operator.noise, roundoff, shares }
+    }
+
+    /// A turn writes the scalars of this `turn` of the run, and the other passes read them.
+    fn run_pass(&mut self, work: &mut Workspace<T>, pass: Pass, turn: usize) -> Result<()> {
+        fn update<'v, T: Precise>(target: &'v mut Vector<T>, other: &'v Vector<T>) -> Update<'v, T> {
+            (target.sink().pairs(), other.source().pairs())
+        }
+        let Workspace { pieces, direction, image, best, turned, stepped, sums } = work;
+        let (turned, half) =
+            (turned.sink().into_part(elements(&(turn..turn + 1), self.rows.len())), sums.len() / 2);
+        let (products, norms) = sums.sink().split_at(half);
+        let (first, second) = match pass.stage {
+            Stage::Turn => (update(direction, &self.residual), Some(update(best, &self.solution))),
+            Stage::Measure => (update(image, direction), None),
+            Stage::Step => (update(&mut self.residual, image), Some(update(&mut self.solution, direction))),
+        };
+        let rows = match pass.stage {
+            Stage::Turn => (stepped.source(), turned),
+            _ => (turned.into_source(), stepped.sink()),
+        };
+        let sums = match pass.stage {
+            Stage::Step => (products.into_source(), norms),
+            _ => (norms.into_source(), products),
+        };
+        self.operator
+            .rows
+            .exec
+            .backend
+            .iterate(pass, PassArrays { pieces: *pieces, first, second, rows, sums })
+    }
 }

@@ -2,6 +2,7 @@
 
 use num_complex::Complex;
 use rustnufft_shared::formula::vector::{Pick, Weigh};
+use rustnufft_shared::iteration::UNCHANGED;
 
 use super::rows::{Rows, Vector, in_complex, subtract};
 use super::{Data, Equations, Job, Outline, exponent_of, to_order_one};
@@ -20,7 +21,7 @@ pub struct Peers<'a, T> {
 /// `Eᴴ W E + Λ`, divided by two to the `exponent`.
 pub struct Damped<'a, 'p, T> {
     equations: &'a mut dyn Equations<T>,
-    rows: Rows<'a, T>,
+    pub rows: Rows<'a, T>,
     peers: Option<Peers<'p, T>>,
     pub exponent: f64,
     pub noise: f64,
@@ -61,11 +62,27 @@ impl<'a, 'p, T: Precise> Damped<'a, 'p, T> {
             (own - exponent).exp2(),
             damping * (exponent_of(job.damping) + of_factors.max(-1000.0) - exponent).min(1000.0).exp2(),
         ];
-        let rows = Rows::new(exec, len / unknowns)?;
+        let rows = Rows { exec, count: len / unknowns };
         Ok(Self { equations, rows, peers, exponent, noise: agreed[1], shares, factors })
     }
 
+    /// About how long it takes to [`apply`](Self::apply), or infinity if every call of that shows.
+    pub fn seconds(&self) -> f64 {
+        match self.peers {
+            Some(_) => f64::INFINITY,
+            None => self.rows.count as f64 * self.equations.seconds_per_problem(self.rows.exec),
+        }
+    }
+
+    /// Overwrites the output with a Hermitian matrix, which is not negative, times the input.
     pub fn apply(&mut self, input: &Vector<T>, output: &mut Vector<T>) -> Result<()> {
+        let shares = self.begin_product(input, output)?;
+        self.rows.combine(output, input, |_| shares)
+    }
+
+    /// Leaves the last step of [`apply`](Self::apply) to the caller, and returns the factors that combine the output
+    /// with the input.
+    pub fn begin_product(&mut self, input: &Vector<T>, output: &mut Vector<T>) -> Result<[f64; 2]> {
         let (exec, [mut kept, added]) = (self.rows.exec, self.shares);
         self.equations.apply(exec, input.source(), output.sink())?;
         if let Some(peers) = &mut self.peers {
@@ -73,20 +90,14 @@ impl<'a, 'p, T: Precise> Damped<'a, 'p, T> {
             (peers.sum)(output.sink())?;
             kept = 1.0;
         }
-        let Some((factors, weighted)) = &mut self.factors else {
-            return if [kept, added] == [1.0, 0.0] {
-                Ok(())
-            } else {
-                self.rows.combine(output, input, |_| [kept, added])
-            };
-        };
+        let Some((factors, weighted)) = &mut self.factors else { return Ok([kept, added]) };
         exec.queue.copy(input.source(), weighted.sink())?;
         exec.fill(
             (weighted.sink().pairs(), factors.len()),
             Weigh::<T>::default(),
             (factors.source(), UNUSED),
         )?;
-        self.rows.combine(output, weighted, |_| [kept, added])
+        self.rows.combine(output, weighted, |_| [kept, added]).map(|()| UNCHANGED)
     }
 
     /// For each of some guesses, the largest weighted value that it leaves unexplained in this row's vector.
@@ -96,7 +107,7 @@ impl<'a, 'p, T: Precise> Damped<'a, 'p, T> {
         guesses: [Option<&Vector<T>>; 3],
         row: usize,
     ) -> Result<[f64; 3]> {
-        let (exec, count) = (self.rows.exec, self.rows.count());
+        let (exec, count) = (self.rows.exec, self.rows.count);
         let (mut spare, mut misfits) =
             (exec.queue.array(count * self.equations.outline().unknowns)?, [0.0; 3]);
         for (guess, misfit) in guesses.into_iter().zip(&mut misfits) {
@@ -113,7 +124,7 @@ impl<'a, 'p, T: Precise> Damped<'a, 'p, T> {
         prior: Option<&Vector<T>>,
         len: usize,
     ) -> Result<(Vector<T>, Vec<f64>)> {
-        let (exec, count, exponent) = (self.rows.exec, self.rows.count(), self.equations.outline().exponent);
+        let (exec, count, exponent) = (self.rows.exec, self.rows.count, self.equations.outline().exponent);
         let values = match data {
             Data::Values(values) => values,
             Data::RightSide(given) => {

@@ -99,6 +99,15 @@ impl<T: Precise> Equations<T> for Inverse<T> {
         }
     }
 
+    /// That of the transforms, than which the Toeplitz form is faster.
+    fn seconds_per_problem(&self, exec: &Executor<T>) -> f64 {
+        let transform = &self.transforms.transform;
+        let Spec { request, grid, kernel, .. } = transform.spec();
+        let vectors = transform.lengths()[1] / request.points.max(1) * transform.terms();
+        2.0 * exec.queue.cost_model().seconds(request, grid, kernel.width) * vectors as f64
+            / request.sets as f64
+    }
+
     fn apply(
         &mut self,
         exec: &Executor<T>,

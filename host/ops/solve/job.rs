@@ -55,10 +55,10 @@ impl<T: Precise> Job<'_, T> {
         exec: &Executor<T>,
         equations: &mut dyn Equations<T>,
         mut output: NumbersMut<T>,
-        progress: Progress,
+        progress: Option<Progress>,
     ) -> Result<SolveReport> {
         let len = if let Task::Reverse(gradient) = self.task { gradient.len() } else { output.len() };
-        let mut rows = Rows::new(exec, len / equations.outline().unknowns)?;
+        let rows = Rows { exec, count: len / equations.outline().unknowns };
         let mut gradient = None;
         if let Task::Reverse(given) = self.task {
             // A trace runs this pass after every solve, and gives it zeros where the solve converged.
@@ -104,15 +104,9 @@ impl<T: Precise> Job<'_, T> {
         if let Task::Derivative = self.task {
             self.stop.max_iterations = self.stop.max_iterations.max(ITERATIONS_OF_A_DERIVATIVE);
         }
-        let (noise, exponent, mut was_stopped) = (damped.noise, damped.exponent, false);
-        let operator = &mut |input: &Vector<T>, output: &mut Vector<T>| damped.apply(input, output);
-        let mut state = State::new((operator, noise), rows, (right, self.start), self.stop)?;
+        let (exponent, mut state) = (damped.exponent, State::new(damped, (right, self.start), self.stop)?);
         state.tape = gradient.as_ref().map(|_| Vec::new());
-        state.converge(&mut |report| {
-            let flow = progress(report);
-            was_stopped = flow.is_break();
-            flow
-        })?;
+        let was_stopped = state.converge(progress)?;
         let mut report = state.report();
         if let Some(gradient) = gradient {
             return write_gradients(state, gradient, (&units, exponent), output).map(|()| report);
@@ -122,7 +116,7 @@ impl<T: Precise> Job<'_, T> {
         }
 
         // 3. The solution in the caller's units, and any advice.
-        let State { mut rows, mut solution, mut halfway, history, .. } = state;
+        let State { operator: mut damped, mut solution, mut halfway, history, .. } = state;
         for vector in halfway.iter_mut().chain([&mut solution]) {
             rows.combine(vector, origin, |row| [units[row], of_prior])?;
         }
@@ -148,7 +142,7 @@ fn back_from_order_one(peak: f64, exponent: f64) -> f64 {
 }
 
 fn write_derivative<T: Precise>(
-    mut state: State<T>,
+    state: State<T>,
     report: &SolveReport,
     (peaks, units): (&[f64], &[f64]),
     output: NumbersMut<T>,
@@ -161,15 +155,17 @@ fn write_derivative<T: Precise>(
         );
         return Err(Error::invalid("derivative", format_args!("of the inverse"), remedy));
     }
-    let (exec, least) =
-        (state.rows.exec, if size_of::<T>() == 4 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE });
+    let (exec, least) = (
+        state.operator.rows.exec,
+        if size_of::<T>() == 4 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE },
+    );
     // A derivative that is itself negligible may vanish, but not one that only the operator's size makes small.
     if peaks.iter().zip(units).any(|(&peak, &unit)| peak > least.sqrt() && unit < least) {
         let remedy = "it is too small for the precision; scale the weights, the maps and the damping down";
         return Err(Error::invalid("derivative", format_args!("of the inverse"), remedy));
     }
     let mut solution = exec.queue.array(output.len())?;
-    state.rows.combine(&mut solution, &state.solution, |row| [0.0, units[row]])?;
+    state.operator.rows.combine(&mut solution, &state.solution, |row| [0.0, units[row]])?;
     deliver(exec, solution.source(), output)
 }
 
@@ -180,11 +176,12 @@ fn write_gradients<T: Precise>(
     (units, exponent): (&[f64], f64),
     mut output: NumbersMut<T>,
 ) -> Result<()> {
-    let (exec, len, mut tape) = (state.rows.exec, gradient.len(), state.tape.take().unwrap_or_default());
-    let (rows, spare, slots) = (&mut state.rows, &mut state.solution, output.len() / len / 2 - 1);
+    let (exec, len, mut tape) =
+        (state.operator.rows.exec, gradient.len(), state.tape.take().unwrap_or_default());
+    let (rows, spare, slots) = (state.operator.rows, &mut state.solution, output.len() / len / 2 - 1);
     rows.scale(&mut gradient, spare, |row| to_order_one(peaks[row]))?;
-    let of_residual = pull_back((state.operator, rows), &mut tape, &gradient)?;
-    (state.operator)(&of_residual, spare)?;
+    let of_residual = pull_back(&mut state.operator, &mut tape, &gradient)?;
+    state.operator.apply(&of_residual, spare)?;
     rows.combine(&mut gradient, spare, |_| [1.0, -1.0])?;
 
     let mut write = |slot: usize, vector: &Vector<T>, factor: &dyn Fn(usize) -> f64| {

@@ -21,7 +21,7 @@ pub fn largest_eigenvalue<T: Precise>(
     equations: &mut dyn Equations<T>,
     narrow: fn(f64) -> T,
 ) -> Result<f64> {
-    let (outline, mut rows) = (equations.outline(), Rows::new(exec, 1)?);
+    let (outline, rows) = (equations.outline(), Rows { exec, count: 1 });
     let mut next = scattered(exec, outline.unknowns, narrow)?;
     let (mut current, mut last) = (exec.queue.zeros(next.len())?, exec.queue.zeros(next.len())?);
     let mut length = rows.dots(&next, &next)?[0].sqrt();

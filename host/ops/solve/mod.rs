@@ -35,6 +35,12 @@ pub struct Stop {
 pub trait Equations<T> {
     fn outline(&self) -> Outline;
 
+    /// About how long [`apply`](Self::apply) takes for each problem. It is infinite unless the caller cannot tell how
+    /// often that runs.
+    fn seconds_per_problem(&self, _: &Executor<T>) -> f64 {
+        f64::INFINITY
+    }
+
     /// `output = Eᴴ W E input`, divided by two to the power of the outline's exponent.
     fn apply(
         &mut self,

@@ -9,8 +9,9 @@
 //!
 //! where a prime marks the iteration before. Each line is undone here, from the last to the first.
 
-use super::conjugate_gradients::{Operator, Step};
-use super::rows::{Rows, Vector};
+use super::conjugate_gradients::Step;
+use super::damped::Damped;
+use super::rows::Vector;
 use crate::error::Result;
 use crate::interrupt;
 use crate::ops::Precise;
@@ -18,14 +19,15 @@ use crate::ops::Precise;
 /// Given the gradient of the solution, returns that of the first residual. Each step's image becomes its own
 /// gradient, through which the operator's parameters get theirs.
 pub fn pull_back<T: Precise>(
-    (operator, rows): (Operator<T>, &mut Rows<T>),
+    operator: &mut Damped<T>,
     tape: &mut [Step<T>],
     of_solution: &Vector<T>,
 ) -> Result<Vector<T>> {
+    let rows = operator.rows;
     let (queue, len) = (&rows.exec.queue, of_solution.len());
     let (mut of_residual, mut of_direction, mut spare) =
         (queue.zeros(len)?, queue.zeros(len)?, queue.array(len)?);
-    let mut of_norms = vec![0.0; rows.count()];
+    let mut of_norms = vec![0.0; rows.count];
     for index in (0..tape.len()).rev() {
         interrupt::check()?;
         let (earlier, later) = tape.split_at_mut(index);
@@ -46,7 +48,7 @@ pub fn pull_back<T: Precise>(
         rows.combine(&mut of_direction, image, |row| [1.0, of_curvatures[row]])?;
         rows.combine(image, &of_residual, |row| [0.0, -lengths[row]])?;
         rows.combine(image, direction, |row| [1.0, of_curvatures[row]])?;
-        operator(image, &mut spare)?;
+        operator.apply(image, &mut spare)?;
         rows.combine(&mut of_direction, &spare, |_| [1.0, 1.0])?;
 
         // 3. p.

@@ -2,6 +2,7 @@
 
 use num_complex::Complex;
 use rustnufft_shared::formula::vector::{Combine, Pick, Promote};
+use rustnufft_shared::iteration::UNCHANGED;
 
 use super::{Size, exponent_of};
 use crate::backend::{Array, Executor, Numbers, NumbersMut, Sink, Source};
@@ -14,27 +15,20 @@ const HEADROOM: f64 = 1.0 / (1u64 << 34) as f64;
 
 pub type Vector<T> = Array<Complex<T>>;
 
+#[derive(Clone, Copy)]
 pub struct Rows<'a, T> {
     pub exec: &'a Executor<T>,
-    factors: Array<[f64; 2]>,
+    pub count: usize,
 }
 
-impl<'a, T: Precise> Rows<'a, T> {
-    pub fn new(exec: &'a Executor<T>, count: usize) -> Result<Self> {
-        Ok(Self { exec, factors: exec.queue.array(count)? })
-    }
-
-    pub fn count(&self) -> usize {
-        self.factors.len()
-    }
-
+impl<T: Precise> Rows<'_, T> {
     pub fn dots(&self, a: &Vector<T>, b: &Vector<T>) -> Result<Vec<f64>> {
-        self.exec.real_dots([a.source(), b.source()], self.factors.len())
+        self.exec.real_dots([a.source(), b.source()], self.count)
     }
 
     /// `target = kept · target + added · other`, with `[kept, added]` for each row.
     pub fn combine(
-        &mut self,
+        &self,
         target: &mut Vector<T>,
         other: &Vector<T>,
         factors: impl Fn(usize) -> [f64; 2],
@@ -44,7 +38,7 @@ impl<'a, T: Precise> Rows<'a, T> {
 
     /// Multiplies each row by its factor.
     pub fn scale(
-        &mut self,
+        &self,
         target: &mut Vector<T>,
         spare: &Vector<T>,
         factor: impl Fn(usize) -> f64,
@@ -53,20 +47,24 @@ impl<'a, T: Precise> Rows<'a, T> {
     }
 
     pub fn combine_parts(
-        &mut self,
+        &self,
         target: Sink<Complex<T>>,
         other: Source<Complex<T>>,
         factors: impl Fn(usize) -> [f64; 2],
     ) -> Result<()> {
-        let factors: Vec<_> = (0..self.factors.len()).map(factors).collect();
-        self.exec.queue.copy(Source::Host(&factors), self.factors.sink())?;
-        let len = (target.len() / factors.len()).max(1);
-        self.exec.fill((target.pairs(), len), Combine::<T>::default(), (other.pairs(), self.factors.source()))
+        let factors: Vec<_> = (0..self.count).map(factors).collect();
+        let common = factors.iter().all(|&own| own == factors[0]).then(|| factors[0]);
+        if common == Some(UNCHANGED) {
+            return Ok(());
+        }
+        let table = self.exec.queue.table(if common.is_some() { &[] } else { &factors })?;
+        let len = (target.len() / self.count).max(1);
+        self.exec.fill((target.pairs(), len), Combine::<T>::new(common), (other.pairs(), table.source()))
     }
 
     /// Each row's largest magnitude, or NaN if one of its numbers is not finite.
     pub fn magnitudes(&self, vector: &Vector<T>) -> Result<Vec<f64>> {
-        let bounds = self.exec.bounds(vector.source().cast::<T>(), self.count(), f64::MIN)?;
+        let bounds = self.exec.bounds(vector.source().cast::<T>(), self.count, f64::MIN)?;
         Ok(bounds.iter().map(|row| row.first_invalid.map_or(row.peak(), |_| f64::NAN)).collect())
     }
 
@@ -110,7 +108,7 @@ pub fn normalise_values<T: Precise>(
     }
     if scales.iter().any(|&scale| scale != 1.0) {
         let unread = exec.queue.array(values.len())?;
-        Rows::new(exec, vectors)?
+        Rows { exec, count: vectors }
             .combine_parts(values.reborrow(), unread.source(), |row| [scales[row], 0.0])?;
     }
     let size =
@@ -181,7 +179,7 @@ pub fn subtract<T: Precise>(
     let (mut prior, mut predicted) = (exec.queue.duplicate(prior)?, exec.queue.array(values.len())?);
     let sizes = normalise_values(exec, prior.sink(), vectors, &Ok)?;
     predict(prior.source(), predicted.sink())?;
-    Rows::new(exec, vectors)?.combine_parts(values, predicted.source(), |vector| {
+    Rows { exec, count: vectors }.combine_parts(values, predicted.source(), |vector| {
         [1.0, -(exponent + sizes[vector].exponent).exp2()]
     })
 }

@@ -9,7 +9,7 @@ use crate::host_memory;
 use crate::limits::MAX_DIRECT_TERMS;
 use crate::ops::coordinates::Packed;
 use crate::spec::Request;
-use crate::spec::type3::{Cloud, Extent, Point, Problem, SAMPLES, Splitter, Tree, Type3Spec, direct};
+use crate::spec::type3::{Cloud, Extent, Point, Problem, Splitter, Tree, Type3Spec, direct};
 
 /// On no device is gridding a point cheaper than this many terms of a direct sum.
 const TERMS_PER_GRIDDED_POINT: usize = 2;
@@ -21,9 +21,6 @@ pub struct Ends<'a, T> {
     pub set_bounds: [Vec<usize>; 2],
 }
 
-/// Each end's sampled coordinates, `[axis][sample]`.
-type Samples = [Vec<f64>; 2];
-
 impl<T: Precise> Ends<'_, T> {
     /// `None` stands for the direct sum of it all, which keeps the coordinates that are borrowed here.
     pub fn choose(&self, request: &Request) -> Result<Option<Type3<T>>> {
@@ -32,13 +29,11 @@ impl<T: Precise> Ends<'_, T> {
         if self.terms() == 0 || is_tiny && self.may_sum(request) {
             return Ok(None);
         }
-        let samples =
-            [self.exec.sample(&self.packed[0], SAMPLES)?, self.exec.sample(&self.packed[1], SAMPLES)?];
-        match self.within(request, &samples, request.memory_limit < usize::MAX) {
+        match self.within(request, request.memory_limit < usize::MAX) {
             Err(Error::OutOfMemory { place, needed, available, .. }) => {
                 let smaller =
                     Request { memory_limit: request.memory_limit.min(available / 2), ..request.clone() };
-                self.within(&smaller, &samples, false).map_err(|error| match error {
+                self.within(&smaller, false).map_err(|error| match error {
                     Error::Gpu { .. } | Error::GpuUnavailable { .. } | Error::Interrupted => error,
                     _ => {
                         let remedy = "type 3's grid grows with the sources' extent times the targets', so check \
@@ -52,8 +47,8 @@ impl<T: Precise> Ends<'_, T> {
     }
 
     /// `is_limited` tells whether the memory limit is the user's own.
-    fn within(&self, request: &Request, samples: &Samples, is_limited: bool) -> Result<Option<Type3<T>>> {
-        let mut whole = self.plan_whole(request, samples);
+    fn within(&self, request: &Request, is_limited: bool) -> Result<Option<Type3<T>>> {
+        let mut whole = self.plan_whole(request);
         let seconds = match &whole {
             Ok(spec) => spec.as_ref().map_or(self.direct_seconds(request), |spec| spec.seconds),
             Err(Error::UnreachableTolerance { .. }) if request.sets == 1 => return whole.map(|_| None),
@@ -61,9 +56,9 @@ impl<T: Precise> Ends<'_, T> {
         };
         let (device, seconds_per_term) = (self.exec.queue.cost_model(), self.seconds_per_term(request));
         let splitter = Splitter { request, device, seconds_per_term, counts: self.counts(), is_limited };
-        if splitter.is_promising((seconds, matches!(whole, Ok(None))), || {
-            [0, 1].map(|end| self.sampled_tree(end, &samples[end]))
-        }) {
+        if splitter
+            .is_promising((seconds, matches!(whole, Ok(None))), || [0, 1].map(|end| self.sampled_tree(end)))
+        {
             let mut trees = [self.tree(0)?, self.tree(1)?];
             if let Some(layout) = splitter.split(&mut trees, seconds) {
                 return Ok(Some(Type3::Split(Box::new(Split::new(self.exec, request, layout, trees)?))));
@@ -79,9 +74,9 @@ impl<T: Precise> Ends<'_, T> {
     }
 
     /// `None` for a direct sum.
-    fn plan_whole(&self, request: &Request, samples: &Samples) -> Result<Option<Type3Spec>> {
+    fn plan_whole(&self, request: &Request) -> Result<Option<Type3Spec>> {
         let [sources, targets] = [0, 1].map(|end| {
-            let (packed, samples) = (&self.packed[end], &samples[end]);
+            let (packed, samples) = (&self.packed[end], &self.packed[end].samples);
             let rows = packed.bounds.iter().zip(samples.chunks(samples.len() / packed.bounds.len()));
             let axes = rows.map(|(bounds, samples)| Extent::new(bounds.least, bounds.greatest, samples));
             Cloud { points: packed.points, axes: axes.collect() }
@@ -121,8 +116,8 @@ impl<T: Precise> Ends<'_, T> {
         self.terms() as f64 * self.seconds_per_term(request)
     }
 
-    fn sampled_tree(&self, end: usize, samples: &[f64]) -> Tree {
-        let Packed { points, bounds, .. } = &self.packed[end];
+    fn sampled_tree(&self, end: usize) -> Tree {
+        let Packed { points, bounds, samples, .. } = &self.packed[end];
         let len = samples.len() / bounds.len();
         Tree::new(vec![[0.0; 4]; len], samples, &[0, len], *points as f64 / len as f64)
     }

@@ -18,6 +18,7 @@ use crate::backend::{Coordinates, Executor, Numbers, Sink};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::spec::Request;
+use crate::spec::type3::SAMPLES;
 
 pub enum Type3<T> {
     Direct(TermByTerm),
@@ -47,12 +48,11 @@ impl<T: Precise> Type3<T> {
         limits::check("the number of targets over all sets", counts[1], limits::MAX_POINTS)?;
         let mut coordinates = exec.queue.array(dimensions * (counts[0] + counts[1]))?;
         let (mut first, mut second) = coordinates.sink().split_at(dimensions * counts[0]);
-        let sources = exec.pack(ends[0], &mut first)?;
-        let targets = pack_copies(exec, ends[1], copies, &mut second).map_err(|error| match error {
-            Error::NonFinitePoint { index, axis } => Error::NonFiniteTarget { index, axis },
-            other => other,
-        })?;
-        let packed = [sources, targets];
+        exec.copy_axes(ends[0], first.reborrow())?;
+        copy_repeated(exec, ends[1], copies, second.reborrow())?;
+        let packed = exec.survey([first.as_source(), second.as_source()], dimensions, SAMPLES)?;
+        packed[0].ensure_finite(|index, axis| Error::NonFinitePoint { index, axis })?;
+        packed[1].ensure_finite(|index, axis| Error::NonFiniteTarget { index, axis })?;
         if !counts.contains(&0) {
             check_phases(&packed)?;
         }
@@ -113,31 +113,27 @@ impl<T: Precise> Type3<T> {
     }
 }
 
-/// [`Executor::pack`] for the points so many times over.
-fn pack_copies<'a, T: Precise>(
+/// [`Executor::copy_axes`] for the points so many times over.
+fn copy_repeated<T: Precise>(
     exec: &Executor<T>,
     points: &Coordinates,
     copies: usize,
-    target: &'a mut Sink<f64>,
-) -> Result<Packed<'a>> {
-    if copies == 1 {
-        return exec.pack(points, target);
+    mut target: Sink<f64>,
+) -> Result<()> {
+    if copies == 1 || points.count() == 0 {
+        return exec.copy_axes(points, target).map(drop);
     }
-    let mut room = exec.queue.array(target.len() / copies)?;
-    let mut room = room.sink();
-    let once = exec.pack(points, &mut room)?;
-    let all = copies * once.points;
-    for axis in 0..once.bounds.len() {
-        let mut row = target.part(axis * all..(axis + 1) * all);
-        let mut filled = once.points;
-        exec.queue.copy(once.coordinates.part(axis * filled..(axis + 1) * filled), row.part(0..filled))?;
+    let all = copies * points.count();
+    for axis in 0..target.len() / all {
+        let (mut row, mut filled) = (target.part(axis * all..(axis + 1) * all), points.count());
+        exec.copy_axes(&points.along(&[axis]), row.part(0..filled))?;
         while filled < all {
             let ((done, mut rest), len) = (row.reborrow().split_at(filled), filled.min(all - filled));
             exec.queue.copy(done.as_source().part(0..len), rest.part(0..len))?;
             filled += len;
         }
     }
-    Ok(Packed { coordinates: target.as_source(), points: all, bounds: once.bounds })
+    Ok(())
 }
 
 fn check_phases([sources, targets]: &[Packed; 2]) -> Result<()> {

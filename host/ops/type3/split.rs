@@ -91,6 +91,7 @@ impl Blocks {
             coordinates: coordinates.source().part(elements(&(first..first + points), dimensions)),
             points,
             bounds: Vec::new(),
+            samples: Vec::new(),
         });
         let gridded = Gridded::new(exec, spec.clone(), &packed, counts.map(|count| vec![0, count]))?;
         Ok(Type3::Gridded(Box::new(gridded)))

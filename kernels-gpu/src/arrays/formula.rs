@@ -5,17 +5,16 @@ use rustnufft_shared::formula::gradient::{Contract, Differentiate, Total};
 use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
 use rustnufft_shared::formula::pieces::{Accumulate, Reorder};
 use rustnufft_shared::formula::planes::{Pack, Unpack};
-use rustnufft_shared::formula::reduce::{Below, Bound, Cross, Level, Minima, Product};
-use rustnufft_shared::formula::type3::{JoinRuns, Rescale, Sample, SumRun, Twiddle};
+use rustnufft_shared::formula::type3::{JoinRuns, RescaleAxes, Sample, SumRun, Twiddle};
 use rustnufft_shared::formula::vector::{Blend, Combine, Constant, Flatten, Pick, Promote, Weigh};
 use rustnufft_shared::formula::wide_field::{Gain, Lift, Locate, Project, Recentre, Taper};
 use rustnufft_shared::formula::{Formula, FormulaArgs, Inputs, Place, THREADS};
 
 use crate::intrinsics::{global, thread};
 
-struct Element<'a, F: Formula> {
-    args: &'a FormulaArgs<F>,
-    index: usize,
+pub struct Element<'a, F: Formula> {
+    pub args: &'a FormulaArgs<F>,
+    pub index: usize,
 }
 
 impl<F: Formula> Inputs<F::First, F::Second, F::Output> for Element<'_, F> {
@@ -47,18 +46,12 @@ fn evaluate<F: Formula>(args: &FormulaArgs<F>) {
 }
 
 kernels! {
-    "merge_sums"(FormulaArgs<Level<Below<f64>>>) => evaluate, THREADS, 2;
-    "merge_minima"(FormulaArgs<Level<Below<Minima>>>) => evaluate, THREADS, 2;
     "sample_points"(FormulaArgs<Sample>) => evaluate, THREADS, 2;
-    "rescale_points"(FormulaArgs<Rescale>) => evaluate, THREADS, 2;
+    "rescale_points"(FormulaArgs<RescaleAxes>) => evaluate, THREADS, 2;
     "pick_f32_f32"(FormulaArgs<Pick<f32, f32>>) => evaluate, THREADS, 2;
     "pick_f32_f64"(FormulaArgs<Pick<f32, f64>>) => evaluate, THREADS, 2;
     "pick_f64_f32"(FormulaArgs<Pick<f64, f32>>) => evaluate, THREADS, 2;
     "pick_f64_f64"(FormulaArgs<Pick<f64, f64>>) => evaluate, THREADS, 2;
-    "dot_f32"(FormulaArgs<Level<Product<f32>>>) => evaluate, THREADS, 2;
-    "dot_f64"(FormulaArgs<Level<Product<f64>>>) => evaluate, THREADS, 2;
-    "bounds_f32"(FormulaArgs<Level<Bound<f32>>>) => evaluate, THREADS, 2;
-    "bounds_f64"(FormulaArgs<Level<Bound<f64>>>) => evaluate, THREADS, 2;
     "weigh_f32"(FormulaArgs<Weigh<f32>>) => evaluate, THREADS, 2;
     "weigh_f64"(FormulaArgs<Weigh<f64>>) => evaluate, THREADS, 2;
     "combine_f32"(FormulaArgs<Combine<f32>>) => evaluate, THREADS, 2;
@@ -69,8 +62,6 @@ kernels! {
     "correct_f64"(FormulaArgs<Correct<f64>>) => evaluate, THREADS, 2;
     "blend_f32"(FormulaArgs<Blend<f32>>) => evaluate, THREADS, 2;
     "blend_f64"(FormulaArgs<Blend<f64>>) => evaluate, THREADS, 2;
-    "cross_f32"(FormulaArgs<Level<Cross<f32>>>) => evaluate, THREADS, 2;
-    "cross_f64"(FormulaArgs<Level<Cross<f64>>>) => evaluate, THREADS, 2;
     "constant_f32"(FormulaArgs<Constant<f32>>) => evaluate, THREADS, 2;
     "constant_f64"(FormulaArgs<Constant<f64>>) => evaluate, THREADS, 2;
     "flatten_f32"(FormulaArgs<Flatten<f32>>) => evaluate, THREADS, 2;

@@ -1,4 +1,5 @@
 //! Passes over whole arrays.
 
-mod digest;
 mod formula;
+mod iteration;
+mod reduce;

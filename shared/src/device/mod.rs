@@ -76,18 +76,5 @@ impl<T> Numbers<T> {
     }
 }
 
-/// Digests an array that is not empty, and has fewer than 2³² words.
-#[repr(C)]
-pub struct DigestArgs {
-    pub words: Global<u32>,
-    pub len: u64,
-    /// [`DIGEST_SUMS`] partial digests, which the blocks share out so as not to queue at one address.
-    pub sums: Global<[u64; 2]>,
-}
-
-pub const DIGEST_SUMS: usize = 64;
-/// Enough loads in flight to keep the memory busy.
-pub const DIGESTED_PER_THREAD: usize = 16;
-
 /// The size of a block in kernels that have one thread for each element.
 pub const BLOCK: usize = 256;

@@ -14,6 +14,7 @@ pub mod type3;
 pub mod vector;
 pub mod wide_field;
 
+use self::reduce::Pieces;
 use crate::device::Global;
 use crate::float::Float;
 
@@ -83,6 +84,11 @@ pub unsafe trait Formula: Copy + Send + Sync + 'static {
     /// The cost of one element, in units of a few loads and multiplications.
     fn work(&self) -> usize {
         1
+    }
+
+    /// The pieces that it reduces, if it does. A GPU then gives each element a whole block.
+    fn pieces(&self) -> Option<Pieces> {
+        None
     }
 }
 

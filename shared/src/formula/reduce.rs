@@ -1,27 +1,51 @@
-//! Sums and bounds of each row of an array, as a tree of fixed shape.
+//! Sums, bounds and digests of each row of an array.
+//!
+//! A row is cut into pieces by its length alone, so its total has the same bits in any batch. One pass gives the
+//! total of each piece, and whoever needs the row's merges those few.
 
 use core::marker::PhantomData;
+use core::ops::Range;
 
-use super::{Formula, Inputs, Place, Shape, Unused, by_precision};
+use super::{Formula, Inputs, Place, Shape, THREADS, Unused, by_precision};
 use crate::float::Float;
 
-/// Neighbouring partial results read neighbouring terms, as a GPU's warp likes.
-const LANES: usize = 32;
-/// Terms in one partial result.
-const DEPTH: usize = 64;
+/// Enough blocks to fill a GPU.
+const MOST_PIECES: usize = 512;
+/// The loads that a GPU's thread has in flight.
+pub const TERMS_AT_ONCE: usize = 8;
+/// A CPU keeps this many totals going, which it vectorises. A GPU's block has as many at the middle of its tree.
+pub const LANES: usize = 16;
 
 /// What a reduction accumulates.
 pub trait Total: Copy + Send + Sync + 'static {
     const EMPTY: Self;
-    /// The kernel of the tree's upper levels.
-    const KERNEL: &'static str;
 
     fn merge(self, other: Self) -> Self;
+
+    /// On a CPU.
+    #[inline(always)]
+    fn over(indices: Range<usize>, term: impl Fn(usize) -> Self) -> Self {
+        let (mut lanes, groups) = ([Self::EMPTY; LANES], indices.len() / LANES);
+        for group in 0..groups {
+            for (step, lane) in lanes.iter_mut().enumerate() {
+                *lane = lane.merge(term(indices.start + group * LANES + step));
+            }
+        }
+        let mut total = Self::of(&lanes);
+        for index in indices.start + groups * LANES..indices.end {
+            total = total.merge(term(index));
+        }
+        total
+    }
+
+    #[inline(always)]
+    fn of(parts: &[Self]) -> Self {
+        parts.iter().fold(Self::EMPTY, |total, &part| total.merge(part))
+    }
 }
 
 impl Total for f64 {
     const EMPTY: Self = 0.0;
-    const KERNEL: &'static str = "merge_sums";
 
     #[inline(always)]
     fn merge(self, other: Self) -> Self {
@@ -34,32 +58,97 @@ pub type Minima = [f64; 4];
 
 impl Total for Minima {
     const EMPTY: Self = [f64::INFINITY; 4];
-    const KERNEL: &'static str = "merge_minima";
 
     #[inline(always)]
     fn merge(self, other: Self) -> Self {
         let least = |i: usize| if other[i] < self[i] { other[i] } else { self[i] };
-        [least(0), least(1), least(2), 0.0]
+        [least(0), least(1), least(2), least(3)]
     }
 }
 
-/// One level of the tree: rows of `terms` values of a formula become rows of [`Self::columns`] totals.
+/// The halves of a digest.
+impl Total for [u64; 2] {
+    const EMPTY: Self = [0; 2];
+
+    #[inline(always)]
+    fn merge(self, other: Self) -> Self {
+        [self[0].wrapping_add(other[0]), self[1].wrapping_add(other[1])]
+    }
+}
+
+/// How rows of `terms` are cut.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Level<F> {
-    pub terms: usize,
+pub struct Pieces {
+    terms: usize,
+    len: usize,
+    count: usize,
+}
+
+impl Pieces {
+    /// Where the row is long enough, each thread of a GPU gets a multiple of `per_thread` terms.
+    pub fn new(terms: usize, per_thread: usize) -> Self {
+        let len = terms.div_ceil(MOST_PIECES).max(1).next_multiple_of(per_thread * THREADS as usize);
+        Self { terms, len, count: terms.div_ceil(len).max(1) }
+    }
+
+    #[inline(always)]
+    pub fn terms(self) -> usize {
+        self.terms
+    }
+
+    /// In each row. It is at least one.
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.count
+    }
+
+    /// The terms in the longest.
+    pub fn longest(self) -> usize {
+        self.len.min(self.terms)
+    }
+
+    /// The columns of a piece, which are all below `terms`.
+    #[inline(always)]
+    pub fn columns(self, piece: usize) -> Range<usize> {
+        let first = piece * self.len;
+        first..self.terms.min(first + self.len)
+    }
+
+    /// The size of the block that works on a piece: whole warps, and a multiple of [`LANES`].
+    pub fn threads(self) -> usize {
+        self.terms.clamp(1, THREADS as usize).next_multiple_of(32)
+    }
+
+    /// What that block needs to merge its threads' totals.
+    pub fn shared_bytes<O>(self) -> usize {
+        (LANES + self.threads()) * size_of::<O>()
+    }
+}
+
+/// The total of a formula's values over each piece. A row of the output has a column for each piece.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Totals<F> {
+    pub pieces: Pieces,
     pub term: F,
 }
 
-impl<F> Level<F> {
-    pub fn columns(&self) -> usize {
-        if self.terms <= DEPTH { 1 } else { self.terms.div_ceil(LANES * DEPTH) * LANES }
+impl<F> Totals<F> {
+    pub fn new(terms: usize, term: F) -> Self {
+        Self { pieces: Pieces::new(terms, TERMS_AT_ONCE), term }
+    }
+
+    /// Where a term is evaluated.
+    #[inline(always)]
+    pub fn place(&self, row: usize, column: usize) -> Place {
+        Place { index: row * self.pieces.terms + column, row, column }
     }
 }
 
 // SAFETY: it evaluates the term only at places within rows of `terms` columns, and `reach` asks the term
-// about that very shape.
-unsafe impl<F: Formula<Output: Total>> Formula for Level<F> {
+// about that very shape. The kernel of the term's name evaluates this type, with a block for each element.
+unsafe impl<F: Formula<Output: Total>> Formula for Totals<F> {
     type First = F::First;
     type Second = F::Second;
     type Output = F::Output;
@@ -67,7 +156,8 @@ unsafe impl<F: Formula<Output: Total>> Formula for Level<F> {
     const KERNEL: &'static str = F::KERNEL;
 
     fn reach(&self, output: Shape) -> [usize; 2] {
-        match self.terms {
+        assert!(output.columns == self.pieces.count);
+        match self.pieces.terms {
             0 => [0, 0],
             columns => self.term.reach(Shape { len: output.rows().saturating_mul(columns), columns }),
         }
@@ -75,43 +165,19 @@ unsafe impl<F: Formula<Output: Total>> Formula for Level<F> {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<F::First, F::Second, F::Output>) -> F::Output {
-        let step = if self.terms <= DEPTH { 1 } else { LANES };
-        let mut column = place.column / LANES * (LANES * DEPTH) + place.column % LANES;
-        let end = self.terms.min(column + step * DEPTH);
-        let mut total = F::Output::EMPTY;
-        while column < end {
-            let at = Place { index: place.row * self.terms + column, row: place.row, column };
-            total = total.merge(self.term.evaluate(at, inputs));
-            column += step;
-        }
-        total
+        F::Output::over(
+            self.pieces.columns(place.column),
+            #[inline(always)]
+            |column| self.term.evaluate(self.place(place.row, column), inputs),
+        )
     }
 
     fn work(&self) -> usize {
-        self.terms.clamp(1, DEPTH)
-    }
-}
-
-/// The totals of the level below.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Below<O>(PhantomData<O>);
-
-// SAFETY: it reads `first` only at the element's own index.
-unsafe impl<O: Total> Formula for Below<O> {
-    type First = O;
-    type Second = Unused;
-    type Output = O;
-
-    const KERNEL: &'static str = O::KERNEL;
-
-    fn reach(&self, output: Shape) -> [usize; 2] {
-        [output.len, 0]
+        self.pieces.longest().div_ceil(2).max(1)
     }
 
-    #[inline(always)]
-    fn evaluate(&self, place: Place, inputs: &impl Inputs<O, Unused, O>) -> O {
-        inputs.first(place.index)
+    fn pieces(&self) -> Option<Pieces> {
+        Some(self.pieces)
     }
 }
 
@@ -187,5 +253,39 @@ unsafe impl<T: Float> Formula for Bound<T> {
         let value = inputs.first(place.index).widen();
         let is_valid = value >= self.floor && value <= f64::MAX;
         [value, -value, if is_valid { f64::INFINITY } else { place.column as f64 }, 0.0]
+    }
+}
+
+/// The terms of a 128-bit digest: each word, scrambled with its place.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Scramble;
+
+// SAFETY: it reads `first` only at the element's own index.
+unsafe impl Formula for Scramble {
+    type First = u32;
+    type Second = Unused;
+    type Output = [u64; 2];
+
+    const KERNEL: &'static str = "digest_words";
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [output.len, 0]
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<u32, Unused, [u64; 2]>) -> [u64; 2] {
+        // The low half of the place tells the words of one piece apart.
+        let placed = (place.column as u64) << 32 | u64::from(inputs.first(place.index));
+        // Odd multipliers make it one to one, so a change in a single word always shows.
+        let scramble = |first: u64, second: u64| {
+            let word = (placed ^ placed >> 32).wrapping_mul(first);
+            let word = (word ^ word >> 32).wrapping_mul(second);
+            word ^ word >> 32
+        };
+        [
+            scramble(0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb),
+            scramble(0xff51_afd7_ed55_8ccd, 0xc4ce_b9fe_1a85_ec53),
+        ]
     }
 }

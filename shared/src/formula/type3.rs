@@ -63,8 +63,13 @@ impl Rescale {
     }
 }
 
+/// Maps each row of coordinates by its axis's [`Rescale`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct RescaleAxes(pub [Rescale; 3]);
+
 // SAFETY: it reads `first` only at the element's own index.
-unsafe impl Formula for Rescale {
+unsafe impl Formula for RescaleAxes {
     type First = f64;
     type Second = Unused;
     type Output = [f64; 2];
@@ -77,18 +82,28 @@ unsafe impl Formula for Rescale {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, Unused, [f64; 2]>) -> [f64; 2] {
+        // An index that is not a constant would move a GPU's copy of the maps out of its registers.
+        let [first, second, third] = self.0;
+        let map = if place.row == 0 {
+            first
+        } else if place.row == 1 {
+            second
+        } else {
+            third
+        };
         let x = inputs.first(place.index);
-        let x = if x.abs() > self.wraps_from { TURN[0] * turns(x, 1.0) } else { x };
-        let [high, low] = exact_sum(x, -self.centre[0]);
-        let [leading, error] = exact_product(high, self.scale[0]);
-        [leading, high.fma(self.scale[1], (low - self.centre[1]).fma(self.scale[0], error))]
+        let x = if x.abs() > map.wraps_from { TURN[0] * turns(x, 1.0) } else { x };
+        let [high, low] = exact_sum(x, -map.centre[0]);
+        let [leading, error] = exact_product(high, map.scale[0]);
+        [leading, high.fma(map.scale[1], (low - map.centre[1]).fma(map.scale[0], error))]
     }
 
     #[inline(always)]
     fn specialise(self, run: &mut impl Loop<Self>) {
-        match self.wraps_from {
-            f64::INFINITY => run.over(Self { wraps_from: f64::INFINITY, ..self }),
-            _ => run.over(self),
+        let linear = |axis: usize| Rescale { wraps_from: f64::INFINITY, ..self.0[axis] };
+        match self.0.iter().all(|map| map.wraps_from == f64::INFINITY) {
+            true => run.over(Self([linear(0), linear(1), linear(2)])),
+            false => run.over(self),
         }
     }
 }

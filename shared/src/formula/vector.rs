@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use super::{Formula, Inputs, Loop, Place, Shape, Unused, by_precision, past};
 use crate::float::Float;
 
-/// `factor · first[offset + index · stride]`.
+/// `factor · first[offset + row + column · stride]`, so that several rows take interleaved arrays apart.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Pick<I, O> {
@@ -21,7 +21,7 @@ impl<I, O> Pick<I, O> {
     }
 }
 
-// SAFETY: the index that it reads grows with the element's, and `reach` is one past the last element's.
+// SAFETY: the index that it reads grows with the row and the column, and `reach` is past that of the last of both.
 unsafe impl<I: Float, O: Float> Formula for Pick<I, O> {
     type First = I;
     type Second = Unused;
@@ -33,12 +33,12 @@ unsafe impl<I: Float, O: Float> Formula for Pick<I, O> {
     );
 
     fn reach(&self, output: Shape) -> [usize; 2] {
-        [past(output.len - 1, self.stride, self.offset).saturating_add(1), 0]
+        [past(output.columns.min(output.len) - 1, self.stride, self.offset).saturating_add(output.rows()), 0]
     }
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<I, Unused, O>) -> O {
-        O::narrow(self.factor * inputs.first(self.offset + place.index * self.stride).widen())
+        O::narrow(self.factor * inputs.first(self.offset + place.row + place.column * self.stride).widen())
     }
 
     #[inline(always)]
@@ -75,12 +75,29 @@ unsafe impl<T: Float> Formula for Weigh<T> {
     }
 }
 
-/// `kept · previous + added · first`, where `second[row]` is `[kept, added]`.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Combine<T>(PhantomData<T>);
+/// `kept · old + added · new`. A factor of zero drops its term even if that is NaN.
+#[inline(always)]
+pub fn combine<T: Float>([kept, added]: [f64; 2], old: T, new: T) -> T {
+    let term = |factor: f64, value: T| if factor == 0.0 { 0.0 } else { factor * value.widen() };
+    T::narrow(term(kept, old) + term(added, new))
+}
 
-// SAFETY: it reads `first` at the element's own index, and `second` at its row.
+/// [`combine`] for `previous` and `first`, with the factors of each row in `second`, or the same for all.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Combine<T> {
+    common: [f64; 2],
+    is_common: bool,
+    element: PhantomData<T>,
+}
+
+impl<T> Combine<T> {
+    pub fn new(common: Option<[f64; 2]>) -> Self {
+        Self { common: common.unwrap_or_default(), is_common: common.is_some(), element: PhantomData }
+    }
+}
+
+// SAFETY: it reads `first` at the element's own index, and `second` at its row unless the factors are common.
 unsafe impl<T: Float> Formula for Combine<T> {
     type First = [T; 2];
     type Second = [f64; 2];
@@ -89,17 +106,16 @@ unsafe impl<T: Float> Formula for Combine<T> {
     const KERNEL: &'static str = by_precision::<T>("combine_f32", "combine_f64");
 
     fn reach(&self, output: Shape) -> [usize; 2] {
-        [output.len, output.rows()]
+        [output.len, if self.is_common { 0 } else { output.rows() }]
     }
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], [f64; 2], [T; 2]>) -> [T; 2] {
-        let [kept, added] = inputs.second(place.row);
-        // A factor of zero drops its term even if that is NaN.
-        let old = if kept == 0.0 { [T::ZERO; 2] } else { inputs.previous() };
-        let new = if added == 0.0 { [T::ZERO; 2] } else { inputs.first(place.index) };
-        let part = |i: usize| T::narrow(kept * old[i].widen() + added * new[i].widen());
-        [part(0), part(1)]
+        let factors = if self.is_common { self.common } else { inputs.second(place.row) };
+        // What is dropped may never have been written.
+        let old = if factors[0] == 0.0 { [T::ZERO; 2] } else { inputs.previous() };
+        let new = if factors[1] == 0.0 { [T::ZERO; 2] } else { inputs.first(place.index) };
+        [combine(factors, old[0], new[0]), combine(factors, old[1], new[1])]
     }
 }
 

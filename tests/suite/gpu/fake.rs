@@ -227,6 +227,7 @@ fn a_plan_keeps_no_more_than_it_reports_and_gives_everything_back() {
         assert_eq!(held(), before);
         // The bytes reported leave out weights.
         for (_, plan) in varied_plans::<f32>(&gpu()).filter(|(problem, _)| problem.case.maps() == 1) {
+            rustnufft::release_memory().unwrap();
             assert!(held()[1] - before[1] <= plan.info().bytes as u64, "{:?}: {:?}", held(), plan.info());
         }
     });

@@ -10,6 +10,7 @@ mod contexts;
 #[cfg(feature = "cudarc")]
 mod cudarc;
 mod fake;
+mod fake_counts;
 mod fork;
 mod kernels;
 mod large;

@@ -259,6 +259,36 @@ fn an_unreachable_residual_is_reported<T: Float>() {
     assert!(report.residual > 0.0 && report.residual < 10.0 * T::TIGHTEST, "{report:?}");
 }
 
+/// A callback has every iteration read, and otherwise a GPU runs on past the stop.
+#[test]
+fn a_solution_ignores_its_batch_and_how_soon_the_stop_is_seen() {
+    const MODES: usize = 530;
+    let case = Case::new(&[MODES], 300, Layout::Uniform);
+    let builder = LeastSquares::builder(&case.builder::<f32>(1e-5).deterministic(true)).residual(1e-3);
+    let mut solver = build(&case, builder);
+    // The rows are conditioned differently, so they stop at different iterations.
+    let damping: Vec<f32> = [3e2, 3e4, 3e3].iter().flat_map(|&damping| [damping; MODES]).collect();
+    let values = noise::<f32>(3 * 300, 1);
+    let problem = || Problem::values(&values).mode_damping(&damping);
+    let (mut modes, mut watched, mut calls) = (poison(3 * MODES), poison(3 * MODES), 0);
+    let report = solver.solve_problem(problem(), &mut modes).unwrap();
+    let mut count = |_: &_| {
+        calls += 1;
+        ControlFlow::Continue(())
+    };
+    assert_eq!(solver.solve_problem(problem().progress(&mut count), &mut watched).unwrap(), report);
+    assert_same_bits(&watched, &modes, "with a callback");
+    assert!(
+        report.converged && calls == report.iterations && report.problems[1].iterations < calls,
+        "{report:?}"
+    );
+
+    let mut alone = poison(MODES);
+    let second = Problem::values(&values[300..600]).mode_damping(&damping[MODES..2 * MODES]);
+    assert_eq!(solver.solve_problem(second, &mut alone).unwrap().problems, report.problems[1..2]);
+    assert_same_bits(&alone, &modes[MODES..2 * MODES], "alone");
+}
+
 #[test]
 fn a_callback_stops_it_and_a_warm_start_goes_on() {
     let (case, values) = (Case::new(&[20], 80, Layout::Uniform), noise::<f64>(80, 1));

@@ -77,6 +77,7 @@ driver_functions! {
     cuDeviceGetName(name: *mut c_char, capacity: i32, device: i32);
     cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
     cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
+    cuCtxGetCurrent(context: *mut Handle);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: *mut Handle);
     cuCtxGetDevice(device: *mut i32);

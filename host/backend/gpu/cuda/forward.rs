@@ -37,7 +37,6 @@ forwarders! {
     cuDevicePrimaryCtxRelease_v2(device: i32);
     cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: u32);
     cuCtxSynchronize();
-    cuCtxGetCurrent(context: *mut Handle);
     cuCtxSetCurrent(context: Handle);
     cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32);
     cuMemcpyHtoD_v2(to: u64, from: *const u8, bytes: usize);

@@ -3,14 +3,16 @@
 //! `cudaDeviceReset` destroys all that is in the context, which then starts anew under another id. So a `Gpu`
 //! stands for one life of the context, and the next life gets a new one.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::{env, fmt};
+use std::{env, fmt, ptr};
 
 use super::attributes::*;
 use super::driver::{self, Handle, output, status};
 use super::fft::Fft;
+use super::mailbox::Mailbox;
 use super::memory::Block;
 use super::pack::{SM_75, SM_90, Target};
 use super::pool::Pool;
@@ -20,6 +22,11 @@ use crate::error::{Error, Result};
 use crate::fork_safe::lock;
 
 static OPENED: Mutex<BTreeMap<usize, &Gpu>> = Mutex::new(BTreeMap::new());
+
+thread_local! {
+    /// The GPU that this thread has [entered](Gpu::enter) last and not left, or null.
+    static ENTERED: Cell<*const Gpu> = const { Cell::new(ptr::null()) };
+}
 
 /// What a choice of kernels depends on.
 #[derive(Clone, Debug)]
@@ -59,6 +66,7 @@ pub struct Gpu {
     pub kernels: Mutex<BTreeMap<String, Handle>>,
     /// The one that was asked for last comes last.
     pub fft_plans: Mutex<Vec<Arc<Fft>>>,
+    pub idle_mailboxes: Mutex<Vec<Mailbox>>,
     pub idle_pinned_buffers: Mutex<Vec<PinnedBuffer>>,
 }
 
@@ -122,7 +130,8 @@ impl Gpu {
         };
         // SAFETY: writes one handle.
         let context = output(|context| unsafe { driver::cuDevicePrimaryCtxRetain(context, device) })?;
-        let (pool, deputy, postponed, kernels, fft_plans, idle_pinned_buffers) = Default::default();
+        let (pool, deputy, postponed, kernels, fft_plans, idle_mailboxes, idle_pinned_buffers) =
+            Default::default();
         Ok(Self {
             ordinal,
             context,
@@ -137,6 +146,7 @@ impl Gpu {
             postponed,
             kernels,
             fft_plans,
+            idle_mailboxes,
             idle_pinned_buffers,
         })
     }
@@ -171,18 +181,24 @@ impl Gpu {
 
     /// Runs `work` with this GPU's context current, and with the thread's capture mode relaxed. In any other mode,
     /// an allocation, a free or a wait would spoil the graph captures of other streams.
+    ///
+    /// `work` runs none of the user's code, which might change either, so entering again inside it is free.
     pub fn enter<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         const RELAXED: u32 = 2;
 
-        struct Restore(u32);
+        struct Restore(u32, *const Gpu);
 
         impl Drop for Restore {
             fn drop(&mut self) {
+                ENTERED.set(self.1);
                 // SAFETY: it reads and writes one integer, which holds a mode that the driver gave.
                 let _ = unsafe { driver::cuThreadExchangeStreamCaptureMode(&mut self.0) };
             }
         }
 
+        if ptr::eq(ENTERED.get(), self) {
+            return work();
+        }
         in_context(self.context, || {
             if self.was_reset() {
                 let reason = format!(
@@ -193,7 +209,7 @@ impl Gpu {
             let mut mode = RELAXED;
             // SAFETY: it reads and writes one integer, which holds a valid mode.
             unsafe { driver::cuThreadExchangeStreamCaptureMode(&mut mode) }?;
-            let _restore = Restore(mode);
+            let _restore = Restore(mode, ENTERED.replace(self));
             work()
         })
     }
@@ -215,6 +231,10 @@ pub fn in_context<T>(context: Handle, work: impl FnOnce() -> Result<T>) -> Resul
     }
 
     process::refuse_if_forked()?;
+    // SAFETY: writes one handle.
+    if output(|current| unsafe { driver::cuCtxGetCurrent(current) })? == context {
+        return work();
+    }
     // SAFETY: the handle came from the driver.
     unsafe { driver::cuCtxPushCurrent_v2(context) }?;
     let _pop = Pop;
@@ -230,7 +250,8 @@ pub fn release_memory() -> Result<()> {
     opened.into_iter().try_for_each(|ordinal| {
         let gpu = Gpu::get(ordinal)?;
         let buffers = std::mem::take(&mut *lock(&gpu.idle_pinned_buffers));
-        drop(buffers);
+        let mailboxes = std::mem::take(&mut *lock(&gpu.idle_mailboxes));
+        drop((buffers, mailboxes));
         gpu.release_idle()
     })
 }

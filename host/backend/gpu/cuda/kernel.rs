@@ -5,12 +5,12 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::sync::LazyLock;
 
-use super::Stream;
 use super::attributes::*;
 use super::driver::{self, Handle, output, status};
 use super::gpu::Gpu;
 use super::memory::is_out_of_memory;
 use super::pack::Pack;
+use super::{Stream, process};
 use crate::error::{Error, Result};
 use crate::fork_safe::lock;
 use crate::limits;
@@ -61,24 +61,27 @@ impl Stream {
         self.function(&name.0).map(|function| Kernel(function, PhantomData))
     }
 
+    /// `None` until it has been loaded.
+    fn loaded(&self, name: &str) -> Result<Option<Handle>> {
+        process::refuse_if_forked().map(|()| lock(&self.gpu.kernels).get(name).copied())
+    }
+
     fn function(&self, name: &str) -> Result<Handle> {
-        self.gpu.enter(|| {
-            if let Some(&function) = lock(&self.gpu.kernels).get(name) {
-                return Ok(function);
-            }
-            // Compiling takes long, so it holds no lock. Threads that race each leave a module.
-            let function = self.gpu.with_room(MODULE_BYTES, is_out_of_memory, || load(self.gpu, name))?;
-            Ok(*lock(&self.gpu.kernels).entry(name.into()).or_insert(function))
-        })
+        if let Some(function) = self.loaded(name)? {
+            return Ok(function);
+        }
+        // Compiling takes long, so it holds no lock. Threads that race each leave a module.
+        let function =
+            self.gpu.enter(|| self.gpu.with_room(MODULE_BYTES, is_out_of_memory, || load(self.gpu, name)))?;
+        Ok(*lock(&self.gpu.kernels).entry(name.into()).or_insert(function))
     }
 
     /// Loads kernels side by side, since the driver may have to compile them first.
     pub fn preload(&self, mut names: Vec<String>) -> Result<()> {
-        self.gpu.enter(|| {
-            let loaded = lock(&self.gpu.kernels);
-            names.retain(|name| !loaded.contains_key(name));
-            Ok(())
-        })?;
+        names.retain(|name| self.loaded(name) == Ok(None));
+        if names.is_empty() {
+            return Ok(());
+        }
         // Failures, of a thread or of a kernel, show again when the kernel is asked for.
         std::thread::scope(|scope| {
             for name in names.iter().skip(1) {

@@ -118,15 +118,15 @@ impl Stream {
         if bytes == 0 {
             return Ok(None);
         }
-        self.refuse_capture()?;
-        // The driver calls an absurd size invalid, not too large.
-        if bytes >> 40 != 0 {
-            self.ensure_available(bytes)?;
-        }
         let allocation = |address, is_pooled| {
             Some(Allocation(Block { stream: self.clone(), address, is_pooled, made: Instant::now() }))
         };
         self.gpu.enter(|| {
+            self.refuse_capture()?;
+            // The driver calls an absurd size invalid, not too large.
+            if bytes >> 40 != 0 {
+                self.ensure_available(bytes)?;
+            }
             self.gpu.free_postponed();
             match self.pool().map(|pool| pool.alloc(self, bytes)) {
                 Some(Ok(address)) => return Ok(allocation(address, true)),
@@ -149,10 +149,13 @@ impl Stream {
 
     /// Refuses early what many allocations together would not fit.
     pub fn ensure_available(&self, bytes: usize) -> Result<()> {
+        if bytes < CHECKED_FROM {
+            return Ok(());
+        }
         let gpu = self.gpu;
         gpu.enter(|| {
             let idle = || gpu.existing_pool().map_or(Ok(0), Pool::idle_bytes);
-            if bytes < CHECKED_FROM || bytes <= idle()? || bytes <= idle()? + gpu.free_bytes()? {
+            if bytes <= idle()? || bytes <= idle()? + gpu.free_bytes()? {
                 return Ok(());
             }
             gpu.release_idle()?;

@@ -1,6 +1,6 @@
 //! Contexts, streams, memory, kernels and cuFFT. Nothing here knows of NUFFTs.
 //!
-//! Every call into the driver runs with its GPU's primary context pushed, and leaves the thread's
+//! Every call into the driver runs with its GPU's primary context current, and leaves the thread's
 //! context and capture mode as they were. In a forked child, and after a reset of the GPU, every operation
 //! on an old handle fails before it takes a lock, and the handle is leaked.
 
@@ -19,6 +19,7 @@ mod gpu;
 mod keeper;
 mod kernel;
 mod loader;
+mod mailbox;
 mod marks;
 mod memory;
 #[allow(dead_code, reason = "the build writes what the library reads")]

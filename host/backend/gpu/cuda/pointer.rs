@@ -71,6 +71,11 @@ pub(super) fn is_pinned(bytes: &[u8]) -> Result<bool> {
         && address + len <= found.start + found.bytes as u64)
 }
 
+/// Whether these bytes are ordinary memory of the host, which the driver knows nothing of. A context is current.
+pub(super) fn is_pageable(bytes: &[u8]) -> Result<bool> {
+    Ok(attributes(bytes.as_ptr().addr() as u64)?.memory_type == 0)
+}
+
 /// All zero for an address that the driver does not know.
 fn attributes(address: u64) -> Result<Attributes> {
     let mut found = Attributes::default();

@@ -165,9 +165,10 @@ impl Stream {
 
     /// Waits until all that is queued is done.
     pub fn synchronize(&self) -> Result<()> {
-        self.refuse_capture()?;
         // SAFETY: the stream is alive.
-        self.gpu.enter(|| unsafe { driver::cuStreamSynchronize(self.handle()) })
+        self.gpu.enter(|| {
+            self.refuse_capture().and_then(|()| unsafe { driver::cuStreamSynchronize(self.handle()) })
+        })
     }
 
     /// Makes later work here wait for what is now queued on `other`, a stream of the same GPU.
