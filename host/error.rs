@@ -183,6 +183,21 @@ impl Error {
         Self::OutOfMemory { place, needed, available, remedy }
     }
 
+    /// Restates a refusal of what was left of a memory `limit` after so many `bytes`, as one of the whole limit.
+    pub(crate) fn beside(self, bytes: usize, limit: usize) -> Self {
+        match self {
+            Self::MemoryLimit { needed, .. } => {
+                Self::MemoryLimit { needed: needed.saturating_add(bytes), limit }
+            }
+            other => other,
+        }
+    }
+
+    /// Whether the problem is too large for the method, so that one that needs less memory may succeed.
+    pub(crate) fn is_about_size(&self) -> bool {
+        matches!(self, Self::MemoryLimit { .. } | Self::OutOfMemory { .. } | Self::TooLarge { .. })
+    }
+
     pub(crate) fn invalid(
         name: &'static str,
         value: impl std::fmt::Debug,

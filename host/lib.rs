@@ -50,8 +50,8 @@
 //! # Ok::<(), rustnufft::Error>(())
 //! ```
 //!
-//! [`Points`] takes interleaved coordinates and stacked sets of points, and [`Weights`] are applied
-//! inside the transforms. [`View`] and [`ViewMut`] take GPU memory of your own without a copy. Code that
+//! [`Points`] takes interleaved coordinates, stacked sets and a mask. A [`Model`] adds weights, maps and
+//! terms, and gives a plan, a normal operator and a solver. [`View`] and [`ViewMut`] take GPU memory of your own without a copy. Code that
 //! is generic over precision needs only the bound [`Scalar`].
 //!
 //! # Built on these
@@ -63,8 +63,8 @@
 //! | More points than fit in memory | [`Accumulator`], [`Evaluator`] |
 //! | Radio images of wide fields | [`WideField`] |
 //! | Derivatives with respect to the points | [`Plan::point_gradient`] |
-//! | Reconstruction | [`LeastSquares`], [`Problem`], [`DensityCompensation`], [`NormalOperator`] |
-//! | Off-resonance and subspaces in MRI | [`LowRankPlan`], [`Terms`], [`OffResonance`] |
+//! | Reconstruction | [`Model::solver`], [`Problem`], [`DensityCompensation`], [`Model::normal_operator`] |
+//! | Off-resonance and subspaces in MRI | [`Model::terms`], [`OffResonance`] |
 //! | Spreading or interpolating alone | [`Spreader`] |
 //! | One set of points on many threads or streams | [`Plan::share`] |
 //! | Solvers and operators of your own | [`LinearOperator`], [`LeastSquares::over`], [`Device::dot`], [`Device::axpy`] |
@@ -72,7 +72,7 @@
 //! # Conventions
 //!
 //! - Nothing is normalised, and the [`Sign`] can be flipped.
-//! - Coordinates are in radians, of period 2π. Any finite `f32` or `f64` will do, whatever the
+//! - Coordinates are in radians, unless they have other [`periods`](PlanBuilder::periods). Any finite `f32` or `f64` will do, whatever the
 //!   precision of the data.
 //! - On an axis of `N` modes, `k` runs from `-⌊N/2⌋` to `⌈N/2⌉ - 1`, unless the [`ModeOrder`] is the FFT's.
 //! - Arrays are row-major, coordinate `i` pairs with axis `i`, and the batch is outermost.
@@ -120,11 +120,11 @@ mod spec;
 #[doc(hidden)]
 pub use api::bindings as __bindings;
 pub use api::{
-    Accumulator, Buffer, Coordinate, DensityCompensation, Device, Element, Evaluator, LeastSquares,
-    LeastSquaresBuilder, LinearOperator, LowRankPlan, LowRankPlanBuilder, NormalOperator,
-    NormalOperatorBuilder, Number, OffResonance, OperatorLeastSquares, Plan, PlanBuilder, PlanInfo, Points,
-    Problem, Real, Scalar, Spreader, SpreaderBuilder, SpreadingKernel, Terms, Type3Plan, Type3PlanBuilder,
-    View, ViewMut, Weights, WideField, WideFieldBuilder, type1, type2, type3,
+    Accumulator, Arithmetic, Buffer, Coordinate, DensityCompensation, Device, Element, Evaluator,
+    LeastSquares, LeastSquaresBuilder, LinearOperator, LowRankPlan, LowRankPlanBuilder, Model,
+    NormalOperator, NormalOperatorBuilder, Number, OffResonance, OperatorLeastSquares, Plan, PlanBuilder,
+    PlanInfo, Points, Problem, Ranks, Real, Scalar, Spreader, SpreaderBuilder, SpreadingKernel, Stop, Terms,
+    Type3Plan, Type3PlanBuilder, View, ViewMut, Weights, WideField, WideFieldBuilder, type1, type2, type3,
 };
 pub use backend::{StageTimes, release_memory};
 #[cfg(feature = "cudarc")]

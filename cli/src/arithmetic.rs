@@ -1,15 +1,11 @@
 //! The precision in which to compute, which may be higher than that of the result.
 
-use anyhow::{Result, ensure};
-use rustnufft::Complex;
+use anyhow::{Result, anyhow, ensure};
+use rustnufft::{Arithmetic as Single, Complex};
 
 use crate::files::Array;
 use crate::precision::{Float, Precision, narrow, widen};
 
-/// The least tolerance that the library always meets in `f32`.
-const LEAST_IN_F32: f64 = 1e-6;
-/// The most that rounding to `f32` changes a number, relative to its size.
-const F32_ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 /// A share of the tolerance that is too small to budget for.
 const NEGLIGIBLE: f64 = 1e-3;
 /// Products and quotients within this factor of one leave `f32` room for their sums and their last digits.
@@ -34,7 +30,7 @@ impl Arithmetic {
 
     /// For made-up values, whose precision may be left to the tolerance.
     pub fn usual_precision(tolerance: f64) -> Precision {
-        if tolerance < LEAST_IN_F32 { Precision::F64 } else { Precision::F32 }
+        if tolerance < Single::WIDENED.end { Precision::F64 } else { Precision::F32 }
     }
 
     /// `factors` are the weights and the maps, with `None` for weights that are still to be computed.
@@ -53,17 +49,15 @@ impl Arithmetic {
 
     fn choose(stored: Precision, tolerance: f64, drift: f64, fits_f32: bool) -> Result<Self> {
         let left = if drift > NEGLIGIBLE * tolerance { tolerance - drift } else { tolerance };
-        if stored == Precision::F64 || (fits_f32 && left >= LEAST_IN_F32) {
+        if stored == Precision::F64 {
             return Ok(Self { stored, working: stored, tolerance: left, rounding: 0.0 });
         }
-        ensure!(
-            tolerance >= (1.0 - NEGLIGIBLE) * F32_ROUNDING,
-            "a tolerance of {tolerance:e} cannot be met in single precision, where rounding alone is up to \
-             6e-8: ask for that, or use double precision, as complex128 values do with an .npy result"
-        );
-        let rounding = F32_ROUNDING.max(0.1 * left);
-        let tolerance = (left - rounding).max(NEGLIGIBLE * tolerance);
-        Ok(Self { stored, working: Precision::F64, tolerance, rounding })
+        // Only the whole tolerance can be too small. The drift has a refusal of its own.
+        let left = left.max(tolerance.min(Single::WIDENED.start));
+        let single = if fits_f32 { Single::for_single(left) } else { Single::widened(left) };
+        let Single { is_double, tolerance, rounding, .. } =
+            single.map_err(|error| anyhow!("{error}, as complex128 values do with an .npy result"))?;
+        Ok(Self { stored, working: if is_double { Precision::F64 } else { stored }, tolerance, rounding })
     }
 
     /// `f32`, `f64`, or `f32 via f64`.

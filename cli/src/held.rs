@@ -1,7 +1,6 @@
 //! The commands hold every array as complex, and hand a real side over as such.
 
-use rustnufft::__bindings::type3_real;
-use rustnufft::{Complex, Number, Result, Type3Plan, View, ViewMut};
+use rustnufft::{Complex, Number, Result, ViewMut};
 
 use crate::memory::collected;
 use crate::precision::Float;
@@ -18,8 +17,6 @@ pub trait Held<T>: Number<T> {
 
     fn hold(given: Vec<Self>) -> Result<Vec<Complex<T>>>;
 
-    fn type3(plan: &mut Type3Plan<T>, input: View<Self>, output: ViewMut<Complex<T>>) -> Result<()>;
-
     fn complex(array: ViewMut<Self>) -> Option<ViewMut<Complex<T>>>;
 }
 
@@ -30,10 +27,6 @@ impl<T: Float> Held<T> for T {
 
     fn hold(given: Vec<T>) -> Result<Vec<Complex<T>>> {
         collected(given.into_iter().map(|re| Complex::new(re, T::default())))
-    }
-
-    fn type3(plan: &mut Type3Plan<T>, input: View<T>, output: ViewMut<Complex<T>>) -> Result<()> {
-        type3_real(plan, false, input, output)
     }
 
     fn complex(_: ViewMut<T>) -> Option<ViewMut<Complex<T>>> {
@@ -48,10 +41,6 @@ impl<T: Float> Held<T> for Complex<T> {
 
     fn hold(given: Vec<Self>) -> Result<Vec<Self>> {
         Ok(given)
-    }
-
-    fn type3(plan: &mut Type3Plan<T>, input: View<Self>, output: ViewMut<Self>) -> Result<()> {
-        plan.forward(input, output)
     }
 
     fn complex(array: ViewMut<Self>) -> Option<ViewMut<Self>> {

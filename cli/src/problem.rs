@@ -1,7 +1,6 @@
 //! One transform with its values, and the plan that computes it.
 
 use anyhow::Result;
-use rustnufft::__bindings::{promise_real, transform, type3_real};
 use rustnufft::{
     Complex, Device, Error, Number, Plan, PlanInfo, StageTimes, Type3Plan, View, ViewMut, Weights,
 };
@@ -86,8 +85,9 @@ impl<'a, T: Float> Problem<'a, T> {
                 request.upsampling.into_iter().fold(builder, |builder, factor| builder.upsampling(factor))
             }};
         }
-        let uniform = |modes: &[usize], sides| {
-            promise_real(configure!(Plan::<T>::builder(modes)), sides)
+        let uniform = |shape: &[usize], [values, modes]: [bool; 2]| {
+            configure!(Plan::<T>::builder(shape))
+                .only_real(values, modes)
                 .order(conventions.mode_order())
                 .build(cloud.points())
         };
@@ -109,7 +109,7 @@ impl<'a, T: Float> Problem<'a, T> {
             (Operator::Type3(plan), is_real) => {
                 let mut output = zeros(&self.geometry.output_shape())?;
                 match is_real {
-                    true => type3_real(plan, false, (&real_parts(&self.input)?).into(), (&mut output).into()),
+                    true => plan.forward_mixed::<T>((&real_parts(&self.input)?).into(), (&mut output).into()),
                     false => plan.forward(&self.input, &mut output),
                 }?;
                 Ok(output)
@@ -135,11 +135,11 @@ impl<'a, T: Float> Problem<'a, T> {
         plan: &mut Plan<T>,
         input: &[impl Number<T>],
     ) -> Result<Vec<Complex<T>>> {
-        let (mut output, adjoint) = (
-            zeros::<O>(&self.geometry.output_shape())?,
-            matches!(self.geometry.transform, Transform::Type2(_)),
-        );
-        transform(plan, adjoint, input.into(), (&mut output).into())?;
+        let mut output = zeros::<O>(&self.geometry.output_shape())?;
+        match self.geometry.transform {
+            Transform::Type2(_) => plan.type2_mixed(input.into(), (&mut output).into()),
+            _ => plan.type1_mixed(input.into(), (&mut output).into()),
+        }?;
         Ok(O::hold(output)?)
     }
 }
@@ -152,10 +152,10 @@ impl<T: Float> Operator<T> {
         output: ViewMut<O>,
     ) -> rustnufft::Result<()> {
         match self {
-            Self::Type1(plan) => transform(plan, false, input, output),
-            Self::Type2(plan) => transform(plan, true, input, output),
+            Self::Type1(plan) => plan.type1_mixed(input, output),
+            Self::Type2(plan) => plan.type2_mixed(input, output),
             Self::Type3(plan) => {
-                I::type3(plan, input, O::complex(output).expect("type 3 has no real output"))
+                plan.forward_mixed(input, O::complex(output).expect("type 3 has no real output"))
             }
         }
     }
@@ -166,10 +166,10 @@ impl<T: Float> Operator<T> {
         output: ViewMut<O>,
     ) -> rustnufft::Result<StageTimes> {
         match self {
-            Self::Type1(plan) => plan.time_stages(|plan| transform(plan, false, input, output)),
-            Self::Type2(plan) => plan.time_stages(|plan| transform(plan, true, input, output)),
+            Self::Type1(plan) => plan.time_stages(|plan| plan.type1_mixed(input, output)),
+            Self::Type2(plan) => plan.time_stages(|plan| plan.type2_mixed(input, output)),
             Self::Type3(plan) => plan.time_stages(|plan| {
-                I::type3(plan, input, O::complex(output).expect("type 3 has no real output"))
+                plan.forward_mixed(input, O::complex(output).expect("type 3 has no real output"))
             }),
         }
     }

@@ -11,6 +11,8 @@ use crate::ops::squeeze;
 use crate::spec::{self, ModeOrder, Request, Sign, Symmetry};
 
 const UPSAMPLING_RANGE: std::ops::RangeInclusive<f64> = 1.25..=3.0;
+/// Within it, no step of the exact fold overflows or loses digits.
+const PERIOD_RANGE: std::ops::RangeInclusive<f64> = 1e-100..=1e100;
 
 /// The settings of a [`Plan`], from [`Plan::builder`]. They are checked when it is used.
 #[derive(Clone, Debug)]
@@ -25,6 +27,7 @@ impl<T: Real> PlanBuilder<T> {
     pub(crate) fn new(modes: &[usize]) -> Self {
         let request = Request {
             modes: modes.to_vec(),
+            periods: Vec::new(),
             points: 0,
             sets: 1,
             precision: T::PRECISION,
@@ -61,6 +64,25 @@ impl<T: Real, V: Number<T>, M: Number<T>> PlanBuilder<T, V, M> {
     /// The order of the modes. The default is [`ModeOrder::Centered`].
     pub fn order(mut self, order: ModeOrder) -> Self {
         self.request.order = order;
+        self
+    }
+
+    /// The period of the coordinates along each axis, such as the sides of a box. Frequency `k` then has the phase
+    /// `2π k x / period`. The default is 2π, for which [`TAU`](std::f64::consts::TAU) stands exactly.
+    ///
+    /// The coordinates are reduced without rounding, however many periods from zero they lie.
+    ///
+    /// ```
+    /// use rustnufft::{Complex64, Plan};
+    ///
+    /// // Noon of a Julian date, in a week.
+    /// let mut plan = Plan::<f64>::builder(&[4]).periods(&[7.0]).tolerance(1e-12).build(&[2_460_003.5])?;
+    /// let phase = std::f64::consts::TAU * (2_460_003.5 % 7.0) / 7.0;
+    /// assert!((plan.type1_vec(&[Complex64::ONE])?[3] - Complex64::cis(phase)).norm() < 1e-11);
+    /// # Ok::<(), rustnufft::Error>(())
+    /// ```
+    pub fn periods(mut self, periods: &[f64]) -> Self {
+        self.request.periods = periods.to_vec();
         self
     }
 
@@ -139,6 +161,12 @@ fn check(request: &Request) -> Result<()> {
     }
     for &modes in &request.modes {
         limits::check("the number of modes on an axis", modes, limits::MAX_MODES_PER_AXIS)?;
+    }
+    if ![0, request.modes.len()].contains(&request.periods.len()) {
+        return Err(Error::invalid("periods", &request.periods, "give one for each axis of the modes"));
+    }
+    if let Some(period) = request.periods.iter().find(|period| !PERIOD_RANGE.contains(period)) {
+        return Err(Error::invalid("period", period, "use a number from 1e-100 to 1e100"));
     }
     if !(request.tolerance > 0.0 && request.tolerance < 1.0) {
         return Err(Error::invalid(

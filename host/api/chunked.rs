@@ -5,12 +5,12 @@ use std::marker::PhantomData;
 
 use num_complex::Complex;
 
-use super::admit::count_vectors;
+use super::admit::{Call, count_vectors};
 use super::runner::Runner;
 use super::shapes::Axes;
 use super::{MODES, Number, PlanBuilder, PlanInfo, Points, Real, VALUES, View, ViewMut, device_methods};
 use crate::error::{Error, Result};
-use crate::ops::chunked::{self, Accumulation, Evaluation, Kept};
+use crate::ops::chunked::{self, Accumulation, Evaluation, Given, Kept};
 use crate::spec::Request;
 
 /// Type 1 of points that come in chunks, with no limit on their total. All go onto one grid, so there is
@@ -40,10 +40,17 @@ impl<T: Real, V: Number<T>, M: Number<T>> Accumulator<T, V, M> {
     /// Starts a batch of so many vectors at zero, for the type 1 that these settings describe. Their memory
     /// limit covers the copies of host arrays too, and `max_batch` has no effect.
     pub fn new(settings: &PlanBuilder<T, V, M>, vectors: usize) -> Result<Self> {
-        Self::with(settings, 1, vectors, Kept::Totals(vectors.saturating_mul(2)))
+        let mut new = Self::with(settings, 1, vectors, Kept::Totals(vectors.saturating_mul(2)))?;
+        new.sum.be_patient();
+        Ok(new)
     }
 
-    fn with(settings: &PlanBuilder<T, V, M>, sets: usize, vectors: usize, kept: Kept) -> Result<Self> {
+    pub(super) fn with(
+        settings: &PlanBuilder<T, V, M>,
+        sets: usize,
+        vectors: usize,
+        kept: Kept,
+    ) -> Result<Self> {
         settings.check()?;
         let (runner, request) = (Runner::new(settings.chosen_device())?, with_sets(settings, sets));
         let sum = runner.call(|_, exec| {
@@ -54,13 +61,14 @@ impl<T: Real, V: Number<T>, M: Number<T>> Accumulator<T, V, M> {
 
     /// Adds one set of points of any length, with their values, `[vector][point]`. An error changes nothing.
     ///
-    /// Each call passes over the grid, so it is best given at least as many points as there are modes.
+    /// Short chunks are gathered until they are worth a pass over the grid. Under a memory limit they are not, and each
+    /// call is then best given at least as many points as there are modes.
     pub fn add<'a, 'b>(
         &mut self,
         points: impl Into<Points<'a>>,
         values: impl Into<View<'b, V>>,
     ) -> Result<()> {
-        self.add_of(&points.into(), values.into())
+        self.add_mixed(points, values.into())
     }
 
     /// Writes type 1 of all the points so far, `[vector][mode]`. More may be added afterwards.
@@ -81,13 +89,20 @@ impl<T: Real, V: Number<T>, M: Number<T>> Accumulator<T, V, M> {
 
     device_methods!();
 
-    pub(super) fn add_of<I: Number<T>>(&mut self, points: &Points, values: View<I>) -> Result<()> {
+    /// [`add`](Self::add) of real or complex values in this call. An accumulator of real values refuses complex ones.
+    pub fn add_mixed<'a, I: Number<T>>(
+        &mut self,
+        points: impl Into<Points<'a>>,
+        values: View<I>,
+    ) -> Result<()> {
+        self.sum.feed.spec.request.check_sides([I::IS_REAL, true])?;
         self.runner.call(|call, exec| {
-            let points = points.admit_in_place(call, self.sum.feed.shape.len())?;
+            let given = admit(call, &points.into(), self.sum.feed.shape.len())?;
+            let points = &given.points;
             ensure_sets(points.sets(), &self.sum.feed.spec.request)?;
             Axes::Points(points.count()).check(VALUES, values.origin)?;
             ensure_length(VALUES, values.len(), self.sum.vectors, points.count())?;
-            self.sum.add(exec, &points, I::numbers(call.admit(VALUES, values)?))
+            self.sum.add(exec, &given, I::numbers(call.admit(VALUES, values)?))
         })
     }
 }
@@ -120,7 +135,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Evaluator<T, V, M> {
         Self::with(settings, 1, modes.into())
     }
 
-    fn with(settings: &PlanBuilder<T, V, M>, sets: usize, modes: View<M>) -> Result<Self> {
+    pub(super) fn with(settings: &PlanBuilder<T, V, M>, sets: usize, modes: View<M>) -> Result<Self> {
         settings.check()?;
         let (runner, request) = (Runner::new(settings.chosen_device())?, with_sets(settings, sets));
         Axes::of(&request.modes, &request)[0].check(MODES, modes.origin)?;
@@ -140,12 +155,13 @@ impl<T: Real, V: Number<T>, M: Number<T>> Evaluator<T, V, M> {
     ) -> Result<()> {
         let (points, values) = (points.into(), values.into());
         self.runner.call(|call, exec| {
-            let points = points.admit_in_place(call, self.series.feed.shape.len())?;
+            let given = admit(call, &points, self.series.feed.shape.len())?;
+            let points = &given.points;
             ensure_sets(points.sets(), &self.series.feed.spec.request)?;
             Axes::Points(points.count()).check(VALUES, values.origin)?;
             ensure_length(VALUES, values.len(), self.series.vectors, points.count())?;
             call.admit(VALUES, values.as_view())?;
-            self.series.evaluate(exec, &points, V::numbers_mut(values.sink))
+            self.series.evaluate(exec, &given, V::numbers_mut(values.sink))
         })
     }
 
@@ -157,29 +173,11 @@ impl<T: Real, V: Number<T>, M: Number<T>> Evaluator<T, V, M> {
     device_methods!();
 }
 
-/// Whether chunks may succeed where a plan for all the points failed so.
-pub(super) fn calls_for_chunks(error: &Error) -> bool {
-    matches!(error, Error::MemoryLimit { .. } | Error::OutOfMemory { .. } | Error::TooLarge { .. })
-}
-
-/// A whole type 1 or, as the `adjoint`, type 2, of points that may be stacked.
-pub(super) fn transform<T: Real, I: Number<T>, O: Number<T>>(
-    settings: &PlanBuilder<T>,
-    points: &Points,
-    adjoint: bool,
-    (input, output): (View<I>, ViewMut<O>),
-) -> Result<()> {
-    settings.check()?;
-    let sets = points.unlimited_set_bounds(settings.request.modes.len())?.len() - 1;
-    if adjoint {
-        return Evaluator::with(&settings.clone().for_numbers::<O, I>(), sets, input)?
-            .evaluate(points, output);
-    }
-    let vectors = output.len() / settings.request.modes_per_set().saturating_mul(sets);
-    let mut sum =
-        Accumulator::with(&settings.clone().for_numbers::<I, O>(), sets, vectors, Kept::Totals(vectors))?;
-    sum.add(points, input)?;
-    sum.modes(output)
+fn admit<'a>(call: &mut Call, points: &Points<'a>, dimensions: usize) -> Result<Given<'a>> {
+    Ok(Given {
+        points: points.without_mask().admit_in_place(call, dimensions)?,
+        mask: points.admit_mask(call)?,
+    })
 }
 
 fn with_sets<T, V, M>(settings: &PlanBuilder<T, V, M>, sets: usize) -> Request {

@@ -38,6 +38,8 @@ impl<T: Real> DensityCompensation<T> {
     }
 
     forward_settings! {
+        /// See [`PlanBuilder::periods`].
+        periods(periods: &[f64]);
         /// Where to run. The default is [`Device::best`].
         device(device: &Device);
         /// See [`PlanBuilder::deterministic`].
@@ -56,14 +58,21 @@ impl<T: Real> DensityCompensation<T> {
             return Err(Error::invalid("number of iterations", 0, "use at least 1"));
         }
         let (given, output, request) = (points.into(), weights.into(), &self.settings.request);
-        Runner::new(self.settings.chosen_device())?.call(|call, exec| {
-            let points = given.admit(call, request.modes.len())?;
-            if output.len() != points.count() {
-                let needed = format!("{}, one for each point", points.count());
+        Runner::new(self.settings.chosen_device())?.with_subset(&given, request, |call, exec, subset| {
+            if output.len() != subset.all() {
+                let needed = format!("{}, one for each point", subset.all());
                 return Err(Error::LengthMismatch { name: NAME, found: output.len(), needed });
             }
             call.admit(NAME, output.as_view())?;
-            compensate(exec, (request, self.iterations), &points, output.sink)
+            subset.points(call, exec, |_, points| {
+                let settings = (request, self.iterations);
+                let Some(selection) = &subset.selection else {
+                    return compensate(exec, settings, points, output.sink);
+                };
+                let mut kept = exec.queue.array(selection.kept())?;
+                compensate(exec, settings, points, kept.sink())?;
+                exec.queue.writing(output.sink, |all| selection.scatter_reals(exec, kept.source(), all))
+            })
         })
     }
 }

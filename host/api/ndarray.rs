@@ -105,8 +105,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     }
 
     fn sides(&self) -> [Side; 2] {
-        let ([modes, points], request) = (self.axes(), &self.transform.spec.request);
-        [Side::new(request.sets, modes), Side::new(self.transform.maps(), points)]
+        let ([modes, points], [images, coils]) = (self.axes(), self.encoding.rows());
+        [Side::new(images, modes), Side::new(coils, points)]
     }
 }
 

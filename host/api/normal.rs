@@ -6,47 +6,44 @@ use std::marker::PhantomData;
 use num_complex::Complex;
 
 use super::admit::count_vectors;
+use super::model::model_setters;
 use super::runner::Runner;
 use super::shapes::{Axes, check_both};
-use super::weighting::{Weighting, weighting_setters};
-use super::{MODES, Number, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods};
+use super::{
+    MODES, Model, Number, PlanBuilder, PlanInfo, Points, Real, Terms, View, ViewMut, Weights, device_methods,
+};
+use crate::backend::Executor;
 use crate::error::Result;
-use crate::ops::normal::Normal;
+use crate::ops::model;
+use crate::ops::normal::Product;
+use crate::spec::Spec;
 
 /// The settings of a [`NormalOperator`], from [`NormalOperator::builder`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct NormalOperatorBuilder<'a, T, M = Complex<T>> {
-    mode: PhantomData<M>,
-    weighting: Weighting<'a, T>,
+    model: Model<'a, T, Complex<T>, M>,
 }
 
 impl<'a, T: Real, M: Number<T>> NormalOperatorBuilder<'a, T, M> {
-    weighting_setters!();
+    model_setters!(weights(impl Into<View<'a, T>>), maps(Weights<'a, T>), items(usize), terms(Terms<'a, T>));
 
-    /// Makes the operator, at the cost of one type 1 with twice the modes on each axis. It keeps no points.
+    /// Makes the operator in the Toeplitz form, at the cost of one type 1 with twice the modes on each axis. It keeps no points.
     /// With `K` terms it takes `K (K + 1) / 2` of those.
     ///
     /// If its doubled grid exceeds the memory limit or the free memory, it runs in parts, each on a grid of the
     /// modes' own size. If a GPU has no room for its spectrum either, that stays on the host.
     pub fn build<'b>(&self, points: impl Into<Points<'b>>) -> Result<NormalOperator<T, M>> {
-        let ((toeplitz, spec), runner) = self.weighting.build(&points.into(), |exec, model| {
-            let normal = Normal::new(exec, &model)?;
-            normal.description(exec, &model).map(|spec| (normal, spec))
-        })?;
-        let request = &self.weighting.settings.request;
-        let info = PlanInfo { width: 0, ..PlanInfo::new(&spec, &request.modes, &runner.device) };
-        Ok(NormalOperator {
-            toeplitz,
-            spare_bytes: request.memory_left(info.bytes),
-            info,
-            runner,
-            mode: PhantomData,
-        })
+        if self.model.settings.request.half_spectrum {
+            return self.model.at(points.into()).normal_operator();
+        }
+        NormalOperator::of(&self.model.at(points.into()), Product::toeplitz)
     }
 }
 
-/// `Aᴴ W A`, where `A` is type 2, in two FFTs whose cost does not depend on the number of points.
+/// `Aᴴ W A`, where `A` is type 2. Its Toeplitz form is two FFTs, whose cost does not depend on the number of points.
+/// [`Model::normal_operator`] takes that form only where it is the faster one.
+///
 /// With maps it is the sum of `Qᴴ Aᴴ W A Q` over them. With [`real_modes`](PlanBuilder::real_modes) in the settings,
 /// it takes real modes and gives the real part.
 ///
@@ -62,8 +59,9 @@ impl<'a, T: Real, M: Number<T>> NormalOperatorBuilder<'a, T, M> {
 /// ```
 pub struct NormalOperator<T, M = Complex<T>> {
     mode: PhantomData<M>,
-    pub(super) toeplitz: Normal<T>,
+    pub(super) product: Product<T>,
     info: PlanInfo,
+    is_half: bool,
     /// What the memory limit leaves for copies of host arrays.
     spare_bytes: usize,
     runner: Runner<T>,
@@ -74,7 +72,22 @@ impl<T: Real, M: Number<T>> NormalOperator<T, M> {
     /// the type 1 that builds it. The memory limit applies to what is kept, and separately to that
     /// type 1, whose input and output come on top.
     pub fn builder<'a>(settings: &PlanBuilder<T, Complex<T>, M>) -> NormalOperatorBuilder<'a, T, M> {
-        NormalOperatorBuilder { weighting: Weighting::new(&settings.clone().retyped()), mode: PhantomData }
+        NormalOperatorBuilder { model: Model::without_points(settings) }
+    }
+
+    pub(super) fn of(
+        model: &Model<T, Complex<T>, M>,
+        form: impl FnOnce(&Executor<T>, model::Model<T>) -> Result<(Product<T>, Spec)>,
+    ) -> Result<Self> {
+        let (((product, spec), mut runner), request) = (model.build(form)?, &model.settings.request);
+        let mut info = PlanInfo::new(&spec, &request.modes, &runner.device);
+        if let Product::Toeplitz(_) = product {
+            info.width = 0;
+        }
+        // It takes no values, so it has no more use for the mask.
+        (info.points, runner.mask) = (runner.points(info.points), None);
+        let (spare_bytes, is_half) = (request.memory_left(info.bytes), request.half_spectrum);
+        Ok(Self { product, spare_bytes, info, is_half, runner, mode: PhantomData })
     }
 
     /// Applies it to a batch of modes, `[vector][set or term][mode]`. Arrays are as for a [`Plan`](crate::Plan).
@@ -84,28 +97,29 @@ impl<T: Real, M: Number<T>> NormalOperator<T, M> {
         output: impl Into<ViewMut<'a, M>>,
     ) -> Result<()> {
         let (input, output, each) =
-            ((MODES, modes.into()), ("the output", output.into()), self.toeplitz.modes());
+            ((MODES, modes.into()), ("the output", output.into()), self.product.modes());
         check_both(
             [(input.0, input.1.origin), (output.0, output.1.origin)],
-            [Axes::Modes(&self.info.modes, false); 2],
+            [Axes::Modes(&self.info.modes, self.is_half); 2],
         )?;
         let vectors = count_vectors([(input.0, input.1.len(), each), (output.0, output.1.len(), each)])?;
         self.runner.batch((input, output), (vectors, self.spare_bytes), |exec, (input, output), _| {
-            self.toeplitz.apply(exec, M::numbers(input), M::numbers_mut(output))
+            self.product.apply(exec, M::numbers(input), M::numbers_mut(output))
         })
     }
 
-    /// Its grid, form and memory. It has no kernel, so the width is zero.
+    /// Its grid, form and memory. The Toeplitz form has no kernel, so its width is zero.
     pub fn info(&self) -> PlanInfo {
         self.info.clone()
     }
 
     /// A second handle on the same operator, as [`Plan::share`](crate::Plan::share) makes.
     pub fn share(&self) -> Result<Self> {
-        let (runner, toeplitz) = self.runner.share(|exec| self.toeplitz.share(exec))?;
+        let (runner, product) = self.runner.share(|exec| self.product.share(exec))?;
         Ok(Self {
-            toeplitz,
+            product,
             info: self.info.clone(),
+            is_half: self.is_half,
             spare_bytes: self.spare_bytes,
             runner,
             mode: PhantomData,
@@ -118,6 +132,6 @@ impl<T: Real, M: Number<T>> NormalOperator<T, M> {
 impl<T: Real, M: Number<T>> fmt::Debug for NormalOperator<T, M> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let mut fields = formatter.debug_struct("NormalOperator");
-        fields.field("modes", &self.toeplitz.modes()).field("bytes", &self.info.bytes).finish_non_exhaustive()
+        fields.field("modes", &self.product.modes()).field("bytes", &self.info.bytes).finish_non_exhaustive()
     }
 }

@@ -2,10 +2,9 @@
 
 use num_complex::Complex;
 
-use super::chunked::{self, calls_for_chunks};
-use super::{Plan, PlanBuilder, Points, Real, Type3Plan};
+use super::{Plan, Points, Real, Type3Plan};
 use crate::error::{Error, Result};
-use crate::host_memory;
+use crate::{host_memory, limits};
 
 /// From points to modes of this `shape`: `f[k] = Σⱼ values[j] exp(+i k·x[j])`, centred.
 ///
@@ -32,8 +31,9 @@ pub fn type1<'a, T: Real>(
         let needed = format!("{count}, one for each point, or a multiple");
         return Err(Error::LengthMismatch { name: "the array of values", found: values.len(), needed });
     }
-    let len = batch.saturating_mul(modes_per_vector(shape, sets));
-    transform(&Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)), &points, false, values, len)
+    let settings = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1));
+    let mut modes = host_memory::zeroed::<Complex<T>>(batch.saturating_mul(modes_per_vector(shape, sets)))?;
+    settings.type1(points, values.into(), (&mut modes).into()).map(|()| modes)
 }
 
 /// From centred modes of this `shape` to points: `c[j] = Σₖ modes[k] exp(-i k·x[j])`.
@@ -59,29 +59,8 @@ pub fn type2<'a, T: Real>(
     let (count, sets) = survey::<T>(&points, shape, tolerance)?;
     let batch = modes.len() / modes_per_vector(shape, sets);
     let settings = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1));
-    transform(&settings, &points, true, modes, batch.saturating_mul(count))
-}
-
-/// By one plan, or in chunks if that is too large.
-fn transform<T: Real>(
-    settings: &PlanBuilder<T>,
-    points: &Points,
-    adjoint: bool,
-    input: &[Complex<T>],
-    len: usize,
-) -> Result<Vec<Complex<T>>> {
-    let at_once = settings.build(points).and_then(|mut plan| {
-        let mut output = host_memory::zeroed(len)?;
-        if adjoint { plan.type2(input, &mut output) } else { plan.type1(input, &mut output) }.map(|()| output)
-    });
-    match at_once {
-        Err(error) if calls_for_chunks(&error) => {
-            let mut output = host_memory::zeroed(len)?;
-            chunked::transform(settings, points, adjoint, (input.into(), (&mut output).into()))
-                .map(|()| output)
-        }
-        outcome => outcome,
-    }
+    let mut values = host_memory::zeroed::<Complex<T>>(batch.saturating_mul(count))?;
+    settings.type2(points, modes.into(), (&mut values).into()).map(|()| values)
 }
 
 /// From sources `x` to targets `s` in one call, on the best device: `f[k] = Σⱼ values[j] exp(+i s[k]·x[j])`.
@@ -109,8 +88,13 @@ pub fn type3<'a, 'b, T: Real>(
 
 /// The numbers of points and sets, once the settings are known to be valid.
 fn survey<T: Real>(points: &Points, shape: &[usize], tolerance: f64) -> Result<(usize, usize)> {
-    Plan::<T>::builder(shape).tolerance(tolerance).check()?;
+    let settings = Plan::<T>::builder(shape).tolerance(tolerance);
+    settings.check()?;
     let bounds = points.unlimited_set_bounds(shape.len())?;
+    // Modes that no grid can hold are refused as such, before a result is allocated for them.
+    if modes_per_vector(shape, 1) > limits::MAX_CELLS {
+        settings.estimate(0)?;
+    }
     Ok((bounds[bounds.len() - 1], bounds.len() - 1))
 }
 

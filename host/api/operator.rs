@@ -102,9 +102,9 @@ macro_rules! linear_operators {
 
 linear_operators! {
     Plan<V, M>: M => V, type2, type1, |plan| plan.lengths();
-    LowRankPlan<>: Complex<T> => Complex<T>, type2, type1, |plan| plan.lengths();
+    LowRankPlan<>: Complex<T> => Complex<T>, type2, type1, |plan| plan.0.lengths();
     Type3Plan<>: Complex<T> => Complex<T>, forward, adjoint, |plan| plan.counts();
     Spreader<>: Complex<T> => Complex<T>, interpolate, spread, |spreader| spreader.lengths();
-    NormalOperator<M>: M => M, apply, apply, |normal| [normal.toeplitz.modes(); 2];
+    NormalOperator<M>: M => M, apply, apply, |normal| [normal.product.modes(); 2];
     WideField<>: T => Complex<T>, type2, type1, |field| field.imaging.lengths();
 }

@@ -11,11 +11,12 @@ use super::runner::{Runner, time_stages};
 use super::shapes::{Axes, check_both};
 use super::view::Origin;
 use super::{Device, MODES, Number, PlanBuilder, PlanInfo, Points, Real, VALUES, View, ViewMut, Weights};
-use crate::backend::StageTimes;
-use crate::error::Result;
+use crate::backend::{Array, StageTimes};
+use crate::error::{Error, Result};
 use crate::host_memory;
-use crate::ops::weights::ItemMaps;
-use crate::ops::{Transform, elements, gradient, squeeze};
+use crate::ops::low_rank::Encoding;
+use crate::ops::selection::Selection;
+use crate::ops::{Transform, gradient, squeeze};
 use crate::spec::{self, Request, Symmetry};
 
 /// Types 1 and 2 between one set of points and one shape of modes, with the workspace for both.
@@ -40,11 +41,9 @@ use crate::spec::{self, Request, Symmetry};
 /// `V` and `M` are the types of the values and of the modes. [`real_values`](PlanBuilder::real_values) and
 /// [`real_modes`](PlanBuilder::real_modes) make them `T`.
 pub struct Plan<T, V = Complex<T>, M = Complex<T>> {
-    /// The modes as the user gave them, with any axes of one mode.
-    pub(super) shape: Vec<usize>,
-    pub(super) transform: Transform<T>,
-    /// The transform holds one item's at a time.
-    pub(super) maps: ItemMaps<T>,
+    /// As the user gave them, with any axes of one mode.
+    pub(super) settings: Request,
+    pub(super) encoding: Encoding<T>,
     pub(super) gradient: Option<gradient::Workspace<T>>,
     pub(super) runner: Runner<T>,
     numbers: PhantomData<(V, M)>,
@@ -59,22 +58,19 @@ impl<T: Real> Plan<T> {
 
 impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     pub(crate) fn new(request: &Request, device: Device, given: &Points) -> Result<Self> {
-        let (runner, shape) = (Runner::new(device)?, request.modes.clone());
-        let request = squeeze::request(request).for_points(&given.set_bounds(shape.len())?);
-        let transform = runner.call(|call, exec| {
-            let spec = spec::plan(&request, exec.queue.cost_model())?;
-            squeeze::points(exec, &shape, &given.admit(call, shape.len())?, |points| {
-                Transform::new(exec, spec, points)
+        let mut runner = Runner::new(device)?;
+        let transform = runner.with_subset(given, request, |call, exec, subset| {
+            let spec = spec::plan(&squeeze::request(&subset.request), exec.queue.cost_model())?;
+            subset.points(call, exec, |_, points| {
+                squeeze::points(exec, &request.modes, points, |points| Transform::new(exec, spec, points))
             })
         })?;
-        Ok(Self {
-            shape,
-            transform,
-            maps: ItemMaps(vec![None]),
-            gradient: None,
-            runner,
-            numbers: PhantomData,
-        })
+        Ok(Self::of(request, Encoding::plain(transform), runner))
+    }
+
+    pub(super) fn of(settings: &Request, encoding: Encoding<T>, runner: Runner<T>) -> Self {
+        let settings = Request { symmetry: encoding.spec().request.symmetry, ..settings.clone() };
+        Self { settings, encoding, gradient: None, runner, numbers: PhantomData }
     }
 
     /// A second handle on the same sorted points and weights, for another thread or stream.
@@ -96,30 +92,25 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// # Ok::<(), rustnufft::Error>(())
     /// ```
     pub fn share(&self) -> Result<Self> {
-        let (runner, transform) = self.runner.share(|exec| self.transform.share(exec))?;
-        Ok(Self {
-            shape: self.shape.clone(),
-            transform,
-            maps: self.maps.clone(),
-            gradient: None,
-            runner,
-            numbers: PhantomData,
-        })
+        let (runner, encoding) = self.runner.share(|exec| self.encoding.share(exec))?;
+        Ok(Self::of(&self.settings, encoding, runner))
     }
 
-    /// Replaces the points, reusing the plan's memory where it can. Point weights go with the old
+    /// Replaces the points and their mask, reusing the plan's memory where it can. Point weights go with the old
     /// points; mode weights stay. After an error the plan still has its old points.
     pub fn set_points<'a>(&mut self, points: impl Into<Points<'a>>) -> Result<()> {
-        let (given, old) = (points.into(), &self.transform.spec);
-        let request = old.request.for_points(&given.set_bounds(self.shape.len())?);
+        self.require_plain("points")?;
         self.gradient.iter_mut().for_each(|workspace| workspace.knows_points = false);
-        // Planning afresh keeps results independent of the plan's past.
-        let same = (request == old.request).then(|| old.clone());
-        self.runner.call(|call, exec| {
+        let (settings, transform) = (&self.settings, &mut self.encoding.transform);
+        self.runner.with_subset(&points.into(), settings, |call, exec, subset| {
+            // Planning afresh keeps results independent of the plan's past.
+            let request = squeeze::request(&subset.request);
+            let same = (request == transform.spec.request).then(|| transform.spec.clone());
             let spec = same.map_or_else(|| spec::plan(&request, exec.queue.cost_model()), Ok)?;
-            let points = given.admit(call, self.shape.len())?;
-            squeeze::points(exec, &self.shape, &points, |points| {
-                self.transform.set_points(exec, spec, points)
+            subset.points(call, exec, |_, points| {
+                squeeze::points(exec, &settings.modes, points, |points| {
+                    transform.set_points(exec, spec, points)
+                })
             })
         })
     }
@@ -130,10 +121,11 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// the conjugate. Type 2 and then type 1 thus weigh by `|p|²`: for `Aᴴ W A`, set the square roots
     /// of `W`. The plan keeps a copy.
     pub fn set_point_weights(&mut self, weights: Weights<T>) -> Result<()> {
-        check_weights(&self.transform.spec.request, Symmetry::RealValues, &weights)?;
-        let points = self.transform.spec.request.points;
-        self.runner
-            .call(|call, exec| self.transform.set_point_weights(exec, weights.of_points(call, exec, points)?))
+        check_weights(&self.settings, Symmetry::RealValues, &weights)?;
+        let (points, transform) = ((self.points(), self.runner.selection()), &mut self.encoding.transform);
+        self.runner.call(|call, exec| {
+            weights.of_points(call, exec, points, |kept| transform.set_point_weights(exec, kept))
+        })
     }
 
     /// Sets one multiplier `q[k]` for each mode, such as a filter, or several such arrays, such as
@@ -149,10 +141,11 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// Gives each of so many items of a minibatch mode weights of its own, `[item][map][mode]`. A batch is then a
     /// whole number of minibatches, `[minibatch][item]`.
     pub fn set_mode_weights_of_items(&mut self, weights: Weights<T>, items: usize) -> Result<()> {
-        check_weights(&self.transform.spec.request, Symmetry::RealModes, &weights)?;
-        let map = ("the array of mode weights", self.transform.spec.request.modes_per_set(), self.axes()[0]);
-        self.maps = self.runner.call(|call, exec| weights.of_modes(call, exec, map, items))?;
-        self.transform.mode_weights = self.maps.0[0].clone();
+        self.require_plain("mode weights")?;
+        check_weights(&self.settings, Symmetry::RealModes, &weights)?;
+        let map = ("the array of mode weights", self.settings.modes_per_set(), self.axes()[0]);
+        self.encoding.maps = self.runner.call(|call, exec| weights.of_modes(call, exec, map, items))?;
+        self.encoding.transform.mode_weights = self.encoding.maps.0[0].clone();
         Ok(())
     }
 
@@ -162,7 +155,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         values: impl Into<View<'a, V>>,
         modes: impl Into<ViewMut<'a, M>>,
     ) -> Result<()> {
-        self.type1_of(values.into(), modes.into())
+        self.type1_mixed(values.into(), modes.into())
     }
 
     /// From modes to points: `values[j] = Σₖ modes[k] exp(-i k·x[j])`, with the default sign.
@@ -171,7 +164,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         modes: impl Into<View<'a, M>>,
         values: impl Into<ViewMut<'a, V>>,
     ) -> Result<()> {
-        self.type2_of(modes.into(), values.into())
+        self.type2_mixed(modes.into(), values.into())
     }
 
     /// Runs `transforms` on this plan, and tells how long each stage took over all of them.
@@ -180,7 +173,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         time_stages(self, |plan| &mut plan.runner, transforms)
     }
 
-    /// The indices of the points, in the order that the plan visits them. Each stacked set keeps its own range.
+    /// The indices of the points, in the order that the plan visits them. Each stacked set keeps its own range,
+    /// and the points that a mask leaves out are missing.
     ///
     /// Transforms are faster if you store the points and their values in that order, and set the points again.
     /// It differs between devices and settings, and on a GPU a little between runs.
@@ -195,19 +189,27 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// # Ok::<(), rustnufft::Error>(())
     /// ```
     pub fn point_order(&self) -> Result<Vec<usize>> {
-        let mut order = host_memory::zeroed(self.transform.spec.request.points)?;
-        match self.runner.call(|_, exec| {
-            self.transform.order()?.map(|own| exec.queue.download(own.source())).transpose()
-        })? {
-            Some(indices) => order.iter_mut().zip(indices).for_each(|(wide, index)| *wide = index as usize),
-            None => order.iter_mut().zip(0..).for_each(|(wide, index)| *wide = index),
-        }
-        Ok(order)
+        let mut order = host_memory::zeroed(self.encoding.spec().request.points)?;
+        order.iter_mut().zip(0..).for_each(|(point, index)| *point = index);
+        self.runner.call(|_, exec| {
+            let own = self.encoding.transform.order()?;
+            for indices in
+                own.iter().map(Array::source).chain(self.runner.selection().map(Selection::indices))
+            {
+                let indices = exec.queue.download(indices)?;
+                order.iter_mut().for_each(|point| *point = indices[*point] as usize);
+            }
+            Ok(order)
+        })
     }
 
     /// The plan's choices, expected error and memory.
     pub fn info(&self) -> PlanInfo {
-        PlanInfo::new(&self.transform.spec, &self.shape, self.device())
+        let mut info = PlanInfo::new(self.encoding.spec(), &self.settings.modes, self.device());
+        if let Some(terms) = self.encoding.terms() {
+            info.method = format!("{terms} terms, {}", info.method);
+        }
+        self.runner.with_mask(PlanInfo { bytes: self.encoding.bytes(), ..info })
     }
 
     /// The device that it runs on.
@@ -222,60 +224,57 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         self.runner.set_stream(device)
     }
 
-    pub(super) fn type1_of<I: Number<T>, O: Number<T>>(
+    /// [`type1`](Self::type1) with either side real or complex in this call, whatever the plan's own types are.
+    /// Real modes get the real part. It takes the fastest way that the weights allow.
+    pub fn type1_mixed<I: Number<T>, O: Number<T>>(
         &mut self,
         values: View<I>,
         modes: ViewMut<O>,
     ) -> Result<()> {
-        let [modes_each, values_each] = self.lengths();
+        let ([modes_each, values_each], spare_bytes) = (self.lengths(), self.spare_bytes());
         self.check_axes(modes.origin, values.origin)?;
         let vectors = count_vectors([(VALUES, values.len(), values_each), (MODES, modes.len(), modes_each)])?;
-        self.runner.batch(
+        self.runner.batch_from_points(
             ((VALUES, values), (MODES, modes)),
-            (vectors, self.spare_bytes()),
-            |exec, (values, mut modes), minibatches| {
-                let [modes_each, values_each] = self.transform.lengths();
-                self.maps.runs(0, minibatches * self.maps.items()).try_for_each(|(run, maps)| {
-                    let (values, modes) =
-                        (values.part(elements(&run, values_each)), modes.part(elements(&run, modes_each)));
-                    self.transform.mode_weights = maps.clone();
-                    self.transform.type1(exec, I::numbers(values), O::numbers_mut(modes))
-                })
+            (vectors, spare_bytes),
+            |exec, (values, modes), _| {
+                self.encoding.type1(exec, 0, I::numbers(values), O::numbers_mut(modes))
             },
         )
     }
 
-    pub(super) fn type2_of<I: Number<T>, O: Number<T>>(
+    /// [`type2`](Self::type2) likewise. Real values get the real part.
+    pub fn type2_mixed<I: Number<T>, O: Number<T>>(
         &mut self,
         modes: View<I>,
         values: ViewMut<O>,
     ) -> Result<()> {
-        let [modes_each, values_each] = self.lengths();
+        let ([modes_each, values_each], spare_bytes) = (self.lengths(), self.spare_bytes());
         self.check_axes(modes.origin, values.origin)?;
         let vectors = count_vectors([(MODES, modes.len(), modes_each), (VALUES, values.len(), values_each)])?;
-        self.runner.batch(
+        self.runner.batch_to_points(
             ((MODES, modes), (VALUES, values)),
-            (vectors, self.spare_bytes()),
-            |exec, (modes, mut values), minibatches| {
-                let [modes_each, values_each] = self.transform.lengths();
-                self.maps.runs(0, minibatches * self.maps.items()).try_for_each(|(run, maps)| {
-                    let (modes, values) =
-                        (modes.part(elements(&run, modes_each)), values.part(elements(&run, values_each)));
-                    self.transform.mode_weights = maps.clone();
-                    self.transform.type2(exec, I::numbers(modes), O::numbers_mut(values))
-                })
+            (vectors, spare_bytes),
+            |exec, (modes, values), _| {
+                self.encoding.type2(exec, 0, I::numbers(modes), O::numbers_mut(values))
             },
         )
     }
 
+    /// The caller's, with any that a mask leaves out.
+    pub(super) fn points(&self) -> usize {
+        self.runner.points(self.encoding.spec().request.points)
+    }
+
     /// Those of the modes and of the values of one minibatch.
     pub(super) fn lengths(&self) -> [usize; 2] {
-        self.transform.lengths().map(|len| len.saturating_mul(self.maps.items()))
+        let values = self.encoding.rows()[1].saturating_mul(self.points());
+        [self.encoding.lengths()[0], values].map(|len| len.saturating_mul(self.encoding.items()))
     }
 
     /// Those of the modes and of the values.
     pub(super) fn axes(&self) -> [Axes<'_>; 2] {
-        Axes::of(&self.shape, &self.transform.spec.request)
+        [Axes::Modes(&self.settings.modes, self.settings.half_spectrum), Axes::Points(self.points())]
     }
 
     pub(super) fn check_axes(&self, modes: Origin, values: Origin) -> Result<()> {
@@ -283,7 +282,16 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     }
 
     fn spare_bytes(&self) -> usize {
-        self.transform.spec.request.memory_left(self.transform.spec.footprint.bytes)
+        self.encoding.spec().request.memory_left(self.encoding.bytes())
+    }
+
+    /// Terms and stacked maps belong to the points and the maps that they were made with.
+    fn require_plain(&self, name: &'static str) -> Result<()> {
+        let remedy = "a plan with terms or stacked maps keeps its own; make a new plan from the model";
+        self.encoding
+            .is_plain()
+            .then_some(())
+            .ok_or_else(|| Error::invalid(name, format_args!("for this plan"), remedy))
     }
 }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::admit::Call;
 use super::{Buffer, Coordinate, View};
-use crate::backend::{Axes, Axis, Coordinates};
+use crate::backend::{Axes, Axis, Coordinates, Source};
 use crate::error::{Error, Result};
 use crate::limits;
 
-/// Coordinates in radians, of period 2π. Any finite value will do. Coordinate `i` pairs with axis `i`
-/// of the modes.
+/// Coordinates, in radians unless the settings have other [`periods`](crate::PlanBuilder::periods). Any finite value
+/// will do. Coordinate `i` pairs with axis `i` of the modes.
 ///
 /// Functions take `impl Into<Points>`:
 ///
@@ -37,6 +37,7 @@ pub struct Points<'a> {
     views: AxisViews<'a>,
     interleaved_axes: Option<usize>,
     set_lengths: Option<&'a [usize]>,
+    mask: Option<View<'a, u8>>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,7 +50,7 @@ impl<'a> Points<'a> {
     /// One array for each axis.
     pub fn from_axes<C: Coordinate>(axes: impl IntoIterator<Item = impl Into<View<'a, C>>>) -> Self {
         let views = C::axis_views(axes.into_iter().map(Into::into).collect());
-        Self { views, interleaved_axes: None, set_lengths: None }
+        Self { views, interleaved_axes: None, set_lengths: None, mask: None }
     }
 
     /// One row-major array of shape (points, `dimensions`).
@@ -64,6 +65,53 @@ impl<'a> Points<'a> {
     #[must_use]
     pub fn stacked(self, lengths: &'a [usize]) -> Self {
         Self { set_lengths: Some(lengths), ..self }
+    }
+
+    /// Leaves out each point whose flag is false, such as padding or a bad sample.
+    ///
+    /// Arrays keep an element for each point. At the points left out, coordinates, weights and input may be anything,
+    /// even NaN, and output is zero. The operator is made of the other points alone. Its first call with a larger batch
+    /// than before allocates a copy of their values.
+    ///
+    /// ```
+    /// use rustnufft::{Complex64, Plan, Points};
+    ///
+    /// let points = Points::from(&[0.0, f64::NAN, 0.0]).mask(&[true, false, true]);
+    /// let values = Plan::<f64>::builder(&[4]).build(points)?.type2_vec(&[Complex64::ONE; 4])?;
+    /// assert!((values[2] - 4.0).norm() < 1e-5 && values[1] == Complex64::ZERO);
+    /// # Ok::<(), rustnufft::Error>(())
+    /// ```
+    #[must_use]
+    pub fn mask(self, keep: &'a [bool]) -> Self {
+        self.mask_bytes(bytemuck::cast_slice::<bool, u8>(keep))
+    }
+
+    /// [`mask`](Self::mask) with a byte for each point, which may be on a GPU. A zero leaves its point out.
+    #[must_use]
+    pub fn mask_bytes(self, keep: impl Into<View<'a, u8>>) -> Self {
+        Self { mask: Some(keep.into()), ..self }
+    }
+
+    /// The mask, where it is, if there is one and there are points.
+    pub(crate) fn admit_mask(&self, call: &mut Call) -> Result<Option<Source<'a, u8>>> {
+        match self.mask.map(|mask| mask.len()) {
+            Some(found) if found != self.count() => {
+                let needed = format!("{}, one for each point", self.count());
+                Err(Error::LengthMismatch { name: "the mask", found, needed })
+            }
+            _ => {
+                self.mask.filter(|mask| !mask.is_empty()).map(|mask| call.admit("the mask", mask)).transpose()
+            }
+        }
+    }
+
+    pub(crate) fn without_mask(&self) -> Self {
+        Self { mask: None, ..self.clone() }
+    }
+
+    /// The bytes of one point's coordinates.
+    pub(crate) fn bytes_each(&self) -> usize {
+        self.dimensions() * if matches!(self.views, AxisViews::Single(_)) { 4 } else { 8 }
     }
 
     pub(crate) fn dimensions(&self) -> usize {
@@ -142,6 +190,13 @@ impl<'a> Points<'a> {
     }
 
     fn admit_as(&self, call: &mut Call, set_bounds: Vec<usize>, stages: bool) -> Result<Coordinates<'a>> {
+        if self.mask.is_some() {
+            return Err(Error::invalid(
+                "mask",
+                format_args!("on these points"),
+                "they take none; leave the points out",
+            ));
+        }
         let axes = match &self.views {
             AxisViews::Single(views) => Axes::Single(self.admit_axes(call, views, stages)?),
             AxisViews::Double(views) => Axes::Double(self.admit_axes(call, views, stages)?),
@@ -175,6 +230,12 @@ impl fmt::Debug for Points<'_> {
             .field("dimensions", &dimensions)
             .field("sets", &sets)
             .finish()
+    }
+}
+
+impl<'a, C: Coordinate> From<View<'a, C>> for Points<'a> {
+    fn from(axis: View<'a, C>) -> Self {
+        Self::from_axes([axis])
     }
 }
 

@@ -57,13 +57,23 @@ impl<T: Real, V: Number<T>> PlanBuilder<T, V, Complex<T>> {
     }
 }
 
-impl<T: Real, M: Number<T>> PlanBuilder<T, T, M> {
+impl<T: Real, V: Number<T>, M: Number<T>> PlanBuilder<T, V, M> {
     /// Stores only the frequencies from 0 to `N / 2` of the last axis, as `rfft` does. The modes of real values at `-k`
     /// are the conjugates of those at `k`, so nothing is lost.
     ///
     /// Type 2 stays the adjoint: it sums over the stored modes, and unlike `irfft` counts none of them twice.
     pub fn half_spectrum(mut self) -> Self {
         self.request.half_spectrum = true;
+        self
+    }
+}
+
+impl<T: Real> PlanBuilder<T> {
+    /// For a program that learns only at run time which sides are real: sizes the grids as
+    /// [`real_values`](Self::real_values) and [`real_modes`](Self::real_modes) do, but keeps the type. Call
+    /// [`type1_mixed`](crate::Plan::type1_mixed) and its like, which refuse a complex array where the grids need a real one.
+    pub fn only_real(mut self, values: bool, modes: bool) -> Self {
+        self.request.symmetry = Symmetry::of([values, modes]);
         self
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use super::admit::{Call, Named, ensure_same_place};
+use super::mask::Mask;
 use super::{Device, Element, Real, View, ViewMut};
 #[cfg(gpu)]
 use crate::backend::gpu::transfer::Pipeline;
@@ -15,6 +16,7 @@ pub struct Runner<T> {
     pub device: Device,
     /// Its queue stands for the device's, and can be exchanged under the stages that hold it.
     pub exec: Executor<T>,
+    pub(super) mask: Option<Mask<T>>,
     #[cfg(gpu)]
     pipeline: Pipeline,
 }
@@ -29,6 +31,7 @@ impl<T: Real> Runner<T> {
         Self {
             device,
             exec: T::executor(private),
+            mask: None,
             #[cfg(gpu)]
             pipeline: Pipeline::default(),
         }
@@ -41,8 +44,12 @@ impl<T: Real> Runner<T> {
     /// The runner of a second handle, and what `share` makes on it.
     pub fn share<S>(&self, share: impl FnOnce(&Executor<T>) -> Result<S>) -> Result<(Self, S)> {
         let [queue, private] = self.exec.queue.branch()?;
-        let runner = Self::on(Device { queue }, private);
-        runner.call(|_, exec| share(exec)).map(|shared| (runner, shared))
+        let mut runner = Self::on(Device { queue }, private);
+        let selection = self.mask.as_ref().map(|mask| mask.selection.clone());
+        let (mask, shared) = runner
+            .call(|_, exec| Ok((selection.map(|kept| Mask::new(exec, kept)).transpose()?, share(exec)?)))?;
+        runner.mask = mask;
+        Ok((runner, shared))
     }
 
     pub fn set_stream(&mut self, device: &Device) -> Result<()> {
@@ -60,14 +67,23 @@ impl<T: Real> Runner<T> {
 
     /// Admits the arrays, and calls `work` on some of their `vectors` at a time, on the device. Copies of host
     /// arrays stay within `spare_bytes` if one vector does.
-    #[cfg_attr(not(gpu), allow(unused_variables))]
     pub fn batch<I: Element, O: Element>(
+        &mut self,
+        arrays: (Named<View<I>>, Named<ViewMut<O>>),
+        size: (usize, usize),
+        mut work: impl FnMut(&Executor<T>, (Source<I>, Sink<O>), usize) -> Result<()>,
+    ) -> Result<()> {
+        self.batch_with_mask(arrays, size, |exec, _, arrays, vectors| work(exec, arrays, vectors))
+    }
+
+    #[cfg_attr(not(gpu), allow(unused_variables))]
+    pub(super) fn batch_with_mask<I: Element, O: Element>(
         &mut self,
         (input, output): (Named<View<I>>, Named<ViewMut<O>>),
         (vectors, spare_bytes): (usize, usize),
-        mut work: impl FnMut(&Executor<T>, (Source<I>, Sink<O>), usize) -> Result<()>,
+        mut work: impl FnMut(&Executor<T>, Option<&mut Mask<T>>, (Source<I>, Sink<O>), usize) -> Result<()>,
     ) -> Result<()> {
-        let exec = &self.exec;
+        let (exec, mask) = (&self.exec, &mut self.mask);
         Call::on(&exec.queue, |call| {
             let (input, output) = call.admit_both(input, output)?;
             if vectors == 0 {
@@ -77,11 +93,12 @@ impl<T: Real> Runner<T> {
             if let Some(stream) = exec.queue.stream()
                 && !(exec.queue.reaches(&input) && exec.queue.reaches(&output.as_source()))
             {
-                let work =
-                    &mut |input: Source<I>, output: Sink<O>, vectors| work(exec, (input, output), vectors);
+                let work = &mut |input: Source<I>, output: Sink<O>, vectors| {
+                    work(exec, mask.as_mut(), (input, output), vectors)
+                };
                 return self.pipeline.run((exec, stream), (input, output), (vectors, spare_bytes), work);
             }
-            work(exec, (input, output), vectors)
+            work(exec, mask.as_mut(), (input, output), vectors)
         })
     }
 }

@@ -11,7 +11,7 @@ use super::points::AxisViews;
 use crate::backend::{Executor, Numbers, NumbersMut, Queue, Sink, Source};
 use crate::spec::Precision;
 
-/// What a [`Buffer`](super::Buffer) or a [`View`] can hold: `f32`, `f64`, or a [`Complex`] of either.
+/// What a [`Buffer`](super::Buffer) or a [`View`] can hold: `f32`, `f64`, a [`Complex`] of either, or a mask's `u8`.
 pub trait Element: Copy + Default + Debug + PartialEq + Send + Sync + 'static + sealed::Element {}
 
 /// The precision of a transform: `f32` or `f64`. Generic code that also computes with it wants [`Scalar`].
@@ -76,6 +76,9 @@ macro_rules! impl_number {
 
 impl_number!(T, Real);
 impl_number!(Complex<T>, Complex);
+
+impl sealed::Element for u8 {}
+impl Element for u8 {}
 
 impl<T: Real> sealed::Element for Complex<T> {}
 impl<T: Real> Element for Complex<T> {}

@@ -71,6 +71,8 @@ impl<T: Real, V: Number<T>> SpreaderBuilder<T, V> {
         upsampling(factor: f64);
         /// Where to run. The default is [`Device::best`].
         device(device: &Device);
+        /// See [`PlanBuilder::periods`]. Each takes the place of 2π on its axis.
+        periods(periods: &[f64]);
         /// See [`PlanBuilder::max_batch`].
         max_batch(vectors: usize);
         /// See [`PlanBuilder::deterministic`].
@@ -91,8 +93,8 @@ impl<T: Real, V: Number<T>> SpreaderBuilder<T, V> {
     /// Makes the spreader, which keeps its own folded and sorted copy of the points.
     pub fn build<'a>(&self, points: impl Into<Points<'a>>) -> Result<Spreader<T, V>> {
         self.settings.check()?;
-        let runner = Runner::new(self.settings.chosen_device())?;
-        let spreading = prepare(&runner, &self.settings.request, self.centered, &points.into())?;
+        let mut runner = Runner::new(self.settings.chosen_device())?;
+        let spreading = prepare(&mut runner, &self.settings.request, self.centered, &points.into())?;
         Ok(Spreader { spreading, centered: self.centered, runner, numbers: PhantomData })
     }
 }
@@ -133,7 +135,8 @@ impl<T: Real> Spreader<T> {
 impl<T: Real, V: Number<T>> Spreader<T, V> {
     /// Replaces the points, and drops their weights. After an error the old ones remain.
     pub fn set_points<'a>(&mut self, points: impl Into<Points<'a>>) -> Result<()> {
-        self.spreading = prepare(&self.runner, &self.spreading.spec.request, self.centered, &points.into())?;
+        self.spreading =
+            prepare(&mut self.runner, &self.spreading.spec.request, self.centered, &points.into())?;
         Ok(())
     }
 
@@ -141,8 +144,9 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
     /// multiplies its inputs by the conjugate.
     pub fn set_point_weights(&mut self, weights: Weights<T>) -> Result<()> {
         check_weights(&self.spreading.spec.request, Symmetry::RealValues, &weights)?;
-        let points = self.spreading.spec.request.points;
-        self.runner.call(|call, exec| self.spreading.set_weights(weights.of_points(call, exec, points)?))
+        let points = (self.lengths()[1], self.runner.selection());
+        self.runner
+            .call(|call, exec| weights.of_points(call, exec, points, |kept| self.spreading.set_weights(kept)))
     }
 
     /// Overwrites the grid: `grid[l] = Σⱼ values[j] φ(l - n x[j] / 2π)`, periodically on each axis.
@@ -151,14 +155,17 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
         values: impl Into<View<'a, V>>,
         grid: impl Into<ViewMut<'a, V>>,
     ) -> Result<()> {
-        self.spread_of(values.into(), grid.into())
+        self.spread_mixed(values.into(), grid.into())
     }
 
-    pub(super) fn spread_of<E: Number<T>>(&mut self, values: View<E>, grid: ViewMut<E>) -> Result<()> {
+    /// [`spread`](Self::spread) of real or complex numbers in this call, whatever the spreader's own type is. Real ones
+    /// need real weights.
+    pub fn spread_mixed<E: Number<T>>(&mut self, values: View<E>, grid: ViewMut<E>) -> Result<()> {
+        self.spreading.check_type(E::IS_REAL)?;
         let [cells, points] = self.lengths();
         check_both([(GRID, grid.origin), (VALUES, values.origin)], self.axes())?;
         let vectors = count_vectors([(VALUES, values.len(), points), (GRID, grid.len(), cells)])?;
-        self.runner.batch(
+        self.runner.batch_from_points(
             ((VALUES, values), (GRID, grid)),
             (vectors, usize::MAX),
             |exec, (values, grids), _| match E::numbers_mut(grids) {
@@ -174,14 +181,16 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
         grid: impl Into<View<'a, V>>,
         values: impl Into<ViewMut<'a, V>>,
     ) -> Result<()> {
-        self.interpolate_of(grid.into(), values.into())
+        self.interpolate_mixed(grid.into(), values.into())
     }
 
-    pub(super) fn interpolate_of<E: Number<T>>(&mut self, grid: View<E>, values: ViewMut<E>) -> Result<()> {
+    /// [`interpolate`](Self::interpolate) likewise.
+    pub fn interpolate_mixed<E: Number<T>>(&mut self, grid: View<E>, values: ViewMut<E>) -> Result<()> {
+        self.spreading.check_type(E::IS_REAL)?;
         let [cells, points] = self.lengths();
         check_both([(GRID, grid.origin), (VALUES, values.origin)], self.axes())?;
         let vectors = count_vectors([(GRID, grid.len(), cells), (VALUES, values.len(), points)])?;
-        self.runner.batch(
+        self.runner.batch_to_points(
             ((GRID, grid), (VALUES, values)),
             (vectors, usize::MAX),
             |exec, (grids, values), _| match (E::numbers(grids), E::numbers_mut(values)) {
@@ -206,7 +215,14 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
         // The grids are the caller's, unless they are real.
         let kept = if size_of::<V>() == size_of::<T>() { 0 } else { grids * info.vectors_in_flight };
         let (method, bytes) = ("spreading alone".into(), info.bytes.saturating_sub(kept));
-        PlanInfo { grid: spec.grid.clone(), width: spec.kernel.width, upsampling, method, bytes, ..info }
+        self.runner.with_mask(PlanInfo {
+            grid: spec.grid.clone(),
+            width: spec.kernel.width,
+            upsampling,
+            method,
+            bytes,
+            ..info
+        })
     }
 
     /// Its kernel.
@@ -223,12 +239,12 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
     device_methods!();
 
     fn axes(&self) -> [Axes<'_>; 2] {
-        Axes::of(&self.spreading.spec.grid, &self.spreading.spec.request)
+        [Axes::Modes(&self.spreading.spec.grid, false), Axes::Points(self.lengths()[1])]
     }
 
     /// Those of one vector of grids, and of one of values.
     pub(super) fn lengths(&self) -> [usize; 2] {
-        [self.spreading.cells(), self.spreading.spec.request.points]
+        [self.spreading.cells(), self.runner.points(self.spreading.spec.request.points)]
     }
 }
 
@@ -247,17 +263,18 @@ fn plan(request: &Request, device: &Device) -> Result<Spec> {
 }
 
 fn prepare<T: Real>(
-    runner: &Runner<T>,
+    runner: &mut Runner<T>,
     request: &Request,
     centered: bool,
     given: &Points,
 ) -> Result<Spreading<T>> {
-    runner.call(|call, exec| {
-        let points = given.admit(call, request.modes.len())?;
-        let spec = plan(&request.for_points(&points.set_bounds), &runner.device)?;
+    let device = runner.device.clone();
+    runner.with_subset(given, request, |call, exec, subset| {
+        let spec = plan(&subset.request, &device)?;
         // The sort's tables grow with the grid, so one that cannot exist is refused first.
         exec.queue.ensure_available(spec.cells() * size_of::<Complex<T>>() / 16)?;
-        if centered { Spreading::centered(exec, spec, &points) } else { Spreading::new(exec, spec, &points) }
+        let make = if centered { Spreading::centered } else { Spreading::new };
+        subset.points(call, exec, |_, points| make(exec, spec, points))
     })
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use num_complex::Complex;
 
 use super::admit::Call;
+use super::mask::{Subset, with_kept};
 use super::shapes::Axes;
 use super::{Real, Weights};
 use crate::backend::{Executor, Numbers};
@@ -12,7 +13,6 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::ops::low_rank::{self, Maps};
 use crate::ops::weights::{as_complex, check_finite};
-use crate::spec::Request;
 
 const POINT_MAPS: &str = "the array of point maps";
 const MODE_MAPS: &str = "the array of mode maps";
@@ -46,8 +46,9 @@ impl<'a, T: Real> Terms<'a, T> {
         self,
         call: &mut Call,
         exec: &Executor<T>,
-        (request, axes): (&Request, Axes),
+        (subset, axes): (&Subset, Axes),
     ) -> Result<low_rank::Terms<T>> {
+        let request = &subset.request;
         if self.count == 0 {
             return Err(Error::invalid("number of terms", 0, "use at least 1"));
         }
@@ -56,31 +57,46 @@ impl<'a, T: Real> Terms<'a, T> {
             let remedy = "a subspace has one set; give each point the basis of its frame instead";
             return Err(Error::invalid("number of point sets", request.sets, remedy));
         }
-        self.point_maps.check_axes(POINT_MAPS, Axes::Points(request.points))?;
+        self.point_maps.check_axes(POINT_MAPS, Axes::Points(subset.all()))?;
         self.mode_maps.check_axes(MODE_MAPS, axes)?;
-        let mut keep = |maps: Weights<T>, name, (len, each): (usize, &str)| {
-            let Some(given) = maps.admit(call, name)? else { return Ok(None) };
-            if Some(given.len()) != self.count.checked_mul(len) {
-                let needed = format!("{len}, one for each {each}, for each of {} terms", self.count);
-                return Err(Error::LengthMismatch { name, found: given.len(), needed });
-            }
-            let mut array = exec.queue.array::<Complex<T>>(given.len())?;
-            match given {
-                Numbers::Complex(source) => exec.queue.copy(source, array.sink()),
-                Numbers::Real(source) => exec.queue.reading(source, |reals| {
-                    as_complex(exec, Numbers::Real(reals), |source| exec.queue.copy(source, array.sink()))
-                }),
-            }?;
-            check_finite(exec, name, Numbers::Complex(array.source()))?;
-            Ok(Some(Maps { array: Arc::new(array), len }))
-        };
-        let point_maps = keep(self.point_maps, POINT_MAPS, (request.points, "point"))?;
+        let mut admit =
+            |maps: Weights<'a, T>, name, (len, each): (usize, &str)| match maps.admit(call, name)? {
+                Some(given) if Some(given.len()) != self.count.checked_mul(len) => {
+                    let needed = format!("{len}, one for each {each}, for each of {} terms", self.count);
+                    Err(Error::LengthMismatch { name, found: given.len(), needed })
+                }
+                given => Ok(given),
+            };
+        let of_points = admit(self.point_maps, POINT_MAPS, (subset.all(), "point"))?
+            .ok_or_else(|| Error::invalid("point maps", format_args!("None"), "each term needs one"))?;
+        let of_modes = admit(self.mode_maps, MODE_MAPS, (request.modes_per_set(), "mode"))?;
         Ok(low_rank::Terms {
             count: self.count,
-            point_maps: point_maps
-                .ok_or_else(|| Error::invalid("point maps", format_args!("None"), "each term needs one"))?,
-            mode_maps: keep(self.mode_maps, MODE_MAPS, (request.modes_per_set(), "mode"))?,
-            is_real: matches!(self.point_maps, Weights::Real(_)),
+            point_maps: with_kept(exec, subset.selection.as_deref(), of_points, |kept| {
+                keep_maps(exec, POINT_MAPS, kept, request.points)
+            })?,
+            mode_maps: of_modes
+                .map(|maps| keep_maps(exec, MODE_MAPS, maps, request.modes_per_set()))
+                .transpose()?,
+            is_real: of_points.is_real(),
         })
     }
+}
+
+/// A checked, complex copy of maps that have `len` multipliers each.
+pub(super) fn keep_maps<T: Real>(
+    exec: &Executor<T>,
+    name: &'static str,
+    given: Numbers<T>,
+    len: usize,
+) -> Result<Maps<T>> {
+    let mut array = exec.queue.array::<Complex<T>>(given.len())?;
+    match given {
+        Numbers::Complex(source) => exec.queue.copy(source, array.sink()),
+        Numbers::Real(source) => exec.queue.reading(source, |reals| {
+            as_complex(exec, Numbers::Real(reals), |source| exec.queue.copy(source, array.sink()))
+        }),
+    }?;
+    check_finite(exec, name, Numbers::Complex(array.source()))?;
+    Ok(Maps { array: Arc::new(array), len })
 }

@@ -8,13 +8,16 @@ use super::admit::count_vectors;
 use super::runner::{Runner, time_stages};
 use super::shapes::{Axes, check_both};
 use super::{
-    Device, Element, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods, forward_settings,
+    Device, Number, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods, forward_settings,
 };
-use crate::backend::{Numbers, Source, StageTimes};
+use crate::backend::StageTimes;
 use crate::error::{Error, Result};
 use crate::ops::type3::{Type3, Way};
 use crate::spec::type3::{Layout, Type3Spec, least_tolerance};
 use crate::spec::{Request, Sign};
+
+const SOURCES: &str = "the array of the sources' values";
+const TARGETS: &str = "the array of the targets' values";
 
 /// The settings of a [`Type3Plan`], from [`Type3Plan::builder`]. They are checked when it is used.
 #[derive(Clone, Debug)]
@@ -64,14 +67,16 @@ impl<T: Real> Type3PlanBuilder<T> {
     ///
     /// With [`stacked`](Points::stacked) sources, each set goes to its own set of stacked targets. If the
     /// targets are not stacked, each set goes to all of them, and a vector of results is `[set][target]`.
+    /// Only the sources take a [`mask`](Points::mask).
     pub fn build<'a, 'b>(
         &self,
         sources: impl Into<Points<'a>>,
         targets: impl Into<Points<'b>>,
     ) -> Result<Type3Plan<T>> {
         self.check()?;
-        let (runner, request) = (Runner::new(self.settings.chosen_device())?, self.settings.request.clone());
-        let (type3, sets) = prepare(&runner, &request, &sources.into(), &targets.into())?;
+        let (mut runner, request) =
+            (Runner::new(self.settings.chosen_device())?, self.settings.request.clone());
+        let (type3, sets) = prepare(&mut runner, &request, &sources.into(), &targets.into())?;
         Ok(Type3Plan { type3, sets, request, runner })
     }
 }
@@ -109,7 +114,7 @@ impl<T: Real> Type3Plan<T> {
         sources: impl Into<Points<'a>>,
         targets: impl Into<Points<'b>>,
     ) -> Result<()> {
-        (self.type3, self.sets) = prepare(&self.runner, &self.request, &sources.into(), &targets.into())?;
+        (self.type3, self.sets) = prepare(&mut self.runner, &self.request, &sources.into(), &targets.into())?;
         Ok(())
     }
 
@@ -119,7 +124,7 @@ impl<T: Real> Type3Plan<T> {
         values: impl Into<View<'a, Complex<T>>>,
         output: impl Into<ViewMut<'a, Complex<T>>>,
     ) -> Result<()> {
-        self.run(Way::Forward, values.into(), output.into())
+        self.forward_mixed(values.into(), output.into())
     }
 
     /// From targets to sources: `output[j] = Σₖ values[k] exp(-i s[k]·x[j])`, with the default sign.
@@ -128,7 +133,7 @@ impl<T: Real> Type3Plan<T> {
         values: impl Into<View<'a, Complex<T>>>,
         output: impl Into<ViewMut<'a, Complex<T>>>,
     ) -> Result<()> {
-        self.run(Way::Adjoint, values.into(), output.into())
+        self.adjoint_mixed(values.into(), output.into())
     }
 
     /// The plan's choices. `modes`, `grid`, `upsampling` and `width` are those of the inner type 2, so a
@@ -155,7 +160,7 @@ impl<T: Real> Type3Plan<T> {
                 PlanInfo { method, expected_error, vectors_in_flight: *vectors_in_flight, ..largest }
             }
         };
-        PlanInfo { points, targets, sets: self.sets, bytes, ..chosen }
+        self.runner.with_mask(PlanInfo { points, targets, sets: self.sets, bytes, ..chosen })
     }
 
     /// The method of some grids, or of a direct sum.
@@ -199,46 +204,72 @@ impl<T: Real> Type3Plan<T> {
 
     device_methods!();
 
+    /// Of the sources, with any that a mask leaves out, and of the targets.
     pub(super) fn counts(&self) -> [usize; 2] {
-        self.type3.counts()
+        let [sources, targets] = self.type3.counts();
+        [self.runner.points(sources), targets]
     }
 
-    pub(super) fn run<I: Element>(
+    /// [`forward`](Self::forward) of real or complex values. Real ones need no complex copy, and may cost less.
+    pub fn forward_mixed<I: Number<T>>(
         &mut self,
-        way: Way,
-        input: View<I>,
+        values: View<I>,
         output: ViewMut<Complex<T>>,
-    ) -> Result<()>
-    where
-        for<'a> Source<'a, I>: Into<Numbers<'a, T>>,
-    {
-        let [from, to] = way.order(["the array of the sources' values", "the array of the targets' values"]);
-        let [inputs, outputs] = way.order(self.counts());
+    ) -> Result<()> {
+        let size = self.size(Way::Forward, values, &output)?;
+        self.runner.batch_from_points(
+            ((SOURCES, values), (TARGETS, output)),
+            size,
+            |exec, (input, output), vectors| {
+                self.type3.run(exec, Way::Forward, (I::numbers(input), output), vectors)
+            },
+        )
+    }
+
+    /// [`adjoint`](Self::adjoint) likewise.
+    pub fn adjoint_mixed<I: Number<T>>(
+        &mut self,
+        values: View<I>,
+        output: ViewMut<Complex<T>>,
+    ) -> Result<()> {
+        let size = self.size(Way::Adjoint, values, &output)?;
+        self.runner.batch_to_points(
+            ((TARGETS, values), (SOURCES, output)),
+            size,
+            |exec, (input, output), vectors| {
+                self.type3.run(exec, Way::Adjoint, (I::numbers(input), output), vectors)
+            },
+        )
+    }
+
+    /// The vectors in a call's arrays, and the bytes that the memory limit leaves it.
+    fn size<I>(&self, way: Way, input: View<I>, output: &ViewMut<Complex<T>>) -> Result<(usize, usize)> {
+        let ([from, to], [inputs, outputs]) = (way.order([SOURCES, TARGETS]), way.order(self.counts()));
         check_both([(from, input.origin), (to, output.origin)], [inputs, outputs].map(Axes::Points))?;
         let vectors = count_vectors([(from, input.len(), inputs), (to, output.len(), outputs)])?;
-        let size = (vectors, self.request.memory_left(self.type3.bytes()));
-        self.runner.batch(((from, input), (to, output)), size, |exec, (input, output), vectors| {
-            self.type3.run(exec, way, (input.into(), output), vectors)
-        })
+        Ok((vectors, self.request.memory_left(self.type3.bytes())))
     }
 }
 
 /// With the number of sets.
 fn prepare<T: Real>(
-    runner: &Runner<T>,
+    runner: &mut Runner<T>,
     request: &Request,
     sources: &Points,
     targets: &Points,
 ) -> Result<(Type3<T>, usize)> {
-    runner.call(|call, exec| {
-        let ends = [&sources.admit(call, request.modes.len())?, &targets.admit(call, request.modes.len())?];
-        match ends.map(|end| end.sets()) {
-            [sets, of_targets] if of_targets != sets && of_targets != 1 => {
-                let remedy = format!("the sources have {sets}, so the targets need as many, or just one");
-                Err(Error::invalid("number of sets of targets", of_targets, remedy))
+    runner.with_subset(sources, request, |call, exec, subset| {
+        let request = Request { memory_limit: subset.request.memory_limit, ..request.clone() };
+        subset.points(call, exec, |call, sources| {
+            let ends = [sources, &targets.admit(call, request.modes.len())?];
+            match ends.map(|end| end.sets()) {
+                [sets, of_targets] if of_targets != sets && of_targets != 1 => {
+                    let remedy = format!("the sources have {sets}, so the targets need as many, or just one");
+                    Err(Error::invalid("number of sets of targets", of_targets, remedy))
+                }
+                [sets, _] => Type3::new(exec, &request, ends).map(|type3| (type3, sets)),
             }
-            [sets, _] => Type3::new(exec, request, ends).map(|type3| (type3, sets)),
-        }
+        })
     })
 }
 

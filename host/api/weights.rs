@@ -3,10 +3,12 @@
 use num_complex::Complex;
 
 use super::admit::Call;
+use super::mask::with_kept;
 use super::shapes::Axes;
 use super::{Real, View};
 use crate::backend::{Executor, Numbers};
 use crate::error::{Error, Result};
+use crate::ops::selection::Selection;
 use crate::ops::weights::{self, ItemMaps};
 
 /// Multipliers that a plan applies inside its transforms.
@@ -58,20 +60,23 @@ impl<'a, T: Real> Weights<'a, T> {
         })
     }
 
-    /// One finite weight for each point, on the device until the call ends.
-    pub(crate) fn of_points(
+    /// Calls `work` on one finite weight for each kept point, on the device. There are so many `points` in all.
+    pub(crate) fn of_points<R>(
         self,
         call: &mut Call,
         exec: &Executor<T>,
-        points: usize,
-    ) -> Result<Option<Numbers<'a, T>>> {
+        (points, selection): (usize, Option<&Selection>),
+        work: impl FnOnce(Option<Numbers<T>>) -> Result<R>,
+    ) -> Result<R> {
         self.check_one_per_point(points)?;
         let staged = match self.admit(call, POINT_WEIGHTS)? {
-            None => return Ok(None),
+            None => return work(None),
             Some(Numbers::Real(source)) => Numbers::Real(call.stage(source)?),
             Some(Numbers::Complex(source)) => Numbers::Complex(call.stage(source)?),
         };
-        weights::check_finite(exec, POINT_WEIGHTS, staged).map(|()| Some(staged))
+        with_kept(exec, selection, staged, |kept| {
+            weights::check_finite(exec, POINT_WEIGHTS, kept).and_then(|()| work(Some(kept)))
+        })
     }
 
     pub(crate) fn check_one_per_point(&self, points: usize) -> Result<()> {

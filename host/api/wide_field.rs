@@ -8,13 +8,15 @@ use num_complex::Complex;
 use super::admit::{Call, count_vectors};
 use super::runner::Runner;
 use super::shapes::{Axes, check_both};
-use super::{Device, Element, PlanBuilder, PlanInfo, Real, View, ViewMut, device_methods, forward_settings};
+use super::{
+    Device, Element, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods, forward_settings,
+};
 use crate::backend::cpu::layering::Observation;
-use crate::backend::{Executor, Source};
+use crate::backend::{self, Axis, Executor, Source};
 use crate::error::{Error, Result};
-use crate::limits;
 use crate::ops::wide_field::Imaging;
 use crate::spec::wide_field::Field;
+use crate::{host_memory, limits};
 
 const UVW: &str = "the array of uvw";
 const WEIGHTS: &str = "the array of weights";
@@ -76,14 +78,22 @@ impl<'a, T: Real> WideFieldBuilder<'a, T> {
         Self { center, ..self }
     }
 
-    /// Makes the operator for these baselines, `[row][u, v, w]`. It keeps copies of all the arrays.
-    pub fn build<'b>(&self, uvw: impl Into<View<'b, f64>>) -> Result<WideField<T>> {
+    /// Makes the operator for these baselines: [`Points`] of three coordinates, or one flat array `[row][u, v, w]`.
+    /// It keeps copies of all the arrays.
+    pub fn build<'b>(&self, uvw: impl Into<Points<'b>>) -> Result<WideField<T>> {
         self.settings.check()?;
         let (uvw, field, scales) = (uvw.into(), self.field()?, self.scales()?);
-        self.check_lengths(uvw.len(), scales.len())?;
+        if uvw.dimensions() != 1 && uvw.dimensions() != 3 {
+            return Err(Error::invalid(
+                "number of coordinates per baseline",
+                uvw.dimensions(),
+                "give u, v and w",
+            ));
+        }
+        self.check_lengths(uvw.count() * uvw.dimensions(), scales.len())?;
         let runner = Runner::new(self.settings.chosen_device())?;
         let imaging = runner.call(|call, exec| {
-            let uvw = on_host(call, exec, UVW, uvw)?;
+            let uvw = rows_on_host(call, exec, &uvw)?;
             let weights = self.weights.map(|weights| on_host(call, exec, WEIGHTS, weights)).transpose()?;
             let (weights, flags) = (weights.as_deref(), self.flags);
             check_weights(weights.unwrap_or_default(), flags)?;
@@ -154,6 +164,38 @@ fn on_host<'a, T, E: Element>(
     match call.admit(name, view)? {
         Source::Host(slice) => Ok(slice.into()),
         elsewhere => exec.queue.download(elsewhere).map(Cow::from),
+    }
+}
+
+/// The baselines as `[row][u, v, w]` in `f64`, which is no copy if they are given so on the host.
+fn rows_on_host<'a, T>(call: &mut Call, exec: &Executor<T>, uvw: &Points<'a>) -> Result<Cow<'a, [f64]>> {
+    fn interleave<T, C: Element + Into<f64>>(
+        exec: &Executor<T>,
+        axes: &[Axis<C>],
+        count: usize,
+    ) -> Result<Vec<f64>> {
+        let mut rows = host_memory::zeroed(axes.len() * count)?;
+        for (place, axis) in axes.iter().enumerate() {
+            let given =
+                axis.data.host().map(Cow::from).or_else(|_| exec.queue.download(axis.data).map(Cow::from))?;
+            let own = rows.iter_mut().skip(place).step_by(axes.len());
+            own.zip(given.iter().skip(axis.first).step_by(axis.stride))
+                .for_each(|(own, &given)| *own = given.into());
+        }
+        Ok(rows)
+    }
+    let points = uvw.admit_in_place(call, uvw.dimensions())?;
+    if points.sets() > 1 {
+        return Err(Error::invalid("number of sets of baselines", points.sets(), "make a field for each"));
+    }
+    match &points.axes {
+        backend::Axes::Double(axes) if axes[0].stride == axes.len() && axes[0].data.address().is_none() => {
+            axes[0].data.host().map(Cow::from)
+        }
+        backend::Axes::Single(axes) => interleave(exec, axes, points.count()).map(Cow::from),
+        backend::Axes::Double(axes) | backend::Axes::Extended(axes) => {
+            interleave(exec, axes, points.count()).map(Cow::from)
+        }
     }
 }
 

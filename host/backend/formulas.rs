@@ -1,12 +1,13 @@
 //! The array formulas that every device evaluates, each with the types of its arrays.
 
-use rustnufft_shared::formula::gradient::{Contract, Differentiate, Total};
+use rustnufft_shared::formula::gradient::{Contract, Differentiate, Stretch, Total};
 use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
+use rustnufft_shared::formula::mask::{Bits, Gather, Rank, Select};
 use rustnufft_shared::formula::pieces::{Accumulate, Reorder};
 use rustnufft_shared::formula::planes::{Pack, Unpack};
 use rustnufft_shared::formula::reduce::{Bound, Cross, Minima, Product, Totals};
 use rustnufft_shared::formula::type3::{JoinRuns, RescaleAxes, Sample, SumRun, Twiddle};
-use rustnufft_shared::formula::vector::{Blend, Combine, Constant, Flatten, Pick, Promote, Weigh};
+use rustnufft_shared::formula::vector::{Blend, Combine, Constant, Flatten, Pick, Power, Promote, Weigh};
 use rustnufft_shared::formula::wide_field::{Gain, Recentre};
 use rustnufft_shared::formula::{Formula, Shape, Unused};
 
@@ -69,6 +70,14 @@ formulas! {
     Differentiate<T>: [T; 2], Unused => [T; 2];
     Contract<T>: [T; 2], [T; 2] => f64;
     Total<T>: T, Unused => f64;
+    Stretch<T>: Unused, Unused => T;
+    Power<T>: T, T => T;
+    Bits: u8, Unused => u32;
+    Rank: [u32; 2], Unused => u32;
+    Select: [u32; 2], u32 => u32;
+    Gather<T>: T, u32 => T;
+    Gather<f32>: f32, u32 => f32;
+    Gather<f64>: f64, u32 => f64;
     Reorder<T, T>: [T; 2], u32 => [T; 2];
     Reorder<f64, T>: [f64; 2], u32 => [T; 2];
     Expand<T>: [T; 2], [T; 2] => [T; 2];

@@ -6,8 +6,8 @@
 
 use std::f64::consts::TAU;
 
+use rustnufft_shared::fold::Fold;
 use rustnufft_shared::formula::vector::{Constant, Flatten, Pick};
-use rustnufft_shared::phase::turns;
 
 use super::{Precise, squeeze};
 use crate::backend::{Array, Axes, Axis, Coordinates, Executor, Numbers, NumbersMut, Sink, Source, UNUSED};
@@ -46,7 +46,8 @@ pub fn compensate<T: Precise>(
         if copies == 1 {
             return even_out(exec, &on_grid, points, iterations);
         }
-        let repeated = repeat(exec, points, &periods)?;
+        let repeated = repeat(exec, (points, &on_grid), &periods)?;
+        let on_grid = Request { periods: Vec::new(), ..on_grid.clone() };
         let axes =
             (0..periods.len()).map(|first| Axis { data: repeated.source(), first, stride: periods.len() });
         let set_bounds = points.set_bounds.iter().map(|bound| bound * copies).collect();
@@ -80,8 +81,12 @@ fn even_out<T: Precise>(
     Ok((weights, volume / request.modes_per_set() as f64))
 }
 
-/// The points in each of so many `periods` along each axis, which are shrunk to fill one: `[point][copy][axis]`.
-fn repeat<T: Precise>(exec: &Executor<T>, points: &Coordinates, periods: &[usize]) -> Result<Array<f64>> {
+/// The points in each of so many `periods` along each axis, which are shrunk to fill one turn: `[point][copy][axis]`.
+fn repeat<T: Precise>(
+    exec: &Executor<T>,
+    (points, request): (&Coordinates, &Request),
+    periods: &[usize],
+) -> Result<Array<f64>> {
     let (count, copies) = (points.count(), periods.iter().product::<usize>());
     let total = count.saturating_mul(copies);
     limits::check(
@@ -95,8 +100,9 @@ fn repeat<T: Precise>(exec: &Executor<T>, points: &Coordinates, periods: &[usize
     for (index, coordinates) in repeated.chunks_mut(periods.len()).enumerate() {
         let (point, mut copy) = (index / copies, index % copies);
         for (axis, (coordinate, &periods)) in coordinates.iter_mut().zip(periods).enumerate() {
-            *coordinate =
-                TAU * (turns(given[axis * count + point], 1.0) + (copy % periods) as f64) / periods as f64;
+            let turns =
+                Fold::new(1, 2).with_period(request.period(axis)).fraction(given[axis * count + point]);
+            *coordinate = TAU * (turns + (copy % periods) as f64) / periods as f64;
             copy /= periods;
         }
     }

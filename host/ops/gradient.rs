@@ -1,15 +1,18 @@
 //! Gradients with respect to the points.
 
+use std::f64::consts::TAU;
 use std::marker::PhantomData;
 
 use num_complex::Complex;
-use rustnufft_shared::formula::gradient::{Contract, Differentiate, Total};
-use rustnufft_shared::formula::vector::Pick;
+use rustnufft_shared::formula::gradient::{Contract, Differentiate, Stretch, Total};
+use rustnufft_shared::formula::vector::{Constant, Pick, Promote};
 
+use super::low_rank::Encoding;
+use super::weights::as_complex;
 use super::{Precise, Transform, chunks, elements};
-use crate::backend::{Array, Executor, Sink, Source, UNUSED};
+use crate::backend::{Array, Executor, Numbers, NumbersMut, Sink, Source, UNUSED};
 use crate::error::Result;
-use crate::spec::{KernelDerivative, Request, Sign, Spec};
+use crate::spec::{KernelDerivative, Request, Sign, Spec, Symmetry};
 
 pub struct Workspace<T> {
     /// What it was made for: the spec, and the transform's lengths.
@@ -33,6 +36,8 @@ enum Method<T> {
 struct Derivatives<T> {
     modes: Array<Complex<T>>,
     values: Array<Complex<T>>,
+    /// The side that the transform needs real, if any.
+    reals: Array<T>,
 }
 
 impl<T: Precise> Workspace<T> {
@@ -49,7 +54,8 @@ impl<T: Precise> Workspace<T> {
                 Some(old) if old.knows_points => return Ok(old),
                 Some(old) => (old.derivatives, old.sums, Some(old.method)),
                 None => {
-                    let derivatives = transform.derivatives(exec).filter(|_| dimensions == spec.grid.len());
+                    let is_whole = dimensions == spec.grid.len() && spec.request.symmetry == Symmetry::None;
+                    let derivatives = transform.derivatives(exec).filter(|_| is_whole);
                     (derivatives, queue.array(spec.request.points * dimensions)?, None)
                 }
             };
@@ -62,58 +68,81 @@ impl<T: Precise> Workspace<T> {
             Some(old) => old,
             None if uses_derivative => Method::Derivative(queue.array(values)?),
             None => {
-                Method::Transforms(Derivatives { modes: queue.array(modes)?, values: queue.array(values)? })
+                let reals = queue.array(match spec.request.symmetry {
+                    Symmetry::None => 0,
+                    Symmetry::RealValues => values,
+                    Symmetry::RealModes => modes,
+                })?;
+                Method::Transforms(Derivatives {
+                    modes: queue.array(modes)?,
+                    values: queue.array(values)?,
+                    reals,
+                })
             }
         };
         Ok(Self { purpose: (spec.clone(), lengths), derivatives, knows_points: true, method, sums })
     }
 
-    /// `shape` is that of the modes as the user sees them. The arrays may be on the host.
+    /// `user` has the modes and the periods as the user sees them. The arrays of modes and values may be on the host.
     pub fn differentiate(
         &mut self,
         exec: &Executor<T>,
-        (transform, shape): (&mut Transform<T>, &[usize]),
-        given: [Source<Complex<T>>; 2],
-        gradient: Sink<T>,
+        (encoding, user): (&mut Encoding<T>, &Request),
+        [modes, values]: [Numbers<T>; 2],
+        mut gradient: Sink<T>,
     ) -> Result<()> {
-        let (lengths, queue) = (transform.lengths(), &exec.queue);
-        let (vectors, len) = (given[0].len() / lengths[0], gradient.len());
-        // An empty batch still has to write its zeros.
-        for chunk in chunks(vectors, transform.groups_in_flight()).chain((vectors == 0).then_some(0..0)) {
-            let [modes, values] = [0, 1].map(|side| given[side].part(elements(&chunk, lengths[side])));
-            let (value_vectors, continues) = (chunk.len() * transform.maps(), chunk.start > 0);
-            let (polynomials, gradients) = match &mut self.method {
-                Method::Derivative(gradients) => {
-                    (&self.derivatives.as_ref().expect("they suit").polynomials, gradients)
+        let (lengths, queue, mut continues) = (encoding.lengths(), &exec.queue, false);
+        let vectors = modes.len() / lengths[0];
+        // The gradient of a single vector of values needs no sums.
+        let is_alone = matches!(self.method, Method::Derivative(_))
+            && encoding.is_plain()
+            && vectors * encoding.rows()[1] == 1;
+        let mut visit = |transform: &mut Transform<T>, given: [Source<Complex<T>>; 2]| {
+            let lengths = transform.lengths();
+            chunks(given[0].len() / lengths[0], transform.groups_in_flight()).try_for_each(|chunk| {
+                let pair = [0, 1].map(|side| given[side].part(elements(&chunk, lengths[side])));
+                let sums = (self.sums.sink(), std::mem::replace(&mut continues, true));
+                let gradients = match &mut self.method {
+                    Method::Transforms(derivatives) => {
+                        return derivatives.add(exec, (transform, user), pair, sums);
+                    }
+                    Method::Derivative(gradients) => gradients,
+                };
+                let polynomials = &self.derivatives.as_ref().expect("they suit").polynomials;
+                if is_alone {
+                    return transform.differentiate(polynomials, pair, gradient.reborrow());
                 }
-                Method::Transforms(derivatives) => {
-                    derivatives.add(
-                        exec,
-                        (transform, shape),
-                        [modes, values],
-                        (self.sums.sink(), continues),
-                    )?;
-                    continue;
-                }
-            };
-            let is_alone = vectors * transform.maps() == 1;
-            let mut differentiate = |gradients: Sink<T>| {
-                queue.reading(modes, |modes| {
-                    queue.reading(values, |values| {
-                        transform.differentiate(polynomials, [modes, values], gradients)
+                let (len, vectors) = (gradient.len(), chunk.len() * transform.maps());
+                transform.differentiate(polynomials, pair, gradients.start_mut(vectors * len))?;
+                exec.map(
+                    sums.0,
+                    Total::<T> { len, vectors, continues: sums.1, element: PhantomData },
+                    gradients.source(),
+                )
+            })
+        };
+        for chunk in chunks(vectors, encoding.groups_in_flight()) {
+            queue.reading_numbers(modes.part(elements(&chunk, lengths[0])), |modes| {
+                queue.reading_numbers(values.part(elements(&chunk, lengths[1])), |values| {
+                    as_complex(exec, modes, |modes| {
+                        as_complex(exec, values, |values| {
+                            encoding.for_each_pair(exec, chunk.start, [modes, values], &mut visit)
+                        })
                     })
                 })
-            };
-            if is_alone {
-                return queue.writing(gradient, differentiate);
-            }
-            differentiate(gradients.start_mut(value_vectors * len))?;
-            let total = Total::<T> { len, vectors: value_vectors, continues, element: PhantomData };
-            exec.map(self.sums.sink(), total, gradients.source())?;
+            })?;
         }
-        queue.writing(gradient, |gradient| {
-            exec.map(gradient, Pick::<f64, T>::new(0, 1, 1.0), self.sums.source())
-        })
+        if vectors == 0 {
+            exec.map(gradient.reborrow(), Constant::<T>::new(0.0), UNUSED)?;
+        } else if !is_alone {
+            exec.map(gradient.reborrow(), Pick::<f64, T>::new(0, 1, 1.0), self.sums.source())?;
+        }
+        if user.periods.is_empty() {
+            return Ok(());
+        }
+        let stretch =
+            Stretch::<T> { factors: [0, 1, 2].map(|axis| TAU / user.period(axis)), element: PhantomData };
+        exec.fill((gradient, user.modes.len()), stretch, (UNUSED, UNUSED))
     }
 }
 
@@ -122,38 +151,39 @@ impl<T: Precise> Derivatives<T> {
     fn add(
         &mut self,
         exec: &Executor<T>,
-        (transform, shape): (&mut Transform<T>, &[usize]),
+        (transform, user): (&mut Transform<T>, &Request),
         [modes, values]: [Source<Complex<T>>; 2],
         (sums, continues): (Sink<f64>, bool),
     ) -> Result<()> {
-        let (request, dimensions, len) = (&transform.spec.request, shape.len(), modes.len());
-        let (points, vectors) = (request.points, values.len() / request.points);
-        let sign = if request.sign == Sign::Positive { -1 } else { 1 };
-        let user = Request { modes: shape.to_vec(), ..request.clone() };
-        let along = |axis: usize| Differentiate::<T> {
-            rows_apart: shape[axis + 1..].split_last().map_or(0, |(_, between)| between.iter().product()),
-            axis: user.mode_axis(axis, shape[axis]),
-            sign,
-            element: PhantomData,
-        };
-        exec.queue.reading(modes, |modes| {
-            (0..dimensions).try_for_each(|axis| {
-                let derivatives = self.modes.sink().into_part(axis * len..(axis + 1) * len).pairs();
-                exec.fill(
-                    (derivatives, user.stored_modes(dimensions - 1)),
-                    along(axis),
-                    (modes.pairs(), UNUSED),
-                )
-            })
-        })?;
-        transform.type2(
-            exec,
-            self.modes.start(dimensions * len),
-            self.values.start_mut(dimensions * values.len()),
-        )?;
-        let contract = Contract::<T> { points, vectors, continues, element: PhantomData };
-        exec.queue.reading(values, |values| {
-            exec.fill((sums, dimensions), contract, (values.pairs(), self.values.source().pairs()))
-        })
+        let (&Request { points, symmetry, .. }, shape, len) =
+            (&transform.spec.request, &user.modes, modes.len());
+        let (dimensions, sign) = (shape.len(), if user.sign == Sign::Positive { -1 } else { 1 });
+        for axis in 0..dimensions {
+            let along = Differentiate::<T> {
+                rows_apart: shape[axis + 1..].split_last().map_or(0, |(_, between)| between.iter().product()),
+                axis: user.mode_axis(axis, shape[axis]),
+                sign,
+                element: PhantomData,
+            };
+            let derivative = self.modes.sink().into_part(axis * len..(axis + 1) * len).pairs();
+            exec.fill((derivative, user.stored_modes(dimensions - 1)), along, (modes.pairs(), UNUSED))?;
+        }
+        let (given, found) =
+            (self.modes.start(dimensions * len), self.values.start_mut(dimensions * values.len()));
+        match symmetry {
+            Symmetry::None => transform.type2(exec, given, found)?,
+            Symmetry::RealValues => {
+                transform.type2(exec, given, NumbersMut::Real(self.reals.start_mut(found.len())))?;
+                exec.map(found.pairs(), Promote::<T>::default(), self.reals.source())?;
+            }
+            // The derivative of real modes is imaginary, so the factor `i` waits for the contraction.
+            Symmetry::RealModes => {
+                exec.map(self.reals.start_mut(given.len()), Pick::<T, T>::new(1, 2, 1.0), given.cast::<T>())?;
+                transform.type2(exec, Numbers::Real(self.reals.start(given.len())), found)?;
+            }
+        }
+        let (vectors, is_turned) = (values.len() / points, symmetry == Symmetry::RealModes);
+        let contract = Contract::<T> { points, vectors, continues, is_turned, element: PhantomData };
+        exec.fill((sums, dimensions), contract, (values.pairs(), self.values.source().pairs()))
     }
 }

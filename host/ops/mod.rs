@@ -7,8 +7,11 @@ mod coordinates;
 pub mod density;
 pub mod gradient;
 pub mod low_rank;
+pub mod model;
 pub mod normal;
 mod reduce;
+pub mod round_trip;
+pub mod selection;
 pub mod solve;
 pub mod spreading;
 pub mod squeeze;
@@ -29,7 +32,7 @@ pub trait Precise: Plain + Default {}
 impl<T: Plain + Default> Precise for T {}
 
 /// Cuts a batch into runs of at most `size` vectors.
-fn chunks(vectors: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn chunks(vectors: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     (0..vectors).step_by(size).map(move |first| first..vectors.min(first + size))
 }
 

@@ -1,16 +1,92 @@
-//! The normal operator, in the fastest Toeplitz form that fits.
+//! The normal operator, in the fastest form that fits.
 
 use super::low_rank::coupled::{Coupled, Design, Form};
-use super::toeplitz::{self, Model, Toeplitz};
+use super::low_rank::{Encoding, Layout, Stacked};
+use super::model::Model;
+use super::round_trip::RoundTrip;
+use super::toeplitz::{self, Toeplitz};
 use super::weights::{ItemMaps, as_complex, numbers, through_complex};
-use super::{Precise, elements};
+use super::{Precise, chunks, elements};
 use crate::backend::{Executor, Numbers, NumbersMut};
 use crate::error::{Error, Result};
 use crate::spec::{Request, Spec, Symmetry};
 
+pub enum Product<T> {
+    Toeplitz(Normal<T>),
+    Transforms(Box<RoundTrip<T>>),
+}
+
+impl<T: Precise> Product<T> {
+    /// The Toeplitz form, with its description.
+    pub fn toeplitz(exec: &Executor<T>, model: Model<T>) -> Result<(Self, Spec)> {
+        Self::described(exec, Normal::new(exec, &model)?, &model)
+    }
+
+    /// Whichever form the cost model finds faster, of those that fit, with its description.
+    pub fn fastest(exec: &Executor<T>, mut model: Model<T>) -> Result<(Self, Spec)> {
+        // The two transforms share the tolerance, and their values take memory too.
+        let (request, is_half) = (model.request.clone(), model.request.half_spectrum);
+        let maps = model.maps.first().map_or(1, |maps| maps.len() / request.modes_per_set());
+        let coils = model.stacked_maps.as_ref().map_or(maps, |maps| maps.array.len() / maps.len);
+        let values =
+            (2 * request.precision.bytes() * request.batch().max(coils)).saturating_mul(request.points);
+        (model.request.tolerance, model.request.memory_limit) =
+            (0.5 * request.tolerance, request.memory_left(values));
+        let layout = Layout::new(exec, &model);
+        model.request = request;
+        let layout = match layout {
+            Err(error) if !is_half && Normal::<T>::is_out_of_reach(&error) => {
+                return Self::toeplitz(exec, model);
+            }
+            outcome => outcome.map_err(|error| error.beside(values, model.request.memory_limit))?,
+        };
+        let Spec { request, grid, kernel, .. } = &layout.spec;
+        let seconds = exec.queue.cost_model().seconds(request, grid, kernel.width);
+        match (!is_half).then(|| Normal::faster_than(exec, &model, &model.request, seconds)) {
+            Some(Ok(Some(normal))) => return Self::described(exec, normal, &model),
+            Some(Err(error)) if !Normal::<T>::is_out_of_reach(&error) => return Err(error),
+            _ => {}
+        }
+        let (mut spec, transform) = (layout.spec.clone(), Encoding::new(exec, &model, layout)?);
+        spec.footprint.bytes = transform.bytes().saturating_add(values);
+        spec.footprint.method = format!("both types, by {}", spec.footprint.method);
+        Ok((Self::Transforms(RoundTrip::new(exec, model, transform, true)?.into()), spec))
+    }
+
+    fn described(exec: &Executor<T>, normal: Normal<T>, model: &Model<T>) -> Result<(Self, Spec)> {
+        normal.description(exec, model).map(|spec| (Self::Toeplitz(normal), spec))
+    }
+
+    pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
+        match self {
+            Self::Toeplitz(normal) => normal.share(exec).map(Self::Toeplitz),
+            Self::Transforms(both) => Ok(Self::Transforms(both.share(exec)?.into())),
+        }
+    }
+
+    /// The modes in one vector for each item.
+    pub fn modes(&self) -> usize {
+        match self {
+            Self::Toeplitz(normal) => normal.modes(),
+            Self::Transforms(both) => both.lengths()[0] * both.transform.items(),
+        }
+    }
+
+    /// Real output gets the real part.
+    pub fn apply(&mut self, exec: &Executor<T>, input: Numbers<T>, output: NumbersMut<T>) -> Result<()> {
+        match self {
+            Self::Toeplitz(normal) => normal.apply(exec, input, output),
+            Self::Transforms(both) => both.apply(exec, input, output),
+        }
+    }
+}
+
+/// The Toeplitz form, with the maps round it.
 pub struct Normal<T> {
     convolution: Convolution<T>,
     maps: ItemMaps<T>,
+    /// For the input, and for the output.
+    stacked: Option<[Stacked<T>; 2]>,
 }
 
 enum Convolution<T> {
@@ -32,7 +108,17 @@ impl<T: Precise> Normal<T> {
         request: &Request,
         seconds: f64,
     ) -> Result<Option<Self>> {
-        let device = exec.queue.cost_model();
+        let (device, weighed) = (exec.queue.cost_model(), model.without_point_weights(exec)?);
+        let model = weighed.as_ref().unwrap_or(model);
+        let modes =
+            model.terms.as_ref().map_or(1, |terms| terms.images()) * request.sets * request.modes_per_set();
+        let stacked = model
+            .stacked_maps
+            .as_ref()
+            .map(|maps| Ok([Stacked::new(exec, maps, modes)?, Stacked::new(exec, maps, modes)?]));
+        let (stacked, limit) = (stacked.transpose()?, request.memory_limit);
+        let of_coils = stacked.iter().flatten().map(Stacked::bytes).sum();
+        let request = &Request { memory_limit: request.memory_left(of_coils), ..request.clone() };
         let build = |form| {
             if form == Form::Whole && model.terms.is_none() {
                 let spec = toeplitz::plan(request, device)?;
@@ -61,7 +147,13 @@ impl<T: Precise> Normal<T> {
                 _ => break,
             };
         }
-        Ok(outcome?.map(|convolution| Self { convolution, maps: model.maps.clone() }))
+        let convolution = outcome.map_err(|error| error.beside(of_coils, limit))?;
+        Ok(convolution.map(|convolution| Self { convolution, maps: model.maps.clone(), stacked }))
+    }
+
+    /// Whether the other form may succeed where one failed so.
+    pub fn is_out_of_reach(error: &Error) -> bool {
+        error.is_about_size() || matches!(error, Error::UnreachableTolerance { .. })
     }
 
     pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
@@ -69,7 +161,9 @@ impl<T: Precise> Normal<T> {
             Convolution::Plain(plain) => Convolution::Plain(plain.share(exec)?.into()),
             Convolution::Coupled(coupled) => Convolution::Coupled(coupled.share(exec)?.into()),
         };
-        Ok(Self { convolution, maps: self.maps.clone() })
+        let stacked =
+            self.stacked.as_ref().map(|[input, output]| Ok([input.share(exec)?, output.share(exec)?]));
+        Ok(Self { convolution, maps: self.maps.clone(), stacked: stacked.transpose()? })
     }
 
     /// The modes in one vector for each item.
@@ -83,23 +177,32 @@ impl<T: Precise> Normal<T> {
 
     /// Its memory, without the maps.
     pub fn bytes(&self) -> usize {
-        match &self.convolution {
-            Convolution::Plain(plain) => plain.spec.footprint.bytes,
-            Convolution::Coupled(coupled) => coupled.design.spec.footprint.bytes,
-        }
+        self.stacked.iter().flatten().map(Stacked::bytes).sum::<usize>()
+            + match &self.convolution {
+                Convolution::Plain(plain) => plain.spec.footprint.bytes,
+                Convolution::Coupled(coupled) => coupled.design.spec.footprint.bytes,
+            }
     }
 
     /// Real output gets the real part.
     pub fn apply(&mut self, exec: &Executor<T>, input: Numbers<T>, mut output: NumbersMut<T>) -> Result<()> {
         let len = self.modes() / self.maps.items();
         self.maps.runs(0, input.len() / len).try_for_each(|(run, maps)| {
-            let (input, output) = (input.part(elements(&run, len)), output.part(elements(&run, len)));
-            match &mut self.convolution {
+            let mut convolve = |input: Numbers<T>, output: NumbersMut<T>| match &mut self.convolution {
                 Convolution::Plain(plain) => plain.apply(exec, numbers(maps), input, output),
                 Convolution::Coupled(coupled) => as_complex(exec, input, |input| {
                     through_complex(exec, output, |output| coupled.apply(exec, maps, input, output))
                 }),
-            }
+            };
+            let Some([before, after]) = &mut self.stacked else {
+                return convolve(input.part(elements(&run, len)), output.part(elements(&run, len)));
+            };
+            chunks(run.len(), 1).try_for_each(|vector| {
+                let images = before.expand(exec, input.part(elements(&vector, len)))?;
+                after.collapse(exec, output.part(elements(&vector, len)), |found| {
+                    convolve(images.into(), found.into())
+                })
+            })
         })
     }
 
@@ -123,6 +226,7 @@ impl<T: Precise> Normal<T> {
             }
         };
         let order = model.terms.as_ref().map_or(String::new(), |terms| format!("{0}x{0} ", terms.count));
+        spec.footprint.bytes = self.bytes();
         (spec.request.points, spec.expected_error) = (request.points, kernel.expected_error);
         (spec.footprint.method, spec.footprint.is_direct) = (format!("{order}Toeplitz form{form}"), false);
         Ok(spec)

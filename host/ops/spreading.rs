@@ -12,7 +12,7 @@ use super::coordinates::extended;
 use super::weights::{Kept, numbers};
 use super::{Precise, chunks, elements};
 use crate::backend::{Array, Coordinates, Executor, Gridder, Numbers, NumbersMut, Sink, Source, UNUSED};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::spec::{Spec, Storage, Symmetry};
 
 pub struct Spreading<T> {
@@ -29,12 +29,12 @@ impl<T: Precise> Spreading<T> {
         Ok(Self { gridder: exec.backend.gridder(&spec, points)?, spec, weights: None, stored })
     }
 
-    /// On a grid whose first cell lies at -π.
+    /// On a grid whose first cell lies half a period before zero.
     pub fn centered(exec: &Executor<T>, spec: Spec, points: &Coordinates) -> Result<Self> {
         let dimensions = spec.grid.len();
-        let half_turns = std::iter::repeat_n(Rescale::HALF_TURN, dimensions);
+        let shifts = (0..dimensions).map(|axis| Rescale::half_period(spec.request.period(axis)));
         let mut room = exec.queue.array(dimensions * points.count())?;
-        let shifted = exec.rescale(&exec.pack(points, &mut room.sink())?, half_turns)?;
+        let shifted = exec.rescale(&exec.pack(points, &mut room.sink())?, shifts)?;
         drop(room);
         Self::new(exec, spec, &extended(&shifted, dimensions, points.set_bounds.clone()))
     }
@@ -51,6 +51,18 @@ impl<T: Precise> Spreading<T> {
     pub fn set_weights(&mut self, weights: Option<Numbers<T>>) -> Result<()> {
         self.weights = weights.map(|weights| self.gridder.sort_weights(weights)).transpose()?.map(Arc::new);
         Ok(())
+    }
+
+    /// Refuses arrays that the grids or the weights do not allow.
+    pub fn check_type(&self, is_real: bool) -> Result<()> {
+        if is_real && numbers(&self.weights).is_some_and(|weights| !weights.is_real()) {
+            return Err(Error::invalid(
+                "point weights",
+                format_args!("of a complex type"),
+                "real values need real ones",
+            ));
+        }
+        self.spec.request.check_sides([is_real; 2])
     }
 
     pub fn spread(&mut self, values: Numbers<T>, mut grids: Sink<Complex<T>>) -> Result<()> {

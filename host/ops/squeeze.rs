@@ -14,7 +14,13 @@ pub fn is_kept(modes: &[usize], axis: usize) -> bool {
 pub fn request(request: &Request) -> Request {
     let kept = (0..request.modes.len()).filter(|&axis| is_kept(&request.modes, axis));
     let half_spectrum = request.half_spectrum && is_kept(&request.modes, request.modes.len() - 1);
-    Request { modes: kept.map(|axis| request.modes[axis]).collect(), half_spectrum, ..request.clone() }
+    let periods = kept.clone().filter_map(|axis| request.periods.get(axis).copied()).collect();
+    Request {
+        modes: kept.map(|axis| request.modes[axis]).collect(),
+        periods,
+        half_spectrum,
+        ..request.clone()
+    }
 }
 
 /// Calls `work` on the points without those axes. Every coordinate must still be finite.

@@ -7,12 +7,9 @@ use num_complex::Complex;
 use rustnufft_shared::formula::vector::{Constant, Pick, Weigh};
 use rustnufft_shared::kernel::MIN_WIDTH;
 
-use super::low_rank::Terms;
-use super::weights::ItemMaps;
+use super::model::Model;
 use super::{Precise, Transform, chunks, elements};
-use crate::backend::{
-    Array, Batch, Coordinates, Executor, Factors, Fourier, Numbers, NumbersMut, OwnedNumbers, UNUSED,
-};
+use crate::backend::{Array, Batch, Executor, Factors, Fourier, Numbers, NumbersMut, OwnedNumbers, UNUSED};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::spec::{self, CostModel, Request, Spec, Storage, Symmetry, fine_grid, plan_fft};
@@ -24,15 +21,6 @@ const WANTED_SHARE: f64 = 0.1;
 const ROUNDING: f64 = 7.0;
 /// The most that `t` may take. The rest covers the rounding of three more FFTs.
 const LARGEST_SHARE: f64 = 0.8;
-
-/// `√W A Q`, where `A` is type 2, or its sum over the terms. All is checked but the finiteness of the points.
-pub struct Model<'a, T> {
-    pub request: Request,
-    pub points: &'a Coordinates<'a>,
-    pub weights: Option<Array<T>>,
-    pub maps: ItemMaps<T>,
-    pub terms: Option<Terms<T>>,
-}
 
 pub struct Toeplitz<T> {
     /// That of the FFTs, with the spectrum counted in its bytes.

@@ -163,10 +163,7 @@ impl<T: Precise> Transform<T> {
                 let storage = self.spec.storage_for(symmetries.next().unwrap_or(Symmetry::None));
                 Ok(if fourier.prepare(storage)? { storage } else { Storage::Whole })
             }
-            (promised, _) => {
-                assert!(promised == Symmetry::None || symmetries.any(|symmetry| symmetry == promised));
-                Ok(self.spec.storage())
-            }
+            _ => self.spec.request.check_sides(sides.map(|side| side.1)).map(|()| self.spec.storage()),
         }
     }
 

@@ -13,7 +13,7 @@ mod storage;
 pub mod type3;
 pub mod wide_field;
 
-use std::f64::consts::PI;
+use std::f64::consts::{PI, TAU};
 use std::sync::Arc;
 
 use rustnufft_shared::float::Float;
@@ -100,6 +100,8 @@ impl Precision {
 pub struct Request {
     /// One to three axes, slowest first.
     pub modes: Vec<usize>,
+    /// One for each axis, or none if all are 2π.
+    pub periods: Vec<f64>,
     /// The number of points, over all sets.
     pub points: usize,
     /// How many sets the points are stacked in. A vector has one grid for each.
@@ -128,6 +130,11 @@ impl Request {
     /// The batch that the plan is tuned for.
     pub fn batch(&self) -> usize {
         self.max_batch.unwrap_or(1)
+    }
+
+    /// `TAU` stands for exactly 2π.
+    pub fn period(&self, axis: usize) -> f64 {
+        self.periods.get(axis).copied().unwrap_or(TAU)
     }
 
     /// The most vectors that may have grids at once.
@@ -218,7 +225,7 @@ impl Request {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
     pub request: Request,
-    /// The fine grid, slowest axis first. Cell `l` of `n` lies at `2π l / n`.
+    /// The fine grid, slowest axis first. Cell `l` of `n` lies at `l / n` of the period.
     pub grid: Vec<usize>,
     pub kernel: Arc<Kernel>,
     pub expected_error: f64,
@@ -232,7 +239,7 @@ impl Spec {
     }
 
     pub fn fold(&self, axis: usize) -> Fold {
-        Fold::new(self.grid[axis] as u32, self.kernel.width as u32)
+        Fold::new(self.grid[axis] as u32, self.kernel.width as u32).with_period(self.request.period(axis))
     }
 
     pub fn mode_axis(&self, axis: usize) -> ModeAxis {

@@ -3,6 +3,7 @@
 use rustnufft_shared::symmetry::{Slab, packed_width};
 
 use super::{Request, Spec};
+use crate::error::{Error, Result};
 
 /// The side of a transform that is real, with its weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +80,20 @@ impl Storage {
 }
 
 impl Request {
+    /// Refuses a call whose values and modes, real or not, do not have the symmetry that the grids are sized for.
+    pub fn check_sides(&self, [values, modes]: [bool; 2]) -> Result<()> {
+        let name = match self.symmetry {
+            Symmetry::RealValues if !values => "values",
+            Symmetry::RealModes if !modes => "modes",
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(
+            name,
+            format_args!("of a complex type"),
+            "the plan's grids are sized for real ones; make a complex plan",
+        ))
+    }
+
     /// The storage that the plan's grids are sized for.
     pub fn storage(&self, grid: &[usize], width: usize) -> Storage {
         self.storage_for(self.symmetry, grid[0], width)

@@ -1,7 +1,9 @@
-//! Exact range reduction: folds a coordinate, of period 2π, into a cell of the fine grid and an offset.
+//! Exact range reduction: folds a periodic coordinate into a cell of the fine grid and an offset.
 //!
-//! A coordinate of moderate size is multiplied by the cells per radian in double-double arithmetic. A larger one takes
-//! the reduction of Payne and Hanek (1983).
+//! A coordinate of moderate size is multiplied by the cells per unit in double-double arithmetic. A larger one takes
+//! the reduction of Payne and Hanek (1983) or, if its period is not 2π, an exact remainder.
+
+use core::f64::consts::TAU;
 
 use crate::float::Float;
 
@@ -32,8 +34,8 @@ static TURNS_PER_RADIAN_BITS: [u64; 20] = [
     0x1580cc11bf1edaea,
 ];
 
-/// Up to this magnitude two doubles place a point to the last bit, on any grid of up to 2^30 cells.
-pub const NEAR: f64 = (1 << 20) as f64;
+/// Up to this many radians two doubles place a point to the last bit, on any grid of up to 2^30 cells.
+const NEAR: f64 = (1 << 20) as f64;
 
 /// Where a point's kernel lies on one axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,29 +50,51 @@ pub struct Folded {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Fold {
-    /// Cells per radian, as the sum of two doubles.
+    /// Cells per unit of the coordinate, as the sum of two doubles.
     pub scale: [f64; 2],
+    /// `TAU` stands for exactly 2π.
+    pub period: f64,
+    /// The largest magnitude that [`fold_near`](Self::fold_near) takes.
+    pub near: f64,
     pub inverse_len: f64,
     pub len: u32,
     pub width: u32,
 }
 
 impl Fold {
+    /// For radians.
     pub fn new(len: u32, width: u32) -> Self {
         let cells = f64::from(len);
         let [high, low] = TURNS_PER_RADIAN;
         let leading = cells * high;
         let scale = [leading, cells.fma(low, cells.fma(high, -leading))];
-        Self { scale, inverse_len: 1.0 / cells, len, width }
+        Self { scale, period: TAU, near: NEAR, inverse_len: 1.0 / cells, len, width }
+    }
+
+    /// The same grid over another period, which is positive and far from the ends of the range of `f64`.
+    pub fn with_period(self, period: f64) -> Self {
+        if period == TAU {
+            return self;
+        }
+        let cells = f64::from(self.len);
+        let leading = cells / period;
+        let scale = [leading, (-leading).fma(period, cells) / period];
+        Self { scale, period, near: NEAR / TAU * period, ..self }
     }
 
     /// Folds any finite coordinate. The cell is on the grid even for NaN and infinity.
     #[inline(always)]
     pub fn fold(&self, x: f64) -> Folded {
-        if x.abs() <= NEAR { self.fold_near(x) } else { self.fold_far(x) }
+        if x.abs() <= self.near {
+            self.fold_near(x)
+        } else if self.period == TAU {
+            self.fold_far(x)
+        } else {
+            self.fold_near(remainder(x, self.period))
+        }
     }
 
-    /// [`fold`](Self::fold) for `|x| <= NEAR`, with no branch, so that a loop over it vectorises.
+    /// [`fold`](Self::fold) for `|x| <= near`, with no branch, so that a loop over it vectorises.
     #[inline(always)]
     pub fn fold_near(&self, x: f64) -> Folded {
         let (cell, offset) = self.fold_near_in_floats(x);
@@ -85,6 +109,13 @@ impl Fold {
         let rest = x.fma(self.scale[1], x.fma(self.scale[0], -leading));
         let whole = leading.round_down();
         self.place(whole, (leading - whole) + rest)
+    }
+
+    /// For a width of 2: where `x` lies in its cell, less one, from -1 to 0.
+    #[inline(always)]
+    pub fn fraction(&self, x: f64) -> f64 {
+        // The offset falls from 1 to -1 over a cell.
+        -0.5 * (self.fold(x).offset + 1.0)
     }
 
     /// Moves a folded offset by the low part of a coordinate that is the sum of two doubles. It may
@@ -131,6 +162,23 @@ impl Fold {
     }
 }
 
+/// `x % period` for `|x| >= period`, by long division of the mantissas. The GPU's own remainder is not exact.
+#[cold]
+#[inline(always)]
+pub fn remainder(x: f64, period: f64) -> f64 {
+    let split = |bits: u64| (bits & ((1 << 52) - 1) | 1 << 52, (bits >> 52 & 0x7ff) as u32);
+    let ((mut rest, high), (divisor, low)) = (split(x.to_bits()), split(period.to_bits()));
+    let mut places = high.saturating_sub(low);
+    loop {
+        // A mantissa leaves eleven bits of a word free.
+        let step = places.min(11);
+        (rest, places) = ((rest << step) % divisor, places - step);
+        if places == 0 {
+            return rest as f64 * (if x < 0.0 { -period } else { period } / divisor as f64);
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -150,6 +198,22 @@ mod tests {
             let folded = Fold::new(1_000_000, 7).fold(x);
             assert_eq!(folded.cell, cell, "x = {x}");
             assert!((folded.offset - offset).abs() < 1e-15, "x = {x}: {folded:?}");
+        }
+    }
+
+    #[test]
+    fn any_period_folds_as_integers_do() {
+        // A period of 7/8 on 1,000 cells puts the whole number `x` at `8000 x / 7` cells.
+        let fold = Fold::new(1000, 2).with_period(0.875);
+        for x in [1i128, -3, 99_999, 146_026, -12_345_678_901, 1 << 60, -(5 << 100)] {
+            let sevenths = (8000 * x).rem_euclid(7000);
+            let folded = fold.fold(x as f64);
+            let found = f64::from(folded.cell) + 0.5 - 0.5 * folded.offset;
+            let error = (found - sevenths as f64 / 7.0 + 500.0).rem_euclid(1000.0) - 500.0;
+            assert!(error.abs() < 2e-13, "x = {x}: {folded:?}");
+        }
+        for (x, period) in [(1e300, 0.1), (-7.3e22, 86_400.0), (f64::MAX, 1e-100), (3.0, 3.0)] {
+            assert_eq!(remainder(x, period), x % period);
         }
     }
 

@@ -48,8 +48,7 @@ pub fn turns_of(a: f64, b: f64, is_near: bool) -> f64 {
 #[cold]
 #[inline(always)]
 fn far_turns(radians: f64) -> f64 {
-    // On a grid of one cell the fold's offset falls from 1 to -1 over a turn.
-    -0.5 * (Fold::new(1, 2).fold(radians).offset + 1.0)
+    Fold::new(1, 2).fraction(radians)
 }
 
 /// `turns` less the nearest integer: from -1/2 to 1/2, for up to 2⁵¹ turns. This function is odd.

@@ -1,6 +1,6 @@
 //! What the library offers only to its own bindings.
 
-use rustnufft::__bindings::{digest, interruptible, type3_real};
+use rustnufft::__bindings::{digest, interruptible};
 use rustnufft::{Complex, Device, Error, Result, Type3Plan};
 
 use crate::support::*;
@@ -44,7 +44,8 @@ fn real_input_gives_what_its_complex_copy_does<T: Float>() {
         let plain = transform_with(&mut plan, (1 + usize::from(adjoint), sides), &complex, 900);
         assert_close(&plain, &widen(&expected), if adjoint { 1e-6 } else { 0.0 }, "types 1 and 2");
         for plan in &mut type3s {
-            type3_real(plan, adjoint, (&real).into(), (&mut found).into()).unwrap();
+            let transform = if adjoint { Type3Plan::adjoint_mixed } else { Type3Plan::forward_mixed };
+            transform(plan, (&real).into(), (&mut found).into()).unwrap();
             if adjoint {
                 plan.adjoint(&complex, &mut expected)
             } else {

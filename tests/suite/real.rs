@@ -1,6 +1,5 @@
 //! Real values, real modes and half spectra.
 
-use rustnufft::__bindings::{half_spectrum, promise_real};
 use rustnufft::{Complex, Complex64, Error, ModeOrder, Plan, PlanBuilder, Sign, Spreader, Weights};
 
 use crate::support::*;
@@ -194,7 +193,7 @@ fn half_spectra<T: Float>() {
         });
         let data =
             Data { inputs, exact: [0, 1].map(|side| [exact[0][side].clone(), exact[1][side].clone()]) };
-        let builder = half_spectrum(case.builder::<T>(1e-5), true);
+        let builder = case.builder::<T>(1e-5).half_spectrum();
         let (mut general, mut real) =
             (case.plan(builder.clone()), case.plan(promise_real(builder, REAL_VALUES)));
         FORMS.into_iter().chain([[false; 2]]).for_each(|sides| data.check(&mut general, sides, 2e-5));
@@ -285,4 +284,11 @@ fn typed_plans_take_buffers_and_refuse_complex_weights() -> rustnufft::Result<()
         );
     }
     Ok(())
+}
+
+fn promise_real<T: Float>(
+    builder: rustnufft::PlanBuilder<T>,
+    [values, modes]: Sides,
+) -> rustnufft::PlanBuilder<T> {
+    builder.only_real(values, modes)
 }

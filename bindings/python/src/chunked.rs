@@ -1,7 +1,6 @@
 //! Points in chunks: the accumulator, the evaluator, and the one-call functions' way out of a lack of memory.
 
 use pyo3::prelude::*;
-use rustnufft::__bindings::{accumulate_real, transform_in_chunks};
 use rustnufft::{Accumulator, Complex, Device, Evaluator, Number, PlanInfo};
 
 use crate::array::{Array, Output, Precision, Typed};
@@ -16,7 +15,7 @@ use crate::signals::detach;
 impl<T: Precision, V: Number<T> + Typed, M: Number<T> + Typed> Operator for Accumulator<T, V, M> {
     fn add(&mut self, points: Array, values: Array) -> Result<()> {
         if values.dtype == T::DTYPE {
-            return Ok(accumulate_real(self, &points.points()?, values.view()?)?);
+            return Ok(self.add_mixed(points.points()?, values.view::<T>()?)?);
         }
         Ok(Accumulator::add(self, points.points()?, values.view()?)?)
     }
@@ -104,13 +103,10 @@ pub fn in_chunks(
         let (input, output, adjoint) = (call.input, &mut call.output, call.adjoint);
         macro_rules! between {
             ($from:ty, $to:ty) => {
-                transform_in_chunks(
-                    &settings,
-                    &points,
-                    adjoint,
-                    input.view::<$from>()?,
-                    output.view_mut::<$to>()?,
-                )
+                match adjoint {
+                    true => settings.type2(&points, input.view::<$from>()?, output.view_mut::<$to>()?),
+                    false => settings.type1(&points, input.view::<$from>()?, output.view_mut::<$to>()?),
+                }
             };
         }
         Ok(match (input.dtype.is_real(), output.array().dtype.is_real()) {

@@ -3,7 +3,6 @@
 use std::ops::ControlFlow;
 
 use pyo3::prelude::*;
-use rustnufft::__bindings::{self, across, as_derivative, reversed};
 use rustnufft::{Complex, Device, LeastSquares, Number, PlanInfo, Problem, SolveReport, ViewMut};
 
 use crate::array::{Array, Dtype, Output, Precision, Typed};
@@ -134,11 +133,11 @@ impl<T: Precision, M: Number<T> + Typed> Operator for LeastSquares<T, M> {
             problem = problem.start(start.view::<M>()?);
         }
         if let Some(ranks) = &mut ranks {
-            problem = across(problem, ranks);
+            problem = problem.across(ranks);
         }
         problem = match (job.task, job.extra) {
-            (DERIVATIVE, _) => as_derivative(problem),
-            (REVERSE, Some(gradient)) => reversed(problem, gradient.view()?),
+            (DERIVATIVE, _) => problem.derivative(),
+            (REVERSE, Some(gradient)) => problem.reverse(gradient.view::<M>()?),
             _ => problem,
         };
         // With no callback to tell, a GPU need not be waited for in every iteration.
@@ -161,7 +160,7 @@ struct Exchange<'r, 'a> {
     device: &'r Device,
 }
 
-impl<T: Precision> __bindings::Ranks<T> for Exchange<'_, '_> {
+impl<T: Precision> rustnufft::Ranks<T> for Exchange<'_, '_> {
     fn greatest(&mut self, numbers: &mut [f64]) -> rustnufft::Result<()> {
         let agreed: Vec<f64> =
             Python::attach(|py| self.ranks.greatest.call1(py, (numbers.to_vec(),))?.extract(py))

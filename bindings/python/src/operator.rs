@@ -1,7 +1,6 @@
 //! Each of the library's plans, in either precision, behind one trait.
 
 use pyo3::prelude::*;
-use rustnufft::__bindings::{self, promise_real, spread_real, type3_real};
 use rustnufft::{
     Complex, Device, LowRankPlan, NormalOperator, Number, Plan, PlanInfo, Points, SolveReport, Spreader,
     SpreadingKernel, Type3Plan,
@@ -139,7 +138,9 @@ pub fn transform(
         geometry: &Geometry,
     ) -> Result<Box<dyn Operator>> {
         if settings.shape.is_some() {
-            return Ok(Box::new(promise_real(settings.plan::<T>(device), real).build(geometry.points()?)?));
+            return Ok(Box::new(
+                settings.plan::<T>(device).only_real(real[0], real[1]).build(geometry.points()?)?,
+            ));
         }
         let builder = settings.type3::<T>(geometry.points.dimensions(), device);
         Ok(Box::new(builder.build(geometry.points()?, geometry.targets()?)?))
@@ -160,7 +161,11 @@ fn run<T: Precision, I: Number<T> + Typed, O: Number<T> + Typed>(
     input: Array,
     output: &mut Output,
 ) -> Result<()> {
-    Ok(__bindings::transform(plan, adjoint, input.view::<I>()?, output.view_mut::<O>()?)?)
+    Ok((if adjoint { Plan::type2_mixed } else { Plan::type1_mixed })(
+        plan,
+        input.view::<I>()?,
+        output.view_mut::<O>()?,
+    )?)
 }
 
 impl<T: Precision> Operator for Plan<T> {
@@ -220,7 +225,11 @@ impl<T: Precision> Operator for Type3Plan<T> {
 
     fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
         if input.dtype == T::DTYPE {
-            return Ok(type3_real(self, adjoint, input.view()?, output.view_mut()?)?);
+            return Ok((if adjoint { Self::adjoint_mixed } else { Self::forward_mixed })(
+                self,
+                input.view::<T>()?,
+                output.view_mut()?,
+            )?);
         }
         let (input, output) = (input.view()?, output.view_mut()?);
         Ok(if adjoint { self.adjoint(input, output) } else { self.forward(input, output) }?)
@@ -298,7 +307,11 @@ impl<T: Precision> Operator for Spreader<T> {
 
     fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
         if input.dtype == T::DTYPE {
-            return Ok(spread_real(self, adjoint, input.view()?, output.view_mut()?)?);
+            return Ok((if adjoint { Self::interpolate_mixed } else { Self::spread_mixed })(
+                self,
+                input.view::<T>()?,
+                output.view_mut()?,
+            )?);
         }
         let (input, output) = (input.view()?, output.view_mut()?);
         Ok(if adjoint { self.interpolate(input, output) } else { self.spread(input, output) }?)

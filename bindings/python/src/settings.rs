@@ -1,7 +1,6 @@
 //! What a plan is asked for.
 
 use pyo3::prelude::*;
-use rustnufft::__bindings::half_spectrum;
 use rustnufft::{
     Device, ModeOrder, Plan, PlanBuilder, Real, Sign, Spreader, SpreaderBuilder, Type3Plan, Type3PlanBuilder,
     WideField, WideFieldBuilder,
@@ -54,7 +53,7 @@ impl Settings {
         if let Some(stored) = modes.last_mut().filter(|stored| self.half && **stored > 1) {
             *stored = (*stored - 1).saturating_mul(2);
         }
-        let builder = half_spectrum(Plan::builder(&modes), self.half);
+        let builder = if self.half { Plan::builder(&modes).half_spectrum() } else { Plan::builder(&modes) };
         configure!(builder.order(order).sign(self.sign()).memory_limit(self.limit()), self, device)
     }
 

@@ -62,7 +62,7 @@ pub fn wide_field(
         if let Some(weights) = weights {
             builder = builder.weights(weights.view()?);
         }
-        Ok(Box::new(builder.center(sky.center).divide_by_n(sky.divide_by_n).build(uvw.view()?)?))
+        Ok(Box::new(builder.center(sky.center).divide_by_n(sky.divide_by_n).build(uvw.points()?)?))
     }
     Handle::build(py, settings, stream, [uvw].into_iter().chain(weights), |settings, device| {
         (if settings.double { build::<f64> } else { build::<f32> })((settings, device), &sky, (uvw, weights))

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::{Itertools, izip};
-use rustnufft::{Accumulator, Complex, Complex64, Device, Error, Evaluator, Plan, PlanBuilder, PlanInfo};
+use rustnufft::{Accumulator, Complex, Complex64, Evaluator, Plan, PlanBuilder, PlanInfo};
 
 use super::job::{Job, Settings};
 use crate::arithmetic::Arithmetic;
@@ -21,8 +21,6 @@ use crate::precision::{Float, in_precision, narrow, widen, widen_all};
 use crate::shapes::count;
 use crate::{draw, reference};
 
-/// Copies of fewer bytes are simply tried.
-const SMALL: usize = 32 << 20;
 /// So many points always go in chunks, which show their progress.
 const MANY_POINTS: usize = 1 << 27;
 
@@ -34,26 +32,10 @@ pub fn is_needed(job: &Job, settings: &Settings) -> Result<bool> {
         Kind::Type2 => outline.vectors(),
         _ => outline.vectors() / outline.batch.frame_count() * job.inputs.coils(),
     };
-    let of_point = |vectors: usize| vectors.saturating_mul(16).saturating_add(8 * outline.way.dimensions);
-    let [one_vector, copies] = [1, vectors].map(|vectors| count.saturating_mul(of_point(vectors)));
-    if copies < SMALL || count >= MANY_POINTS {
-        return Ok(count >= MANY_POINTS);
-    }
-    let device = settings.hardware.open()?;
-    let builder =
-        Plan::<f64>::builder(&outline.modes.transformed().0).tolerance(settings.accuracy.tol).device(&device);
-    let plan = builder.estimate(count).map_or(0, |info| info.bytes);
-    let lacks = |device: &Device, bytes: usize| {
-        matches!(device.zeros::<f64>(bytes / 8), Err(Error::OutOfMemory { .. }))
-    };
     // The host has type 2's result twice while it allocates the result.
-    let on_host = copies.saturating_mul(if outline.kind == Kind::Type2 { 2 } else { 1 });
-    let is_needed = match device.cuda_ordinal() {
-        Some(_) => lacks(&Device::cpu(), on_host) || lacks(&device, plan.saturating_add(one_vector)),
-        None => lacks(&device, plan.saturating_add(on_host)),
-    };
-    rustnufft::release_memory()?;
-    Ok(is_needed)
+    let vectors = vectors.saturating_mul(if outline.kind == Kind::Type2 { 2 } else { 1 });
+    let builder = Plan::<f64>::builder(&outline.modes.transformed().0).tolerance(settings.accuracy.tol);
+    Ok(count >= MANY_POINTS || builder.device(&settings.hardware.open()?).needs_chunks(count, vectors))
 }
 
 /// Some of the points, in memory.

@@ -8,10 +8,12 @@ use num_complex::Complex;
 
 use super::problem::Solver;
 use super::{Options, Problem, option_setters};
+use crate::api::model::model_setters;
 use crate::api::runner::Runner;
 use crate::api::shapes::Axes;
-use crate::api::weighting::{Weighting, weighting_setters};
-use crate::api::{Number, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods};
+use crate::api::{
+    Model, Number, PlanBuilder, PlanInfo, Points, Real, Terms, View, ViewMut, Weights, device_methods,
+};
 use crate::error::Result;
 use crate::ops::solve::{Inverse, SolveReport, Stop};
 
@@ -19,13 +21,12 @@ use crate::ops::solve::{Inverse, SolveReport, Stop};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct LeastSquaresBuilder<'a, T, M = Complex<T>> {
-    mode: PhantomData<M>,
-    weighting: Weighting<'a, T>,
+    model: Model<'a, T, Complex<T>, M>,
     options: Options,
 }
 
 impl<'a, T: Real, M: Number<T>> LeastSquaresBuilder<'a, T, M> {
-    weighting_setters!();
+    model_setters!(weights(impl Into<View<'a, T>>), maps(Weights<'a, T>), items(usize), terms(Terms<'a, T>));
 
     option_setters!(
         "Without maps, the operator that it is added to has the sum of the weights on its diagonal. ",
@@ -34,20 +35,7 @@ impl<'a, T: Real, M: Number<T>> LeastSquaresBuilder<'a, T, M> {
 
     /// Makes the solver, which keeps its own copy of the points, weights and maps.
     pub fn build<'b>(&self, points: impl Into<Points<'b>>) -> Result<LeastSquares<T, M>> {
-        self.weighting.settings.check()?;
-        let tolerance = self.weighting.settings.request.tolerance;
-        let stop = self.options.stop((Inverse::<T>::RESIDUAL_PER_TOLERANCE * tolerance).min(0.01))?;
-        let (inverse, runner) = self
-            .weighting
-            .build(&points.into(), |exec, model| Inverse::new(exec, model, stop.residual, M::IS_REAL))?;
-        Ok(LeastSquares {
-            options: self.options,
-            stop,
-            inverse,
-            shape: self.weighting.settings.request.modes.clone(),
-            runner,
-            mode: PhantomData,
-        })
+        LeastSquares::of(&self.model.at(points.into()), self.options)
     }
 }
 
@@ -83,8 +71,18 @@ impl<T: Real, M: Number<T>> LeastSquares<T, M> {
     /// transforms; a solve also needs one chunk of values, and up to twelve complex arrays as long as its output.
     /// Building may need as much more as a [`NormalOperator`](crate::NormalOperator)'s does.
     pub fn builder<'a>(settings: &PlanBuilder<T, Complex<T>, M>) -> LeastSquaresBuilder<'a, T, M> {
-        let weighting = Weighting::new(&settings.clone().retyped());
-        LeastSquaresBuilder { weighting, options: Options::default(), mode: PhantomData }
+        LeastSquaresBuilder { model: Model::without_points(settings), options: Options::default() }
+    }
+
+    pub(in crate::api) fn of(model: &Model<T, Complex<T>, M>, options: Options) -> Result<Self> {
+        model.settings.check()?;
+        let request = &model.settings.request;
+        let stop = options.stop(super::Stop::usual_residual(request.tolerance))?;
+        let (inverse, mut runner) =
+            model.build(|exec, model| Inverse::new(exec, model, stop.residual, M::IS_REAL))?;
+        // The equations gather the kept values themselves.
+        runner.mask = None;
+        Ok(Self { options, stop, inverse, shape: request.modes.clone(), runner, mode: PhantomData })
     }
 
     /// Solves for `modes`, `[vector][set][mode]`, given `values`, `[vector][map][point]`.
@@ -119,9 +117,10 @@ impl<T: Real, M: Number<T>> LeastSquares<T, M> {
         problem: Problem<T, Complex<T>, M>,
         modes: impl Into<ViewMut<'a, M>>,
     ) -> Result<SolveReport> {
-        let (modes, transform) = (modes.into(), &self.inverse.transforms.transform);
-        problem.check_axes(modes.origin, Axes::of(&self.shape, &transform.spec().request))?;
-        let lengths = transform.lengths().map(|len| len * transform.items());
+        let (modes, both) = (modes.into(), &self.inverse.transforms);
+        let of_modes = Axes::Modes(&self.shape, both.transform.spec().request.half_spectrum);
+        problem.check_axes(modes.origin, [of_modes, Axes::Points(both.points())])?;
+        let lengths = both.lengths().map(|len| len * both.transform.items());
         let Self { options, stop, inverse: equations, runner, .. } = self;
         problem.solve(Solver { runner, equations, lengths, options: *options, stop: *stop }, modes)
     }
@@ -138,6 +137,7 @@ impl<T: Real, M: Number<T>> LeastSquares<T, M> {
         let info = PlanInfo::new(transforms.spec(), &self.shape, self.device());
         let form = if self.is_toeplitz() { "the Toeplitz form, after" } else { "both types, by" };
         PlanInfo {
+            points: self.inverse.transforms.points(),
             method: format!("conjugate gradients on {form} {}", info.method),
             bytes: transforms.bytes() + self.inverse.toeplitz.as_ref().map_or(0, |toeplitz| toeplitz.bytes()),
             ..info

@@ -10,15 +10,48 @@ pub use self::least_squares::{LeastSquares, LeastSquaresBuilder};
 pub use self::over::OperatorLeastSquares;
 pub use self::problem::{Problem, Ranks};
 use crate::error::{Error, Result};
-use crate::ops::solve::Stop;
+use crate::ops::solve::{self, Inverse};
 
 const DEFAULT_ITERATIONS: usize = 100;
 /// The default residual where the tolerance is unknown, and the most that it is once the iterations are limited.
 const SMALL_RESIDUAL: f64 = 1e-5;
 
+/// When the solves of a [`Model::solver`](crate::Model::solver) end. They also end where rounding keeps them from
+/// improving.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Stop {
+    max_iterations: Option<usize>,
+    residual: Option<f64>,
+}
+
+impl Stop {
+    /// The most iterations, at least one. The default is 100.
+    pub fn max_iterations(self, iterations: usize) -> Self {
+        Self { max_iterations: Some(iterations), ..self }
+    }
+
+    /// The relative residual of the normal equations, from 0 to below 1. The default is the
+    /// [`usual_residual`](Self::usual_residual), and at most 1e-5 if `max_iterations` is set.
+    pub fn residual(self, residual: f64) -> Self {
+        Self { residual: Some(residual), ..self }
+    }
+
+    /// Ten times the tolerance of the transforms, and at most 0.01.
+    pub fn usual_residual(tolerance: f64) -> f64 {
+        (Inverse::<f64>::RESIDUAL_PER_TOLERANCE * tolerance).min(0.01)
+    }
+}
+
+impl From<Stop> for Options {
+    fn from(Stop { max_iterations, residual }: Stop) -> Self {
+        Self { max_iterations, residual, ..Self::default() }
+    }
+}
+
 /// As the caller has set them.
 #[derive(Clone, Copy, Debug, Default)]
-struct Options {
+pub(super) struct Options {
     damping: f64,
     max_iterations: Option<usize>,
     residual: Option<f64>,
@@ -27,7 +60,7 @@ struct Options {
 
 impl Options {
     /// Checks them. `usual` is the residual to stop at if nothing is set.
-    fn stop(&self, usual: f64) -> Result<Stop> {
+    fn stop(&self, usual: f64) -> Result<solve::Stop> {
         check_damping(self.damping)?;
         // A caller who counts the iterations wants them, however loose the tolerance of each transform is.
         let unset = if self.max_iterations.is_some() { usual.min(SMALL_RESIDUAL) } else { usual };
@@ -39,7 +72,7 @@ impl Options {
         if max_iterations == 0 {
             return Err(Error::invalid("max_iterations", 0, "use at least 1"));
         }
-        Ok(Stop { max_iterations, residual })
+        Ok(solve::Stop { max_iterations, residual })
     }
 }
 

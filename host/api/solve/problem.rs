@@ -45,10 +45,10 @@ pub struct Problem<'a, T, V = Complex<T>, M = Complex<T>> {
     damping: Option<f64>,
     factors: Option<View<'a, T>>,
     progress: Option<Progress<'a>>,
-    pub(crate) is_derivative: bool,
+    is_derivative: bool,
     /// The gradient of the solution, if the task is to pull that back.
-    pub(crate) gradient: Option<View<'a, M>>,
-    pub(crate) ranks: Option<&'a mut dyn Ranks<T>>,
+    gradient: Option<View<'a, M>>,
+    ranks: Option<&'a mut dyn Ranks<T>>,
 }
 
 /// The processes that share a solve, each with some of the values. All make the same calls, in the same order.
@@ -109,6 +109,27 @@ impl<'a, T: Real, V: Number<T>, M: Number<T>> Problem<'a, T, V, M> {
         Self { progress: Some(progress), ..self }
     }
 
+    /// Marks the right side as a derivative of a converged solution's equations, as implicit differentiation has it.
+    ///
+    /// The solve then takes up to 1,000 iterations, and not converging is an error. A NaN passes through to the result.
+    pub fn derivative(self) -> Self {
+        Self { is_derivative: true, ..self }
+    }
+
+    /// Makes the solve go back through its iterations, from the gradient of a solution that stopped early.
+    ///
+    /// The output is then `2 + 2 max_iterations` arrays as long as the solution: the gradient of the first residual,
+    /// that of the first guess, each iteration's direction, and the gradient of the damped operator's product with each.
+    pub fn reverse(self, gradient: impl Into<View<'a, M>>) -> Self {
+        Self { gradient: Some(gradient.into()), ..self }
+    }
+
+    /// Makes the solve one of several, whose operators and values add up to one problem. It cannot have both a right
+    /// side of its own and a prior.
+    pub fn across(self, ranks: &'a mut dyn Ranks<T>) -> Self {
+        Self { ranks: Some(ranks), ..self }
+    }
+
     fn of(data: Data<View<'a, V>, View<'a, M>>) -> Self {
         let (prior, start, gradient) = (None, None, None);
         Self {
@@ -141,6 +162,10 @@ impl<'a, T: Real, V: Number<T>, M: Number<T>> Problem<'a, T, V, M> {
 
     fn check(&self, output: usize, [modes, values]: [usize; 2], stop: Stop) -> Result<()> {
         self.damping.map_or(Ok(()), check_damping)?;
+        if self.ranks.is_some() && self.prior.is_some() && matches!(self.data, Data::RightSide(_)) {
+            let remedy = "add the damping times the prior to the right side instead";
+            return Err(Error::invalid("prior", format_args!("with a right side across ranks"), remedy));
+        }
         let len = self.gradient.map_or(output, |gradient| gradient.len());
         match self.data {
             Data::Values(given) => count_vectors([(VALUES, given.len(), values), (MODES, len, modes)]),

@@ -65,7 +65,9 @@ impl<T: Real> Direct<T> {
     pub fn new(stream: &Stream, spec: &Spec, given: &Coordinates) -> Result<Self> {
         let (points, first_bad) = (stream.alloc(given.count())?, stream.zeros(1)?);
         let set_bounds = upload_set_bounds(stream, given)?;
-        let (axes, doubles_per_coordinate) = describe(given, |_| Fold::new(1 << TURN_CELLS_LOG2, 0))?;
+        let (axes, doubles_per_coordinate) = describe(given, |axis| {
+            Fold::new(1 << TURN_CELLS_LOG2, 0).with_period(spec.request.period(axis))
+        })?;
         let mode_axes: Vec<_> = (0..spec.grid.len()).map(|axis| spec.mode_axis(axis)).collect();
         let mode_axes = as_xyz(&mode_axes, ModeAxis::new(1, 1, false));
         let args = PrepareArgs {

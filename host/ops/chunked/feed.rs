@@ -5,11 +5,38 @@ use std::ops::Range;
 use rustnufft_shared::float::Float;
 
 use crate::backend::cpu::Threads;
-use crate::backend::{Axes, Axis, Coordinates, Executor, Gridder, Plain, Queue, Sink};
+use crate::backend::{Axes, Axis, Coordinates, Executor, Gridder, Plain, Queue, Sink, Source};
 use crate::error::{Error, Result};
 use crate::interrupt;
+use crate::ops::selection::Selection;
 use crate::ops::{Precise, chunks, elements, squeeze};
 use crate::spec::Spec;
+
+/// The points of one call and their mask, wherever they are.
+pub struct Given<'a> {
+    pub points: Coordinates<'a>,
+    pub mask: Option<Source<'a, u8>>,
+}
+
+impl Given<'_> {
+    /// Calls `work` on what the mask keeps of a chunk's points, and also returns which those are.
+    fn with_kept<T: Precise, R>(
+        &self,
+        exec: &Executor<T>,
+        (chunk, part): (&Range<usize>, &Coordinates),
+        work: impl FnOnce(&Coordinates) -> Result<R>,
+    ) -> Result<(R, Option<Selection>)> {
+        let selection = self
+            .mask
+            .map(|mask| Selection::new(exec, mask.part(chunk.clone()), &part.set_bounds))
+            .transpose()?;
+        let result = match &selection {
+            Some(selection) => selection.points(exec, part, work),
+            None => work(part),
+        };
+        Ok((result.map_err(among_all(chunk))?, selection))
+    }
+}
 
 pub struct Feed<T> {
     /// The modes as the user gave them, with any axes of one mode.
@@ -34,53 +61,60 @@ impl<T: Precise> Feed<T> {
         self.spec.request.sets * self.spec.request.modes_per_set()
     }
 
+    /// The points in each chunk of these. A mask's indices and copies take the memory of up to three times as many.
+    pub fn chunk_of(&self, given: &Given) -> usize {
+        if given.mask.is_some() { self.chunk() / 4 } else { self.chunk() }
+    }
+
     /// Refuses a coordinate that is not finite, before any chunk's results are written. A single chunk needs no
     /// pass of its own, since its sort comes first and refuses the same.
-    pub fn check(&self, exec: &Executor<T>, points: &Coordinates) -> Result<()> {
-        if points.count() <= self.chunk() {
+    pub fn check(&self, exec: &Executor<T>, given: &Given) -> Result<()> {
+        let points = &given.points;
+        if points.count() <= self.chunk_of(given) {
             return Ok(());
         }
         let threads = exec.queue.threads().cloned().unwrap_or_else(Threads::all);
-        match &points.axes {
-            Axes::Single(axes) if is_on_host(axes) => return check_on_host(&threads, axes),
-            Axes::Double(axes) if is_on_host(axes) => return check_on_host(&threads, axes),
+        match (&points.axes, given.mask) {
+            (Axes::Single(axes), None) if is_on_host(axes) => return check_on_host(&threads, axes),
+            (Axes::Double(axes), None) if is_on_host(axes) => return check_on_host(&threads, axes),
             _ => {}
         }
         // Each half of the room takes half a chunk: as it was given, if it must be copied, and packed.
-        let (len, dimensions) = (self.chunk() / 2, self.shape.len());
+        let (len, dimensions) = (self.chunk_of(given) / 2, self.shape.len());
         let mut room = exec.queue.array::<f64>(2 * len * dimensions)?;
         chunks(points.count(), len).try_for_each(|chunk| {
             interrupt::check()?;
             let (mut packed, copies) = room.sink().split_at(chunk.len() * dimensions);
             let part = part(&exec.queue, points, &chunk, copies)?;
-            exec.pack(&part, &mut packed).map(drop).map_err(among_all(&chunk))
+            let pack = |kept: &Coordinates| {
+                exec.pack(kept, &mut packed.part(0..kept.count() * dimensions)).map(drop)
+            };
+            given.with_kept(exec, (&chunk, &part), pack).map(drop)
         })
     }
 
-    /// Calls `work` with each chunk's points sorted, and their places among all.
+    /// Calls `work` with each chunk's kept points sorted, the chunk's place among all, and which points those are.
     pub fn for_each_chunk(
         &mut self,
         exec: &Executor<T>,
-        points: &Coordinates,
-        mut work: impl FnMut(&mut dyn Gridder<T>, Range<usize>) -> Result<()>,
+        given: &Given,
+        mut work: impl FnMut(&mut dyn Gridder<T>, Range<usize>, Option<&Selection>) -> Result<()>,
     ) -> Result<()> {
-        let (queue, count) = (&exec.queue, points.count());
-        let needs_copies = match &points.axes {
-            Axes::Single(axes) => axes.iter().any(|axis| !queue.reaches(&axis.data)),
-            Axes::Double(axes) | Axes::Extended(axes) => axes.iter().any(|axis| !queue.reaches(&axis.data)),
-        };
-        let staged = if needs_copies { count.min(self.chunk()) } else { 0 };
+        let (queue, points, len) = (&exec.queue, &given.points, self.chunk_of(given));
+        let (count, needs_copies) = (points.count(), needs_copies(queue, points));
+        let staged = if needs_copies { count.min(len) } else { 0 };
         let mut room = queue.array::<f64>(staged * self.shape.len())?;
         // The next chunk's coordinates travel while the device works on this one.
         let beside = (needs_copies && count > staged).then(|| queue.beside()).transpose()?;
         let settle = || beside.as_ref().map_or(Ok(()), |_| queue.synchronize());
         settle()?;
-        chunks(count, self.chunk()).try_for_each(|chunk| {
+        chunks(count, len).try_for_each(|chunk| {
             interrupt::check()?;
             let part = part(beside.as_ref().unwrap_or(queue), points, &chunk, room.sink())?;
-            let gridder = self.sort(exec, &part).map_err(among_all(&chunk))?;
+            let (gridder, selection) =
+                given.with_kept(exec, (&chunk, &part), |kept| self.sort(exec, kept))?;
             settle()?;
-            work(gridder, chunk)
+            work(gridder, chunk, selection.as_ref())
         })
     }
 
@@ -104,6 +138,13 @@ fn among_all(chunk: &Range<usize>) -> impl Fn(Error) -> Error {
     }
 }
 
+pub fn needs_copies(queue: &Queue, points: &Coordinates) -> bool {
+    match &points.axes {
+        Axes::Single(axes) => axes.iter().any(|axis| !queue.reaches(&axis.data)),
+        Axes::Double(axes) | Axes::Extended(axes) => axes.iter().any(|axis| !queue.reaches(&axis.data)),
+    }
+}
+
 fn is_on_host<C>(axes: &[Axis<C>]) -> bool {
     axes.iter().all(|axis| axis.data.address().is_none())
 }
@@ -119,7 +160,7 @@ fn check_on_host<C: Float + Sync>(threads: &Threads, axes: &[Axis<C>]) -> Result
 }
 
 /// Some of the points, copied to `room` if the stages cannot read them where they are.
-fn part<'a>(
+pub fn part<'a>(
     queue: &Queue,
     points: &Coordinates<'a>,
     chunk: &Range<usize>,

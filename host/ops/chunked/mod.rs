@@ -3,6 +3,7 @@
 //! Unlike the other operators, these take arrays that may still be on the host, and copy a chunk at a time.
 
 mod feed;
+mod pending;
 mod plan;
 
 use num_complex::Complex;
@@ -10,14 +11,14 @@ use rustnufft_shared::formula::pieces::Accumulate;
 use rustnufft_shared::formula::vector::Pick;
 
 use self::feed::Feed;
+pub use self::feed::Given;
+use self::pending::Pending;
 pub use self::plan::{Kept, plan};
 use super::{Precise, elements};
-use crate::backend::{
-    Array, Batch, Coordinates, Executor, Factors, Fourier, Numbers, NumbersMut, OwnedNumbers,
-};
-use crate::error::Result;
+use crate::backend::{Array, Batch, Executor, Factors, Fourier, Numbers, NumbersMut, OwnedNumbers};
+use crate::error::{Error, Result};
 use crate::interrupt::interruptible;
-use crate::spec::Spec;
+use crate::spec::{Spec, Symmetry};
 
 pub struct Accumulation<T> {
     pub feed: Feed<T>,
@@ -29,6 +30,9 @@ pub struct Accumulation<T> {
     totals: Array<f64>,
     /// Until then the totals hold anything.
     has_points: bool,
+    /// How many points may wait for a pass over the grid, and those that do.
+    patience: usize,
+    pending: Option<Pending<T>>,
 }
 
 impl<T: Precise> Accumulation<T> {
@@ -41,37 +45,87 @@ impl<T: Precise> Accumulation<T> {
             feed: Feed::new(shape, spec),
             vectors,
             has_points: false,
+            patience: 0,
+            pending: None,
         })
     }
 
+    /// Lets short chunks wait for more, in memory that a limit would rather give to longer chunks.
+    pub fn be_patient(&mut self) {
+        let spec = &mut self.feed.spec;
+        if spec.request.memory_limit == usize::MAX {
+            self.patience = spec.request.points.min(self.grid.len());
+            let each = Pending::<T>::bytes_per_point(self.feed.shape.len(), self.vectors);
+            spec.footprint.bytes = spec.footprint.bytes.saturating_add(self.patience.saturating_mul(each));
+        }
+    }
+
     /// An error changes nothing.
-    pub fn add(&mut self, exec: &Executor<T>, points: &Coordinates, values: Numbers<T>) -> Result<()> {
-        let (queue, count, reals) = (&exec.queue, points.count(), 2 * self.grid.len());
+    pub fn add(&mut self, exec: &Executor<T>, given: &Given, values: Numbers<T>) -> Result<()> {
+        let count = given.points.count();
+        if given.mask.is_some() || !(1..=self.patience / 2).contains(&count) {
+            return self.spread(exec, given, (values, count));
+        }
+        if self.pending.as_ref().is_some_and(|pending| pending.count + count > pending.capacity) {
+            self.flush(exec)?;
+        }
+        let (shape, is_real) =
+            ([self.feed.shape.len(), self.vectors], self.feed.spec.request.symmetry == Symmetry::RealValues);
+        match self.pending.take().map_or_else(|| Pending::new(exec, self.patience, shape, is_real), Ok) {
+            Err(Error::OutOfMemory { .. }) => self.spread(exec, given, (values, count)),
+            pending => self.pending.insert(pending?).push(exec, &given.points, values),
+        }
+    }
+
+    fn flush(&mut self, exec: &Executor<T>) -> Result<()> {
+        let Some(mut pending) = self.pending.take() else { return Ok(()) };
+        let given = Given { points: pending.points(), mask: None };
+        let outcome = self
+            .spread(exec, &given, (pending.values.numbers(), pending.capacity))
+            .map(|()| pending.count = 0);
+        self.pending = Some(pending);
+        outcome
+    }
+
+    /// Adds to the totals at once. The vectors of the values are `stride` apart. An error changes nothing.
+    fn spread(
+        &mut self,
+        exec: &Executor<T>,
+        given: &Given,
+        (values, stride): (Numbers<T>, usize),
+    ) -> Result<()> {
+        let (queue, count, reals) = (&exec.queue, given.points.count(), 2 * self.grid.len());
         if count == 0 {
             return Ok(());
         }
         // A call of several steps sums apart, since a later one may fail.
-        let has_steps = self.vectors > 1 || count > self.feed.chunk();
+        let has_steps = self.vectors > 1 || count > self.feed.chunk_of(given);
         let mut apart = (self.has_points && has_steps).then(|| queue.array(self.totals.len())).transpose()?;
         let storage = self.feed.spec.storage();
         let adds = self.has_points && apart.is_none();
         let totals = apart.as_mut().unwrap_or(&mut self.totals);
-        let staged = if queue.reaches(&values.reals()) { 0 } else { count.min(self.feed.chunk()) };
+        let staged = if queue.reaches(&values.reals()) { 0 } else { count.min(self.feed.chunk_of(given)) };
         let mut room = match values {
             Numbers::Real(_) => OwnedNumbers::Real(queue.array(staged)?),
             Numbers::Complex(_) => OwnedNumbers::Complex(queue.array(staged)?),
         };
-        self.feed.for_each_chunk(exec, points, |gridder, chunk| {
+        self.feed.for_each_chunk(exec, given, |gridder, chunk, selection| {
             (0..self.vectors).try_for_each(|vector| {
-                let mut values = values.part(vector * count + chunk.start..vector * count + chunk.end);
+                let mut values = values.part(vector * stride + chunk.start..vector * stride + chunk.end);
                 if staged > 0 {
                     queue.copy(values.reals(), room.reals_mut().into_part(0..values.reals().len()))?;
                     values = room.numbers().part(0..chunk.len());
                 }
-                let grid = gridder.spread(values, None, (self.grid.sink(), storage))?.settle()?;
+                let mut spread = |values: Numbers<T>| {
+                    gridder.spread(values, None, (self.grid.sink(), storage))?.settle().map(drop)
+                };
+                match selection {
+                    Some(selection) => selection.weights(exec, values, spread),
+                    None => spread(values),
+                }?;
                 let totals = totals.sink().into_part(elements(&(vector..vector + 1), reals));
                 let formula = Accumulate::<T>::new(adds || chunk.start > 0);
-                to_the_end(|| exec.map(totals, formula, grid.as_source().cast::<T>()))
+                to_the_end(|| exec.map(totals, formula, self.grid.source().cast::<T>()))
             })
         })?;
         if let Some(apart) = apart {
@@ -82,6 +136,7 @@ impl<T: Precise> Accumulation<T> {
     }
 
     pub fn write_modes(&mut self, exec: &Executor<T>, mut modes: NumbersMut<T>) -> Result<()> {
+        self.flush(exec)?;
         let (reals, each) = (2 * self.grid.len(), self.feed.modes());
         (0..self.vectors).try_for_each(|vector| {
             if self.has_points {
@@ -129,20 +184,22 @@ impl<T: Precise> Evaluation<T> {
         Ok(Self { feed, vectors, grids })
     }
 
-    pub fn evaluate(
-        &mut self,
-        exec: &Executor<T>,
-        points: &Coordinates,
-        mut values: NumbersMut<T>,
-    ) -> Result<()> {
-        let (count, cells, storage) = (points.count(), self.feed.spec.cells(), self.feed.spec.storage());
-        self.feed.check(exec, points)?;
-        self.feed.for_each_chunk(exec, points, |gridder, chunk| {
+    pub fn evaluate(&mut self, exec: &Executor<T>, given: &Given, mut values: NumbersMut<T>) -> Result<()> {
+        let (count, cells, storage) =
+            (given.points.count(), self.feed.spec.cells(), self.feed.spec.storage());
+        self.feed.check(exec, given)?;
+        self.feed.for_each_chunk(exec, given, |gridder, chunk, selection| {
             (0..self.vectors).try_for_each(|vector| {
                 let grid = self.grids.source().part(elements(&(vector..vector + 1), cells));
                 let values = values.part(vector * count + chunk.start..vector * count + chunk.end);
-                exec.queue
-                    .writing_numbers(values, |values| gridder.interpolate((grid, storage), None, values))
+                exec.queue.writing_numbers(values, |values| {
+                    let Some(selection) = selection else {
+                        return gridder.interpolate((grid, storage), None, values);
+                    };
+                    let mut kept = selection.room_for(exec, values.as_numbers())?;
+                    gridder.interpolate((grid, storage), None, kept.numbers_mut())?;
+                    selection.scatter(exec, kept.numbers(), values)
+                })
             })
         })
     }

@@ -16,7 +16,7 @@ use super::spectrum::{Part, spectra};
 use super::{Side, Terms};
 use crate::backend::{Array, Batch, Executor, Factors, Fourier, Sink, Source, UNUSED};
 use crate::error::{Error, Result};
-use crate::ops::toeplitz::Model;
+use crate::ops::model::Model;
 use crate::ops::weights::{Kept, numbers};
 use crate::ops::{Precise, chunks, elements};
 use crate::spec::{CostModel, Request, Spec, Storage, fine_grid, plan_fft};

@@ -1,13 +1,15 @@
 //! Types 1 and 2 with coil maps, summed over low-rank terms if there are any.
 
+use std::ops::Range;
+
 use num_complex::Complex;
 use rustnufft_shared::formula::pieces::Reorder;
 
-use super::{Side, Terms};
+use super::{Side, Stacked, Terms};
 use crate::backend::{Array, Executor, Numbers, NumbersMut, Sink, Source};
-use crate::error::{Error, Result};
-use crate::ops::toeplitz::Model;
-use crate::ops::weights::{ItemMaps, as_complex, through_complex};
+use crate::error::Result;
+use crate::ops::model::Model;
+use crate::ops::weights::{ItemMaps, as_complex, numbers, through_complex};
 use crate::ops::{Precise, Transform, chunks, elements};
 use crate::spec::{self, Request, Spec};
 
@@ -15,10 +17,15 @@ use crate::spec::{self, Request, Spec};
 const MOST_TOGETHER: usize = 16;
 
 pub struct Encoding<T> {
-    transform: Transform<T>,
-    maps: ItemMaps<T>,
+    pub transform: Transform<T>,
+    /// The transform holds one item's at a time.
+    pub maps: ItemMaps<T>,
     sum: Option<Sum<T>>,
+    stacked: Option<Stacked<T>>,
 }
+
+/// Takes a transform with some of its vectors of modes and of values.
+pub type Visit<'a, T> = &'a mut dyn FnMut(&mut Transform<T>, [Source<Complex<T>>; 2]) -> Result<()>;
 
 /// An encoding's choices, before anything is allocated.
 pub struct Layout {
@@ -42,8 +49,20 @@ struct Sum<T> {
 
 impl Layout {
     pub fn new<T: Precise>(exec: &Executor<T>, model: &Model<T>) -> Result<Self> {
-        let (request, modes, device) =
-            (&model.request, model.request.modes_per_set(), exec.queue.cost_model());
+        let Some(maps) = &model.stacked_maps else { return Self::within(exec, model, &model.request) };
+        let (request, images) = (&model.request, model.terms.as_ref().map_or(1, Terms::images));
+        let bytes = size_of::<Complex<T>>().saturating_mul(maps.array.len()).saturating_mul(images);
+        let inner = Self::within(
+            exec,
+            model,
+            &Request { memory_limit: request.memory_left(bytes), ..request.clone() },
+        );
+        let inner = inner.map_err(|error| error.beside(bytes, request.memory_limit))?;
+        Ok(Self { bytes: inner.bytes.saturating_add(bytes), ..inner })
+    }
+
+    fn within<T: Precise>(exec: &Executor<T>, model: &Model<T>, request: &Request) -> Result<Self> {
+        let (modes, device) = (request.modes_per_set(), exec.queue.cost_model());
         let Some(terms) = &model.terms else {
             let spec = spec::plan(request, device)?;
             return Ok(Self { bytes: spec.footprint.bytes, spec, together: 0, lengths: [0; 2] });
@@ -60,12 +79,7 @@ impl Layout {
             max_batch: request.max_batch.or(unannounced),
             ..request.clone()
         };
-        let spec = spec::plan(&within, device).map_err(|error| match error {
-            Error::MemoryLimit { needed, .. } => {
-                Error::MemoryLimit { needed: needed.saturating_add(each), limit }
-            }
-            other => other,
-        })?;
+        let spec = spec::plan(&within, device).map_err(|error| error.beside(each, limit))?;
         let fitting = request.memory_left(spec.footprint.bytes) / each.max(1);
         let together = (spec.footprint.vectors_in_flight / coils).min(fitting).clamp(1, terms.count);
         let bytes = spec.footprint.bytes.saturating_add(each.saturating_mul(together));
@@ -74,15 +88,22 @@ impl Layout {
 }
 
 impl<T: Precise> Encoding<T> {
-    /// It ignores the model's weights.
+    pub fn plain(transform: Transform<T>) -> Self {
+        Self { transform, maps: ItemMaps(vec![None]), sum: None, stacked: None }
+    }
+
+    /// The model's `E`, which leaves out its `W`.
     pub fn new(exec: &Executor<T>, model: &Model<T>, layout: Layout) -> Result<Self> {
         let Layout { spec, together, lengths, .. } = layout;
         let mut transform = Transform::new(exec, spec, model.points)?;
         transform.mode_weights = model.maps.0[0].clone();
+        transform.set_point_weights(exec, numbers(&model.point_weights))?;
         let [images, values] = lengths.map(|len| exec.queue.array(together * len));
         let (images, values) = (images?, values?);
         let sum = model.terms.clone().map(|terms| Sum { terms, together, images, values });
-        Ok(Self { transform, maps: model.maps.clone(), sum })
+        let inner = Self { transform, maps: model.maps.clone(), sum, stacked: None };
+        let stacked = model.stacked_maps.as_ref().map(|maps| Stacked::new(exec, maps, inner.lengths()[0]));
+        Ok(Self { stacked: stacked.transpose()?, ..inner })
     }
 
     pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
@@ -94,6 +115,7 @@ impl<T: Precise> Encoding<T> {
             transform: self.transform.share(exec)?,
             maps: self.maps.clone(),
             sum: self.sum.as_ref().map(share).transpose()?,
+            stacked: self.stacked.as_ref().map(|stacked| stacked.share(exec)).transpose()?,
         })
     }
 
@@ -123,25 +145,38 @@ impl<T: Precise> Encoding<T> {
         self.maps.items()
     }
 
-    pub fn terms(&self) -> usize {
-        self.sum.as_ref().map_or(1, |sum| sum.terms.count)
+    pub fn terms(&self) -> Option<usize> {
+        self.sum.as_ref().map(|sum| sum.terms.count)
+    }
+
+    /// Whether all its multipliers are the transform's own.
+    pub fn is_plain(&self) -> bool {
+        self.sum.is_none() && self.stacked.is_none()
     }
 
     /// Not counting the maps.
     pub fn bytes(&self) -> usize {
         let workspace = self.sum.as_ref().map_or(0, |sum| sum.images.len() + sum.values.len());
-        self.transform.spec.footprint.bytes + size_of::<Complex<T>>() * workspace
+        let of_coils = self.stacked.as_ref().map_or(0, Stacked::bytes);
+        self.transform.spec.footprint.bytes + size_of::<Complex<T>>() * workspace + of_coils
+    }
+
+    /// The arrays of modes in one vector, and the rows of values that go with it.
+    pub fn rows(&self) -> [usize; 2] {
+        let images = self.sum.as_ref().map_or(1, |sum| sum.terms.images());
+        let coils = self.stacked.as_ref().map_or(self.transform.maps(), |stacked| stacked.coils().len());
+        [images * self.spec().request.sets, coils]
     }
 
     /// The lengths of one vector of modes, and of all its values.
     pub fn lengths(&self) -> [usize; 2] {
-        let [modes, values] = self.transform.lengths();
-        [modes * self.sum.as_ref().map_or(1, |sum| sum.terms.images()), values]
+        let ([images, coils], request) = (self.rows(), &self.spec().request);
+        [images * request.modes_per_set(), coils.saturating_mul(request.points)]
     }
 
     /// How many vectors of modes an array of values is worth making room for.
     pub fn groups_in_flight(&self) -> usize {
-        if self.sum.is_some() || self.items() > 1 { 1 } else { self.transform.groups_in_flight() }
+        if self.is_plain() && self.items() == 1 { self.transform.groups_in_flight() } else { 1 }
     }
 
     /// The arrays start at vector `first` of the batch. Real modes get the real part.
@@ -149,43 +184,108 @@ impl<T: Precise> Encoding<T> {
         &mut self,
         exec: &Executor<T>,
         first: usize,
-        values: Source<Complex<T>>,
+        values: Numbers<T>,
         mut modes: NumbersMut<T>,
     ) -> Result<()> {
-        let [modes_each, values_each] = self.lengths();
-        self.maps.clone().runs(first, modes.len() / modes_each).try_for_each(|(run, maps)| {
-            let (values, modes) =
-                (values.part(elements(&run, values_each)), modes.part(elements(&run, modes_each)));
-            self.transform.mode_weights = maps.clone();
-            match &mut self.sum {
-                None => self.transform.type1(exec, values.into(), modes),
-                Some(sum) => {
-                    through_complex(exec, modes, |modes| sum.type1(exec, &mut self.transform, values, modes))
-                }
-            }
+        let ([modes_each, values_each], Self { transform, maps, sum, stacked }) = (self.lengths(), self);
+        maps.runs(first, modes.len() / modes_each).try_for_each(|(run, maps)| {
+            transform.mode_weights = maps.clone();
+            let mut inner = |values: Numbers<T>, modes: NumbersMut<T>| match sum {
+                None => transform.type1(exec, values, modes),
+                Some(sum) => as_complex(exec, values, |values| {
+                    through_complex(exec, modes, |modes| sum.type1(exec, transform, values, modes))
+                }),
+            };
+            let Some(stacked) = stacked else {
+                return inner(
+                    values.part(elements(&run, values_each)),
+                    modes.part(elements(&run, modes_each)),
+                );
+            };
+            chunks(run.len(), 1).try_for_each(|vector| {
+                let values = values.part(elements(&vector, values_each));
+                stacked.collapse(exec, modes.part(elements(&vector, modes_each)), |images| {
+                    inner(values, images.into())
+                })
+            })
         })
     }
 
-    /// The arrays start at vector `first` of the batch.
+    /// The arrays start at vector `first` of the batch. Real values get the real part.
     pub fn type2(
         &mut self,
         exec: &Executor<T>,
         first: usize,
         modes: Numbers<T>,
-        mut values: Sink<Complex<T>>,
+        mut values: NumbersMut<T>,
     ) -> Result<()> {
-        let [modes_each, values_each] = self.lengths();
-        self.maps.clone().runs(first, modes.len() / modes_each).try_for_each(|(run, maps)| {
-            let (modes, values) =
-                (modes.part(elements(&run, modes_each)), values.part(elements(&run, values_each)));
-            self.transform.mode_weights = maps.clone();
-            match &mut self.sum {
-                None => self.transform.type2(exec, modes, values),
-                Some(sum) => {
-                    as_complex(exec, modes, |modes| sum.type2(exec, &mut self.transform, modes, values))
-                }
-            }
+        let ([modes_each, values_each], Self { transform, maps, sum, stacked }) = (self.lengths(), self);
+        maps.runs(first, modes.len() / modes_each).try_for_each(|(run, maps)| {
+            transform.mode_weights = maps.clone();
+            let mut inner = |modes: Numbers<T>, values: NumbersMut<T>| match sum {
+                None => transform.type2(exec, modes, values),
+                Some(sum) => as_complex(exec, modes, |modes| {
+                    through_complex(exec, values, |values| sum.type2(exec, transform, modes, values))
+                }),
+            };
+            let Some(stacked) = stacked else {
+                return inner(
+                    modes.part(elements(&run, modes_each)),
+                    values.part(elements(&run, values_each)),
+                );
+            };
+            chunks(run.len(), 1).try_for_each(|vector| {
+                let images = stacked.expand(exec, modes.part(elements(&vector, modes_each)))?;
+                inner(images.into(), values.part(elements(&vector, values_each)))
+            })
         })
+    }
+
+    /// Takes `Σ conj(values) · type2(modes)` apart into such sums of the transform alone. The arrays start at vector
+    /// `first` of the batch, and have at most the [`groups_in_flight`](Self::groups_in_flight).
+    pub fn for_each_pair(
+        &mut self,
+        exec: &Executor<T>,
+        first: usize,
+        [modes, values]: [Source<Complex<T>>; 2],
+        visit: Visit<T>,
+    ) -> Result<()> {
+        let Self { transform, maps, sum, stacked } = self;
+        transform.mode_weights = maps.0[first % maps.items()].clone();
+        let modes = stacked.as_mut().map_or(Ok(modes), |stacked| stacked.expand(exec, modes.into()))?;
+        let Some(Sum { terms, together, images, values: weighted }) = sum else {
+            return visit(transform, [modes, values]);
+        };
+        let [image, values_each] = transform.lengths();
+        let modes_each = image * terms.images();
+        for vector in chunks(modes.len() / modes_each, 1) {
+            let (modes, values) =
+                (modes.part(elements(&vector, modes_each)), values.part(elements(&vector, values_each)));
+            for some in chunks(terms.count, *together) {
+                let len = some.len() * values_each;
+                terms.point_maps.expand(exec, (&some, Side::Conjugate), values, weighted.start_mut(len))?;
+                visit(
+                    transform,
+                    [terms.images_of(exec, &some, (modes, image), images)?, weighted.start(len)],
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<T: Precise> Terms<T> {
+    /// What these terms transform of one vector of modes, whose images have so many. It may be written to `room`.
+    fn images_of<'a>(
+        &self,
+        exec: &Executor<T>,
+        terms: &Range<usize>,
+        (modes, image): (Source<'a, Complex<T>>, usize),
+        room: &'a mut Array<Complex<T>>,
+    ) -> Result<Source<'a, Complex<T>>> {
+        let Some(maps) = &self.mode_maps else { return Ok(modes.part(elements(terms, image))) };
+        maps.expand(exec, (terms, Side::Plain), modes, room.start_mut(terms.len() * image))?;
+        Ok(room.start(terms.len() * image))
     }
 }
 
@@ -232,18 +332,7 @@ impl<T: Precise> Sum<T> {
             let (modes, mut values) =
                 (modes.part(elements(&vector, modes_each)), values.part(elements(&vector, values_each)));
             for terms in chunks(self.terms.count, self.together) {
-                let images = match &self.terms.mode_maps {
-                    None => modes.part(elements(&terms, image)),
-                    Some(maps) => {
-                        maps.expand(
-                            exec,
-                            (&terms, Side::Plain),
-                            modes,
-                            self.images.start_mut(terms.len() * image),
-                        )?;
-                        self.images.start(terms.len() * image)
-                    }
-                };
+                let images = self.terms.images_of(exec, &terms, (modes, image), &mut self.images)?;
                 let mut found = self.values.start_mut(terms.len() * values_each);
                 transform.type2(exec, images, found.reborrow())?;
                 self.terms.point_maps.collapse(

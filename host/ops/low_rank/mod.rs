@@ -5,6 +5,7 @@ mod encoding;
 pub mod off_resonance;
 mod ramp;
 mod spectrum;
+mod stacked;
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -14,6 +15,7 @@ use num_complex::Complex;
 use rustnufft_shared::formula::low_rank::{Collapse, Expand};
 
 pub use self::encoding::{Encoding, Layout};
+pub use self::stacked::Stacked;
 use super::{Precise, elements};
 use crate::backend::{Array, Executor, Sink, Source};
 use crate::error::Result;

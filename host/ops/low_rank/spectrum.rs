@@ -6,6 +6,7 @@
 use std::marker::PhantomData;
 
 use num_complex::Complex;
+use rustnufft_shared::fold::Fold;
 use rustnufft_shared::formula::low_rank::Fringe;
 use rustnufft_shared::formula::vector::Pick;
 
@@ -14,7 +15,8 @@ use super::coupled::{Design, Form};
 use super::ramp::Ramp;
 use crate::backend::{Array, Batch, Executor, Factors, Source};
 use crate::error::{Error, Result};
-use crate::ops::toeplitz::{Model, differences, plan_kernel};
+use crate::ops::model::Model;
+use crate::ops::toeplitz::{differences, plan_kernel};
 use crate::ops::{Precise, Transform, elements};
 use crate::spec::{CostModel, ModeOrder, Request, Spec, Storage, plan_fft};
 use crate::{host_memory, interrupt};
@@ -91,7 +93,10 @@ pub fn spectra<T: Precise>(exec: &Executor<T>, model: &Model<T>, design: &Design
         let fringe = Fringe::<T> {
             points,
             dimensions,
-            frequencies: std::array::from_fn(|axis| grid.get(axis).map_or(0.0, |&len| 0.5 * len as f64)),
+            folds: std::array::from_fn(|axis| {
+                Fold::new(grid.get(axis).map_or(1, |len| len / 2) as u32, 2)
+                    .with_period(model.request.period(axis))
+            }),
             lags: std::array::from_fn(|axis| 0.25 * (part >> axis & 1) as f64),
             has_weights: model.weights.is_some(),
             element: PhantomData,

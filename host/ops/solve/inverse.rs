@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use num_complex::Complex;
-use rustnufft_shared::formula::pieces::Reorder;
-use rustnufft_shared::formula::vector::{Pick, Weigh};
+use rustnufft_shared::formula::vector::Pick;
 
 use super::{Equations, Outline, Size, exponent_of, normalise_values, read_as, subtract, write_as};
-use crate::backend::{Array, Executor, Numbers, NumbersMut, OwnedNumbers, Sink, Source, UNUSED};
-use crate::error::{Error, Result};
+use crate::backend::{Executor, Numbers, OwnedNumbers, Sink, Source};
+use crate::error::Result;
 use crate::ops::low_rank::{Encoding, Layout};
+use crate::ops::model::Model;
 use crate::ops::normal::Normal;
-use crate::ops::toeplitz::Model;
+use crate::ops::round_trip::RoundTrip;
 use crate::ops::{Precise, chunks, elements};
 use crate::spec::{Request, Spec};
 
@@ -24,18 +24,8 @@ pub struct Inverse<T> {
     is_real: bool,
     /// The maps, with the terms, and the weights have been divided by two to these.
     exponents: [f64; 2],
-    pub transforms: Transforms<T>,
+    pub transforms: RoundTrip<T>,
     pub toeplitz: Option<Normal<T>>,
-}
-
-/// Types 1 and 2, with the weights between them.
-pub struct Transforms<T> {
-    pub transform: Encoding<T>,
-    weights: Option<Arc<Array<T>>>,
-    /// If the transforms do the iterating, the weights and the values are in their order, which is this.
-    order: Option<Arc<Array<u32>>>,
-    /// Those of the vectors of modes in flight.
-    values: Array<Complex<T>>,
 }
 
 impl<T: Precise> Inverse<T> {
@@ -48,41 +38,19 @@ impl<T: Precise> Inverse<T> {
         let (asked, needed) =
             (model.request.tolerance, residual / Self::RESIDUAL_PER_TOLERANCE * (1.0 + 1e-9));
         model.request.tolerance = asked.min(needed);
-        let is_allowed = needed >= asked.min(TIGHTEST_UNASKED);
-        let (mut transform, toeplitz) =
-            match is_allowed.then(|| toeplitz_if_faster(exec, &model, &layout.spec)) {
-                Some(Ok(Some((transform, toeplitz)))) => (transform, Some(toeplitz)),
-                None
-                | Some(Ok(None))
-                | Some(Err(
-                    Error::MemoryLimit { .. }
-                    | Error::OutOfMemory { .. }
-                    | Error::TooLarge { .. }
-                    | Error::UnreachableTolerance { .. },
-                )) => (Encoding::new(exec, &model, layout)?, None),
-                Some(Err(error)) => return Err(error),
-            };
-        let order = if toeplitz.is_none() { transform.renumber(exec, &mut model.weights)? } else { None };
-        let values = exec.queue.array(transform.groups_in_flight().saturating_mul(transform.lengths()[1]))?;
-        let (weights, order) = (model.weights.map(Arc::new), order.map(Arc::new));
-        Ok(Self {
-            is_real,
-            exponents,
-            transforms: Transforms { transform, weights, order, values },
-            toeplitz,
-        })
+        let is_allowed = needed >= asked.min(TIGHTEST_UNASKED) && !model.request.half_spectrum;
+        let (transform, toeplitz) = match is_allowed.then(|| toeplitz_if_faster(exec, &model, &layout.spec)) {
+            Some(Ok(Some((transform, toeplitz)))) => (transform, Some(toeplitz)),
+            Some(Err(error)) if !Normal::<T>::is_out_of_reach(&error) => return Err(error),
+            _ => (Encoding::new(exec, &model, layout)?, None),
+        };
+        let transforms = RoundTrip::new(exec, model, transform, toeplitz.is_none())?;
+        Ok(Self { is_real, exponents, transforms, toeplitz })
     }
 
     pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
-        let Transforms { transform, weights, order, values } = &self.transforms;
-        let transforms = Transforms {
-            transform: transform.share(exec)?,
-            weights: weights.clone(),
-            order: order.clone(),
-            values: exec.queue.array(values.len())?,
-        };
         Ok(Self {
-            transforms,
+            transforms: self.transforms.share(exec)?,
             toeplitz: self.toeplitz.as_ref().map(|toeplitz| toeplitz.share(exec)).transpose()?,
             ..*self
         })
@@ -103,7 +71,7 @@ impl<T: Precise> Equations<T> for Inverse<T> {
     fn seconds_per_problem(&self, exec: &Executor<T>) -> f64 {
         let transform = &self.transforms.transform;
         let Spec { request, grid, kernel, .. } = transform.spec();
-        let vectors = transform.lengths()[1] / request.points.max(1) * transform.terms();
+        let vectors = transform.lengths()[1] / request.points.max(1) * transform.terms().unwrap_or(1);
         2.0 * exec.queue.cost_model().seconds(request, grid, kernel.width) * vectors as f64
             / request.sets as f64
     }
@@ -132,78 +100,41 @@ impl<T: Precise> Equations<T> for Inverse<T> {
         let Numbers::Complex(given) = given else { unreachable!("its values are complex") };
         let (Self { transforms, is_real, exponents: [of_maps, of_weights], .. }, mut sizes) =
             (self, Vec::new());
-        let [modes, values] = transforms.transform.lengths();
+        let ([modes, values], [_, of_caller]) = (transforms.transform.lengths(), transforms.lengths());
         for chunk in chunks(output.len() / modes, transforms.transform.groups_in_flight()) {
             let (len, of_modes) = (chunk.len() * values, elements(&chunk, modes));
-            transforms.load(exec, given.part(elements(&chunk, values)))?;
+            transforms.load(exec, given.part(elements(&chunk, of_caller)))?;
             if let Some(prior) = prior {
                 let prior = (prior.part(of_modes.clone()), chunk.len(), *of_maps);
                 subtract(exec, transforms.values.start_mut(len), prior, |prior, predicted| {
                     read_as(exec, (prior, *is_real), |prior| {
-                        transforms.transform.type2(exec, chunk.start, prior, predicted)
+                        transforms.transform.type2(exec, chunk.start, prior, predicted.into())
                     })
                 })?;
             }
             transforms.weigh(exec, len)?;
-            let users_index = |own: usize| {
-                let Some(order) = &transforms.order else { return Ok(chunk.start * values + own) };
-                let point = own % order.len();
-                let index = exec.queue.download(order.source().part(point..point + 1))?[0];
-                Ok(chunk.start * values + own - point + index as usize)
-            };
-            let of_values =
-                normalise_values(exec, transforms.values.start_mut(len), chunk.len(), &users_index)?;
+            // The values leave their place, so that the closure can borrow the rest.
+            let mut own = std::mem::replace(&mut transforms.values, exec.queue.array(0)?);
+            let callers_index =
+                |index: usize| Ok(chunk.start * of_caller + transforms.callers_index(exec, index)?);
+            let of_values = normalise_values(exec, own.start_mut(len), chunk.len(), &callers_index);
+            transforms.values = own;
+            let of_values = of_values?;
             sizes.extend(
                 of_values
                     .iter()
                     .map(|&size| Size { exponent: size.exponent + *of_maps + *of_weights, ..size }),
             );
             write_as(exec, (output.part(of_modes), *is_real), |output| {
-                transforms.transform.type1(exec, chunk.start, transforms.values.start(len), output)
+                transforms.transform.type1(exec, chunk.start, transforms.values.start(len).into(), output)
             })?;
         }
         Ok(sizes)
     }
 }
 
-impl<T: Precise> Transforms<T> {
-    /// Copies the caller's values of some vectors to the start of its own, in its order.
-    fn load(&mut self, exec: &Executor<T>, given: Source<Complex<T>>) -> Result<()> {
-        let own = self.values.start_mut(given.len());
-        let Some(order) = &self.order else { return exec.queue.copy(given, own) };
-        exec.queue.reading(given, |given| {
-            let reorder = Reorder::<T, T>::new(order.len());
-            exec.fill((own.pairs(), order.len()), reorder, (given.pairs(), order.source()))
-        })
-    }
-
-    fn apply(&mut self, exec: &Executor<T>, input: Numbers<T>, mut output: NumbersMut<T>) -> Result<()> {
-        let [modes, values] = self.transform.lengths();
-        chunks(output.len() / modes, self.transform.groups_in_flight()).try_for_each(|chunk| {
-            let (len, of_modes) = (chunk.len() * values, elements(&chunk, modes));
-            self.transform.type2(
-                exec,
-                chunk.start,
-                input.part(of_modes.clone()),
-                self.values.start_mut(len),
-            )?;
-            self.weigh(exec, len)?;
-            self.transform.type1(exec, chunk.start, self.values.start(len), output.part(of_modes))
-        })
-    }
-
-    fn weigh(&mut self, exec: &Executor<T>, len: usize) -> Result<()> {
-        let Some(weights) = &self.weights else { return Ok(()) };
-        exec.fill(
-            (self.values.start_mut(len).pairs(), weights.len()),
-            Weigh::<T>::default(),
-            (weights.source(), UNUSED),
-        )
-    }
-}
-
-/// Scales the terms, the maps and the weights to order one, and returns the exponents that undo it: that of the
-/// terms and maps together, and that of the weights. One is minus infinity if the operator is zero.
+/// Scales the model's arrays to order one, and returns the exponents that undo it: that of `E`, and
+/// that of `W`. One is minus infinity if the operator is zero.
 fn normalise<T: Precise>(exec: &Executor<T>, model: &mut Model<T>) -> Result<[f64; 2]> {
     let peak = |reals: Source<T>| exec.bounds(reals, 1, f64::MIN).map(|bounds| bounds[0].peak());
     let exponent = |peak: f64| if peak > 0.0 { exponent_of(peak) } else { f64::NEG_INFINITY };
@@ -211,20 +142,23 @@ fn normalise<T: Precise>(exec: &Executor<T>, model: &mut Model<T>) -> Result<[f6
         exec.map(to, Pick::<T, T>::new(0, 1, (-exponent_of(peak)).exp2()), from)
     };
     let mut exponents = [0.0, if model.request.points == 0 { f64::NEG_INFINITY } else { 0.0 }];
-    for maps in
-        model.terms.iter_mut().flat_map(|terms| terms.mode_maps.iter_mut().chain([&mut terms.point_maps]))
-    {
+    let of_terms =
+        model.terms.iter_mut().flat_map(|terms| terms.mode_maps.iter_mut().chain([&mut terms.point_maps]));
+    for maps in of_terms.chain(&mut model.stacked_maps) {
         let (reals, mut scaled) =
             (maps.array.source().cast::<T>(), exec.queue.array::<Complex<T>>(maps.array.len())?);
         let largest = peak(reals)?;
         scale(reals, scaled.sink().cast(), largest)?;
         (maps.array, exponents[0]) = (Arc::new(scaled), exponents[0] + exponent(largest));
     }
-    if model.maps.first().is_some() {
-        let mut all = model.maps.0.iter().flatten();
+    for factors in [&mut model.maps.0[..], std::slice::from_mut(&mut model.point_weights)] {
+        if factors[0].is_none() {
+            continue;
+        }
+        let mut all = factors.iter().flatten();
         let largest =
             all.try_fold(0.0, |most: f64, maps| peak(maps.numbers().reals()).map(|peak| most.max(peak)))?;
-        for maps in model.maps.0.iter_mut().flatten() {
+        for maps in factors.iter_mut().flatten() {
             let mut scaled = match maps.numbers() {
                 Numbers::Real(given) => OwnedNumbers::Real(exec.queue.array(given.len())?),
                 Numbers::Complex(given) => OwnedNumbers::Complex(exec.queue.array(given.len())?),

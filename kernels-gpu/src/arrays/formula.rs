@@ -1,12 +1,13 @@
 //! Evaluates the shared array formulas, one thread for each element of the output.
 
 use rustnufft_shared::formula::correction::Correct;
-use rustnufft_shared::formula::gradient::{Contract, Differentiate, Total};
+use rustnufft_shared::formula::gradient::{Contract, Differentiate, Stretch, Total};
 use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
+use rustnufft_shared::formula::mask::{Bits, Gather, Rank, Select};
 use rustnufft_shared::formula::pieces::{Accumulate, Reorder};
 use rustnufft_shared::formula::planes::{Pack, Unpack};
 use rustnufft_shared::formula::type3::{JoinRuns, RescaleAxes, Sample, SumRun, Twiddle};
-use rustnufft_shared::formula::vector::{Blend, Combine, Constant, Flatten, Pick, Promote, Weigh};
+use rustnufft_shared::formula::vector::{Blend, Combine, Constant, Flatten, Pick, Power, Promote, Weigh};
 use rustnufft_shared::formula::wide_field::{Gain, Lift, Locate, Project, Recentre, Taper};
 use rustnufft_shared::formula::{Formula, FormulaArgs, Inputs, Place, THREADS};
 
@@ -76,6 +77,15 @@ kernels! {
     "contract_f64"(FormulaArgs<Contract<f64>>) => evaluate, THREADS, 2;
     "total_f32"(FormulaArgs<Total<f32>>) => evaluate, THREADS, 2;
     "total_f64"(FormulaArgs<Total<f64>>) => evaluate, THREADS, 2;
+    "stretch_f32"(FormulaArgs<Stretch<f32>>) => evaluate, THREADS, 2;
+    "stretch_f64"(FormulaArgs<Stretch<f64>>) => evaluate, THREADS, 2;
+    "power_f32"(FormulaArgs<Power<f32>>) => evaluate, THREADS, 2;
+    "power_f64"(FormulaArgs<Power<f64>>) => evaluate, THREADS, 2;
+    "mask_bits"(FormulaArgs<Bits>) => evaluate, THREADS, 2;
+    "mask_rank"(FormulaArgs<Rank>) => evaluate, THREADS, 2;
+    "mask_select"(FormulaArgs<Select>) => evaluate, THREADS, 2;
+    "gather_reals_f32"(FormulaArgs<Gather<f32>>) => evaluate, THREADS, 2;
+    "gather_reals_f64"(FormulaArgs<Gather<f64>>) => evaluate, THREADS, 2;
     "reorder_f32_f32"(FormulaArgs<Reorder<f32, f32>>) => evaluate, THREADS, 2;
     "reorder_f64_f32"(FormulaArgs<Reorder<f64, f32>>) => evaluate, THREADS, 2;
     "reorder_f64_f64"(FormulaArgs<Reorder<f64, f64>>) => evaluate, THREADS, 2;

@@ -297,13 +297,16 @@ pub mod halves {
 
 macro_rules! load {
     ($space:literal, $register:ident, $address:expr, $value:ty) => {{
-        const { assert!(matches!(size_of::<$value>(), 4 | 8) || size_of::<$value>() % 16 == 0) };
+        const { assert!(matches!(size_of::<$value>(), 1 | 4 | 8) || size_of::<$value>() % 16 == 0) };
         let mut value = MaybeUninit::<$value>::uninit();
         let words = value.as_mut_ptr().cast::<u32>();
         // SAFETY: see the module's comment; every word of the plain-data value is written.
         unsafe {
             let (mut a, mut b, mut c, mut d): (u32, u32, u32, u32);
-            if size_of::<$value>() == 4 {
+            if size_of::<$value>() == 1 {
+                asm!(concat!("ld.", $space, ".u8 {}, [{}];"), out(reg32) a, in($register) $address);
+                words.cast::<u8>().write(a as u8);
+            } else if size_of::<$value>() == 4 {
                 asm!(concat!("ld.", $space, ".b32 {}, [{}];"), out(reg32) *words, in($register) $address);
             } else if size_of::<$value>() == 8 && align_of::<$value>() == 8 {
                 asm!(concat!("ld.", $space, ".b64 {}, [{}];"), out(reg64) *words.cast::<u64>(), in($register) $address);

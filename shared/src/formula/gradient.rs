@@ -87,6 +87,8 @@ pub struct Contract<T> {
     pub vectors: usize,
     /// Whether the sum goes on from the previous value.
     pub continues: bool,
+    /// Whether `second` is first multiplied by `i`.
+    pub is_turned: bool,
     pub element: PhantomData<T>,
 }
 
@@ -111,6 +113,7 @@ unsafe impl<T: Float> Formula for Contract<T> {
             let at = vector * self.points + place.row;
             let (value, slope) =
                 (inputs.first(at), inputs.second(place.column * self.vectors * self.points + at));
+            let slope = if self.is_turned { [-slope[1], slope[0]] } else { slope };
             sum += value[0].widen() * slope[0].widen() + value[1].widen() * slope[1].widen();
         }
         sum
@@ -118,5 +121,39 @@ unsafe impl<T: Float> Formula for Contract<T> {
 
     fn work(&self) -> usize {
         self.vectors.max(1)
+    }
+}
+
+/// Multiplies a gradient, in place, by a factor for each axis. A row is a point.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Stretch<T> {
+    pub factors: [f64; 3],
+    pub element: PhantomData<T>,
+}
+
+// SAFETY: it reads no input.
+unsafe impl<T: Float> Formula for Stretch<T> {
+    type First = Unused;
+    type Second = Unused;
+    type Output = T;
+
+    const KERNEL: &'static str = by_precision::<T>("stretch_f32", "stretch_f64");
+
+    fn reach(&self, _: Shape) -> [usize; 2] {
+        [0, 0]
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<Unused, Unused, T>) -> T {
+        let [first, second, third] = self.factors;
+        let factor = if place.column == 0 {
+            first
+        } else if place.column == 1 {
+            second
+        } else {
+            third
+        };
+        T::narrow(factor * inputs.previous().widen())
     }
 }

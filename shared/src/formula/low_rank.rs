@@ -4,10 +4,8 @@ use core::marker::PhantomData;
 
 use super::{Formula, Inputs, Loop, Place, Shape, by_precision, past};
 use crate::float::Float;
-use crate::phase::{cis, turns};
-
-/// A coordinate past this could overflow when multiplied by a frequency.
-const FARTHEST_PRODUCT: f64 = 1e290;
+use crate::fold::Fold;
+use crate::phase::cis;
 
 /// `sum + a · b`.
 #[inline(always)]
@@ -257,7 +255,8 @@ unsafe impl<T: Float> Formula for Modulate<T> {
 pub struct Fringe<T> {
     pub points: usize,
     pub dimensions: usize,
-    pub frequencies: [f64; 3],
+    /// Each has a cell for each turn of its axis's frequency, and a width of 2.
+    pub folds: [Fold; 3],
     pub lags: [f64; 3],
     pub has_weights: bool,
     pub element: PhantomData<T>,
@@ -282,11 +281,7 @@ unsafe impl<T: Float> Formula for Fringe<T> {
         let mut weight = if self.has_weights { inputs.second(place.index).widen() } else { 1.0 };
         for axis in 0..3 {
             if axis < self.dimensions {
-                let x = inputs.first(axis * self.points + place.index);
-                let angle = match x.abs() < FARTHEST_PRODUCT {
-                    true => turns(x, self.frequencies[axis]),
-                    false => turns(x, 1.0) * self.frequencies[axis],
-                };
+                let angle = self.folds[axis].fraction(inputs.first(axis * self.points + place.index));
                 weight *= 2.0 * cis::<T>(angle - self.lags[axis])[0];
             }
         }

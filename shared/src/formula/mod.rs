@@ -7,6 +7,7 @@
 pub mod correction;
 pub mod gradient;
 pub mod low_rank;
+pub mod mask;
 pub mod pieces;
 pub mod planes;
 pub mod reduce;

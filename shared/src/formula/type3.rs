@@ -5,6 +5,7 @@ use core::marker::PhantomData;
 use super::correction::Spectrum;
 use super::{Formula, Inputs, Loop, Place, Shape, Unused, by_precision, past};
 use crate::float::Float;
+use crate::fold::remainder;
 use crate::index::scattered_place;
 use crate::phase::{NEAR, TURN, cis, exact_product, exact_sum, turns, turns_of};
 
@@ -49,17 +50,20 @@ unsafe impl Formula for Sample {
 pub struct Rescale {
     centre: [f64; 2],
     scale: [f64; 2],
-    /// Larger coordinates first lose their whole turns.
+    /// Larger coordinates first lose their whole periods.
     wraps_from: f64,
+    period: f64,
 }
 
 impl Rescale {
-    /// Adds π to angles.
-    pub const HALF_TURN: Self =
-        Self { centre: [-0.5 * TURN[0], -0.5 * TURN[1]], scale: [1.0, 0.0], wraps_from: 1024.0 };
+    /// Adds half a period. That of `TAU` is exactly π.
+    pub fn half_period(period: f64) -> Self {
+        let low = if period == TURN[0] { TURN[1] } else { 0.0 };
+        Self { centre: [-0.5 * period, -0.5 * low], scale: [1.0, 0.0], wraps_from: 160.0 * period, period }
+    }
 
     pub fn linear(centre: f64, scale: [f64; 2]) -> Self {
-        Self { centre: [centre, 0.0], scale, wraps_from: f64::INFINITY }
+        Self { centre: [centre, 0.0], scale, wraps_from: f64::INFINITY, period: 0.0 }
     }
 }
 
@@ -92,7 +96,11 @@ unsafe impl Formula for RescaleAxes {
             third
         };
         let x = inputs.first(place.index);
-        let x = if x.abs() > map.wraps_from { TURN[0] * turns(x, 1.0) } else { x };
+        let x = match x.abs() > map.wraps_from {
+            true if map.period == TURN[0] => TURN[0] * turns(x, 1.0),
+            true => remainder(x, map.period),
+            false => x,
+        };
         let [high, low] = exact_sum(x, -map.centre[0]);
         let [leading, error] = exact_product(high, map.scale[0]);
         [leading, high.fma(map.scale[1], (low - map.centre[1]).fma(map.scale[0], error))]

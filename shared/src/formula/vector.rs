@@ -224,3 +224,38 @@ unsafe impl<T: Float> Formula for Flatten<T> {
         T::narrow(if density > 0.0 { inputs.previous().widen() / density } else { 0.0 })
     }
 }
+
+/// The weights in `second`, or ones, times the squared magnitudes of the numbers in `first`, which have so many `parts`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Power<T> {
+    pub parts: usize,
+    pub has_weights: bool,
+    /// Whether any magnitude but zero counts as one.
+    pub only_zeros: bool,
+    pub element: PhantomData<T>,
+}
+
+// SAFETY: it reads the parts of the element's own number in `first`, and its own weight if it has any.
+unsafe impl<T: Float> Formula for Power<T> {
+    type First = T;
+    type Second = T;
+    type Output = T;
+
+    const KERNEL: &'static str = by_precision::<T>("power_f32", "power_f64");
+
+    fn reach(&self, output: Shape) -> [usize; 2] {
+        [past(output.len, self.parts, 0), if self.has_weights { output.len } else { 0 }]
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, place: Place, inputs: &impl Inputs<T, T, T>) -> T {
+        let weight = if self.has_weights { inputs.second(place.index).widen() } else { 1.0 };
+        let (mut power, mut is_zero) = (0.0, true);
+        for part in 0..self.parts {
+            let part = inputs.first(place.index * self.parts + part).widen();
+            (power, is_zero) = (power + weight * part * part, is_zero && part == 0.0);
+        }
+        T::narrow(if self.only_zeros && !is_zero { weight } else { power })
+    }
+}

@@ -1,7 +1,6 @@
 //! Points in chunks.
 
-use rustnufft::__bindings::transform_in_chunks;
-use rustnufft::{Accumulator, Error, Evaluator, PlanBuilder, Points, View};
+use rustnufft::{Accumulator, Error, Evaluator, Number, PlanBuilder, Points, View, ViewMut};
 
 use super::*;
 
@@ -184,4 +183,15 @@ fn nothing_to_add<T: Float>() {
     assert_eq!(widen(&modes), [Complex64::ZERO; 10]);
     Evaluator::new(&settings, &modes).unwrap().evaluate(&[&none], &mut poison(0)).unwrap();
     Accumulator::new(&settings, 0).unwrap().add(&[&[1.0]], &poison(0)).unwrap();
+}
+
+/// The settings have a memory limit that no plan for all the points meets.
+fn transform_in_chunks<T: Float, I: Number<T>, O: Number<T>>(
+    settings: &PlanBuilder<T>,
+    points: &Points,
+    is_type2: bool,
+    input: View<I>,
+    output: ViewMut<O>,
+) -> rustnufft::Result<()> {
+    if is_type2 { settings.type2(points, input, output) } else { settings.type1(points, input, output) }
 }

@@ -3,11 +3,14 @@
 mod algebra;
 mod any_input;
 mod chunked;
+mod combinations;
 mod density;
 mod gradient;
 mod least_squares;
 mod low_rank;
+mod masks;
 mod normal;
+mod periods;
 mod spreader;
 mod type3;
 mod type3_blocks;

@@ -1,7 +1,6 @@
 //! Type 3 and its adjoint.
 
 use fastrand::Rng;
-use rustnufft::__bindings::type3_real;
 use rustnufft::{Device, Error, Points, Type3Plan, Type3PlanBuilder};
 use rustnufft_oracle::{distance, norm, sample_indices, type3_at};
 
@@ -343,7 +342,7 @@ fn real_values<T: Float>() {
         let mut plan = build(&builder::<T>(dimensions, 1e-4).max_batch(2), &ends);
         let (values, mut found, mut expected) =
             (held(true, &noise::<T>(3 * count, 3)), poison(3 * count), poison(3 * count));
-        type3_real(&mut plan, false, (&real_parts(&values)).into(), (&mut found).into()).unwrap();
+        plan.forward_mixed((&real_parts(&values)).into(), (&mut found).into()).unwrap();
         plan.forward(&values, &mut expected).unwrap();
         assert_close(&found, &widen(&expected), 100.0 * T::TIGHTEST, &plan.info().to_string());
     }

@@ -1,6 +1,5 @@
 //! Transforms with either side real, on arrays that are held as complex.
 
-use rustnufft::__bindings::transform;
 use rustnufft::{Complex, Number, Plan};
 
 use super::{Float, poison};
@@ -52,4 +51,13 @@ pub fn transform_with<T: Float>(
     } else {
         run(plan, kind == 2, input, output)
     }
+}
+
+fn transform<T: Float, I: Number<T>, O: Number<T>>(
+    plan: &mut Plan<T>,
+    is_type2: bool,
+    input: rustnufft::View<I>,
+    output: rustnufft::ViewMut<O>,
+) -> rustnufft::Result<()> {
+    if is_type2 { plan.type2_mixed(input, output) } else { plan.type1_mixed(input, output) }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustnufft_shared::float::Float;
-use rustnufft_shared::fold::{Fold, NEAR};
+use rustnufft_shared::fold::Fold;
 use rustnufft_shared::symmetry::Slab;
 
 use super::sort::REFLECTED;
@@ -45,6 +45,8 @@ pub struct Locator<'a> {
     pub isa: Isa,
     pub tiling: &'a Tiling,
     pub slab: Option<Slab>,
+    /// One for each axis, on the whole grid.
+    pub folds: &'a [Fold],
     pub coordinates: &'a Coordinates<'a>,
 }
 
@@ -85,8 +87,9 @@ impl Locator<'_> {
                     read(&axes[axis], points.start, &mut coordinates[..len])?
                 }
             }
+            let near = self.folds[axis].near;
             for x in &coordinates[..len] {
-                all_near &= x.abs() <= NEAR;
+                all_near &= x.abs() <= near;
             }
         }
         if !all_near {
@@ -99,7 +102,7 @@ impl Locator<'_> {
         for (axis, offsets) in (3 - layout.dimensions..3).zip(offsets) {
             let cuts = &self.tiling.axes[axis];
             let slab = self.slab.filter(|_| axis + layout.dimensions == 3);
-            let fold = Fold::new(slab.map_or(cuts.len as u32, |slab| slab.0.grid), layout.width as u32);
+            let fold = self.folds[axis + layout.dimensions - 3];
             if all_near {
                 for point in 0..len {
                     (firsts[point], offsets[point]) = fold.fold_near_in_floats(offsets[point]);

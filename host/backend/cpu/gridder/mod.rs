@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use num_complex::Complex;
+use rustnufft_shared::fold::Fold;
 use rustnufft_shared::index::{SAMPLED_POINTS, sampled_place};
 use rustnufft_shared::kernel::Polynomials;
 use rustnufft_shared::symmetry::Slab;
@@ -47,6 +48,7 @@ pub struct Tiles<T> {
     packed: Form<T>,
     /// For real modes, the slab that the points are reflected into.
     slab: Option<Slab>,
+    folds: Vec<Fold>,
     polynomials: Polynomials<T>,
     sorted: Sorted<T>,
     /// The most terms that are added one by one into a cell of a tile's buffer.
@@ -62,15 +64,18 @@ struct Form<T> {
 impl<T: Scalar> Tiles<T> {
     /// A gridder with one set, which has no points yet.
     pub fn new(threads: &Threads, spec: &Spec) -> Self {
-        Self::with_isa(Isa::best(), threads, (&spec.grid, spec.storage()), &spec.kernel)
+        let folds = (0..spec.grid.len()).map(|axis| spec.fold(axis)).collect();
+        Self { folds, ..Self::with_isa(Isa::best(), threads, (&spec.grid, spec.storage()), &spec.kernel) }
     }
 
+    /// For coordinates in radians.
     pub fn with_isa(
         isa: Isa,
         threads: &Threads,
         (grid, storage): (&[usize], Storage),
         kernel: &Kernel,
     ) -> Self {
+        let folds = grid.iter().map(|&len| Fold::new(len as u32, kernel.width as u32)).collect();
         let grid = storage.sorted_shape(grid);
         let cells_per_vector = isa.cells_per_vector::<T>();
         let tiling = Tiling::new(&grid, kernel.width, cells_per_vector, Precision::of::<T>());
@@ -81,6 +86,7 @@ impl<T: Scalar> Tiles<T> {
             packed: form(tiling.packed()),
             whole: form(tiling),
             slab: storage.reflecting(),
+            folds,
             polynomials: kernel.polynomials.narrow(),
             sorted: Sorted::empty(),
             longest_sums: LongestSums { of_random_terms: usize::MAX, of_equal_terms: usize::MAX },
@@ -93,8 +99,13 @@ impl<T: Scalar> Tiles<T> {
 
     /// Checks, folds and sorts the points. An error changes nothing.
     pub fn sort(&mut self, points: &Coordinates, longest: LongestSums) -> Result<()> {
-        let locator =
-            Locator { isa: self.isa, tiling: &self.whole.tiling, slab: self.slab, coordinates: points };
+        let locator = Locator {
+            isa: self.isa,
+            tiling: &self.whole.tiling,
+            slab: self.slab,
+            folds: &self.folds,
+            coordinates: points,
+        };
         self.sorted.replace(&self.threads, &locator)?;
         // A crowded tile's buffers are merged as a tree, which rounds so little that the error allowed for merging can
         // go to the sums within each buffer. That allows those √2 times the error: twice as many random terms, or about
