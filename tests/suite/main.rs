@@ -2,6 +2,7 @@
 //!
 //! - `RUSTNUFFT_TEST_DEVICE` is `cpu` (the default), `cuda` or `cuda:N`. A missing GPU is a failure.
 //! - `RUSTNUFFT_TEST_SCALE=small` shrinks the problems for the kernel emulator.
+//! - `RUSTNUFFT_TEST_SEED=N` draws other random points and data.
 
 #[macro_use]
 mod support;

@@ -15,7 +15,7 @@ pub fn for_all<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
     let mut config =
         Config { cases, failure_persistence: None, max_shrink_iters: scaled(200, 0), ..Config::default() };
     if matches!(config.rng_seed, RngSeed::Random) {
-        config.rng_seed = RngSeed::Fixed(1);
+        config.rng_seed = RngSeed::Fixed(suite_seed().wrapping_add(1));
     }
     let outcome = TestRunner::new(config).run(&strategy, |input| {
         test(input);

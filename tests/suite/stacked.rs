@@ -1,7 +1,5 @@
 //! Many point sets in one plan.
 
-use fastrand::Rng;
-
 use crate::support::*;
 
 in_both_precisions!(each_set_is_its_own_transform, many_sets, empty_sets_give_zeros);
@@ -21,7 +19,7 @@ fn each_set_is_its_own_transform<T: Float>() {
 }
 
 fn many_sets<T: Float>() {
-    let mut random = Rng::with_seed(1);
+    let mut random = random_stream(1);
     for (shape, sets) in [(&[8][..], scaled(70_000, 70)), (&[10, 12], scaled(1000, 20))] {
         let lengths = (0..sets).map(|_| random.usize(..12)).collect();
         Problem::<T>::with_batch(Case { is_rich: true, ..stack(shape, lengths, Layout::Uniform) }, 2)

@@ -156,3 +156,28 @@ fn a_run_is_compared_with_an_earlier_one() {
     folder.write("first.json", b"{}");
     folder.fails(&format!("{SMALL} --baseline first.json"), &["first.json", "bench --json"]);
 }
+
+#[test]
+fn a_difference_within_the_spread_is_marked() {
+    let folder = Folder::new();
+    let row = |tolerance: f64, [least, most]: [f64; 2]| {
+        json!({
+            "type": 1, "modes": [20, 30], "points": 1000, "batch": 1, "precision": "f32", "tolerance": tolerance,
+            "seconds": {"execute": most}, "spread": {"execute": {"least": least, "most": most}},
+        })
+    };
+    // Any real time lies within the first range, below the second, and above the third.
+    let earlier =
+        [row(1e-1, [0.0, 1e9]), row(1e-2, [1e8, 1e9]), row(1e-3, [0.0, 1e-12]), row(1e-4, [1e9; 2])];
+    folder.write(
+        "old.json",
+        json!({"device": "cpu", "layout": "uniform", "rows": earlier}).to_string().as_bytes(),
+    );
+    let command = SMALL.replace("--repeats 1", "--repeats 9");
+    let table =
+        folder.succeeds(&format!("{command} --tol 1e-1,1e-2,1e-3,1e-4 --baseline old.json --json new.json"));
+    assert_eq!(table.matches("within the spread").count(), 1, "{table}");
+    let verdicts: Vec<_> =
+        rows(&folder.json("new.json")).iter().map(|row| row["within_spread"].as_bool()).collect();
+    assert_eq!(verdicts, [Some(true), Some(false), Some(false), None]);
+}

@@ -13,6 +13,8 @@ in_both_precisions!(
     #[ignore = "needs a GPU"]
     every_family,
     #[ignore = "needs a GPU"]
+    every_option,
+    #[ignore = "needs a GPU"]
     points_past_the_cache_are_sorted_in_two_steps,
     #[ignore = "needs a GPU"]
     a_small_transform_each_way,
@@ -126,16 +128,24 @@ fn every_method_at_every_width<T: Float>() {
 /// Small enough for `compute-sanitizer`.
 fn every_family<T: Float>() {
     settings::<T, _>(family).iter().for_each(Setting::check);
+}
+
+fn every_option<T: Float>() {
     for (problem, mut plan) in varied_plans::<T>(&gpu()) {
         problem.check_plan(&mut plan, TOLERANCE);
     }
-    // So many points in so few cells that single precision sums them apart.
-    for shape in [&[16][..], &[16, 16], &[16, 16, 16]].into_iter().filter(|_| T::NAME == "f32") {
+}
+
+/// So many points lie in so few cells that single precision sums them in tiles of `f64`.
+#[test]
+#[ignore = "needs a GPU"]
+fn heaps_are_summed_apart() {
+    for shape in [&[16][..], &[16, 16], &[16, 16, 16]] {
         let mut heap = Case::new(shape, 40_000, Layout::Clump);
         heap.axes.iter_mut().flatten().for_each(|x| *x /= 100.0);
         // A heap is one output for each vector, so the error needs several. 3D is slow to emulate.
         let batch = if shape.len() == 3 { 5 } else { 16 };
-        let builder = Plan::<T>::builder(shape).device(&gpu()).tolerance(1e-6).max_batch(batch);
+        let builder = Plan::<f32>::builder(shape).device(&gpu()).tolerance(1e-6).max_batch(batch);
         compare_with_the_cpu(&heap, builder, 1e-6);
     }
 }

@@ -2,8 +2,6 @@
 
 use std::{fs, thread};
 
-use fastrand::Rng;
-
 use super::*;
 
 const THREADS: usize = 4;
@@ -12,7 +10,7 @@ const THREADS: usize = 4;
 type Job = Box<dyn Fn(&Device, bool) + Sync>;
 
 fn job<T: Float>(seed: u64) -> Job {
-    let mut random = Rng::with_seed(seed);
+    let mut random = random_stream(seed);
     let dimensions = random.usize(1..=3);
     let longest = scaled([5000, 100, 24], [400, 20, 7])[dimensions - 1];
     let shape: Vec<_> = (0..dimensions).map(|_| random.usize(longest / 4..=longest)).collect();
@@ -62,7 +60,7 @@ fn mixed_plans_from_four_threads_are_right_and_leave_memory_flat() {
         .concat();
         let memory_after = |plans: usize| {
             on_each_thread(|thread| {
-                let mut random = Rng::with_seed((plans + thread) as u64);
+                let mut random = random_stream((plans + thread) as u64);
                 for _ in 0..plans / THREADS {
                     let device = if random.bool() { shared.clone() } else { gpu() };
                     jobs[random.usize(..jobs.len())](&device, random.bool());

@@ -1,6 +1,5 @@
 //! Type 3 and its adjoint.
 
-use fastrand::Rng;
 use rustnufft::{Device, Error, Points, Type3Plan, Type3PlanBuilder};
 use rustnufft_oracle::{distance, norm, sample_indices, type3_at};
 
@@ -31,7 +30,7 @@ pub enum Spread {
 }
 
 pub fn cloud(dimensions: usize, count: usize, centre: f64, reach: f64, spread: Spread, seed: u64) -> Axes {
-    let mut random = Rng::with_seed(seed);
+    let mut random = random_stream(seed);
     let mut draw = |point: usize| match (spread, 2.0 * random.f64() - 1.0) {
         (Spread::Uniform, unit) => unit,
         (Spread::Corners, unit) => unit.signum() * (1.0 - 1e-3 * unit.abs()),

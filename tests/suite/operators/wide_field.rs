@@ -2,7 +2,6 @@
 
 use std::f64::consts::TAU;
 
-use fastrand::Rng;
 use rustnufft::{Device, Error, WideField, WideFieldBuilder};
 
 use super::*;
@@ -20,6 +19,9 @@ in_both_precisions!(
     a_facet_whose_middle_is_beyond_the_horizon,
     bad_input_is_refused,
 );
+
+/// The fewest outputs of type 1 that a relative error is taken over.
+const FEWEST_PIXELS: usize = 32;
 
 #[derive(Clone, Debug)]
 struct Sky {
@@ -45,7 +47,7 @@ impl Sky {
 
     /// `u` and `v` reach `turns` of a turn for each pixel, and `w` lies between these bounds.
     fn baselines(&self, rows: usize, turns: f64, [low, high]: [f64; 2]) -> Vec<f64> {
-        let mut random = Rng::with_seed(rows as u64);
+        let mut random = random_stream(rows as u64);
         let row = |_| {
             let [u, v] = self.pixel.map(|pixel| turns * (2.0 * random.f64() - 1.0) / pixel);
             [u, v, low + (high - low) * random.f64()]
@@ -81,21 +83,18 @@ impl Sky {
 
     fn check<T: Float>(&self, builder: WideFieldBuilder<T>, uvw: &[f64], tolerance: f64) -> WideField<T> {
         let mut field = builder.build(uvw).unwrap();
-        let (values, image) = (noise::<T>(uvw.len() / 3, 1), real_noise::<T>(self.pixels()));
-        let (dirty, predicted) =
-            (imaged(&mut field, &values, image.len()), predicted(&mut field, &image, values.len()));
-        assert_close(
-            &dirty,
-            &self.type1(uvw, &widen(&values)),
-            tolerance,
-            &format!("type 1, {self:?}, {field:?}"),
-        );
-        assert_close(
-            &predicted,
-            &self.type2(uvw, &image),
-            tolerance,
-            &format!("type 2, {self:?}, {field:?}"),
-        );
+        // The exact value of one pixel is a single normal number, which now and then all but cancels while its error
+        // does not. So a tiny image is judged over a batch of draws.
+        let draws = FEWEST_PIXELS.div_ceil(self.pixels());
+        let values = noise::<T>(draws * uvw.len() / 3, 1);
+        let image = real_noise::<T>(draws * self.pixels());
+        let dirty = imaged(&mut field, &values, image.len());
+        let predicted = predicted(&mut field, &image, values.len());
+        let exact: Vec<_> =
+            widen(&values).chunks(uvw.len() / 3).flat_map(|one| self.type1(uvw, one)).collect();
+        assert_close(&dirty, &exact, tolerance, &format!("type 1, {self:?}, {field:?}"));
+        let exact: Vec<_> = image.chunks(self.pixels()).flat_map(|one| self.type2(uvw, one)).collect();
+        assert_close(&predicted, &exact, tolerance, &format!("type 2, {self:?}, {field:?}"));
         // The image is real, so only the real parts of the inner products agree.
         let dot = |a: &[Complex<T>], b: &[Complex<T>]| {
             widen(a).iter().zip(widen(b)).map(|(a, b)| (a.conj() * b).re).sum::<f64>()

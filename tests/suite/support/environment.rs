@@ -1,7 +1,8 @@
-//! The device and the scale that the environment asks for.
+//! The device, the scale and the seed that the environment asks for.
 
 use std::env;
 
+use fastrand::Rng;
 use rustnufft::Device;
 
 /// On a GPU, each call gives a new stream.
@@ -26,6 +27,18 @@ pub fn is_small() -> bool {
         Ok("full") | Err(_) => false,
         Ok(other) => panic!("RUSTNUFFT_TEST_SCALE is {other}, but must be full or small"),
     }
+}
+
+/// The seed of the whole suite, which is 0 unless it is given.
+pub fn suite_seed() -> u64 {
+    env::var("RUSTNUFFT_TEST_SEED")
+        .map_or(0, |seed| seed.parse().expect("RUSTNUFFT_TEST_SEED is a whole number"))
+}
+
+/// The source of every random number in the suite. `stream` tells one test's draws from another's.
+pub fn random_stream(stream: u64) -> Rng {
+    const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
+    Rng::with_seed(stream ^ suite_seed().wrapping_mul(SCATTER))
 }
 
 /// The size, or the largest that a 32-bit target has.

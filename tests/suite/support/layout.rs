@@ -4,6 +4,8 @@ use std::f64::consts::{PI, TAU};
 
 use fastrand::Rng;
 
+use super::random_stream;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
     Uniform,
@@ -24,7 +26,7 @@ impl Layout {
 
     pub fn axes(self, shape: &[usize], count: usize, seed: u64) -> Vec<Vec<f64>> {
         const SPOKE: usize = 50;
-        let mut random = Rng::with_seed(seed);
+        let mut random = random_stream(seed);
         let normal =
             |random: &mut Rng| (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (TAU * random.f64()).cos();
         let mut axes = vec![Vec::with_capacity(count); shape.len()];

@@ -10,7 +10,7 @@ mod process;
 mod sides;
 
 pub use case::{Case, Multipliers, diagonal_mode};
-pub use environment::{device, is_small, on_gpu, saturated, scaled};
+pub use environment::{device, is_small, on_gpu, random_stream, saturated, scaled, suite_seed};
 pub use layout::Layout;
 pub use numbers::{Float, assert_close, assert_same_bits, narrow, noise, poison, unit, widen};
 pub use problem::{Problem, type1, type2};

@@ -2,8 +2,9 @@
 
 use std::f64::consts::TAU;
 
-use fastrand::Rng;
 use rustnufft::{Complex, Complex64, Real};
+
+use super::random_stream;
 
 pub trait Float: Real + Into<f64> {
     const NAME: &str;
@@ -52,7 +53,7 @@ impl_float!(f64, 1e-13);
 /// Complex normal numbers of mean square 1.
 pub fn noise<T: Float>(len: usize, seed: u64) -> Vec<Complex<T>> {
     // Streams of equal or nearby seeds correlate, and phases that follow the points make a tone.
-    let mut random = Rng::with_seed(seed).fork();
+    let mut random = random_stream(seed).fork();
     let draw = |_| Complex64::from_polar((-(1.0 - random.f64()).ln()).sqrt(), TAU * random.f64());
     narrow(&(0..len).map(draw).collect::<Vec<_>>())
 }

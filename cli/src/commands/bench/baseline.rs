@@ -15,6 +15,21 @@ pub struct Baseline {
     rows: Vec<Value>,
 }
 
+/// A row's seconds for one transform in the earlier run.
+#[derive(Clone, Copy)]
+pub struct Earlier {
+    pub median: f64,
+    /// The least and the most, which the oldest files lack.
+    pub spread: Option<[f64; 2]>,
+}
+
+impl Earlier {
+    fn of(row: &Value) -> Option<Self> {
+        let [least, most] = ["least", "most"].map(|end| row["spread"]["execute"][end].as_f64());
+        Some(Self { median: row["seconds"]["execute"].as_f64()?, spread: least.zip(most).map(Into::into) })
+    }
+}
+
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
@@ -29,7 +44,7 @@ impl Baseline {
             let is_same = |earlier: &&Value| {
                 settings.as_object().into_iter().flatten().all(|(name, value)| earlier[name] == *value)
             };
-            row.baseline = self.rows.iter().find(is_same).and_then(|row| row["seconds"]["execute"].as_f64());
+            row.baseline = self.rows.iter().find(is_same).and_then(Earlier::of);
         }
         if rows.iter().all(|row| row.baseline.is_none()) {
             remark!("warning: no row of {} has the settings of a row of this run", self.name);

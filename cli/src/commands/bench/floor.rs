@@ -1,7 +1,6 @@
 //! A device's measured peaks, and the least time that they allow a transform.
 
 use std::hint::black_box;
-use std::time::Instant;
 
 use anyhow::Result;
 use fearless_simd::{Level, Simd, SimdBase, SimdFloat, dispatch};
@@ -60,12 +59,12 @@ impl Peaks {
             pool.install(|| shares.for_each(|(to, from)| black_box(to).copy_from_slice(from)));
             Ok(())
         })?);
-        let all_threads = |_| {
-            let start = Instant::now();
-            let counts = pool.broadcast(|_| dispatch!(Level::new(), simd => multiply_add(simd)));
-            counts.iter().sum::<f64>() / start.elapsed().as_secs_f64()
-        };
-        let multiply_adds = (0..REPEATS).map(all_threads).reduce(f64::max);
+        let mut count = 0.0;
+        let times = Times::of(device, REPEATS, || {
+            count = pool.broadcast(|_| dispatch!(Level::new(), simd => multiply_add(simd))).iter().sum();
+            Ok(())
+        })?;
+        let multiply_adds = Some(count / times.least.as_secs_f64());
         Ok(Self { bytes, multiply_adds, threads: Some(pool.current_num_threads()) })
     }
 

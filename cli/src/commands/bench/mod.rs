@@ -30,7 +30,7 @@ pub struct Arguments {
     #[command(flatten)]
     json: JsonOption,
 
-    /// The JSON of an earlier run, to show each row's speed-up since
+    /// The JSON of an earlier run, to show each row's speed-up since, and whether it is within the spread of the repeats
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
 

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::baseline::Earlier;
 use super::case::{Variant, Workload};
 use super::floor::Floor;
 use crate::arithmetic::Arithmetic;
@@ -13,14 +14,13 @@ use crate::problem::Request;
 use crate::reference::Reference;
 use crate::report::merged;
 use crate::synthetic;
-use crate::timing::Timing;
+use crate::timing::{Times, Timing};
 
 pub struct Row<'a> {
     pub workload: Workload<'a>,
     pub variant: Variant<'a>,
     pub outcome: Result<Measurement, String>,
-    /// The seconds of one transform in an earlier run.
-    pub baseline: Option<f64>,
+    pub baseline: Option<Earlier>,
 }
 
 pub struct Measurement {
@@ -103,7 +103,17 @@ impl Row<'_> {
     }
 
     pub fn speed_up(&self) -> Option<f64> {
-        Some(self.baseline? / self.outcome.as_ref().ok()?.timing.execute.median.as_secs_f64())
+        Some(self.baseline?.median / self.outcome.as_ref().ok()?.timing.execute.median.as_secs_f64())
+    }
+
+    /// Whether the times of this run and of the earlier one overlap, so that the speed-up may be noise.
+    /// `None` if either run lacks a spread, as one of a single repeat does.
+    pub fn is_within_spread(&self) -> Option<bool> {
+        let Times { least, most, .. } = self.outcome.as_ref().ok()?.timing.execute;
+        let [least, most] = [least, most].map(|time| time.as_secs_f64());
+        let [earlier_least, earlier_most] = self.baseline?.spread?;
+        (least < most && earlier_least < earlier_most)
+            .then_some(least <= earlier_most && earlier_least <= most)
     }
 
     pub fn json(&self) -> Value {
@@ -115,6 +125,7 @@ impl Row<'_> {
                     "points_per_second": points_per_second,
                     "error": error,
                     "speed_up": self.speed_up(),
+                    "within_spread": self.is_within_spread(),
                 });
                 merged(timing.json(), figures)
             }

@@ -44,7 +44,7 @@ pub fn text(targets: &[Target], rows: &[Row], has_baseline: bool) -> String {
             Ok(measured) => cells.extend(figures(measured, variant.tolerance)),
             Err(_) => cells.extend(FIGURES.map(|name| if name == "error" { "failed" } else { NONE }.into())),
         }
-        cells.extend(has_baseline.then(|| row.speed_up().map_or(NONE.into(), significant)));
+        cells.extend(has_baseline.then(|| speed_up(row)));
         cells
     };
     let devices = targets.iter().map(|target| format!("{}; peaks {}", describe(target), target.peaks.text()));
@@ -54,6 +54,11 @@ pub fn text(targets: &[Target], rows: &[Row], has_baseline: bool) -> String {
         listed(&constant, &rows[0]),
         table(&header, rows.iter().map(cells))
     )
+}
+
+fn speed_up(row: &Row) -> String {
+    let verdict = if row.is_within_spread() == Some(true) { " (within the spread)" } else { "" };
+    row.speed_up().map_or(NONE.into(), significant) + verdict
 }
 
 fn figures(measured: &Measurement, tolerance: f64) -> [String; FIGURES.len()] {
