@@ -13,12 +13,12 @@ const F32_RANGE: f64 = 1e30;
 
 #[derive(Clone, Copy)]
 pub struct Arithmetic {
-    /// That of the result.
+    /// The precision of the result.
     pub stored: Precision,
     pub working: Precision,
     /// The transform's share of the tolerance.
     pub tolerance: f64,
-    /// The share for rounding the result.
+    /// The share of the tolerance that rounding the result may take.
     rounding: f64,
 }
 
@@ -28,7 +28,7 @@ impl Arithmetic {
         Self::choose(stored, tolerance, drift, true)
     }
 
-    /// For made-up values, whose precision may be left to the tolerance.
+    /// The precision for random values, which follows from the tolerance.
     pub fn usual_precision(tolerance: f64) -> Precision {
         if tolerance < Single::WIDENED.end { Precision::F64 } else { Precision::F32 }
     }
@@ -62,7 +62,8 @@ impl Arithmetic {
 
     /// `f32`, `f64`, or `f32 via f64`.
     pub fn name(self) -> String {
-        let (stored, working) = (self.stored.name(), self.working.name());
+        let stored = self.stored.name();
+        let working = self.working.name();
         if stored == working { stored.into() } else { format!("{stored} via {working}") }
     }
 
@@ -74,12 +75,13 @@ impl Arithmetic {
         let peak = result.iter().map(|z| widen(z).l1_norm()).fold(f64::MIN_POSITIVE, f64::max);
         let (mut lost, mut whole) = (0.0, 0.0);
         for z in result {
-            let (exact, rounded) = (widen(z), widen(&narrow::<f32>(widen(z))));
+            let exact = widen(z);
+            let rounded = widen(&narrow::<f32>(widen(z)));
             lost += ((exact - rounded) / peak).norm_sqr();
             whole += (exact / peak).norm_sqr();
             *z = narrow(rounded);
         }
-        // False where the values hold NaN, which has a warning of its own.
+        // This comparison is false where the values hold NaN, which has a warning of its own.
         let is_spoiled = lost > self.rounding.powi(2) * whole;
         ensure!(
             !is_spoiled,

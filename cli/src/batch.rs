@@ -16,7 +16,7 @@ use crate::text::tuple;
 pub struct Batch {
     /// The dimension and the length of each leading axis of the result, slowest first.
     pub axes: Vec<(usize, usize)>,
-    /// So many of the slowest axes count the frames.
+    /// How many of the slowest axes count the frames.
     frame_axes: usize,
 }
 
@@ -41,7 +41,8 @@ impl Batch {
             maps.dimensions = dimensions.split_off(dimensions.len() - leading);
         }
         let values = &inputs.values;
-        let (mut axes, mut fastest) = (BTreeMap::from_iter(values.leading()), usize::MAX);
+        let mut axes = BTreeMap::from_iter(values.leading());
+        let mut fastest = usize::MAX;
         for array in inputs.settings() {
             for (dimension, len) in array.leading().filter(|&(_, len)| len != 1) {
                 if (array.role, dimension) == (Role::Maps, COILS) {
@@ -64,7 +65,8 @@ impl Batch {
             }
         }
         if let Some(maps) = &inputs.maps {
-            let (given, needed) = (maps.len_along(COILS), axes.remove(&COILS).unwrap_or(1));
+            let given = maps.len_along(COILS);
+            let needed = axes.remove(&COILS).unwrap_or(1);
             ensure!(
                 given == needed && given > 0,
                 "{maps} does not fit: its number of coils is {given}, and that of {values} is {needed}"
@@ -101,8 +103,9 @@ impl Batch {
     }
 }
 
-/// Dimensions for the leading axes of values that have none. They begin with those along which BART's files
-/// differ. Of the rest, the last is the coils, and the others take the slowest dimensions that keep the order.
+/// Assigns BART's dimensions to the leading axes of values that have none. The axes begin with the dimensions along
+/// which BART's files differ. Of the rest, the last is the coils, and the others take the slowest dimensions that keep
+/// the order.
 fn name_axes(inputs: &Inputs, leading: usize) -> Result<Vec<usize>> {
     let values = &inputs.values;
     let differing = inputs.settings().flat_map(|array| {

@@ -24,7 +24,7 @@ pub fn print_aside(line: impl Display) {
     let _ = writeln!(anstream::stderr(), "{line}");
 }
 
-/// A reader that has had enough, such as `head`, is no fault.
+/// Ignores a broken pipe: a reader that has had enough, such as `head`, is no fault.
 pub fn printed(outcome: io::Result<()>) -> Result<()> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -29,7 +29,7 @@ pub struct Delivery {
     pub quiet: bool,
 }
 
-/// Places that could be written before the work began.
+/// The output files, which were found to be writable before the work began.
 pub struct Destination {
     output: Output,
     /// The place and the bytes of the header, if the output is BART's pair.
@@ -80,7 +80,8 @@ impl Destination {
         self.write(arithmetic, picture, |deliver| deliver(result).map(|()| account))
     }
 
-    /// For a result that is never whole in memory. `produce` delivers it in order, and gives its account.
+    /// Delivers a result that is never whole in memory. `produce` hands over its parts in order, and returns the plan
+    /// and the time to report.
     pub fn deliver_in_parts<T: Float>(
         &self,
         arithmetic: Arithmetic,
@@ -99,7 +100,8 @@ impl Destination {
         picture: Option<Vec<u8>>,
         produce: impl FnOnce(Deliver<T>) -> Result<(PlanInfo, Duration)>,
     ) -> Result<()> {
-        let (mut all_finite, mut account) = (true, None);
+        let mut all_finite = true;
+        let mut account = None;
         let observed = |write: Deliver<T>| {
             account = Some(produce(&mut |part| {
                 all_finite &= is_finite(part);
@@ -119,7 +121,7 @@ impl Destination {
         Ok(())
     }
 
-    /// Standard output stays free for the result itself.
+    /// Reports on standard error, so that standard output stays free for the result itself.
     fn report(&self, is_finite: bool, arithmetic: Arithmetic, (plan, elapsed): (&PlanInfo, Duration)) {
         if !is_finite {
             let cause = "holds NaN or infinity, or numbers so large that their sum overflows";
@@ -127,8 +129,9 @@ impl Destination {
         }
         if !self.quiet {
             remark!("{plan}");
-            let (name, precision, time) =
-                (self.output.path().display(), arithmetic.name(), milliseconds(elapsed));
+            let name = self.output.path().display();
+            let precision = arithmetic.name();
+            let time = milliseconds(elapsed);
             remark!(
                 "wrote {name}: shape {}, {} {precision}, planned and computed in {time} ms",
                 tuple(&self.form.shape),

@@ -9,7 +9,7 @@ use crate::shapes::count;
 pub enum Transform {
     Type1(Shape),
     Type2(Shape),
-    /// To these targets.
+    /// A type 3 to these targets.
     Type3(Cloud),
 }
 

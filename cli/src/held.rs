@@ -1,4 +1,4 @@
-//! The commands hold every array as complex, and hand a real side over as such.
+//! The commands hold every array as complex, and convert a real side when they hand it to the library.
 
 use rustnufft::{Complex, Number, Result, ViewMut};
 
@@ -53,7 +53,7 @@ pub fn real_parts<T: Float>(held: &[Complex<T>]) -> Result<Vec<T>> {
 }
 
 impl RealSides {
-    /// Leaves what is wanted of an output.
+    /// Zeroes the imaginary parts of an output of which only the real part is wanted.
     pub fn trim<T: Default>(self, output: &mut [Complex<T>]) {
         if self.output {
             output.iter_mut().for_each(|z| z.im = T::default());

@@ -25,9 +25,9 @@ pub fn append<E>(whole: &mut Vec<E>, part: Vec<E>, parts: usize) -> anyhow::Resu
     Ok(())
 }
 
-/// Goes before code that would abort without room for this many bytes.
+/// Fails unless this many bytes can be allocated. It goes before code that would abort without them.
 pub fn check_room(bytes: usize) -> Result<()> {
     drop(Device::cpu().zeros::<f64>(bytes.div_ceil(size_of::<f64>()))?);
-    // The library would keep that room for itself.
+    // The library would otherwise keep the freed probe for its own reuse.
     rustnufft::release_memory()
 }

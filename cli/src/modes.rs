@@ -10,7 +10,7 @@ use crate::text::tuple;
 
 #[derive(Default)]
 pub struct Modes {
-    /// The axes that an `.npy` file of them has.
+    /// The shape that an `.npy` file of the modes has.
     pub shape: Vec<usize>,
     /// The sizes of BART's first three dimensions.
     pub image: [usize; 3],
@@ -19,7 +19,7 @@ pub struct Modes {
 }
 
 impl Modes {
-    /// The sizes go with the coordinates in order. Failing that, those above one go with the coordinates in use.
+    /// Pairs the sizes with the coordinates in order. Failing that, the sizes above one go with the coordinates in use.
     pub fn pair(way: &Arrangement, sizes: &[usize]) -> Option<Self> {
         let padded = |sizes: &[usize], axis: usize| sizes.get(axis).copied().unwrap_or(1);
         let mut along: Vec<_> = (0..way.dimensions).map(|axis| padded(sizes, axis)).collect();

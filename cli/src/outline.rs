@@ -119,7 +119,8 @@ impl Outline {
     }
 
     pub fn form(&self) -> Form {
-        let (is_image, places) = (self.kind == Kind::Type1, self.targets.as_ref().unwrap_or(&self.way));
+        let is_image = self.kind == Kind::Type1;
+        let places = self.targets.as_ref().unwrap_or(&self.way);
         let (own, first) =
             if is_image { (&self.modes.shape, self.modes.image) } else { (&places.shape, places.samples) };
         Form {

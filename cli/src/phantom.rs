@@ -31,7 +31,9 @@ pub fn image(side: usize) -> Vec<f64> {
 
 fn intensity(x: f64, y: f64) -> f64 {
     let inside = ELLIPSES.iter().filter(|(_, [a, b], centre, tilt)| {
-        let ((sine, cosine), x, y) = (tilt.to_radians().sin_cos(), x - centre[0], y - centre[1]);
+        let (sine, cosine) = tilt.to_radians().sin_cos();
+        let x = x - centre[0];
+        let y = y - centre[1];
         ((x * cosine + y * sine) / a).powi(2) + ((y * cosine - x * sine) / b).powi(2) <= 1.0
     });
     inside.map(|ellipse| ellipse.0).sum()

@@ -17,7 +17,7 @@ pub struct Problem<'a, T> {
     pub geometry: &'a Geometry,
     pub input: Vec<Complex<T>>,
     pub real: RealSides,
-    /// One for each point, or none. Type 3 has none.
+    /// A weight for each point, or none at all. Type 3 has none.
     pub weights: &'a [f64],
     /// Type 1's map for each coil, or none. With maps, each vector of the input has values for each coil.
     pub maps: Vec<Complex<T>>,
@@ -45,7 +45,7 @@ pub enum Operator<T> {
 }
 
 impl<'a, T: Float> Problem<'a, T> {
-    /// With no weights and no maps.
+    /// A problem with no weights and no maps.
     pub fn new(geometry: &'a Geometry, input: Vec<Complex<T>>, real: RealSides) -> Self {
         Self { geometry, input, real, weights: &[], maps: Vec::new() }
     }

@@ -14,9 +14,10 @@ use crate::threads;
 /// A direct sum of more terms is sampled, though at no fewer than `FEWEST_SAMPLES` outputs.
 const DIRECT_TERMS: usize = 10_000_000;
 const FEWEST_SAMPLES: usize = 64;
-/// More add nothing to the estimate.
+/// More samples add nothing to the estimate of the error.
 const MOST_SAMPLES: usize = 10_000;
-/// For each of its angles and waves. An array that doubles as it grows holds up to three times its length.
+/// The memory for each of the oracle's angles and waves. An array that doubles as it grows holds up to three times its
+/// length.
 const ORACLE_BYTES: usize = 3 * size_of::<Complex64>();
 
 /// Exact outputs of the first and the last vector, and where they lie.
@@ -28,12 +29,14 @@ pub struct Reference {
 
 impl Reference {
     pub fn of<T: Float>(problem: &Problem<T>) -> Result<Self> {
-        let (geometry, mut reference) = (problem.geometry, Self::default());
+        let geometry = problem.geometry;
+        let mut reference = Self::default();
         let Some(last) = geometry.vectors().checked_sub(1) else { return Ok(reference) };
         let inputs = problem.input.len() / (last + 1);
         let outputs: usize = geometry.output_shape()[geometry.batch.len()..].iter().product();
         let coils = (problem.maps.len() / outputs.max(1)).max(1);
-        let (samples, len) = (samples(inputs, outputs), inputs / coils);
+        let samples = samples(inputs, outputs);
+        let len = inputs / coils;
         for vector in (0..=last).step_by(last.max(1)) {
             let mut exact = vec![Complex64::ZERO; samples.len()];
             for coil in 0..coils {
@@ -57,7 +60,7 @@ impl Reference {
         error(self.found(output), &self.exact)
     }
 
-    /// What an output has in the places of the exact ones.
+    /// The entries of an output at the places of the exact ones.
     pub fn found<T: Float>(&self, output: &[Complex<T>]) -> impl Iterator<Item = Complex64> {
         self.indices.iter().map(|&index| widen(&output[index]))
     }
@@ -82,13 +85,13 @@ pub fn samples(inputs: usize, outputs: usize) -> Vec<usize> {
 
 /// The relative l2 error.
 pub fn error(found: impl Iterator<Item = Complex64>, exact: &[Complex64]) -> f64 {
-    // Squares of the numbers as they are could vanish or overflow.
+    // The numbers are scaled by their peak, since their squares could otherwise vanish or overflow.
     let peak = exact.iter().map(Complex64::l1_norm).fold(f64::MIN_POSITIVE, f64::max);
     let found: Vec<_> = found.map(|z| z / peak).collect();
     relative_error(&found, &exact.iter().map(|z| z / peak).collect::<Vec<_>>())
 }
 
-/// These outputs of one vector.
+/// The direct sums of these outputs of one vector.
 pub fn sums(
     geometry: &Geometry,
     mut input: Vec<Complex64>,
@@ -109,7 +112,8 @@ pub fn sums(
             threads::map(outputs, 0, &|mode| sum.type1_at(&input, mode))
         }
         Transform::Type2(modes) => {
-            let (sum, last) = (direct(&modes.0)?, modes.0[modes.0.len() - 1]);
+            let sum = direct(&modes.0)?;
+            let last = modes.0[modes.0.len() - 1];
             let waves = ORACLE_BYTES * (last + input.len() / last);
             threads::map(outputs, waves, &|point| {
                 sum.type2_at(&input, point) * weights.get(point).unwrap_or(&1.0)

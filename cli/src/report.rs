@@ -35,12 +35,12 @@ impl JsonOption {
 }
 
 impl Report {
-    /// Text ahead of the rest, unless JSON takes its place.
+    /// Prints text ahead of the rest, unless JSON takes its place.
     pub fn say(&self, text: &str) -> Result<()> {
         if self.prints_json { Ok(()) } else { say!("{text}") }
     }
 
-    /// Prints and writes. Neither is lost because the other fails.
+    /// Prints the findings and writes the files. Neither is lost because the other fails.
     pub fn deliver<'a>(
         &'a self,
         text: &str,

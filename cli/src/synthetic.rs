@@ -47,7 +47,8 @@ pub fn geometry(kind: Kind, modes: &Shape, cloud: Cloud, batch: usize) -> Result
 
 /// The values are the same in both precisions, so one direct sum serves for both.
 pub fn problem<T: Float>(geometry: &Geometry, real: RealSides) -> Result<Problem<'_, T>> {
-    let (mut input, mut random) = (zeros(&geometry.input_shape())?, Rng::with_seed(3));
+    let mut input = zeros(&geometry.input_shape())?;
+    let mut random = Rng::with_seed(3);
     let mut part = || f64::from(2.0 * random.f32() - 1.0);
     input.fill_with(|| narrow(Complex64::new(part(), if real.input { 0.0 } else { part() })));
     Ok(Problem::new(geometry, input, real))

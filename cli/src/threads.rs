@@ -12,7 +12,7 @@ use crate::memory::check_room;
 /// The address space that a thread takes, for its stack and for a heap of its own in glibc.
 const THREAD_BYTES: usize = 68 << 20;
 
-/// As many as the library takes.
+/// The number of threads that the library takes by default.
 pub fn usual_count() -> usize {
     // OpenMP's variable lists a count for each level of nesting.
     let asked = |name| env::var(name).ok()?.split(',').next()?.trim().parse().ok().filter(|&count| count > 0);
@@ -24,7 +24,7 @@ pub fn pool(count: usize) -> Result<ThreadPool> {
     ThreadPoolBuilder::new().num_threads(count).build().context("cannot start threads")
 }
 
-/// On as many threads as memory allows, since each `task` would abort without its `bytes`.
+/// Maps `task` over the indices, on as many threads as memory allows, since each task would abort without its `bytes`.
 pub fn map<R: Send>(indices: &[usize], bytes: usize, task: &(dyn Fn(usize) -> R + Sync)) -> Result<Vec<R>> {
     let mut count = usual_count();
     while count > 1 && check_room(count.saturating_mul(THREAD_BYTES + bytes)).is_err() {

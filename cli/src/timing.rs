@@ -20,7 +20,7 @@ pub struct Timing {
     pub stages: StageTimes,
 }
 
-/// Of repeated runs.
+/// The times of repeated runs. Every benchmark's figure comes from [`Times::of`].
 #[derive(Clone, Copy)]
 pub struct Times {
     pub median: Duration,
@@ -29,7 +29,7 @@ pub struct Times {
 }
 
 impl Timing {
-    /// Also gives the output.
+    /// Times a problem, and returns its output too.
     pub fn of<T: Float>(
         problem: &Problem<T>,
         request: Request,
@@ -51,7 +51,8 @@ impl Timing {
         request: Request,
         repeats: usize,
     ) -> Result<(Self, Vec<Complex<T>>)> {
-        let (device, geometry) = (request.device, problem.geometry);
+        let device = request.device;
+        let geometry = problem.geometry;
         let mut operator = problem.plan(request)?;
         let upload =
             |cloud: &Cloud| cloud.axes.iter().map(|axis| device.upload(axis)).collect::<Result<Vec<_>, _>>();
@@ -96,7 +97,7 @@ impl Timing {
 }
 
 impl Times {
-    /// After one run to warm up.
+    /// Times `repeats` runs of `work`, after one to warm up.
     pub fn of(
         device: &Device,
         repeats: usize,

@@ -54,7 +54,7 @@ pub fn conjugate_if<T: Float>(wanted: bool, a: [T; 2]) -> [T; 2] {
     [a[0], select_unpredictable(wanted, -a[1], a[1])]
 }
 
-/// A real array takes the real part.
+/// Stores a complex number, or in a real array its real part.
 #[inline(always)]
 pub fn store_number<T: Float>(at: Numbers<T>, number: [T; 2]) {
     if at.is_real() { global::store(at.data, number[0]) } else { global::store(at.data.cast(), number) }

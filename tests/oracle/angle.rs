@@ -32,7 +32,7 @@ const TURNS_PER_RADIAN: [u64; 19] = [
 pub struct Angle(u128);
 
 impl Angle {
-    /// Within 2⁻¹¹⁸ turns, for any finite number of radians.
+    /// The angle of any finite number of radians, to within 2⁻¹¹⁸ turns.
     pub fn from_radians(radians: f64) -> Self {
         let bits = radians.abs().to_bits();
         let (biased, fraction) = ((bits >> 52) as i32, bits & ((1 << 52) - 1));

@@ -15,7 +15,7 @@ use num_complex::Complex64;
 #[derive(Clone, Debug)]
 pub struct DirectSum {
     shape: Vec<usize>,
-    /// Point by point, with type 1's sign folded in.
+    /// The coordinates, point by point, with type 1's sign folded in.
     angles: Vec<Angle>,
     fft_order: bool,
 }
@@ -35,7 +35,7 @@ impl DirectSum {
         Self { fft_order, ..self }
     }
 
-    /// Every mode.
+    /// Type 1 at every mode.
     pub fn type1(&self, values: &[Complex64]) -> Vec<Complex64> {
         assert_eq!(values.len(), self.points().len());
         let mut modes = vec![Complex64::ZERO; self.shape.iter().product()];

@@ -26,7 +26,8 @@ const MANY_POINTS: usize = 1 << 27;
 
 /// Whether the points, with their values, are too many for the host or the device.
 pub fn is_needed(job: &Job, settings: &Settings) -> Result<bool> {
-    let (outline, count) = (&job.outline, job.outline.way.count());
+    let outline = &job.outline;
+    let count = job.outline.way.count();
     // The host holds all of type 2's result, but only one frame of type 1's values.
     let vectors = match outline.kind {
         Kind::Type2 => outline.vectors(),
@@ -42,7 +43,7 @@ pub fn is_needed(job: &Job, settings: &Settings) -> Result<bool> {
 struct Chunk {
     range: Range<usize>,
     geometry: Geometry,
-    /// One for each, or none.
+    /// A weight for each point, or none at all.
     weights: Vec<f64>,
 }
 
@@ -88,7 +89,7 @@ fn compute<T: Float>(job: &Job, settings: &Settings, arithmetic: Arithmetic, lim
         .sign(conventions.plan_sign(*kind))
         .order(conventions.mode_order());
     let real = job.real_sides();
-    // The modes meet only one FFT, so real ones would save little.
+    // The modes stay complex: they meet only one FFT, so real ones would save little.
     match if *kind == Kind::Type1 { real.input } else { real.output } {
         true => compute_with(job, settings, (arithmetic, real), builder.real_values()),
         false => compute_with(job, settings, (arithmetic, real), builder),
@@ -131,8 +132,10 @@ fn compute_with<T: Float, V: Held<T>>(
 
 impl<'a, T: Float, V: Held<T>> Run<'a, T, V> {
     fn type1(&mut self, result: &mut [Complex<T>]) -> Result<PlanInfo> {
-        let (job, info) = (self.job, Accumulator::new(&self.builder, 1)?.info());
-        let (len, coils) = (job.outline.modes.count(), job.inputs.coils());
+        let job = self.job;
+        let info = Accumulator::new(&self.builder, 1)?.info();
+        let len = job.outline.modes.count();
+        let coils = job.inputs.coils();
         for ((frame, vector, samples), modes) in self.vectors().zip(result.chunks_mut(len)) {
             let mut exact = vec![Complex64::ZERO; samples.len()];
             for coil in 0..coils {
@@ -141,8 +144,8 @@ impl<'a, T: Float, V: Held<T>> Run<'a, T, V> {
                     .as_ref()
                     .map(|maps| maps.complex_at::<T>((coil * len..(coil + 1) * len).into()));
                 let map = map.transpose()?.unwrap_or_default();
-                let (mut sum, first) =
-                    (Accumulator::new(&self.builder, 1)?, (vector * coils + coil) * job.outline.way.count());
+                let mut sum = Accumulator::new(&self.builder, 1)?;
+                let first = (vector * coils + coil) * job.outline.way.count();
                 for chunk in chunks(&job.outline, &frame, info.points) {
                     let chunk = chunk?;
                     let mut values = frame
@@ -176,7 +179,8 @@ impl<'a, T: Float, V: Held<T>> Run<'a, T, V> {
     }
 
     fn type2(&mut self, deliver: Deliver<T>) -> Result<PlanInfo> {
-        let (job, len) = (self.job, self.job.outline.modes.count());
+        let job = self.job;
+        let len = self.job.outline.modes.count();
         let mut info = Evaluator::new(&self.builder, &[])?.info();
         for (frame, vector, samples) in self.vectors() {
             let modes = frame.values.complex_at((vector * len..(vector + 1) * len).into())?;
@@ -209,7 +213,8 @@ impl<'a, T: Float, V: Held<T>> Run<'a, T, V> {
 
     /// For each vector of the result: its frame, its index in that frame, and the outputs to check.
     fn vectors(&self) -> impl Iterator<Item = (Inputs, usize, Vec<usize>)> + use<'a, T, V> {
-        let (Job { outline, inputs, .. }, samples) = (self.job, self.samples.clone());
+        let Job { outline, inputs, .. } = self.job;
+        let samples = self.samples.clone();
         let in_frame = 0..count(&outline.batch.shape_in_frame());
         let vectors = outline.batch.frames(inputs.clone()).cartesian_product(in_frame).enumerate();
         vectors.map(move |(index, (frame, vector))| {

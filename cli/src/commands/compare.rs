@@ -81,7 +81,7 @@ struct Recipe {
 struct Data {
     geometry: Geometry,
     arithmetic: Arithmetic,
-    /// Otherwise they are random.
+    /// The values from a file, or `None` for random ones.
     values: Option<Array>,
 }
 
@@ -97,7 +97,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn random_data(arguments: &Arguments, count: usize) -> Result<Data> {
-    let (Recipe { layout, precision, batch }, tolerance) = (&arguments.recipe, arguments.accuracy.tol);
+    let Recipe { layout, precision, batch } = &arguments.recipe;
+    let tolerance = arguments.accuracy.tol;
     let arithmetic =
         Arithmetic::new(precision.unwrap_or(Arithmetic::usual_precision(tolerance)), tolerance, 0.0)?;
     let modes = arguments.modes.clone().unwrap_or(Shape(vec![512, 512]));
@@ -119,14 +120,17 @@ fn read_files(arguments: &Arguments) -> Result<Data> {
     let mut inputs = Inputs::read(kind, &arguments.points, values, others)?;
     inputs.settings().try_for_each(Array::check_single)?;
     let outline = Outline::fit(kind, &mut inputs, arguments.modes.as_ref(), conventions)?;
-    let (geometry, values, tolerance) = (outline.read(&inputs)?, inputs.values, arguments.accuracy.tol);
+    let geometry = outline.read(&inputs)?;
+    let values = inputs.values;
+    let tolerance = arguments.accuracy.tol;
     let drift = geometry.drift(tolerance)?;
     let arithmetic = Arithmetic::for_files(values.precision(), (&values, &[]), 0.0, tolerance, drift)?;
     Ok(Data { geometry, arithmetic, values: Some(values) })
 }
 
 fn compare<T: Float>(arguments: &Arguments, data: &Data, report: &Report) -> Result<()> {
-    let (Data { geometry, arithmetic, .. }, tolerance) = (data, arguments.accuracy.tol);
+    let Data { geometry, arithmetic, .. } = data;
+    let tolerance = arguments.accuracy.tol;
     let problem = match &data.values {
         Some(values) => Problem::<T>::new(geometry, values.complex()?, Default::default()),
         None => synthetic::problem(geometry, Default::default())?,
@@ -148,7 +152,9 @@ fn compare<T: Float>(arguments: &Arguments, data: &Data, report: &Report) -> Res
     };
     let speed_up = timings.get(1).map(|gpu| timings[0].execute.median.div_duration_f64(gpu.execute.median));
 
-    let (kind, points, vectors) = (geometry.kind() as u8, geometry.cloud.count(), geometry.vectors());
+    let kind = geometry.kind() as u8;
+    let points = geometry.cloud.count();
+    let vectors = geometry.vectors();
     let (frequencies, frequencies_json) = match &geometry.transform {
         Transform::Type1(modes) | Transform::Type2(modes) => {
             let modes = arguments.modes.as_ref().unwrap_or(modes);
@@ -198,7 +204,7 @@ fn compare<T: Float>(arguments: &Arguments, data: &Data, report: &Report) -> Res
     report.deliver(&lines.join("\n"), merged(findings, frequencies_json), Vec::new())
 }
 
-/// Or why there is none. Only one that was asked for by name must be there.
+/// The GPU, or the reason why there is none. A missing GPU is an error only if it was asked for by name.
 fn gpu(name: DeviceName) -> Result<Result<Device, String>> {
     Ok(match name {
         DeviceName::Cuda(ordinal) => Ok(Device::cuda(ordinal)?),

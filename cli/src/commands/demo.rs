@@ -83,7 +83,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     say!("wrote {}: the phantom, its samples, and the reconstruction", png.path().display())
 }
 
-/// As `nufft invert --density` does.
+/// Reconstructs the image as `nufft invert --density` does.
 fn reconstruct(
     cloud: &Cloud,
     samples: &[Complex32],

@@ -29,7 +29,8 @@ struct Examination {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut examination = Examination { report: arguments.json.check("doctor")?, is_sound: true };
     files::review(&[examination.report.file.as_ref()])?;
-    let (has_gpu_support, features) = (Device::GPU_SUPPORT, cpu_features());
+    let has_gpu_support = Device::GPU_SUPPORT;
+    let features = cpu_features();
     let built = if has_gpu_support { "with" } else { "without" };
     examination.report.say(&format!("nufft {}, built {built} GPU support\n", env!("CARGO_PKG_VERSION")))?;
     examination.note("CPU features", &features.join(" "))?;
@@ -98,13 +99,15 @@ impl Examination {
         let precision = T::KIND.name();
         self.note(&format!("  {precision}"), &text)?;
         self.is_sound &= outcome.is_ok();
-        let (error, failure) = (outcome.as_ref().ok(), outcome.as_ref().err());
+        let error = outcome.as_ref().ok();
+        let failure = outcome.as_ref().err();
         Ok(json!({"precision": precision, "tolerance": tolerance, "error": error, "failure": failure}))
     }
 }
 
 fn worst_error<T: Float>(device: &Device, tolerance: f64) -> Result<f64> {
-    let (modes, mut worst) = (Shape(vec![32, 24]), 0.0);
+    let modes = Shape(vec![32, 24]);
+    let mut worst = 0.0;
     for kind in [Kind::Type1, Kind::Type2] {
         let geometry = synthetic::geometry(kind, &modes, Layout::Uniform.points(&modes, 1000)?, 1)?;
         let problem = synthetic::problem::<T>(&geometry, Default::default())?;

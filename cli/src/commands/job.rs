@@ -78,15 +78,21 @@ impl Job {
 }
 
 fn compute<T: Float>(job: Job, settings: &Settings, arithmetic: Arithmetic) -> Result<()> {
-    let (real, device) = (job.real_sides(), settings.hardware.open()?);
+    let real = job.real_sides();
+    let device = settings.hardware.open()?;
     let Job { outline, inputs, has_density, destination } = job;
-    let (modes, frames) = (outline.modes.transformed(), outline.batch.frame_count());
+    let modes = outline.modes.transformed();
+    let frames = outline.batch.frame_count();
     let mut weighing = Weighing::new(has_density.then(|| modes.clone()));
-    let (mut result, mut places, mut info, mut elapsed) = (Vec::new(), Vec::new(), None, Duration::ZERO);
+    let mut result = Vec::new();
+    let mut places = Vec::new();
+    let mut info = None;
+    let mut elapsed = Duration::ZERO;
     let (mut found, mut exact) = (Vec::new(), Vec::new());
     for (index, frame) in outline.batch.frames(inputs).enumerate() {
         let geometry = outline.read(&frame)?;
-        let (input, maps) = (frame.values.complex()?, frame.all_maps()?);
+        let input = frame.values.complex()?;
+        let maps = frame.all_maps()?;
 
         let start = Instant::now();
         let weights = weighing.of::<T>(&frame, &geometry.cloud, &device)?;

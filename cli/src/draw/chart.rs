@@ -202,7 +202,7 @@ fn bitmap(
 ) -> Result<Vec<u8>> {
     load_font()?;
     let area = (size.0 * size.1) as usize;
-    // Three bytes for each pixel, and more for drawing and encoding.
+    // The picture takes three bytes for each pixel, and drawing and encoding it take more.
     check_room(8 * area)?;
     let mut pixels = vec![u8::MAX; 3 * area];
     draw(&BitMapBackend::with_buffer(&mut pixels, size).into_drawing_area())?;

@@ -43,7 +43,8 @@ pub fn modes<T: Float>(batch: &[Complex<T>], shape: &[usize], order: ModeOrder) 
 /// A PNG: a curve in 1D, or else the points over their last two axes, coloured by magnitude.
 /// The axes have the points of each frame in turn.
 pub fn points<T: Float>(batch: &[Complex<T>], axes: &[Vec<f64>], frames: usize) -> Result<Vec<u8>> {
-    let (mut sizes, len) = (Vec::new(), batch.len() / frames);
+    let mut sizes = Vec::new();
+    let len = batch.len() / frames;
     for frame in 0..frames {
         append(&mut sizes, magnitudes(&batch[frame * len..][..len], axes[0].len() / frames)?, frames)?;
     }

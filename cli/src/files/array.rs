@@ -18,7 +18,7 @@ use crate::precision::{Float, Precision, narrow};
 use crate::shapes::count;
 use crate::text::tuple;
 
-/// What an array is wanted as.
+/// What an array is used for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Points,
@@ -31,7 +31,7 @@ pub enum Role {
 }
 
 impl Role {
-    /// That of its option.
+    /// The name of the option that gives such an array.
     fn name(self) -> &'static str {
         match self {
             Self::Points => "points",
@@ -43,7 +43,7 @@ impl Role {
     }
 }
 
-/// Elements whose bytes are all there.
+/// An array's elements, whose bytes have been checked to be all there.
 #[derive(Clone)]
 pub struct Data {
     element: ElementType,
@@ -93,7 +93,7 @@ impl From<Range<usize>> for Selection {
 
 #[derive(Clone)]
 pub struct Array {
-    /// As the user wrote it, and for a part of BART's file, which part it is.
+    /// The file's name as the user wrote it, and for a part of BART's file, which part it is.
     pub name: String,
     pub role: Role,
     pub shape: Vec<usize>,
@@ -173,7 +173,7 @@ impl Array {
         Ok(())
     }
 
-    /// Whether it is less than the whole of BART's file.
+    /// Whether this array is less than the whole of BART's file.
     pub fn is_part(&self) -> bool {
         self.header.is_some_and(|sizes| count(&sizes) > self.all().len)
     }
@@ -245,7 +245,7 @@ impl Array {
         self.selected(selection).map(|bytes| self.data.element.decode(bytes))
     }
 
-    /// Whether reading it into `f64` could round it.
+    /// Whether reading the elements into `f64` could round them.
     pub fn may_round(&self) -> bool {
         self.data.element.is_wider_than_f64()
     }
@@ -272,7 +272,8 @@ impl Array {
         let follows = |faster: usize, &(len, stride): &(usize, usize)| {
             (stride == faster || len == 1).then(|| faster.saturating_mul(len))
         };
-        let (is_row_major, bytes) = (axes.iter().rev().try_fold(1, follows).is_some(), &bytes[*start..]);
+        let is_row_major = axes.iter().rev().try_fold(1, follows).is_some();
+        let bytes = &bytes[*start..];
         (0..len).map(move |index| {
             let place = |(at, rest), &(len, stride): &(usize, usize)| (at + rest % len * stride, rest / len);
             let index = first + index * step;

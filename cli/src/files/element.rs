@@ -100,7 +100,8 @@ impl ElementType {
     }
 
     fn integer(self, bytes: &[u8]) -> i128 {
-        let (bits, unused) = (self.bits(bytes), 64 - 8 * bytes.len());
+        let bits = self.bits(bytes);
+        let unused = 64 - 8 * bytes.len();
         if self.class == Class::Signed { ((bits << unused) as i64 >> unused).into() } else { bits.into() }
     }
 

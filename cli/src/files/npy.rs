@@ -45,7 +45,7 @@ pub fn parse(bytes: Contents) -> Result<Data> {
     Data::new(type_name, &shape, !is_column_major, bytes, end)
 }
 
-/// On one line, and without the marks that Python 2 put on long integers and text: `200L` and `u'<f8'`.
+/// A header on one line, and without the marks that Python 2 put on long integers and text: `200L` and `u'<f8'`.
 fn in_python_3(header: &str) -> String {
     let mut is_quoted = false;
     let keep = |(index, character): (usize, char)| match character {

@@ -28,7 +28,7 @@ pub struct Output {
     name: PathBuf,
     /// The usual ending of what is written there.
     format: &'static str,
-    /// With links followed, so that a link stays a link.
+    /// The output's path with links followed, so that a link stays a link.
     target: PathBuf,
     existing: Option<fs::Metadata>,
 }
@@ -79,7 +79,7 @@ impl Output {
         Ok(output)
     }
 
-    /// A device or a pipe is not.
+    /// Whether the output is a regular file or a new one. A device or a pipe cannot be replaced.
     fn is_replaceable(&self) -> bool {
         self.existing.as_ref().is_none_or(fs::Metadata::is_file)
     }

@@ -28,8 +28,8 @@ pub struct Arrangement {
 }
 
 impl Arrangement {
-    /// Those of (M,), (…, d) and (d, …) that have one to three dimensions, the usual one first.
-    /// A trajectory of BART's has one, which serves for each of its frames.
+    /// The ways to read an array as points of one to three dimensions, out of (M,), (…, d) and (d, …), the usual one
+    /// first. A trajectory of BART's has one way, which serves for each of its frames.
     pub fn all(array: &Array) -> Result<Vec<Self>> {
         ensure!(
             array.is_real_at(array.all()),
@@ -46,7 +46,8 @@ impl Arrangement {
             point_step,
             axis_step,
         };
-        let (shape, rank) = (array.own_shape(), array.own_shape().len());
+        let shape = array.own_shape();
+        let rank = array.own_shape().len();
         let mut ways = match *shape {
             [spokes, readout, dimensions] if array.has_roles() => {
                 let mut way = way(&long_axes_or_one(&[spokes, readout]), dimensions, dimensions, 1);
@@ -80,13 +81,14 @@ impl Arrangement {
 
     /// Whether the array's own axes have one element for each point, in the points' order.
     pub fn is_matched_by(&self, array: &Array) -> bool {
-        let (own, other) = (long_axes(&self.shape), long_axes(array.own_shape()));
+        let own = long_axes(&self.shape);
+        let other = long_axes(array.own_shape());
         // BART has exactly two dimensions for the points, so their slower axes may be merged or split.
         let is_regrouped = array.has_roles() && (own.len() == 1 || own.last() == other.last());
         own == other || (count(&other) == self.count() && (other.len() == 1 || is_regrouped))
     }
 
-    /// The same way for the points in a range, which then count as a row.
+    /// This arrangement for a range of the points, which then count as a row.
     pub fn part(&self, points: &Range<usize>) -> Self {
         Self { shape: vec![points.len()], first_point: self.first_point + points.start, ..self.clone() }
     }
@@ -119,16 +121,17 @@ pub struct Cloud {
 
 impl Cloud {
     pub fn new(axes: Vec<Vec<f64>>) -> Self {
-        let (rounding, shape) = (vec![0.0; axes.len()], vec![axes[0].len()]);
+        let rounding = vec![0.0; axes.len()];
+        let shape = vec![axes[0].len()];
         Self { axes, remainders: Vec::new(), rounding, shape, file: None }
     }
 
-    /// With the coordinates as the file has them.
+    /// Reads the coordinates as the file has them.
     pub fn read(array: &Array, way: &Arrangement) -> Result<Self> {
         Self::read_axes(array, way, &Vec::from_iter(0..way.dimensions))
     }
 
-    /// In radians, for these modes along each coordinate. A coordinate with one mode has no effect, and is
+    /// Reads the coordinates in radians, for these modes along each. A coordinate with one mode has no effect, and is
     /// left out. BART counts cycles over the field of view, so that the band ends at half the modes.
     pub fn read_for_modes(array: &Array, way: &Arrangement, modes: &[usize]) -> Result<Self> {
         let kept: Vec<_> = (0..modes.len()).filter(|&axis| modes[axis] > 1).collect();

@@ -10,7 +10,8 @@ use tempfile::NamedTempFile;
 pub fn beside(target: &Path) -> io::Result<NamedTempFile> {
     #[cfg(unix)]
     super::signals::watch()?;
-    let (mut paths, create) = (hold(), |path: &Path| File::create_new(path));
+    let mut paths = hold();
+    let create = |path: &Path| File::create_new(path);
     let file = tempfile::Builder::new().prefix(".nufft-").make_in(target.with_file_name(""), create)?;
     paths.push(file.path().into());
     Ok(file)
@@ -22,7 +23,7 @@ pub fn hold() -> MutexGuard<'static, Vec<PathBuf>> {
     PATHS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// No file is made or renamed while the guard lives.
+/// Removes the hidden files. No file is made or renamed while the returned guard lives.
 #[cfg(unix)]
 pub fn remove_all() -> MutexGuard<'static, Vec<PathBuf>> {
     let paths = hold();

@@ -193,7 +193,7 @@ pub mod shared {
         emulator::shared::store(at.address, words);
     }
 
-    /// It poisons its target until it has been awaited.
+    /// The copy's target reads as poison until the copy has been awaited.
     #[inline(never)]
     #[track_caller]
     pub fn start_copy<V: Copy>(to: Shared<V>, from: Global<V>) {

@@ -48,7 +48,7 @@ pub fn is_hopper() -> bool {
 /// it is not hoisted into registers that stay taken throughout the kernel.
 #[inline(always)]
 pub fn opaque(mut value: u32) -> u32 {
-    // SAFETY: no instruction.
+    // SAFETY: the assembly is only a comment.
     unsafe { asm!("// {}", inout(reg32) value) };
     value
 }
@@ -56,14 +56,14 @@ pub fn opaque(mut value: u32) -> u32 {
 /// Keeps the assembler from starting later work early, whose results would not fit the registers.
 #[inline(always)]
 pub fn hold_back() {
-    // SAFETY: an event that only a profiler counts. Nothing is moved past one.
+    // SAFETY: `pmevent` only signals a profiler's counter. The assembler moves nothing past one.
     unsafe { asm!("pmevent 0;") }
 }
 
 /// [`opaque`] for an address, so that indexing from it stays one instruction.
 #[inline(always)]
 pub fn opaque_address<V>(mut at: Global<V>) -> Global<V> {
-    // SAFETY: no instruction.
+    // SAFETY: the assembly is only a comment.
     unsafe { asm!("// {}", inout(reg64) at.address) };
     at
 }
@@ -203,7 +203,7 @@ pub mod warp {
                 )
             };
         }
-        // SAFETY: see the module's comment.
+        // SAFETY: whoever launched the kernel vouched for this address.
         unsafe { if TRANSPOSED { load_as!(".trans") } else { load_as!("") } };
         [a, b, c, d]
     }
@@ -300,7 +300,7 @@ macro_rules! load {
         const { assert!(matches!(size_of::<$value>(), 1 | 4 | 8) || size_of::<$value>() % 16 == 0) };
         let mut value = MaybeUninit::<$value>::uninit();
         let words = value.as_mut_ptr().cast::<u32>();
-        // SAFETY: see the module's comment; every word of the plain-data value is written.
+        // SAFETY: whoever launched the kernel vouched for this address; every word of the plain-data value is written.
         unsafe {
             let (mut a, mut b, mut c, mut d): (u32, u32, u32, u32);
             if size_of::<$value>() == 1 {
@@ -332,7 +332,7 @@ macro_rules! store {
     ($space:literal, $register:ident, $address:expr, $value:ident: $type:ty) => {{
         const { assert!(matches!(size_of::<$type>(), 4 | 8) || size_of::<$type>() % 16 == 0) };
         let words = (&raw const $value).cast::<u32>();
-        // SAFETY: see the module's comment.
+        // SAFETY: whoever launched the kernel vouched for this address.
         unsafe {
             if size_of::<$type>() == 4 {
                 asm!(concat!("st.", $space, ".b32 [{}], {};"), in($register) $address, in(reg32) *words);
@@ -380,7 +380,7 @@ pub mod global {
     /// Starts bringing memory into the L2 cache.
     #[inline(always)]
     pub fn prefetch<V>(at: Global<V>) {
-        // SAFETY: see the module's comment.
+        // SAFETY: whoever launched the kernel vouched for this address.
         unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) at.address) }
     }
 
@@ -397,13 +397,15 @@ pub mod global {
                 transmute_copy(&[re, im])
             }};
         }
-        // SAFETY: see the module's comment; the words have the size of `T`.
+        // SAFETY: whoever launched the kernel vouched for this address; the words have the size of `T`.
         unsafe { if T::IS_DOUBLE { load_if!(64, reg64, u64) } else { load_if!(32, reg32, u32) } }
     }
 
-    /// [`load_constant`] for a real or a complex number, or with `ONCE` [`load_once`]. If it has no parts, it is one.
+    /// [`load_constant`] for a real or a complex number, or with `ONCE` [`load_once`]. An array with no parts gives the
+    /// number one.
     ///
-    /// After a branch the result would be copied, which waits for this load and for those before it.
+    /// The loads are predicated. After a branch the result would be copied, which waits for this load and for those
+    /// before it.
     #[inline(always)]
     pub fn load_number<T: Float, const ONCE: bool>(at: Numbers<T>) -> [T; 2] {
         macro_rules! load_either {
@@ -419,7 +421,7 @@ pub mod global {
                 [transmute_copy(&re), transmute_copy(&im)]
             }};
         }
-        // SAFETY: see the module's comment; the words have the size of `T`.
+        // SAFETY: whoever launched the kernel vouched for this address; the words have the size of `T`.
         unsafe {
             match (ONCE, T::IS_DOUBLE) {
                 (false, false) => load_either!("global.nc", 32, reg32, f32),
@@ -463,7 +465,7 @@ pub mod shared {
     /// Starts copying 8 or 16 bytes. It needs sm_80.
     #[inline(always)]
     pub fn start_copy<V>(to: Shared<V>, from: Global<V>) {
-        // SAFETY: see the module's comment.
+        // SAFETY: whoever launched the kernel vouched for this address.
         unsafe {
             if size_of::<V>() == 16 {
                 asm!("cp.async.cg.shared.global [{}], [{}], 16;", in(reg32) to.address, in(reg64) from.address);
@@ -495,7 +497,7 @@ pub mod atomic {
     #[inline(always)]
     pub fn add_two_pairs(at: Global<[f32; 2]>, [[a, b], [c, d]]: [[f32; 2]; 2]) {
         if is_hopper() {
-            // SAFETY: see the module's comment.
+            // SAFETY: whoever launched the kernel vouched for this address.
             unsafe {
                 asm!("red.global.add.v4.f32 [{}], {{{}, {}, {}, {}}};", in(reg64) at.address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d);
             }
@@ -509,7 +511,7 @@ pub mod atomic {
     #[inline(always)]
     pub fn add_pair<T: Float>(at: Global<[T; 2]>, value: [T; 2]) {
         if is_hopper() && !T::IS_DOUBLE {
-            // SAFETY: see the module's comment; `T` is `f32`.
+            // SAFETY: whoever launched the kernel vouched for this address; `T` is `f32`.
             unsafe {
                 let [re, im]: [f32; 2] = transmute_copy(&value);
                 asm!("red.global.add.v2.f32 [{}], {{{}, {}}};", in(reg64) at.address, in(reg32) re, in(reg32) im);
@@ -522,7 +524,7 @@ pub mod atomic {
 
     #[inline(always)]
     pub fn add<T: Float>(at: Global<T>, value: T) {
-        // SAFETY: see the module's comment; the value is read as its own type.
+        // SAFETY: whoever launched the kernel vouched for this address; the value is read as its own type.
         unsafe {
             if T::IS_DOUBLE {
                 asm!("red.global.add.f64 [{}], {};", in(reg64) at.address, in(reg64) transmute_copy::<T, f64>(&value));
@@ -532,23 +534,23 @@ pub mod atomic {
         }
     }
 
-    /// Wraps round.
+    /// Adds to a 64-bit word, wrapping round on overflow.
     #[inline(always)]
     pub fn add_u64(at: Global<u64>, value: u64) {
-        // SAFETY: see the module's comment.
+        // SAFETY: whoever launched the kernel vouched for this address.
         unsafe { asm!("red.global.add.u64 [{}], {};", in(reg64) at.address, in(reg64) value) }
     }
 
     #[inline(always)]
     pub fn max_u64(at: Global<u64>, value: u64) {
-        // SAFETY: see the module's comment.
+        // SAFETY: whoever launched the kernel vouched for this address.
         unsafe { asm!("red.global.max.u64 [{}], {};", in(reg64) at.address, in(reg64) value) }
     }
 
     #[inline(always)]
     pub fn fetch_add(at: Global<u32>, value: u32) -> u32 {
         let old;
-        // SAFETY: see the module's comment.
+        // SAFETY: whoever launched the kernel vouched for this address.
         unsafe {
             asm!("atom.global.add.u32 {}, [{}], {};", out(reg32) old, in(reg64) at.address, in(reg32) value)
         };
@@ -559,7 +561,7 @@ pub mod atomic {
     #[inline(always)]
     pub fn compare_exchange(at: Global<u32>, expected: u32, new: u32) -> u32 {
         let old;
-        // SAFETY: see the module's comment.
+        // SAFETY: whoever launched the kernel vouched for this address.
         unsafe {
             asm!("atom.global.cas.b32 {}, [{}], {}, {};", out(reg32) old, in(reg64) at.address, in(reg32) expected, in(reg32) new)
         };
@@ -569,7 +571,7 @@ pub mod atomic {
     #[inline(always)]
     pub fn shared_fetch_add(at: Shared<u32>, value: u32) -> u32 {
         let old;
-        // SAFETY: see the module's comment.
+        // SAFETY: whoever launched the kernel vouched for this address.
         unsafe {
             asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) old, in(reg32) at.address, in(reg32) value)
         };
@@ -580,7 +582,7 @@ pub mod atomic {
     #[inline(always)]
     pub fn shared_compare_exchange(at: Shared<u32>, expected: u32, new: u32) -> u32 {
         let old;
-        // SAFETY: see the module's comment.
+        // SAFETY: whoever launched the kernel vouched for this address.
         unsafe {
             asm!("atom.shared.cas.b32 {}, [{}], {}, {};", out(reg32) old, in(reg32) at.address, in(reg32) expected, in(reg32) new)
         };

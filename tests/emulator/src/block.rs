@@ -109,7 +109,7 @@ fn unwound(payload: Box<dyn Any + Send>, thread: u32) -> Fault {
 #[derive(Default)]
 struct Thread {
     coroutine: Option<Coroutine<(), Wait, ()>>,
-    /// `None` once it has returned.
+    /// What the thread waits at, or `None` once it has returned.
     wait: Option<Wait>,
 }
 

@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use crate::block::current;
 use crate::{POISON, shared};
 
-/// One thread's.
+/// One thread's asynchronous copies.
 #[derive(Default)]
 pub(crate) struct Copies {
-    /// Each with its group, its address and its words.
+    /// The copies that have not landed, each with its group, its address and its words.
     pending: VecDeque<(usize, u32, Vec<u32>)>,
     groups: usize,
 }

@@ -8,14 +8,14 @@ use crate::handles::Handle;
 /// Allocations, by their addresses, which are never used twice.
 pub type Births = BTreeSet<u64>;
 
-/// The live ones that the host has not waited for, with their contexts.
+/// The live allocations that the host has not waited for, with their contexts.
 static PENDING: Mutex<BTreeMap<u64, Handle>> = Mutex::new(BTreeMap::new());
 
 pub fn announce(address: u64, context: Handle) {
     PENDING.lock().unwrap().insert(address, context);
 }
 
-/// All later work comes after those that are picked by their address and context.
+/// Orders all later work after the allocations that are picked by their address and context.
 pub fn settle(is_picked: impl Fn(u64, Handle) -> bool) {
     PENDING.lock().unwrap().retain(|&address, &mut context| !is_picked(address, context));
 }

@@ -50,7 +50,7 @@ unsafe fn upload(to: u64, from: *const u8, bytes: usize, stream: Handle) -> Outc
     if let Some(from) = Place::pinned(from as u64, bytes)? {
         enqueue_copy(&stream, to, from, bytes);
     } else {
-        // SAFETY: the caller's promise.
+        // SAFETY: CUDA requires the host pointer to hold this many bytes.
         let staged = unsafe { std::slice::from_raw_parts(from, bytes) }.to_vec();
         // SAFETY: the place was checked for this many bytes.
         stream.enqueue(move || unsafe { to.host().copy_from(staged.as_ptr(), bytes) });
@@ -68,7 +68,8 @@ unsafe fn download(to: *mut u8, from: u64, bytes: usize, stream: Handle) -> Outc
         enqueue_copy(&stream, to, from, bytes);
     } else {
         stream.wait()?;
-        // SAFETY: the caller's promise, and the place was checked for this many bytes.
+        // SAFETY: CUDA requires the host pointer to have room for this many bytes, and the device's place was checked
+        // for as many.
         unsafe { to.copy_from(from.host(), bytes) };
     }
     Ok(())

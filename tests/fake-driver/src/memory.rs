@@ -19,7 +19,7 @@ use crate::settings::SETTINGS;
 use crate::status::{Failure, INVALID_VALUE, OUT_OF_MEMORY, Outcome, give, misuse};
 use crate::{graph, stream};
 
-/// All that the driver promises.
+/// The alignment of an allocation, which is all that the driver promises.
 const ALIGNMENT: u64 = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Allocation {
 /// The memory that one piece of queued work may touch.
 pub struct Scope {
     pub context: Arc<Context>,
-    /// The allocations that it is not ordered after.
+    /// The allocations that this work is not ordered after.
     pub unborn: Births,
 }
 

@@ -60,7 +60,7 @@ pub unsafe fn give<T>(place: *mut T, value: T) -> Outcome {
     if place.is_null() {
         return misuse(INVALID_VALUE, "a null pointer for the result");
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the pointer is not null, and CUDA requires it to be writable.
     unsafe { place.write_unaligned(value) };
     Ok(())
 }

@@ -32,7 +32,7 @@ pub struct Stream {
 struct Queue {
     done: u64,
     pending: VecDeque<(Vec<Mark>, Work)>,
-    /// Those that its end comes after.
+    /// The allocations that the queue's end is ordered after.
     births: Arc<Births>,
 }
 
@@ -120,7 +120,7 @@ impl Stream {
         }
     }
 
-    /// What its next work waits for without being told to.
+    /// What the stream's next work waits for without being told to.
     fn implied(self: &Arc<Self>) -> Vec<Mark> {
         let default = default_stream(&self.context);
         if Arc::ptr_eq(self, &default) {
@@ -130,14 +130,14 @@ impl Stream {
         }
     }
 
-    /// Places an allocation in its order.
+    /// Places an allocation in this stream's order.
     pub fn give_birth(self: &Arc<Self>, address: u64) {
         births::announce(address, self.context.handle());
         Arc::make_mut(&mut self.queue.lock().unwrap().births).insert(address);
         self.enqueue(|| ());
     }
 
-    /// What its next work may touch. A graph's work has no place in the order until it is launched.
+    /// The memory that the stream's next work may touch. A graph's work has no place in the order until it is launched.
     pub fn scope(self: &Arc<Self>) -> Scope {
         let before = [self.implied(), vec![self.end()]].concat();
         let is_captured = self.capture().is_some();

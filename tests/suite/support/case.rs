@@ -26,7 +26,7 @@ pub struct Case {
 pub struct Multipliers(Option<Vec<Complex64>>);
 
 impl Multipliers {
-    /// Of mean square 1.
+    /// Random weights of mean square 1.
     pub fn random(len: usize, is_complex: bool, seed: u64) -> Self {
         let real = |z: &Complex64| f32::round_trip(z.re * 2f64.sqrt()).into();
         let weights = widen(&noise::<f32>(len, seed));
@@ -71,7 +71,7 @@ impl Case {
         }
     }
 
-    /// With the coordinates rounded to this precision.
+    /// This case, with the coordinates rounded to this precision.
     pub fn rounded<C: Float>(mut self) -> Self {
         self.axes.iter_mut().flatten().for_each(|x| *x = C::round_trip(*x));
         self

@@ -24,7 +24,7 @@ struct Answer {
 }
 
 impl<T: Float> Problem<T> {
-    /// One vector, or as many as it takes to average over a case with few independent outputs.
+    /// Draws one vector, or as many as it takes to average over a case with few independent outputs.
     pub fn new(case: Case) -> Self {
         let draws = if case.is_rich { 1 } else { scaled(16, 4) };
         Self::with_batch(case, draws)

@@ -26,7 +26,7 @@ pub fn alone_with_each<const N: usize>(environments: &[[(&str, &str); N]], test:
     }
 }
 
-/// A child that hangs is ended by an alarm.
+/// Runs `work` in a forked child. A child that hangs is ended by an alarm.
 pub fn in_a_fork(work: impl FnOnce()) {
     // SAFETY: the child leaves by `_exit`, and the parent waits for it alone.
     unsafe {

@@ -18,7 +18,7 @@ export_one_call_functions!("cufinufftf", f32, GpuOptions);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cufinufft_default_opts(options: *mut GpuOptions) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the C header requires `options` to point to a writable `cufinufft_opts`.
     unsafe { calls::default_options(options) }
 }
 
@@ -80,7 +80,7 @@ impl Options for GpuOptions {
             let message = format!("invalid gpu_device_id {}: GPUs count from 0", self.gpu_device_id);
             return Err(Code::GpuFailure.because(message));
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the C header requires `gpu_stream` to be a stream of this GPU that outlives the plan.
         let device = unsafe { Device::from_raw_stream(ordinal, self.gpu_stream) };
         let spread_only = self.gpu_spreadinterponly != 0;
         Ok(Choices {

@@ -20,13 +20,13 @@ macro_rules! export_precision {
         const _: () = {
             #[unsafe(export_name = concat!($prefix, "_default_opts"))]
             unsafe extern "C" fn default_options(options: *mut CpuOptions) {
-                // SAFETY: the caller's promise.
+                // SAFETY: the C header requires `options` to point to a writable `finufft_opts`.
                 unsafe { calls::default_options(options) }
             }
 
             #[unsafe(export_name = concat!($prefix, "_execute_adjoint"))]
             unsafe extern "C" fn adjoint(plan: *mut Handle, c: *mut Complex<$real>, f: *mut Complex<$real>) -> c_int {
-                // SAFETY: the caller's promise.
+                // SAFETY: the C header requires a live plan, and arrays of the lengths that it was planned for.
                 unsafe { calls::execute(plan, Direction::Adjoint, c, f) }
             }
         };

@@ -30,7 +30,7 @@ pub struct CpuOptions {
     spread_nthr_atomic: c_int,
     spread_max_sp_size: c_int,
     spread_kerformula: c_int,
-    /// Padding in release 2.5.
+    /// In release 2.5 this field is padding.
     allow_tol_too_small: c_int,
     fftw_lock_fun: *mut c_void,
     fftw_unlock_fun: *mut c_void,
@@ -68,7 +68,7 @@ impl Default for CpuOptions {
 }
 
 impl Options for CpuOptions {
-    /// The original's 1, which callers take for a warning.
+    /// FINUFFT answers the destruction of a null plan with 1, which callers take for a warning.
     const DESTROYED_NULL: Code = Code::ToleranceRaised;
     const FEWEST_MODES: i64 = 0;
 
@@ -95,7 +95,7 @@ impl Options for CpuOptions {
 }
 
 impl CpuOptions {
-    /// These have no effect here, but callers may count on the original's refusals.
+    /// Checks the options that have no effect here, since callers may count on FINUFFT's refusals.
     fn check_unused(&self, release: Release) -> Outcome<()> {
         let Self { spread_thread, spread_kerformula, .. } = *self;
         if self.fftw_lock_fun.is_null() != self.fftw_unlock_fun.is_null() {
@@ -116,7 +116,8 @@ impl CpuOptions {
     }
 }
 
-/// How job scripts limit FINUFFT. In a list, the first count is the outermost level's.
+/// The thread count in `OMP_NUM_THREADS`, by which job scripts limit FINUFFT. In a list, the first count is the
+/// outermost level's.
 fn openmp_threads() -> Option<usize> {
     env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok().filter(|&count| count > 0)
 }

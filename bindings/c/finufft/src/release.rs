@@ -16,7 +16,7 @@ pub enum Release {
 
 impl Release {
     pub fn expected() -> Outcome<Self> {
-        // SAFETY: it is a static. The read is volatile because the file may be changed after it is built.
+        // SAFETY: the static is valid to read. The read is volatile because the file may be changed after it is built.
         let [.., major, dot, minor] = unsafe { ptr::read_volatile(&STAMP) };
         let given = env::var_os(VARIABLE).filter(|value| !value.is_empty());
         let given = given.map_or_else(|| vec![major, dot, minor], |value| value.into_encoded_bytes());

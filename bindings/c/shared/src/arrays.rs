@@ -42,7 +42,7 @@ impl<E: Element> Array<E> {
     }
 
     pub unsafe fn view<'a>(self) -> View<'a, E> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the C caller keeps `len` elements at `start` alive for the call, in the memory of the plan's device.
         unsafe {
             if self.on_gpu {
                 View::from_device_address(self.start as u64, self.len)
@@ -53,7 +53,8 @@ impl<E: Element> Array<E> {
     }
 
     pub unsafe fn view_mut<'a>(self) -> ViewMut<'a, E> {
-        // SAFETY: the caller's promise, and `copy_if_overlapping` keeps inputs away.
+        // SAFETY: the C caller gave `len` writable elements at `start`, and `copy_if_overlapping` keeps inputs away
+        // from them.
         unsafe {
             if self.on_gpu {
                 ViewMut::from_device_address(self.start as u64, self.len)
@@ -71,20 +72,21 @@ impl<E: Element> Array<E> {
         }
         let mut copy = Vec::new();
         copy.try_reserve_exact(self.len).map_err(|error| Code::OutOfMemory.because(error))?;
-        // SAFETY: the caller's promise.
+        // SAFETY: this is a host array, whose `len` elements the C caller keeps alive for the call.
         copy.extend_from_slice(unsafe { self.on_host() });
         Ok(Some(copy))
     }
 
-    /// For a host array.
+    /// Zeroes an array, which must be on the host.
     pub unsafe fn fill_with_zeros(self) {
         assert!(!self.on_gpu);
-        // SAFETY: the caller's promise; zero bytes are a zero of every element type.
+        // SAFETY: the C caller gave `len` writable elements at `start`, and zero bytes are a zero of every element
+        // type.
         unsafe { self.start.write_bytes(0, self.len) }
     }
 
     unsafe fn on_host<'a>(self) -> &'a [E] {
-        // SAFETY: the caller's promise.
+        // SAFETY: `new` checked the pointer, and the C caller keeps `len` elements there alive for the call.
         unsafe { slice::from_raw_parts(self.start, self.len) }
     }
 }

@@ -17,7 +17,7 @@ pub struct Handle(Box<dyn Any + Send + Sync>);
 
 pub unsafe fn default_options<O: Options>(options: *mut O) {
     if !options.is_null() {
-        // SAFETY: the caller's promise.
+        // SAFETY: the pointer is not null, and the C header requires it to point to a writable options structure.
         unsafe { options.write_unaligned(O::default()) }
     }
 }
@@ -27,7 +27,7 @@ pub unsafe fn make_plan<T: Precision, O: Options>(
     handle: *mut *mut Handle,
     options: *const O,
 ) -> c_int {
-    // SAFETY: the caller's promise.
+    // SAFETY: the C header requires `handle` to be writable, and the modes and the options to be readable or null.
     guard(|| unsafe {
         check_pointer("plan", handle)?;
         handle.write(ptr::null_mut());
@@ -42,7 +42,7 @@ pub unsafe fn set_points<T: Precision>(
     points: RawPoints<T>,
     targets: RawPoints<T>,
 ) -> c_int {
-    // SAFETY: the caller's promise.
+    // SAFETY: the C header requires a live plan or null, and coordinate arrays of the given counts.
     guard(|| unsafe { lock(handle)?.set_points(points, targets) })
 }
 
@@ -52,7 +52,7 @@ pub unsafe fn execute<T: Precision>(
     c: *mut Complex<T>,
     f: *mut Complex<T>,
 ) -> c_int {
-    // SAFETY: the caller's promise.
+    // SAFETY: the C header requires a live plan or null, and arrays of the lengths that it was planned for.
     guard(|| unsafe { lock(handle)?.execute(direction, c, f) }.map(|()| Code::Success))
 }
 
@@ -61,7 +61,8 @@ pub unsafe fn destroy<O: Options>(handle: *mut Handle) -> c_int {
         if handle.is_null() {
             return Ok(O::DESTROYED_NULL);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: a handle that is not null came from `Box::into_raw` in `make_plan`, and the C header allows it to be
+        // destroyed only once.
         drop(unsafe { Box::from_raw(handle) });
         Ok(Code::Success)
     })
@@ -74,7 +75,7 @@ pub unsafe fn transform_once<T: Precision, O: Options>(
     (targets, f): (RawPoints<T>, *mut Complex<T>),
     options: *const O,
 ) -> c_int {
-    // SAFETY: the caller's promise.
+    // SAFETY: the C header requires every array to have the length that the counts and modes give it.
     guard(|| unsafe {
         let (mut plan, planned) = new_plan(&problem, options)?;
         let placed = plan.set_points(points, targets)?;
@@ -87,7 +88,7 @@ unsafe fn new_plan<T: Precision, O: Options>(
     problem: &Problem<T>,
     options: *const O,
 ) -> Outcome<(Plan<T>, Code)> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the C header requires options that are not null to be readable, and a mode count for each dimension.
     let settings = unsafe {
         let options = if options.is_null() { O::default() } else { options.read_unaligned() };
         Settings::new(problem, &options)?
@@ -97,7 +98,7 @@ unsafe fn new_plan<T: Precision, O: Options>(
 
 unsafe fn lock<'a, T: Precision>(handle: *mut Handle) -> Outcome<MutexGuard<'a, Plan<T>>> {
     let invalid = |fault| Code::InvalidPlan.because(format_args!("the plan {fault}"));
-    // SAFETY: the caller's promise.
+    // SAFETY: the C header requires a handle to be null, or to come from `make_plan` and not yet be destroyed.
     let Handle(plan) = unsafe { handle.as_ref() }.ok_or_else(|| invalid("is null"))?;
     let plan: &Mutex<Plan<T>> = plan.downcast_ref().ok_or_else(|| invalid("is of the other precision"))?;
     plan.lock().map_err(|_| invalid("met an internal error earlier: destroy it"))
@@ -126,7 +127,8 @@ macro_rules! export_plan_functions {
                 options: *const $options,
             ) -> c_int {
                 let problem = Problem { kind, dimensions, modes, sign, batch, tolerance };
-                // SAFETY: the caller's promise.
+                // SAFETY: the C caller's pointers are passed on unchanged, and the header asks of them what `make_plan`
+                // does.
                 unsafe { calls::make_plan(problem, plan, options) }
             }
 
@@ -144,7 +146,8 @@ macro_rules! export_plan_functions {
             ) -> c_int {
                 let points = RawPoints { count, axes: &[x, y, z] };
                 let targets = RawPoints { count: target_count.into(), axes: &[s, t, u] };
-                // SAFETY: the caller's promise.
+                // SAFETY: the C caller's pointers are passed on unchanged, and the header asks of them what
+                // `set_points` does.
                 unsafe { calls::set_points(plan, points, targets) }
             }
 
@@ -154,13 +157,14 @@ macro_rules! export_plan_functions {
                 c: *mut Complex<$real>,
                 f: *mut Complex<$real>,
             ) -> c_int {
-                // SAFETY: the caller's promise.
+                // SAFETY: the C caller's pointers are passed on unchanged, and the header asks of them what `execute`
+                // does.
                 unsafe { calls::execute(plan, Direction::Forward, c, f) }
             }
 
             #[unsafe(export_name = concat!($prefix, "_destroy"))]
             unsafe extern "C" fn destroy(plan: *mut Handle) -> c_int {
-                // SAFETY: the caller's promise.
+                // SAFETY: the C header requires the plan to be null or live, and never used again.
                 unsafe { calls::destroy::<$options>(plan) }
             }
         };

@@ -45,7 +45,8 @@ pub fn leniently<T: Precision, R>(
 
 /// Says that the tolerance was loosened, as the library that we stand in for would.
 fn report<T: Precision>(settings: &Settings, requested: f64) -> Outcome<Code> {
-    let (fault, best) = ("the tolerance cannot be met at this precision and upsampfac", settings.tolerance);
+    let fault = "the tolerance cannot be met at this precision and upsampfac";
+    let best = settings.tolerance;
     // A program that runs on FINUFFT 2.6 must not be refused for asking a little more than we can give.
     let is_far =
         requested < T::NEVER_MET || (best > T::ALWAYS_MET && settings.operation != Operation::Spread);

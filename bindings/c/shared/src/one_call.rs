@@ -46,7 +46,8 @@ macro_rules! export_one_call_type {
                     Problem { kind: $kind, dimensions: $dimensions, modes: sizes.as_ptr(), sign, batch, tolerance };
                 let points = RawPoints { count, axes: &[$($axes),+] };
                 let targets = RawPoints { count: sizes[0], axes: &[$($targets),*] };
-                // SAFETY: the caller's promise. Type 3 does not read the modes, nor the others the targets.
+                // SAFETY: the C header requires each array to have the length that the counts give it. Type 3 does not
+                // read the modes, nor the other types the targets.
                 unsafe { calls::transform_once(problem, (points, c), (targets, f), options) }
             }
 
@@ -62,7 +63,7 @@ macro_rules! export_one_call_type {
                 f: *mut Complex<$real>,
                 options: *const $options,
             ) -> c_int {
-                // SAFETY: the caller's promise.
+                // SAFETY: the C header asks of these arguments what it asks of the `many` form's, for one vector.
                 unsafe { many(1, count, $($axes,)+ c, sign, tolerance, $($sizes,)+ $($targets,)* f, options) }
             }
         };

@@ -57,7 +57,7 @@ impl<T: Precision> Plan<T> {
         let previous = self.ready.take();
         let is_type3 = self.settings.operation == Operation::Type3;
         let targets = if is_type3 { targets } else { RawPoints::NONE };
-        // SAFETY: the caller's promise.
+        // SAFETY: the C header requires `count` coordinates on each of the plan's axes.
         let ((count, points), (target_count, targets)) =
             unsafe { (self.view(points, ["x", "y", "z"])?, self.view(targets, ["s", "t", "u"])?) };
 
@@ -96,7 +96,8 @@ impl<T: Precision> Plan<T> {
         if output.is_empty() {
             return Ok(());
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the C header requires `c` and `f` to hold the batch's values and modes, which are the lengths used
+        // here.
         unsafe {
             if modes.contains(&0) {
                 output.fill_with_zeros();
@@ -117,7 +118,7 @@ impl<T: Precision> Plan<T> {
             return Err(Code::InvalidPointCount.because(message));
         };
         let axes = points.axes.iter().zip(names).take(self.settings.dimensions).rev().map(|(&axis, name)| {
-            // SAFETY: the caller's promise.
+            // SAFETY: the C header requires each axis to hold `count` coordinates, which stay alive for the call.
             Array::new(name, axis, &[count], &self.settings.device).map(|array| unsafe { array.view() })
         });
         Ok((count, Points::from_axes(axes.collect::<Outcome<Vec<_>>>()?)))

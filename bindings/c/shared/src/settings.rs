@@ -16,7 +16,7 @@ const TOLERANCE_RANGE: (f64, f64) = (f64::MIN_POSITIVE, 0.5);
 pub trait Precision: Real + Coordinate + Display {
     /// The tolerance that `PlanBuilder::tolerance` promises for every shape.
     const ALWAYS_MET: f64;
-    /// FINUFFT 2.6 refuses less, for all but a handful of modes.
+    /// FINUFFT 2.6 refuses a smaller tolerance, for all but a handful of modes.
     const NEVER_MET: f64;
 }
 
@@ -52,9 +52,9 @@ pub struct Choices {
     pub device: Device,
     pub fft_order: bool,
     pub spread_only: bool,
-    /// Zero leaves it to the planner.
+    /// The upsampling factor. Zero leaves it to the planner.
     pub upsampling: f64,
-    /// Zero or less sets no limit.
+    /// The most vectors in flight. Zero or less sets no limit.
     pub max_batch: c_int,
     pub shortfall: Shortfall,
     pub print_warnings: bool,
@@ -65,7 +65,7 @@ pub struct Choices {
 pub struct Problem<T> {
     pub kind: c_int,
     pub dimensions: c_int,
-    /// Fastest axis first. Type 3 does not read it.
+    /// The mode counts, fastest axis first. Type 3 does not read them.
     pub modes: *const i64,
     pub sign: c_int,
     pub batch: c_int,
@@ -83,9 +83,9 @@ pub(crate) struct Settings {
     pub operation: Operation,
     pub is_type2: bool,
     pub dimensions: usize,
-    /// Slowest axis first. Empty for type 3.
+    /// The mode counts, slowest axis first. Type 3 has none.
     pub modes: Vec<usize>,
-    /// That of the transform which starts at the points.
+    /// The sign of the transform that starts at the points.
     pub sign: Sign,
     pub order: ModeOrder,
     pub batch: usize,
@@ -112,13 +112,14 @@ impl Settings {
         if batch < 1 {
             return Err(Code::InvalidBatch.because(format_args!("invalid ntrans {batch}: use at least 1")));
         }
-        let (dimensions, is_type2) = (dimensions as usize, kind == 2);
+        let dimensions = dimensions as usize;
+        let is_type2 = kind == 2;
         let modes = match kind {
             3 => Vec::new(),
-            // SAFETY: the caller's promise.
+            // SAFETY: the C header requires a mode count for each dimension.
             _ => unsafe { read_modes(problem.modes, dimensions, O::FEWEST_MODES) }?,
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the C header requires a stream among the options to outlive the plan.
         let choices = unsafe { options.choices() }?;
         Ok(Self {
             operation: match kind {
@@ -153,7 +154,7 @@ impl Settings {
 
 unsafe fn read_modes(modes: *const i64, dimensions: usize, fewest: i64) -> Outcome<Vec<usize>> {
     crate::arrays::check_pointer("n_modes", modes)?;
-    // SAFETY: the caller's promise.
+    // SAFETY: the pointer is not null, and the C header requires a mode count there for each dimension.
     let modes = unsafe { slice::from_raw_parts(modes, dimensions) };
     if modes.iter().any(|&count| count < fewest) {
         let message = format!("invalid n_modes {modes:?}: every axis needs at least {fewest}");
@@ -162,7 +163,7 @@ unsafe fn read_modes(modes: *const i64, dimensions: usize, fewest: i64) -> Outco
     Ok(modes.iter().rev().map(|&count| usize::try_from(count).unwrap_or(usize::MAX)).collect())
 }
 
-/// Goes through the decimal form: whoever writes `1e-6f` means 1e-6, and not the float just below it.
+/// Converts a tolerance through its decimal form: whoever writes `1e-6f` means 1e-6, and not the float just below it.
 fn tolerance(given: impl Display) -> Outcome<f64> {
     match given.to_string().parse::<f64>() {
         Ok(tolerance) if !tolerance.is_nan() => Ok(tolerance.clamp(TOLERANCE_RANGE.0, TOLERANCE_RANGE.1)),

@@ -63,7 +63,7 @@ impl From<Error> for Failure {
 
 thread_local!(static LAST_ERROR: RefCell<CString> = RefCell::default());
 
-/// The calling thread's last error or warning, valid until its next one.
+/// The calling thread's last error or warning, which stays valid until that thread's next one.
 pub fn last_error() -> *const c_char {
     LAST_ERROR.try_with(|text| text.borrow().as_ptr()).unwrap_or(c"".as_ptr())
 }

@@ -23,20 +23,20 @@ const REPEATS: usize = 3;
 const CHAINS: usize = 12;
 const STEPS: usize = 1 << 20;
 
-/// Per second.
+/// A device's peak rates, per second.
 pub struct Peaks {
-    /// Read plus written by a copy.
+    /// The bytes that a copy reads and writes.
     bytes: f64,
-    /// In `f64`; `f32` has twice the lanes. It is not measured on a GPU.
+    /// Multiply-adds in `f64`; `f32` has twice the lanes. They are not measured on a GPU.
     multiply_adds: Option<f64>,
-    /// Those of the CPU that were measured.
+    /// The CPU threads that the rates were measured on.
     threads: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Floor {
     pub seconds: f64,
-    /// Which peak sets it.
+    /// The peak that sets this floor.
     pub bound: &'static str,
 }
 
@@ -51,7 +51,7 @@ impl Peaks {
         }
         let pool = threads::pool(threads.unwrap_or_else(threads::usual_count))?;
         let (mut source, mut copy) = (zeros::<f64>(&[len])?, zeros::<f64>(&[len])?);
-        // Pages that were never written are all one page.
+        // The source is filled, since pages that were never written all map to one page.
         source.fill(1.0);
         let share = len.div_ceil(pool.current_num_threads());
         let bytes = copy_rate(Times::of(device, REPEATS, || {
@@ -71,11 +71,12 @@ impl Peaks {
     /// The coordinates, input and output move once, and the grid twice. A point makes two multiply-adds for
     /// each cell that it touches, or one if its value is real. A real side halves the grid. A direct sum has no floor.
     pub fn floor<T: Float>(&self, problem: &Problem<T>, info: &PlanInfo) -> Option<Floor> {
-        let (Problem { geometry, real, .. }, share) =
-            (problem, |is_real: bool| if is_real { 0.5 } else { 1.0 });
+        let Problem { geometry, real, .. } = problem;
+        let share = |is_real: bool| if is_real { 0.5 } else { 1.0 };
         let has_real_values = if geometry.kind() == Kind::Type2 { real.output } else { real.input };
         let size = |shape: &[usize]| shape.iter().map(|&axis| axis as f64).product::<f64>();
-        let (vectors, dimensions) = (geometry.vectors() as f64, geometry.cloud.axes.len());
+        let vectors = geometry.vectors() as f64;
+        let dimensions = geometry.cloud.axes.len();
         let elements = share(real.input) * size(&geometry.input_shape())
             + share(real.output) * size(&geometry.output_shape())
             + share(real.input || real.output) * 2.0 * vectors * size(&info.grid);
@@ -105,7 +106,7 @@ impl Peaks {
     }
 }
 
-/// Returns how many it made.
+/// Makes many independent multiply-adds, and returns their number.
 #[inline(always)]
 fn multiply_add<S: Simd>(simd: S) -> f64 {
     let factor = S::f64s::splat(simd, black_box(0.5));

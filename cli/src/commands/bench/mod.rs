@@ -52,7 +52,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let sources = sweep.sources(&targets)?;
     files::review(&[report.file.as_ref(), plot.as_ref()])?;
 
-    let (workloads, variants) = (sweep.workloads(&sources)?, sweep.variants(&targets));
+    let workloads = sweep.workloads(&sources)?;
+    let variants = sweep.variants(&targets);
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")?;
     let progress = ProgressBar::new((workloads.len() * variants.len()) as u64).with_style(style);
     let progress = progress.with_finish(ProgressFinish::AndClear);

@@ -39,7 +39,7 @@ pub fn measure<'a>(
 ) -> impl Iterator<Item = Row<'a>> {
     let explain = |error: anyhow::Error| format!("{error:#}");
     let geometry = workload.geometry().map_err(explain);
-    // Made after the first plan, which refuses a size that is out of reach far sooner.
+    // The direct sum is made after the first plan, which refuses a size that is out of reach far sooner.
     let mut reference = None;
     variants.iter().map(move |&variant| {
         let attempt = |geometry: &Geometry| {

@@ -10,7 +10,7 @@ use crate::text::{error_against, milliseconds, significant, table, width};
 
 type Setting = (&'static str, fn(&Row) -> String);
 
-/// Each has a column if it differs between rows, and otherwise is stated once.
+/// Each of these settings has a column if it differs between rows, and otherwise is stated once.
 const SETTINGS: [Setting; 7] = [
     ("layout", |row| row.workload.source.name()),
     ("batch", |row| row.workload.batch.to_string()),
@@ -78,7 +78,8 @@ fn figures(measured: &Measurement, tolerance: f64) -> [String; FIGURES.len()] {
 pub fn failures(rows: &[Row]) -> Vec<String> {
     let (varying, _) = split_settings(rows);
     let line = |row: &Row| {
-        let (failure, kind) = (row.outcome.as_ref().err()?, row.workload.kind as u8);
+        let failure = row.outcome.as_ref().err()?;
+        let kind = row.workload.kind as u8;
         Some(format!("  {}, type {kind}, tol {:e}: {failure}", name(row, &varying), row.variant.tolerance))
     };
     rows.iter().filter_map(line).collect()
@@ -107,7 +108,7 @@ pub fn chart(targets: &[Target], rows: &[Row]) -> Chart {
     Chart { title: devices + &layout, x_label: "tolerance", y_label: "million points per second", series }
 }
 
-/// Those that differ between rows, and those that do not.
+/// The settings that differ between rows, and those that do not.
 fn split_settings(rows: &[Row]) -> (Vec<Setting>, Vec<Setting>) {
     SETTINGS.into_iter().partition(|(_, value)| !rows.iter().map(value).all_equal())
 }
@@ -116,7 +117,7 @@ fn listed(settings: &[Setting], row: &Row) -> String {
     settings.iter().map(|(name, value)| format!(", {name} {}", value(row))).collect()
 }
 
-/// Without the type and the tolerance.
+/// A row's name, without its type and tolerance.
 fn name(row: &Row, varying: &[Setting]) -> String {
     format!(
         "{}, {:e} points, {}{}",

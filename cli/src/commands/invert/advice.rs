@@ -4,7 +4,7 @@ use rustnufft::Advice;
 
 use super::Arguments;
 
-/// Relative to the normal operator. It calms the noise and leaves the resolution.
+/// A damping, relative to the normal operator, that calms the noise and leaves the resolution.
 const MILD_DAMPING: f64 = 0.01;
 
 /// `operator_size` is that of the undamped normal operator.

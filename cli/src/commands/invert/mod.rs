@@ -97,7 +97,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let tolerance = arguments.accuracy.tol;
     // The normal operator has the maps twice.
     let factors: Vec<_> = weights.iter().chain(maps).chain(maps).map(Some).collect();
-    let (stored, drift) = (destination.stored.precision, outline.drift(&inputs, tolerance)?);
+    let stored = destination.stored.precision;
+    let drift = outline.drift(&inputs, tolerance)?;
     let arithmetic = Arithmetic::for_files(stored, (values, &factors), arguments.damping, tolerance, drift)?;
     in_precision!(arithmetic.working, invert(arguments, (&outline, inputs), arithmetic, &destination))
 }
@@ -108,8 +109,9 @@ fn invert<T: Float>(
     arithmetic: Arithmetic,
     destination: &Destination,
 ) -> Result<()> {
-    let (modes, conventions, device) =
-        (outline.modes.transformed(), outline.conventions, arguments.hardware.open()?);
+    let modes = outline.modes.transformed();
+    let conventions = outline.conventions;
+    let device = arguments.hardware.open()?;
     let in_frame = outline.vectors() / outline.batch.frame_count();
     let at_once = (in_frame * inputs.coils()).clamp(1, VECTORS_AT_ONCE);
     let settings = Plan::builder(&modes.0).tolerance(arithmetic.tolerance).device(&device).max_batch(at_once);
@@ -117,15 +119,18 @@ fn invert<T: Float>(
     let info = settings.estimate(outline.way.count())?;
     let mut weighing = Weighing::new(arguments.density.then(|| modes.clone()));
     let mut result = zeros(&[outline.vectors(), outline.modes.count()])?;
-    let (len, mut solves, start) = (in_frame * outline.modes.count(), Vec::new(), Instant::now());
+    let len = in_frame * outline.modes.count();
+    let mut solves = Vec::new();
+    let start = Instant::now();
     for (index, frame) in outline.batch.frames(inputs).enumerate() {
-        let (cloud, input, maps) =
-            (outline.read(&frame)?.cloud, frame.values.complex()?, frame.all_maps::<T>()?);
+        let cloud = outline.read(&frame)?.cloud;
+        let input = frame.values.complex()?;
+        let maps = frame.all_maps::<T>()?;
         let weights = narrow_all::<T>(weighing.of::<T>(&frame, &cloud, &device)?)?;
-        let (weights, maps) =
-            ((!weights.is_empty()).then_some(&weights[..]), (!maps.is_empty()).then_some(&maps[..]));
-        let (values_name, weights_name) =
-            (frame.values.name.clone(), frame.weights.as_ref().map(|file| file.name.clone()));
+        let weights = (!weights.is_empty()).then_some(&weights[..]);
+        let maps = (!maps.is_empty()).then_some(&maps[..]);
+        let values_name = frame.values.name.clone();
+        let weights_name = frame.weights.as_ref().map(|file| file.name.clone());
         drop(frame);
         let mut builder = LeastSquares::builder(&settings).damping(arguments.damping);
         builder =
@@ -138,10 +143,9 @@ fn invert<T: Float>(
             (Some(name), Error::InvalidWeight { .. }) => anyhow::Error::new(error).context(name),
             _ => error.into(),
         })?;
-        let (progress, output) = (
-            (!arguments.delivery.quiet).then_some(arguments.max_iterations.unwrap_or(USUAL_ITERATIONS)),
-            &mut result[index * len..][..len],
-        );
+        let progress =
+            (!arguments.delivery.quiet).then_some(arguments.max_iterations.unwrap_or(USUAL_ITERATIONS));
+        let output = &mut result[index * len..][..len];
         let report = solve(&mut solver, &input, output, progress).context(values_name)?;
         arithmetic.round(output)?;
         solves.push((report, operator_size(arguments, weights, maps)));
@@ -174,7 +178,7 @@ fn operator_size<T: Float>(arguments: &Arguments, weights: Option<&[T]>, maps: O
         * maps.map_or(1.0, |maps| maps.iter().map(|z| widen(z).norm_sqr()).sum::<f64>() / pixels)
 }
 
-/// With a progress bar up to this many iterations, if that is given.
+/// Solves, with a progress bar up to the given number of iterations if there is one.
 pub fn solve<T: Float>(
     solver: &mut LeastSquares<T>,
     values: &[Complex<T>],
