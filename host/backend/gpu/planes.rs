@@ -20,7 +20,7 @@ use crate::limits;
 use crate::spec::wide_field::{Part, Plane, PlaneCosts, Strips, WideFieldSpec};
 use crate::spec::{CostModel, Footprint, Precision, Request, Spec, Storage};
 
-/// For each visibility, to locate, sort and taper it; and for each pixel, to apply the screen.
+/// The memory traffic for each visibility, to locate, sort and taper it; and then for each pixel, to apply the screen.
 const BYTES_MOVED_PER_VISIBILITY: f64 = 300.0;
 const REALS_MOVED_PER_PIXEL: f64 = 4.0;
 const BYTES_PER_SECOND_AND_MULTIPROCESSOR: f64 = 2.4e10;
@@ -36,7 +36,8 @@ impl PlaneCosts for Stream {
     }
 
     fn plane_footprint(&self, request: &Request, grid: &[usize], width: usize, _: Strips) -> Footprint {
-        let (transform, complex) = (self.footprint(request, grid, width), 2 * request.precision.bytes());
+        let transform = self.footprint(request, grid, width);
+        let complex = 2 * request.precision.bytes();
         let own = request.modes_per_set() * complex + request.points * (size_of::<[f64; 4]>() + complex);
         Footprint { bytes: transform.bytes.saturating_add(own), ..transform }
     }
@@ -52,7 +53,7 @@ pub struct WholePlanes<T> {
     fourier: PaddedFft<T>,
     grid: Array<Complex<T>>,
     modes: Array<Complex<T>>,
-    /// These two are of the current plane's visibilities, part after part.
+    /// This array and the next are of the current plane's visibilities, part after part.
     located: Array<[f64; 4]>,
     tapered: Array<Complex<T>>,
 }
@@ -89,7 +90,8 @@ impl<T: Real> WholePlanes<T> {
         })
     }
 
-    /// It waits for the GPU, which is then idle, so the plane's small launches come before it or after an FFT.
+    /// Sorts the plane's visibilities. This waits for the GPU, which is then idle, so the plane's small launches come
+    /// before the sort or after an FFT.
     fn sort(&self, points: usize) -> Result<Pencils<T>> {
         let set_bounds = vec![0, points];
         let spec =
@@ -170,7 +172,8 @@ fn windows<'a, T>(
     plane: &'a Plane,
 ) -> impl Iterator<Item = (&'a Part, Range<usize>, Range<usize>)> {
     plane.parts.iter().scan(0, |end, part| {
-        let (ranks, start) = (layers.bins.slab(part.slab), *end);
+        let ranks = layers.bins.slab(part.slab);
+        let start = *end;
         *end += ranks.len();
         Some((part, ranks, start..*end))
     })

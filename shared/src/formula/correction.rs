@@ -1,4 +1,4 @@
-//! The factors that undo a kernel.
+//! The deconvolution's factors: one over the kernel's Fourier transform.
 
 use core::marker::PhantomData;
 
@@ -21,7 +21,7 @@ impl Spectrum {
         Self(terms)
     }
 
-    /// At this share of the band.
+    /// The transform at this share of the band.
     #[inline(always)]
     pub fn at(&self, in_band: f64) -> f64 {
         let x = (2.0 * in_band).fma(in_band, -1.0);

@@ -57,7 +57,7 @@ unsafe impl<I: Float, O: Float> Formula for Reorder<I, O> {
     type Second = u32;
     type Output = [O; 2];
 
-    /// Nothing is widened.
+    /// There is no kernel from `f32` to `f64`, since no caller widens.
     const KERNEL: &'static str =
         by_precision::<I>("reorder_f32_f32", by_precision::<O>("reorder_f64_f32", "reorder_f64_f64"));
 

@@ -1,4 +1,4 @@
-//! Between a real grid and its [packed](crate::symmetry) form. A row is a plane of the output.
+//! Converts between a real grid and its [packed](crate::symmetry) form. A formula's row is a plane of the output.
 
 use core::marker::PhantomData;
 
@@ -31,7 +31,7 @@ unsafe impl<T: Float> Formula for Pack<T> {
     }
 }
 
-/// `first` is the packed grid's parts.
+/// Unpacks a grid. `first` is the real and imaginary parts of the packed grid.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Unpack<T> {

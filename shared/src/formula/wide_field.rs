@@ -27,7 +27,8 @@ impl Baselines {
     #[inline(always)]
     pub fn at(self, index: u32, array: impl Fn(usize) -> f64) -> ([f64; 3], bool) {
         let (row, channel) = self.row_and_channel(index);
-        let (w, scale) = (array(3 * row + 2), array(3 * self.rows as usize + channel));
+        let w = array(3 * row + 2);
+        let scale = array(3 * self.rows as usize + channel);
         let scale = if w < 0.0 { -scale } else { scale };
         ([array(3 * row) * scale, array(3 * row + 1) * scale, w * scale], w < 0.0)
     }
@@ -103,9 +104,11 @@ unsafe impl<T: Float> Formula for Recentre<T> {
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, u32, [T; 2]>) -> [T; 2] {
         let ([u, v, w], is_negated) = self.baselines.at(inputs.second(place.index), |at| inputs.first(at));
         let [cos, sin] = cis::<T>(u.fma(self.centre[0], v.fma(self.centre[1], w * self.centre[2])));
-        let ([re, im], flip) = (inputs.previous(), if is_negated { -1.0 } else { 1.0 });
+        let [re, im] = inputs.previous();
+        let flip = if is_negated { -1.0 } else { 1.0 };
         let (before, sin, after) = if self.back { (1.0, -sin, flip) } else { (flip, sin, 1.0) };
-        let (re, im) = (re.widen(), before * im.widen());
+        let re = re.widen();
+        let im = before * im.widen();
         [T::narrow(re * cos - im * sin), T::narrow(after * (re * sin + im * cos))]
     }
 
@@ -222,7 +225,7 @@ pub fn depth(square: f64) -> f64 {
 pub struct Gain<T> {
     pub sky: [SkyAxis; 2],
     pub middle_depth: f64,
-    /// From a depth to a share of the band of the kernel along `w`.
+    /// The factor from a depth to a share of the band of the kernel along `w`.
     pub to_band: f64,
     pub spectrum: Spectrum,
     pub divides_by_n: bool,
@@ -266,7 +269,7 @@ pub struct Screen {
 }
 
 impl Screen {
-    /// At `l² + m²`, and the sum of both axes' tilts.
+    /// The screen at a pixel, given its `l² + m²`, the sum of both axes' tilts, and its gain.
     #[inline(always)]
     pub fn at<T: Float>(&self, square: f64, tilt: f64, gain: T) -> [T; 2] {
         let [cos, sin] = cis::<T>(self.w * (depth(square) - tilt - self.middle_depth));
@@ -276,9 +279,10 @@ impl Screen {
     #[inline(always)]
     fn at_pixel<T: Float>(&self, place: Place, gains: impl Fn(usize) -> T) -> [T; 2] {
         let [rows, columns] = self.sky;
-        let (row, column) = (rows.entry(place.row), columns.entry(place.column));
-        let (square, tilt) =
-            (rows.square(row) + columns.square(column), rows.tilt(row) + columns.tilt(column));
+        let row = rows.entry(place.row);
+        let column = columns.entry(place.column);
+        let square = rows.square(row) + columns.square(column);
+        let tilt = rows.tilt(row) + columns.tilt(column);
         self.at(square, tilt, gains(row * columns.entries() + column))
     }
 
@@ -326,7 +330,8 @@ unsafe impl<T: Float> Formula for Project<T> {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], T, T>) -> T {
-        let (mode, old) = (inputs.first(place.index), if self.adds { inputs.previous() } else { T::ZERO });
+        let mode = inputs.first(place.index);
+        let old = if self.adds { inputs.previous() } else { T::ZERO };
         old + project(mode, self.screen.at_pixel(place, |entry| inputs.second(entry)))
     }
 }

@@ -9,7 +9,7 @@ const MAPS: usize = 2;
 const GROUPS: usize = 7;
 
 fn random(len: usize, seed: u64) -> Vec<Complex32> {
-    let mut random = random_stream(seed);
+    let mut random = crate::support::random_stream(seed);
     (0..len).map(|_| Complex32::new(random.f32() - 0.5, random.f32() - 0.5)).collect()
 }
 

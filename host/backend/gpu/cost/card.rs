@@ -12,7 +12,7 @@ pub struct Card {
     pub cache_bytes: f64,
     /// Cycles for a warp's multiply-add in `f32` and in `f64`, with its share of the instructions round it.
     multiply_add: [f64; 2],
-    /// Cycles for one product of `f16` on the tensor cores, if the card can run those walks.
+    /// Cycles for one product of `f16` on the tensor cores, if the card can run the split walks.
     pub half_product: Option<f64>,
     pub has_slow_f64: bool,
 }
@@ -20,7 +20,7 @@ pub struct Card {
 impl Card {
     pub fn new(gpu: &Properties) -> Self {
         let cycles_per_second = SHARE_OF_CLOCK * gpu.cycles_per_second;
-        // These have 64 lanes of `f32`, and later ones 128.
+        // Cards up to sm_80 have 64 lanes of `f32`, and later ones 128.
         let single = if gpu.architecture <= 80 { 0.6 } else { 0.36 };
         Self {
             cycles_per_second,

@@ -8,7 +8,8 @@ use super::product;
 use crate::backend::gpu::cuda::Properties;
 use crate::spec::{Request, Storage};
 
-/// How many times as much a transform rounds, where the correction amplifies it, with split numbers.
+/// How many times as much a transform rounds with split-precision products, in the part that the deconvolution
+/// amplifies.
 const SPLIT_ROUNDING: f64 = 1.4;
 /// The tensor cores before Hopper keep one bit less, and truncate after eight terms. On the emulator, that rounds
 /// sums of one sign by up to a third more.
@@ -18,7 +19,7 @@ const SPLIT_ROUNDING_BEFORE_HOPPER: f64 = 1.9;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Method {
     pub form: Form,
-    /// Interpolates with a lane for each point, not by walking the pencils.
+    /// Whether interpolation gives each point a thread, instead of walking the pencils.
     pub gather: bool,
     /// In 1D and 2D, the form that spreads several vectors.
     pub batch: Form,
@@ -31,7 +32,8 @@ pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: u
     let mut best = (Method { form: Form::Narrow, gather: true, batch }, f64::INFINITY);
     for form in Form::ALL.into_iter().filter(|&form| !matches!(form, Form::Batch | Form::SplitBatch)) {
         let Some(spreading) = load.walk(form, Verb::Spread) else { continue };
-        let (walk, gather) = (load.walk(form, Verb::Interpolate).unwrap_or(f64::INFINITY), load.gather());
+        let walk = load.walk(form, Verb::Interpolate).unwrap_or(f64::INFINITY);
+        let gather = load.gather();
         let clearing = load.cells * load.cell_bytes() / load.card.memory_bytes;
         let cycles = 0.5 * (clearing + spreading + walk.min(gather));
         if cycles < best.1 {
@@ -49,14 +51,15 @@ struct Load<'a> {
     width: usize,
     storage: Storage,
     points: f64,
-    /// As they are stored.
+    /// The cells of the grid, as it is stored.
     cells: f64,
 }
 
 impl<'a> Load<'a> {
     fn new(gpu: &'a Properties, request: &'a Request, grid: &'a [usize], width: usize) -> Self {
         let storage = request.storage(grid, width);
-        let (points, cells) = (request.points as f64, request.sets as f64 * product(&storage.shape(grid)));
+        let points = request.points as f64;
+        let cells = request.sets as f64 * product(&storage.shape(grid));
         Self { gpu, card: Card::new(gpu), request, grid, width, storage, points, cells }
     }
 
@@ -67,16 +70,19 @@ impl<'a> Load<'a> {
         }
     }
 
-    /// If the card has the walk, and it suits the grid and the tolerance.
+    /// The tile of this form, if the card has that walk and it suits the grid and the tolerance.
     fn tile(&self, form: Form, verb: Verb) -> Option<Tile> {
-        let (real_bytes, dim, gpu) = (self.request.precision.bytes(), self.grid.len(), self.gpu);
+        let real_bytes = self.request.precision.bytes();
+        let dim = self.grid.len();
+        let gpu = self.gpu;
         let tile = has_walk(real_bytes, dim, self.width, form, verb)
             .then(|| Tile::new(real_bytes, dim, self.width, form))?;
         let fits =
             [tile, tile.packed_if(true)].iter().all(|tile| tile.shared_bytes(verb) <= gpu.shared_bytes);
         let rounding = if gpu.architecture >= 90 { SPLIT_ROUNDING } else { SPLIT_ROUNDING_BEFORE_HOPPER };
         let can_split = || {
-            // With fixed-point sums they are no faster, and a batch would not add in the order that one vector does.
+            // A deterministic plan takes no split walk: with fixed-point sums they are no faster, and a batch would not
+            // add in the order that one vector does.
             self.card.half_product.is_some()
                 && !self.request.deterministic
                 && self.storage.sorted_shape(self.grid)[0] >= FEWEST_PLANES
@@ -86,13 +92,15 @@ impl<'a> Load<'a> {
         (fits && is_usable).then(|| tile.packed_if(self.storage == Storage::Packed))
     }
 
-    /// For as many vectors as share it.
+    /// The cycles of one walk, for as many vectors as share it.
     fn walk(&self, form: Form, verb: Verb) -> Option<f64> {
         let tile = self.tile(form, verb)?;
-        let (bin, depth, vectors) = (tile.bin(), tile.depth() as f64, tile.vectors() as f64);
+        let bin = tile.bin();
+        let depth = tile.depth() as f64;
+        let vectors = tile.vectors() as f64;
         let bins =
             self.cells / (bin[0] * bin[1]) as f64 * if tile.dim == 1 && tile.packed { 2.0 } else { 1.0 };
-        // The runs of so many planes that have points.
+        // The expected number of runs of this many planes that have points, if the points are uniform.
         let occupied = |planes: f64| bins / planes * (1.0 - (-self.points / bins * planes).exp());
         let visited = depth * occupied(depth);
         let per_plane = if verb.spreads() && !tile.tensor { 32.0 } else { 48.0 };
@@ -125,9 +133,11 @@ impl<'a> Load<'a> {
         ]))
     }
 
-    /// The products, and the instructions that prepare and sum them, which hardly overlap.
+    /// The cycles of one pass of a split walk: the products, and the instructions that prepare and sum them, which
+    /// hardly overlap.
     fn split_pass(&self, tile: Tile, verb: Verb) -> f64 {
-        let (planes, octets) = (tile.depth() as f64, tile.x as f64 / 8.0);
+        let planes = tile.depth() as f64;
+        let octets = tile.x as f64 / 8.0;
         let (products, others) = match verb {
             Verb::Spread if tile.dim == 3 && !tile.packed => {
                 (3.0 * planes * octets, planes * (9.0 + 4.0 * octets))
@@ -139,7 +149,9 @@ impl<'a> Load<'a> {
     }
 
     fn gather(&self) -> f64 {
-        let (dim, width, real_bytes) = (self.grid.len(), self.width, self.request.precision.bytes());
+        let dim = self.grid.len();
+        let width = self.width;
+        let real_bytes = self.request.precision.bytes();
         let in_pairs = real_bytes == 4 && !(dim == 1 && self.storage == Storage::Packed);
         let loads =
             self.cells_under_point() * if in_pairs { (width / 2 + 1) as f64 / width as f64 } else { 1.0 };
@@ -150,7 +162,8 @@ impl<'a> Load<'a> {
         overlapped([self.points * (loads * cycles_per_load + 1.5), self.memory(Verb::Interpolate, 1.0), 0.0])
     }
 
-    /// The later vectors of a batch find the points, and most of their values' sectors, in the cache.
+    /// The cycles that moving the points and the values takes. The later vectors of a batch find the points, and most
+    /// of their values' sectors, in the cache.
     fn memory(&self, verb: Verb, vectors: f64) -> f64 {
         let grid = self.cells.min(self.points * self.cells_under_point()) * self.cell_bytes();
         (self.points * (56.0 + 16.0 * vectors) + vectors * grid * if verb.spreads() { 2.0 } else { 1.0 })

@@ -25,9 +25,12 @@ fn product(lengths: &[usize]) -> f64 {
 }
 
 fn fourier_cycles(gpu: &Properties, request: &Request, grid: &[usize], storage: Storage) -> f64 {
-    let (card, real_bytes, shape) = (Card::new(gpu), request.precision.bytes(), storage.shape(grid));
+    let card = Card::new(gpu);
+    let real_bytes = request.precision.bytes();
+    let shape = storage.shape(grid);
     let mut cells = request.sets as f64 * product(&shape);
-    let (mut moved, mut butterflies) = (0.0, cells * product(grid).log2());
+    let mut moved = 0.0;
+    let mut butterflies = cells * product(grid).log2();
     if fourier::is_pruned(gpu, request, grid, storage) {
         let untangles = storage == Storage::Packed && !fourier::fuses_packing(gpu, request, grid);
         butterflies = 0.0;
@@ -82,7 +85,8 @@ impl CostModel for Stream {
             too_large => too_large,
         };
         let layout = Layout::new(gpu, request, grid, width);
-        let (real_bytes, storage) = (request.precision.bytes(), request.storage(grid, width));
+        let real_bytes = request.precision.bytes();
+        let storage = request.storage(grid, width);
         let grid_bytes = layout.cells_per_vector().saturating_mul(2 * real_bytes);
         let bytes = |vectors: usize| {
             let grids = grid_bytes.saturating_mul(vectors);

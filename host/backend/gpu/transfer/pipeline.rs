@@ -1,4 +1,4 @@
-//! Carries a batch of host arrays through the GPU in chunks.
+//! Runs a batch of host arrays on the GPU in chunks, copying one chunk while another is transformed.
 
 use super::copy;
 use crate::backend::gpu::cuda::{Event, Memory, Stream};
@@ -6,7 +6,7 @@ use crate::backend::{Executor, Plain, Sink, Source};
 use crate::error::Result;
 use crate::interrupt;
 
-/// What a chunk of a batch aims to copy: enough to hide the latency of its launches and waits.
+/// The bytes that a chunk aims to copy: enough to hide the latency of its launches and waits.
 const CHUNK_BYTES: usize = 16 << 20;
 const ALIGNMENT: usize = 256;
 
@@ -51,7 +51,8 @@ impl Pipeline {
         (groups, spare_bytes): (usize, usize),
         work: &mut Work<I, O>,
     ) -> Result<()> {
-        let (input_len, output_len) = (input.len() / groups, output.len() / groups);
+        let input_len = input.len() / groups;
+        let output_len = output.len() / groups;
         let staged_input = if matches!(input, Source::Host(_)) { input_len } else { 0 };
         let staged_output = if matches!(output, Sink::Host(_)) { output_len } else { 0 };
         let group_bytes = staged_input * size_of::<I>() + staged_output * size_of::<O>();
@@ -78,8 +79,8 @@ impl Pipeline {
         for chunk in 0..chunks + slots - 1 {
             if chunk < chunks {
                 interrupt::check()?;
-                let (given, wanted) =
-                    (input.part(part(chunk, input_len)), output.part(part(chunk, output_len)));
+                let given = input.part(part(chunk, input_len));
+                let wanted = output.part(part(chunk, output_len));
                 let staged = (staged_input > 0).then(|| input_slot(chunk));
                 if staged.is_some() {
                     await_slot(chunk)?;
@@ -98,7 +99,8 @@ impl Pipeline {
             }
             if let Some(earlier) = chunk.checked_sub(slots - 1).filter(|_| staged_output > 0) {
                 await_slot(earlier)?;
-                let (from, to) = (output_slot(earlier), output.part(part(earlier, output_len)));
+                let from = output_slot(earlier);
+                let to = output.part(part(earlier, output_len));
                 exec.timed(|times| &mut times.transfer, || copy(copier, from.as_source().cast(), to.cast()))?;
             }
         }

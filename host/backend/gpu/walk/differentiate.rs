@@ -26,13 +26,14 @@ pub unsafe fn run<T: Real>(
     (gridding, derivatives): (GriddingArgs<T>, &Polynomials<f64>),
     gradients: Global<T>,
 ) -> Result<()> {
-    let (tile, vectors) = (layout.tile, gridding.grids.vectors as usize);
+    let tile = layout.tile;
+    let vectors = gridding.grids.vectors as usize;
     let (passes, shared_bytes) = match tile.dim {
         2 => (vectors.div_ceil(MAX_VECTORS), 0),
         _ => (vectors, tile.shared_bytes(Verb::Differentiate)),
     };
-    let (kernel, blocks) =
-        (stream.kernel(kernels::gradient(tile, layout.method.form))?, gridding.job_count as usize * passes);
+    let kernel = stream.kernel(kernels::gradient(tile, layout.method.form))?;
+    let blocks = gridding.job_count as usize * passes;
     let cells_per_radian = layout.grid.map(|cells| T::narrow(cells as f64 / TAU));
     let args = DerivativeArgs { gridding, derivatives: derivatives.narrow(), gradients, cells_per_radian };
     // SAFETY: each block has one of the jobs and some of the vectors that `args` count.

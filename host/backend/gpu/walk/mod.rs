@@ -1,4 +1,5 @@
-//! Sorted points, and the way between their values and periodic grids.
+//! The GPU's gridder: it keeps the sorted points, and launches the kernels that spread their values onto periodic grids
+//! and interpolate them back.
 
 mod differentiate;
 mod interpolate;
@@ -38,7 +39,7 @@ pub struct Pencils<T> {
     scratch: Arc<Memory<u8>>,
 }
 
-/// What follows from the spec alone.
+/// The layout and the kernels, which follow from the spec alone.
 #[derive(Clone, Copy)]
 struct Walks<T> {
     layout: Layout,
@@ -50,7 +51,8 @@ struct Walks<T> {
 
 impl<T: Real> Walks<T> {
     fn load(stream: &Stream, spec: &Spec) -> Result<Self> {
-        let (layout, vectors_in_flight) = (layout(stream, spec)?, spec.footprint.vectors_in_flight);
+        let layout = layout(stream, spec)?;
+        let vectors_in_flight = spec.footprint.vectors_in_flight;
         let mut names = fourier::kernel_names::<T>(stream.properties(), spec);
         names.extend(Spreading::<T>::kernel_names(&layout, vectors_in_flight));
         names.push(Interpolation::<T>::kernel_name(&layout));
@@ -65,8 +67,8 @@ impl<T: Real> Walks<T> {
         vectors_in_flight: usize,
         polynomials: Polynomials<T>,
     ) -> Result<Self> {
-        let (spreading, interpolation) =
-            (Spreading::load(stream, &layout, vectors_in_flight)?, Interpolation::load(stream, &layout)?);
+        let spreading = Spreading::load(stream, &layout, vectors_in_flight)?;
+        let interpolation = Interpolation::load(stream, &layout)?;
         Ok(Self { layout, vectors_in_flight, polynomials, spreading, interpolation })
     }
 }
@@ -76,7 +78,7 @@ impl<T: Real> Pencils<T> {
         Self::sorted(stream, spec, points, [None; 3])
     }
 
-    /// Takes over such of the old points, jobs and scratch as serve.
+    /// Sorts new points. It takes over the memory of the old points, jobs and scratch where that is of a fitting size.
     fn sorted(
         stream: &Stream,
         spec: &Spec,
@@ -89,7 +91,8 @@ impl<T: Real> Pencils<T> {
             Some(old) if serves(old, needed, spec) => Ok(old.clone()),
             _ => stream.alloc(needed).map(Arc::new),
         };
-        let (points, jobs) = (room(old[0], layout.point_bytes())?, room(old[1], layout.job_bytes())?);
+        let points = room(old[0], layout.point_bytes())?;
+        let jobs = room(old[1], layout.job_bytes())?;
         let scratch = room(old[2], layout.scratch_bytes(walks.vectors_in_flight))?;
         let targets =
             Targets { points: points.global(), jobs: jobs.global().cast(), scratch: scratch.global() };
@@ -99,7 +102,7 @@ impl<T: Real> Pencils<T> {
         Ok(Self { stream: stream.clone(), walks, packed: OnceLock::new(), counts, points, jobs, scratch })
     }
 
-    /// A plan for complex values loads the packed kernels only when it gets real ones.
+    /// The kernels for this storage. A plan for complex values loads the packed kernels only when it gets real values.
     fn walks(&self, storage: Storage) -> Result<&Walks<T>> {
         let Walks { layout, vectors_in_flight, polynomials, .. } = &self.walks;
         if layout.tile.packed == (storage == Storage::Packed) {
@@ -187,7 +190,9 @@ impl<T: Real> Pencils<T> {
 
 impl<T: Real> Gridder<T> for Pencils<T> {
     fn share(&self, queue: &Queue) -> Result<Box<dyn Gridder<T>>> {
-        let (stream, points, jobs) = (stream_of(queue), self.points.clone(), self.jobs.clone());
+        let stream = stream_of(queue);
+        let points = self.points.clone();
+        let jobs = self.jobs.clone();
         let scratch = Arc::new(stream.alloc(self.scratch.len())?);
         Ok(Box::new(Self {
             stream,
@@ -285,7 +290,7 @@ impl<T: Real> Gridder<T> for Pencils<T> {
 
     fn renumber(&mut self) -> Result<()> {
         assert!(Arc::strong_count(&self.points) == 1);
-        // SAFETY: the order is null.
+        // SAFETY: `exchange_order` accepts a null order.
         unsafe { self.exchange_order(Global::NULL) }
     }
 }

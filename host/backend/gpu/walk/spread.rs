@@ -45,7 +45,7 @@ pub struct Spreading<T> {
     accumulation: Accumulation<T>,
 }
 
-/// The kernels round the walk, for each [`Summation`].
+/// The kernels that run before and after the walk, for each [`Summation`].
 #[derive(Clone, Copy)]
 enum Accumulation<T> {
     Floats { merge_heavy_tiles: Option<Kernel<GriddingArgs<T>>> },
@@ -72,7 +72,7 @@ impl<T> FixedSums<'_, T> {
         self.args.fixed
     }
 
-    /// Moves them to the grids.
+    /// Converts the sums to floating point, in the grids.
     pub fn convert(self) -> Result<()> {
         let grids = &self.args.grids;
         let blocks = grids.vectors as usize * (grids.cells_per_vector as usize).div_ceil(CELLS_PER_BLOCK);
@@ -87,7 +87,7 @@ fn batch_form(layout: &Layout, vectors_in_flight: usize) -> Option<Form> {
 }
 
 impl<T: Real> Spreading<T> {
-    /// Those that take long to compile.
+    /// The names of the walks that spreading needs, which take the driver long to compile.
     pub fn kernel_names(layout: &Layout, vectors_in_flight: usize) -> impl Iterator<Item = String> {
         let forms = [layout.method.form].into_iter().chain(batch_form(layout, vectors_in_flight));
         forms.map(|form| kernels::walk::<T>(layout.tile, form, Verb::Spread).into())
@@ -112,7 +112,7 @@ impl<T: Real> Spreading<T> {
         Ok(Self { single: walk(layout.method.form)?, batch, accumulation })
     }
 
-    /// The sums are in the grids, unless this returns them.
+    /// Spreads the values. The sums end up in the grids, unless they are returned in fixed point.
     ///
     /// # Safety
     /// `args` come from [`Pencils::arguments`](super::Pencils::arguments), for the layout that this was loaded for.
@@ -157,7 +157,7 @@ impl<T: Real> FixedPointKernels<T> {
     /// Clears the fixed-point grids, and finds their scales.
     ///
     /// # Safety
-    /// As for [`Spreading::run`].
+    /// The arguments and the scratch fit the layout, as [`Spreading::run`] requires.
     unsafe fn prepare(
         &self,
         stream: &Stream,
@@ -165,7 +165,8 @@ impl<T: Real> FixedPointKernels<T> {
         args: &GriddingArgs<T>,
         scratch: Global<u64>,
     ) -> Result<FixedPoint<T>> {
-        let (vectors, norm_blocks) = (args.grids.vectors as usize, layout.norm_blocks());
+        let vectors = args.grids.vectors as usize;
+        let norm_blocks = layout.norm_blocks();
         let cells =
             (vectors * layout.cells_per_vector()).next_multiple_of(if T::IS_DOUBLE { 1 } else { PART_RUN });
         let root_scales = scratch.at(2 * cells * layout.words_beside_grid(self.words));
