@@ -66,6 +66,16 @@ pub enum Error {
         requirement: &'static str,
     },
 
+    /// A light curve has no periodogram.
+    #[error("light curve {index} cannot be used: {reason}")]
+    #[non_exhaustive]
+    InvalidCurve {
+        /// The first such curve.
+        index: usize,
+        /// What is wrong with it.
+        reason: String,
+    },
+
     /// No kernel meets the tolerance in this precision, or at the forced upsampling.
     #[error(
         "a tolerance of {requested:e} cannot be met; the best for this precision and upsampling is \

@@ -61,6 +61,7 @@
 //! | Real values or modes, at about half the cost | [`PlanBuilder::real_values`], [`PlanBuilder::real_modes`] |
 //! | Frequencies that are not integers | [`type3`], [`Type3Plan`] |
 //! | More points than fit in memory | [`Accumulator`], [`Evaluator`] |
+//! | Periodograms of light curves | [`LombScargle`] |
 //! | Radio images of wide fields | [`WideField`] |
 //! | Derivatives with respect to the points | [`Plan::point_gradient`] |
 //! | Reconstruction | [`Model::solver`], [`Problem`], [`DensityCompensation`], [`Model::normal_operator`] |
@@ -121,10 +122,11 @@ mod spec;
 pub use api::bindings as __bindings;
 pub use api::{
     Accumulator, Arithmetic, Buffer, Coordinate, DensityCompensation, Device, Element, Evaluator,
-    LeastSquares, LeastSquaresBuilder, LinearOperator, LowRankPlan, LowRankPlanBuilder, Model,
-    NormalOperator, NormalOperatorBuilder, Number, OffResonance, OperatorLeastSquares, Plan, PlanBuilder,
-    PlanInfo, Points, Problem, Ranks, Real, Scalar, Spreader, SpreaderBuilder, SpreadingKernel, Stop, Terms,
-    Type3Plan, Type3PlanBuilder, View, ViewMut, Weights, WideField, WideFieldBuilder, type1, type2, type3,
+    LeastSquares, LeastSquaresBuilder, LightCurve, LinearOperator, LombScargle, LowRankPlan,
+    LowRankPlanBuilder, Model, NormalOperator, NormalOperatorBuilder, Number, OffResonance,
+    OperatorLeastSquares, Peak, Periodogram, Plan, PlanBuilder, PlanInfo, Points, Problem, Ranks, Real,
+    Scalar, Spreader, SpreaderBuilder, SpreadingKernel, Stop, Terms, Type3Plan, Type3PlanBuilder, View,
+    ViewMut, Weights, WideField, WideFieldBuilder, type1, type2, type3,
 };
 pub use backend::{StageTimes, release_memory};
 #[cfg(feature = "cudarc")]
@@ -135,5 +137,6 @@ pub use error::{Error, Result};
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 pub use num_complex::{Complex, Complex32, Complex64};
+pub use ops::periodogram::{Frequencies, Normalization};
 pub use ops::solve::{Advice, Outcome, SolveReport};
 pub use spec::{ModeOrder, Sign};

@@ -18,6 +18,8 @@ pub const MAX_BLOCKS: usize = 1 << 14;
 pub const MAX_TERMS: usize = 1 << 16;
 /// Planes along `w` in a [`WideField`](crate::WideField).
 pub const MAX_PLANES: usize = 1 << 16;
+/// Frequencies of one light curve's periodogram.
+pub const MAX_FREQUENCIES: usize = addressable(1 << 36);
 /// Threads of one CPU device.
 pub const MAX_THREADS: usize = 4096;
 

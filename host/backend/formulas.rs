@@ -3,6 +3,7 @@
 use rustnufft_shared::formula::gradient::{Contract, Differentiate, Stretch, Total};
 use rustnufft_shared::formula::low_rank::{Collapse, Couple, Expand, Fringe, Modulate};
 use rustnufft_shared::formula::mask::{Bits, Gather, Rank, Select};
+use rustnufft_shared::formula::periodogram::{Angle, Crest, Excerpt, Explain, Heterodyne};
 use rustnufft_shared::formula::pieces::{Accumulate, Reorder};
 use rustnufft_shared::formula::planes::{Pack, Unpack};
 use rustnufft_shared::formula::reduce::{Bound, Cross, Minima, Product, Totals};
@@ -92,6 +93,11 @@ formulas! {
     JoinRuns<T>: [f64; 2], Unused => [T; 2];
     Accumulate<T>: T, Unused => f64;
     Accumulate<f64>: f64, Unused => f64;
+    Angle: f64, f64 => f64;
+    Heterodyne: f64, f64 => [f64; 2];
+    Explain: [f64; 2], f64 => f64;
+    Crest: f64, Unused => f64;
+    Excerpt: f64, u32 => f64;
     Recentre<T>: f64, u32 => [T; 2];
     Gain<T>: f64, Unused => T;
 }

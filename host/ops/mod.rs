@@ -9,6 +9,7 @@ pub mod gradient;
 pub mod low_rank;
 pub mod model;
 pub mod normal;
+pub mod periodogram;
 mod reduce;
 pub mod round_trip;
 pub mod selection;

@@ -8,6 +8,7 @@ pub mod correction;
 pub mod gradient;
 pub mod low_rank;
 pub mod mask;
+pub mod periodogram;
 pub mod pieces;
 pub mod planes;
 pub mod reduce;

@@ -10,6 +10,7 @@ mod least_squares;
 mod low_rank;
 mod masks;
 mod normal;
+mod periodogram;
 mod periods;
 mod spreader;
 mod type3;
