@@ -14,6 +14,7 @@ in_both_precisions!(
     the_plan_equals_the_dense_sum,
     each_toeplitz_form_equals_the_dense_product,
     a_plain_normal_operator_runs_in_parts,
+    a_complex_field_decays_within_the_tolerance_in_every_pixel,
     off_resonance_meets_the_tolerance,
 );
 
@@ -226,6 +227,35 @@ fn off_resonance_meets_the_tolerance<T: Float>() {
         let exact: Vec<_> = case.axes[0].iter().zip(&times).map(exact_at).collect();
         assert_close(&found, &exact, tolerance, &format!("{range} Hz"));
     }
+}
+
+fn a_complex_field_decays_within_the_tolerance_in_every_pixel<T: Float>() {
+    let times: Vec<_> = (0..90).map(|j| 0.01 + 0.02 * (f64::from(j) / 89.0).powi(2)).collect();
+    let tightest = T::TIGHTEST.max(1e-12);
+    for (hertz, rates, tolerance) in [(150.0, 60.0, 1e-3), (0.0, 900.0, 1e-5), (2000.0, 300.0, tightest)] {
+        let at =
+            |k: f64| Complex64::new(440.0 + hertz * k.sin(), -(20.0 + rates * (3.7 * k).sin().powi(2)) / TAU);
+        let field: Vec<_> = (0..70).map(|k| at(k.into())).collect();
+        let correction = OffResonance::<T>::complex(&field, &times, tolerance).unwrap();
+        assert!(correction.count() as f64 <= 0.044 * hertz - 2.0 * tolerance.log10() + 4.0, "{correction:?}");
+        let [of_points, of_modes] = [correction.point_maps(), correction.mode_maps()].map(widen);
+        for (k, field) in field.iter().enumerate() {
+            let sum = |j: usize| {
+                (0..correction.count()).map(|term| of_points[90 * term + j] * of_modes[70 * term + k]).sum()
+            };
+            let exact: Vec<_> = times.iter().map(|t| (Complex64::new(0.0, -TAU * t) * field).exp()).collect();
+            assert_close::<f64>(
+                &Vec::from_iter((0..90).map(sum)),
+                &exact,
+                0.5 * tolerance,
+                &format!("{field}"),
+            );
+        }
+    }
+    assert_refused!(
+        OffResonance::<T>::complex(&[Complex64::I * 1e3], &times, 1e-3),
+        Error::InvalidArgument { .. }
+    );
 }
 
 #[test]
