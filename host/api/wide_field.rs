@@ -9,7 +9,8 @@ use super::admit::{Call, count_vectors};
 use super::runner::Runner;
 use super::shapes::{Axes, check_both};
 use super::{
-    Device, Element, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods, forward_settings,
+    Device, Element, Number, PlanBuilder, PlanInfo, Points, Real, View, ViewMut, device_methods,
+    forward_settings,
 };
 use crate::backend::cpu::layering::Observation;
 use crate::backend::{self, Axis, Executor, Source};
@@ -98,7 +99,7 @@ impl<'a, T: Real> WideFieldBuilder<'a, T> {
             let (weights, flags) = (weights.as_deref(), self.flags);
             check_weights(weights.unwrap_or_default(), flags)?;
             let observation = Observation { rows: uvw.as_chunks().0, scales: &scales, weights, flags };
-            Imaging::new(exec, &self.settings.request, field, observation)
+            Imaging::new(exec, &self.settings.request, (field, observation), T::nearest_to_double)
         })?;
         Ok(WideField { imaging, runner })
     }
@@ -253,20 +254,48 @@ impl<T: Real> WideField<T> {
         visibilities: impl Into<View<'a, Complex<T>>>,
         image: impl Into<ViewMut<'a, T>>,
     ) -> Result<()> {
+        self.type1_with(visibilities, None, image.into())
+    }
+
+    /// [`type1`](Self::type1) with weights for this call alone, into a real image or a complex one, which keeps the
+    /// imaginary part at twice the cost. So one operator serves a major cycle, which predicts without weights.
+    ///
+    /// The weights are on top of the builder's. There is one for each visibility of a vector, or of several, such as
+    /// the polarisations, which then repeat along the batch. A weight of zero flags its visibility, which may be NaN.
+    pub fn type1_with<'a, I: Number<T>>(
+        &mut self,
+        visibilities: impl Into<View<'a, Complex<T>>>,
+        weights: Option<View<'a, T>>,
+        image: impl Into<ViewMut<'a, I>>,
+    ) -> Result<()> {
         let ((input, output), [pixels, count]) =
             ((visibilities.into(), image.into()), self.imaging.lengths());
         check_both([(IMAGE, output.origin), (VISIBILITIES, input.origin)], self.axes())?;
         let vectors = count_vectors([(VISIBILITIES, input.len(), count), (IMAGE, output.len(), pixels)])?;
-        self.runner.batch(
-            ((VISIBILITIES, input), (IMAGE, output)),
-            (vectors, 0),
-            |exec, (input, mut output), vectors| {
-                (0..vectors).try_for_each(|at| {
-                    let image = output.part(at * pixels..(at + 1) * pixels);
-                    self.imaging.type1(exec, input.part(at * count..(at + 1) * count), image)
-                })
-            },
-        )
+        let found = weights.map_or(count, |weights| weights.len());
+        if !(found.is_multiple_of(count) && input.len().is_multiple_of(found)) {
+            let needed = format!("{count} for each of some vectors that divide the batch of {vectors}");
+            return Err(Error::LengthMismatch { name: WEIGHTS, found, needed });
+        }
+        let queue = self.runner.exec.queue.clone();
+        Call::on(&queue, |call| {
+            let weights = weights
+                .map(|view| call.admit(WEIGHTS, view).and_then(|source| call.stage(source)))
+                .transpose()?;
+            let mut done = 0;
+            self.runner.batch(
+                ((VISIBILITIES, input), (IMAGE, output)),
+                (vectors, 0),
+                |exec, (input, mut output), vectors| {
+                    (0..vectors).try_for_each(|at| {
+                        let own = weights.map(|weights| weights.part(done..done + count));
+                        done = (done + count) % found.max(1);
+                        let image = I::numbers_mut(output.part(at * pixels..(at + 1) * pixels));
+                        self.imaging.type1(exec, (input.part(at * count..(at + 1) * count), own), image)
+                    })
+                },
+            )
+        })
     }
 
     /// Its adjoint, which predicts visibilities: `Σ image[i, j] exp(-2πi (u l + v m + w (n - 1)))`.
@@ -275,8 +304,24 @@ impl<T: Real> WideField<T> {
         image: impl Into<View<'a, T>>,
         visibilities: impl Into<ViewMut<'a, Complex<T>>>,
     ) -> Result<()> {
-        let ((input, output), [pixels, count]) =
-            ((image.into(), visibilities.into()), self.imaging.lengths());
+        self.predict(image.into(), visibilities)
+    }
+
+    /// [`type2`](Self::type2) of a complex image, as the cross-hands need, at twice the cost.
+    pub fn type2_complex<'a>(
+        &mut self,
+        image: impl Into<View<'a, Complex<T>>>,
+        visibilities: impl Into<ViewMut<'a, Complex<T>>>,
+    ) -> Result<()> {
+        self.predict(image.into(), visibilities)
+    }
+
+    fn predict<'a, I: Number<T>>(
+        &mut self,
+        image: View<'a, I>,
+        visibilities: impl Into<ViewMut<'a, Complex<T>>>,
+    ) -> Result<()> {
+        let ((input, output), [pixels, count]) = ((image, visibilities.into()), self.imaging.lengths());
         check_both([(IMAGE, input.origin), (VISIBILITIES, output.origin)], self.axes())?;
         let vectors = count_vectors([(IMAGE, input.len(), pixels), (VISIBILITIES, output.len(), count)])?;
         self.runner.batch(
@@ -285,7 +330,11 @@ impl<T: Real> WideField<T> {
             |exec, (input, mut output), vectors| {
                 (0..vectors).try_for_each(|at| {
                     let visibilities = output.part(at * count..(at + 1) * count);
-                    self.imaging.type2(exec, input.part(at * pixels..(at + 1) * pixels), visibilities)
+                    self.imaging.type2(
+                        exec,
+                        I::numbers(input.part(at * pixels..(at + 1) * pixels)),
+                        visibilities,
+                    )
                 })
             },
         )
@@ -299,7 +348,10 @@ impl<T: Real> WideField<T> {
             Some(_) => format!("{planes} planes of which a visibility touches {}", spec.width_along_w()),
             None => "one plane".into(),
         };
-        let method = format!("{stack}, {}", info.method);
+        let method = match &spec.cube {
+            Some(cube) => format!("{stack}, in a cube, {}", cube.footprint.method),
+            None => format!("{stack}, {}", info.method),
+        };
         PlanInfo { points: self.imaging.lengths()[1], method, bytes: spec.bytes(), ..info }
     }
 

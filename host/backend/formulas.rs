@@ -9,7 +9,7 @@ use rustnufft_shared::formula::planes::{Pack, Unpack};
 use rustnufft_shared::formula::reduce::{Bound, Cross, Minima, Product, Totals};
 use rustnufft_shared::formula::type3::{JoinRuns, RescaleAxes, Sample, SumRun, Twiddle};
 use rustnufft_shared::formula::vector::{Blend, Combine, Constant, Flatten, Pick, Power, Promote, Weigh};
-use rustnufft_shared::formula::wide_field::{Gain, Recentre};
+use rustnufft_shared::formula::wide_field::{Gain, Lift, Locate, Project, Recentre};
 use rustnufft_shared::formula::{Formula, Shape, Unused};
 
 use super::{Sink, Source};
@@ -99,5 +99,8 @@ formulas! {
     Crest: f64, Unused => f64;
     Excerpt: f64, u32 => f64;
     Recentre<T>: f64, u32 => [T; 2];
+    Locate: f64, u32 => [f64; 4];
+    Project<T>: [T; 2], T => T;
+    Lift<T>: T, T => [T; 2];
     Gain<T>: f64, Unused => T;
 }

@@ -25,7 +25,7 @@ pub use self::executor::{Executor, StageTimes};
 pub use self::formulas::{Evaluate, Formulas, Operands, UNUSED};
 pub use self::iteration::{PassArrays, Update};
 pub use self::numbers::{Numbers, NumbersMut, OwnedNumbers};
-pub use self::planes::{Bins, Layers, Planes};
+pub use self::planes::{Bins, Geometry, Layers, Planes};
 pub use self::queue::{Queue, release_memory};
 use crate::error::Result;
 use crate::spec::wide_field::{PlaneCosts, WideFieldSpec};

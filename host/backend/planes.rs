@@ -14,7 +14,7 @@ pub trait Planes<T>: Send + Sync {
     /// Unless it `adds`, it overwrites the image.
     fn project(
         &mut self,
-        layers: &Layers<T>,
+        sorted: (&Geometry<T>, &Layers),
         plane: &Plane,
         values: Source<Complex<T>>,
         image: Sink<T>,
@@ -24,23 +24,27 @@ pub trait Planes<T>: Send + Sync {
     /// Adds to the values.
     fn predict(
         &mut self,
-        layers: &Layers<T>,
+        sorted: (&Geometry<T>, &Layers),
         plane: &Plane,
         image: Source<T>,
         values: Sink<Complex<T>>,
     ) -> Result<()>;
 }
 
-/// The visibilities that are not flagged, sorted by slab and then by strip.
-pub struct Layers<T> {
+/// What every method needs of the baselines and of the sky.
+pub struct Geometry<T> {
     pub baselines: Baselines,
     /// Laid out as `baselines` says.
     pub coordinates: Array<f64>,
-    /// The user's index of each.
-    pub order: Array<u32>,
-    pub bins: Bins,
     /// For the entries of the sky's axes.
     pub gains: Array<T>,
+}
+
+/// The visibilities that are not flagged, sorted by slab and then by strip.
+pub struct Layers {
+    /// The user's index of each visibility.
+    pub order: Array<u32>,
+    pub bins: Bins,
 }
 
 /// Where each strip of each slab starts, and where the last one ends.

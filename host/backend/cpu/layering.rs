@@ -42,6 +42,13 @@ impl<T: Copy + Default + PartialEq + Sync> Observation<'_, T> {
 
     /// Finds what the visibilities cover. Refuses a row that is not finite, unless it is flagged in every channel.
     pub fn survey(&self, threads: &Threads) -> Result<Coverage> {
+        if self.scales.len() > 1 && self.flags.is_none() && self.weights.is_none() {
+            let highest = [self.scales.iter().copied().fold(0.0, f64::max)];
+            return Ok(Coverage {
+                used: self.len(),
+                ..Observation { scales: &highest, ..*self }.survey(threads)?
+            });
+        }
         let mut shares = vec![(Coverage::default(), None); self.len().div_ceil(SURVEYED_PER_TASK)];
         threads.for_each_piece(
             &mut shares,

@@ -5,19 +5,19 @@ use std::ops::Range;
 
 use num_complex::Complex;
 use rustnufft_shared::formula::Formula;
-use rustnufft_shared::formula::wide_field::{Lift, Locate, Project, Taper};
+use rustnufft_shared::formula::wide_field::{Lift, Locate, Project, Taper, offset};
 
 use super::cuda::Stream;
 use super::fourier::PaddedFft;
 use super::launch::Real;
 use super::walk::Pencils;
 use crate::backend::{
-    Array, Axes, Axis, Batch, Coordinates, Evaluate, Factors, Fourier, Gridder, Layers, Operands, Planes,
-    Sink, Source,
+    Array, Axes, Axis, Batch, Coordinates, Evaluate, Factors, Fourier, Geometry, Gridder, Layers, Operands,
+    Planes, Sink, Source,
 };
 use crate::error::Result;
 use crate::limits;
-use crate::spec::wide_field::{Part, Plane, PlaneCosts, Strips, WideFieldSpec};
+use crate::spec::wide_field::{CubeCosts, Part, Plane, PlaneCosts, Strips, WideFieldSpec};
 use crate::spec::{CostModel, Footprint, Precision, Request, Spec, Storage};
 
 /// The memory traffic for each visibility, to locate, sort and taper it; and then for each pixel, to apply the screen.
@@ -40,6 +40,11 @@ impl PlaneCosts for Stream {
         let complex = 2 * request.precision.bytes();
         let own = request.modes_per_set() * complex + request.points * (size_of::<[f64; 4]>() + complex);
         Footprint { bytes: transform.bytes.saturating_add(own), ..transform }
+    }
+
+    /// Its sort costs no more than the host's, which planes need.
+    fn cube_costs(&self) -> CubeCosts {
+        CubeCosts { per_visibility: 0.0, per_pixel: 1e-11, per_plane: 1.5e-5, most_bytes: 4e9 }
     }
 
     fn strip_cells(&self, _: Precision) -> Option<usize> {
@@ -73,10 +78,10 @@ impl<T: Real> WholePlanes<T> {
         })
     }
 
-    fn locate(&mut self, layers: &Layers<T>, plane: &Plane) -> Result<()> {
+    fn locate(&mut self, (geometry, layers): (&Geometry<T>, &Layers), plane: &Plane) -> Result<()> {
         windows(layers, plane).try_for_each(|(part, ranks, places)| {
             let locate = Locate {
-                baselines: layers.baselines,
+                baselines: geometry.baselines,
                 pixel: self
                     .spec
                     .field
@@ -84,8 +89,9 @@ impl<T: Real> WholePlanes<T> {
                     .map(|axis| if part.is_mirrored { -axis.pixel } else { axis.pixel }),
                 slabs_per_wavelength: self.spec.slabs_per_wavelength,
                 slab: part.slab as f64,
+                along_w: [offset(0.0), offset(1.0) - offset(0.0)],
             };
-            let inputs = (layers.coordinates.source(), layers.order.source().part(ranks));
+            let inputs = (geometry.coordinates.source(), layers.order.source().part(ranks));
             fill(&self.stream, (self.located.sink().into_part(places), usize::MAX), locate, inputs)
         })
     }
@@ -108,13 +114,13 @@ impl<T: Real> WholePlanes<T> {
 impl<T: Real> Planes<T> for WholePlanes<T> {
     fn project(
         &mut self,
-        layers: &Layers<T>,
+        (geometry, layers): (&Geometry<T>, &Layers),
         plane: &Plane,
         values: Source<Complex<T>>,
         image: Sink<T>,
         adds: bool,
     ) -> Result<()> {
-        self.locate(layers, plane)?;
+        self.locate((geometry, layers), plane)?;
         for (part, ranks, places) in windows(layers, plane) {
             let inputs = (values.part(ranks).pairs(), self.located.source().part(places.clone()).cast());
             let tapered = self.tapered.sink().into_part(places).pairs();
@@ -132,22 +138,22 @@ impl<T: Real> Planes<T> for WholePlanes<T> {
             self.modes.sink().into(),
         )?;
         let project = Project::<T> { screen: plane.screen, adds, element: PhantomData };
-        let inputs = (self.modes.source().pairs(), layers.gains.source());
+        let inputs = (self.modes.source().pairs(), geometry.gains.source());
         fill(&self.stream, (image, plane.screen.sky[1].pixels), project, inputs)
     }
 
     fn predict(
         &mut self,
-        layers: &Layers<T>,
+        (geometry, layers): (&Geometry<T>, &Layers),
         plane: &Plane,
         image: Source<T>,
         mut values: Sink<Complex<T>>,
     ) -> Result<()> {
-        self.locate(layers, plane)?;
+        self.locate((geometry, layers), plane)?;
         let gridder = self.sort(layers.bins.count(plane))?;
         let lift = Lift::<T> { screen: plane.screen, element: PhantomData };
         let modes = (self.modes.sink().pairs(), plane.screen.sky[1].pixels);
-        fill(&self.stream, modes, lift, (image, layers.gains.source()))?;
+        fill(&self.stream, modes, lift, (image, geometry.gains.source()))?;
         self.fourier.write_grids(
             self.modes.source().into(),
             Batch { first: 0, weights: None, storage: Storage::Whole },
@@ -167,8 +173,8 @@ impl<T: Real> Planes<T> for WholePlanes<T> {
 }
 
 /// Each part, with the ranks of its visibilities among all, and their places among the plane's.
-fn windows<'a, T>(
-    layers: &'a Layers<T>,
+fn windows<'a>(
+    layers: &'a Layers,
     plane: &'a Plane,
 ) -> impl Iterator<Item = (&'a Part, Range<usize>, Range<usize>)> {
     plane.parts.iter().scan(0, |end, part| {

@@ -4,6 +4,9 @@
 //! Every `w` is made positive, and falls in a *slab*. With a kernel of width `W`, slab `s` touches the planes
 //! `s..s + W`, and plane `p` lies `p + 1 - W / 2` slabs from zero. The image is real, so a plane below zero
 //! acts as its conjugate mirror image above zero, and shares that one's FFT.
+//!
+//! Plane by plane, a visibility is visited once for each plane that it touches. Where the planes are few or small,
+//! a *cube* holds them all instead, and an ordinary 3D gridder visits each visibility once.
 
 mod field;
 mod planner;
@@ -13,7 +16,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use rustnufft_shared::formula::correction::Spectrum;
-use rustnufft_shared::formula::wide_field::{Gain, Profile, Screen};
+use rustnufft_shared::formula::wide_field::{Baselines, Gain, Locate, Profile, Screen};
 use rustnufft_shared::kernel::terms;
 use rustnufft_shared::phase::fraction;
 
@@ -23,6 +26,8 @@ use super::{CostModel, Footprint, Kernel, Precision, Request, Spec};
 
 /// No device adds more visibilities than this one by one.
 pub const LONGEST_PIECE: usize = 1 << 15;
+/// In slabs, how far a cube keeps the kernels from its ends, round which they must not wrap.
+const CUBE_MARGIN: f64 = 1e-3;
 
 /// What a device spends on one plane. The request's points are the visibilities that touch it.
 pub trait PlaneCosts: CostModel {
@@ -33,6 +38,17 @@ pub trait PlaneCosts: CostModel {
 
     /// The width in cells along `v` of the strips that the device wants each slab sorted into, if it wants any.
     fn strip_cells(&self, precision: Precision) -> Option<usize>;
+
+    fn cube_costs(&self) -> CubeCosts;
+}
+
+/// The seconds that a cube takes besides its gridding and its FFTs, and the most memory that it is worth.
+pub struct CubeCosts {
+    pub per_visibility: f64,
+    /// On each plane.
+    pub per_pixel: f64,
+    pub per_plane: f64,
+    pub most_bytes: f64,
 }
 
 /// What the planner knows of the visibilities.
@@ -40,6 +56,8 @@ pub trait PlaneCosts: CostModel {
 pub struct Coverage {
     /// The number of visibilities that are not flagged.
     pub used: usize,
+    /// The number of visibilities that a cube would take, flagged or not. There may be no room for one.
+    pub in_cube: Option<usize>,
     /// The greatest magnitudes of their `u`, `v` and `w`, in wavelengths.
     pub reach: [f64; 3],
     /// The memory of the baselines, the weights and the order, which no choice of the planner changes.
@@ -67,6 +85,8 @@ pub struct WideFieldSpec {
     /// The 2D transform of one plane. Its points are the most that any plane has, and its footprint is that of the
     /// planes' stage.
     pub plane: Spec,
+    /// The gridding of a cube, if there is one. With no kernel along `w` it has two axes.
+    pub cube: Option<Spec>,
     pub field: Field,
     /// The kernel along `w`. Where the w-term is negligible there is none, and only one plane.
     pub along_w: Option<Arc<Kernel>>,
@@ -120,13 +140,31 @@ impl WideFieldSpec {
         };
         let plane = move |plane: usize| {
             let mirror = width.checked_sub(plane + 2).filter(|&mirror| mirror < plane);
-            let w = (plane as f64 + 1.0 - 0.5 * width as f64) / self.slabs_per_wavelength;
             Plane {
-                screen: Screen { sky: self.field.sky, middle_depth: self.field.middle_depth(), w },
+                screen: self.screen(plane as f64),
                 parts: parts(plane, false).chain(mirror.into_iter().flat_map(|at| parts(at, true))).collect(),
             }
         };
         ((width - 1) / 2..self.slabs + width - 1).map(plane).filter(|plane| !plane.parts.is_empty())
+    }
+
+    /// The screen of each of a cube's planes.
+    pub fn screens(&self, cube: &Spec) -> impl ExactSizeIterator<Item = Screen> {
+        let (planes, margin) = if self.along_w.is_some() { (cube.grid[0], CUBE_MARGIN) } else { (1, 0.0) };
+        (0..planes).map(move |plane| self.screen(plane as f64 - margin))
+    }
+
+    /// The formula that places the visibilities in a cube.
+    pub fn locate(&self, cube: &Spec, baselines: Baselines) -> Locate {
+        let (step, lead) = (TAU / cube.grid[0] as f64, 0.5 * self.width_along_w() as f64 - 1.0 + CUBE_MARGIN);
+        let (pixel, slabs_per_wavelength) =
+            (self.field.sky.map(|axis| axis.pixel), self.slabs_per_wavelength);
+        Locate { baselines, pixel, slabs_per_wavelength, slab: 0.0, along_w: [lead * step, step] }
+    }
+
+    fn screen(&self, plane: f64) -> Screen {
+        let w = (plane + 1.0 - 0.5 * self.width_along_w() as f64) / self.slabs_per_wavelength;
+        Screen { sky: self.field.sky, middle_depth: self.field.middle_depth(), w }
     }
 
     /// This plan, revised once the most visibilities on any plane are known.

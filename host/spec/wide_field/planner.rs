@@ -5,12 +5,12 @@ use std::f64::consts::{PI, TAU};
 use rustnufft_shared::formula::wide_field::SkyAxis;
 use rustnufft_shared::kernel::MIN_WIDTH;
 
-use super::{Coverage, Field, LONGEST_PIECE, PlaneCosts, Strips, WideFieldSpec};
+use super::{CUBE_MARGIN, Coverage, Field, LONGEST_PIECE, PlaneCosts, Strips, WideFieldSpec};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::spec::accuracy::{AxisError, Contract, LongestSums, Prediction};
 use crate::spec::catalog::{Design, UPSAMPLINGS};
-use crate::spec::{Precision, Request, Spec, fine_grid, round_up};
+use crate::spec::{Precision, Request, Spec, fine_grid, plan_with_width, round_up, upsampling};
 
 /// Of the kernels for one upsampling that could pass, only this many of the narrowest are tried.
 const WIDTHS_TRIED: usize = 4;
@@ -18,6 +18,10 @@ const WIDTHS_TRIED: usize = 4;
 const SHORT_SUM: f64 = 128.0;
 /// If doubles hold the phases worse than this, the error blames the baselines and not the tolerance.
 const ABSURD_ROUNDING: f64 = 1e-8;
+/// A cube cannot skip empty planes, so one stray baseline must not give it thousands.
+const MOST_PLANES_IN_CUBE: usize = 256;
+/// A visibility's place in a cube, before the sort and after it.
+const CUBE_BYTES_PER_VISIBILITY: f64 = 64.0;
 
 /// The planes' spacing and the kernel along `w`.
 #[derive(Clone, Copy)]
@@ -44,8 +48,9 @@ struct Choice<'a> {
     grid: &'a [usize],
     design: Design,
     stack: Stack,
-    /// The seconds for each plane, and for each visibility on one.
-    rates: [f64; 2],
+    is_cube: bool,
+    /// The time that goes to the planes, and to the visibilities.
+    seconds: [f64; 2],
 }
 
 struct Planner<'a> {
@@ -150,11 +155,40 @@ impl<'a> Planner<'a> {
         });
         in_plane.flat_map(move |(grid, design)| {
             let across = design.tabulated_error();
-            let rates = self.rates(grid, design.width);
+            let [per_plane, per_visit] = self.rates(grid, design.width);
             let hopeful =
                 stacks.clone().into_iter().filter(move |stack| passes(&[across, across, stack.error]));
-            hopeful.map(move |stack| Choice { grid, design, stack, rates })
+            hopeful.flat_map(move |stack| {
+                let used = self.coverage.used;
+                let seconds =
+                    [per_plane * stack.planes(used) as f64, per_visit * (used * stack.width()) as f64];
+                let by_planes = Choice { grid, design, stack, is_cube: false, seconds };
+                [Some(by_planes), self.as_cube(by_planes)].into_iter().flatten()
+            })
         })
+    }
+
+    /// The same choice as a cube, if it has one kernel for all axes and is small enough.
+    fn as_cube<'b>(&self, choice: Choice<'b>) -> Option<Choice<'b>> {
+        let (Choice { grid, design, stack, .. }, costs) = (choice, self.device.cube_costs());
+        let request = self.of_cube(choice).filter(|_| {
+            stack.slabs <= MOST_PLANES_IN_CUBE && stack.design.is_none_or(|along_w| along_w == design)
+        })?;
+        let cells: f64 = request.modes.iter().map(|&len| len as f64).product();
+        let (complex, points) = (2.0 * self.request.precision.bytes() as f64, request.points as f64);
+        (cells * complex + points * (CUBE_BYTES_PER_VISIBILITY + 2.0 * complex) <= costs.most_bytes).then(
+            || {
+                let [empty, full] = [0, request.points].map(|points| {
+                    self.device.seconds(&Request { points, ..request.clone() }, &request.modes, design.width)
+                });
+                let per_plane = self.device.seconds(&self.of_plane(0, 1.0), grid, design.width)
+                    + costs.per_plane
+                    + costs.per_pixel * self.request.modes_per_set() as f64;
+                let planes = cells / (grid[0] as f64 * grid[1] as f64);
+                let seconds = [planes * per_plane, (full - empty).max(0.0) + costs.per_visibility * points];
+                Choice { is_cube: true, seconds, ..choice }
+            },
+        )
     }
 
     /// A stack of one plane, with no kernel along `w`. Its slab is twice as thick as `w` reaches, so the plane lies at
@@ -192,15 +226,9 @@ impl<'a> Planner<'a> {
 
     /// The time of a choice. A small grid amplifies rounding, and so allows only short sums. In `f32` those cost time.
     /// In `f64` there is nothing wider to add in, so they are a last resort.
-    fn seconds(
-        &self,
-        Choice { stack, rates: [per_plane, per_visit], .. }: Choice,
-        longest_sum: usize,
-    ) -> f64 {
+    fn seconds(&self, Choice { seconds: [planes, visits], .. }: Choice, longest_sum: usize) -> f64 {
         let used = self.coverage.used;
         let longest_sum = longest_sum as f64;
-        let [planes, visits] =
-            [per_plane * stack.planes(used) as f64, per_visit * (used * stack.width()) as f64];
         match self.request.precision {
             Precision::Single => planes + visits * (1.0 + SHORT_SUM / longest_sum),
             Precision::Double => (planes + visits) * (used.min(LONGEST_PIECE) as f64 / longest_sum).max(1.0),
@@ -245,7 +273,8 @@ impl<'a> Planner<'a> {
         rising.take_while(|&tolerance| tolerance < 1.0).find(is_met).unwrap_or(1.0)
     }
 
-    fn assemble(&self, Choice { grid, design, stack, .. }: Choice, prediction: Prediction) -> WideFieldSpec {
+    fn assemble(&self, choice: Choice, prediction: Prediction) -> WideFieldSpec {
+        let Choice { grid, design, stack, is_cube, .. } = choice;
         let per_turn =
             self.device.strip_cells(self.request.precision).map(|cells| grid[1] as f64 / cells as f64);
         let strips = Strips {
@@ -254,26 +283,44 @@ impl<'a> Planner<'a> {
             per_turn: per_turn.unwrap_or(0.0),
         };
         // A plane may have every visibility, and its mirror image too.
-        let fullest = self.coverage.used * stack.width().min(2);
+        let fullest = if is_cube { 0 } else { self.coverage.used * stack.width().min(2) };
         let request = self.of_plane(fullest, stack.error.amplification);
         let [rows, columns] = self.field.sky.map(SkyAxis::entries);
         let reals = rows * columns + 2 * self.coverage.used;
-        let bins = stack.slabs.saturating_mul(4 * strips.count);
+        let cube = self.of_cube(choice).filter(|_| is_cube).map(|request| {
+            let request = Request { sum_amplification: Some(prediction.amplification), ..request };
+            let spec = plan_with_width(&request, design.width, self.device);
+            Spec { longest_sums: self.longest_sums(prediction), ..spec }
+        });
+        let (footprint, of_method) = match &cube {
+            Some(Spec { footprint, request: Request { points, precision, .. }, .. }) => {
+                let complex = 2 * precision.bytes();
+                let workspace =
+                    points * (size_of::<[f64; 4]>() + complex) + request.modes_per_set() * complex;
+                (self.device.footprint(&request, grid, design.width), footprint.bytes + workspace)
+            }
+            None => (
+                self.device.plane_footprint(&request, grid, design.width, strips),
+                stack.slabs.saturating_mul(4 * strips.count),
+            ),
+        };
         WideFieldSpec {
             plane: Spec {
                 grid: grid.to_vec(),
                 kernel: design.kernel(),
                 expected_error: prediction.expected().hypot(self.rounding / 3.0),
                 longest_sums: self.longest_sums(prediction),
-                footprint: self.device.plane_footprint(&request, grid, design.width, strips),
+                footprint,
                 request,
             },
+            cube,
             field: self.field,
             along_w: stack.design.map(Design::kernel),
             slabs_per_wavelength: stack.slabs_per_wavelength,
             slabs: stack.slabs,
             strips,
-            other_bytes: bins.saturating_add(self.coverage.bytes + reals * self.request.precision.bytes()),
+            other_bytes: of_method
+                .saturating_add(self.coverage.bytes + reals * self.request.precision.bytes()),
         }
     }
 
@@ -283,6 +330,21 @@ impl<'a> Planner<'a> {
         let tolerance = self.request.tolerance / gain.max(1.0);
         let upsampling = self.request.upsampling.or(Some(UPSAMPLINGS[0]));
         Request { points, tolerance, upsampling, max_batch: Some(1), ..self.request.clone() }
+    }
+
+    /// The request for gridding on a cube, whose cells are its modes.
+    fn of_cube(&self, Choice { grid, stack, .. }: Choice) -> Option<Request> {
+        let slabs = (self.coverage.reach[2] * stack.slabs_per_wavelength + 2.0 * CUBE_MARGIN) as usize;
+        let planes = stack.design.map(|design| slabs.saturating_add(design.width));
+        Some(Request {
+            modes: planes.into_iter().chain(grid.iter().copied()).collect(),
+            points: self.coverage.in_cube?,
+            upsampling: Some(
+                upsampling(&self.request.modes, grid).max(self.request.upsampling.unwrap_or(0.0)),
+            ),
+            max_batch: Some(1),
+            ..self.request.clone()
+        })
     }
 
     fn turns_along_v(&self) -> f64 {

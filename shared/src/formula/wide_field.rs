@@ -14,12 +14,22 @@ use crate::phase::{TURN, cis, fraction};
 pub struct Baselines {
     pub rows: u32,
     pub channels: u32,
+    /// Whether `second` names each element's visibility. Otherwise they are in the user's order.
+    pub are_sorted: bool,
 }
 
 impl Baselines {
     fn reach(self, output: Shape) -> [usize; 2] {
         assert!(self.rows > 0 && self.channels > 0);
-        [past(3, self.rows as usize, self.channels as usize), output.len]
+        [past(3, self.rows as usize, self.channels as usize), if self.are_sorted { output.len } else { 0 }]
+    }
+
+    /// [`at`](Self::at) for the visibility of an element.
+    #[inline(always)]
+    fn of<O>(self, place: Place, inputs: &impl Inputs<f64, u32, O>) -> ([f64; 3], bool) {
+        self.at(if self.are_sorted { inputs.second(place.index) } else { place.index as u32 }, |at| {
+            inputs.first(at)
+        })
     }
 
     /// The coordinates of visibility `index` in wavelengths, and whether they were negated to make `w` positive.
@@ -46,7 +56,8 @@ pub fn offset(past: f64) -> f64 {
     1.0 - 2.0 * past
 }
 
-/// For the visibilities that `second` names, `u` and `v` in radians per pixel, and the offset along `w`.
+/// Each visibility's `u` and `v` in radians per pixel, and its place along `w`. They are zero if its baseline is not
+/// finite, which only a flagged one may be.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Locate {
@@ -54,9 +65,11 @@ pub struct Locate {
     pub pixel: [f64; 2],
     pub slabs_per_wavelength: f64,
     pub slab: f64,
+    /// The place along `w` at the start of that slab, and its change over one slab.
+    pub along_w: [f64; 2],
 }
 
-// SAFETY: it reads `second` at the element's own index, and `first` through `Baselines::at`, which brings any
+// SAFETY: it reads only through `Baselines::of`, which reads any `second` at the element's own index, and brings any
 // visibility within the rows and the channels.
 unsafe impl Formula for Locate {
     type First = f64;
@@ -71,9 +84,14 @@ unsafe impl Formula for Locate {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, u32, [f64; 4]>) -> [f64; 4] {
-        let ([u, v, w], _) = self.baselines.at(inputs.second(place.index), |at| inputs.first(at));
-        let along_w = offset(w * self.slabs_per_wavelength - self.slab);
-        [TURN[0] * fraction(u * self.pixel[0]), TURN[0] * fraction(v * self.pixel[1]), along_w, 0.0]
+        let ([u, v, w], _) = self.baselines.of(place, inputs);
+        let along_w = self.along_w[0] + self.along_w[1] * (w * self.slabs_per_wavelength - self.slab);
+        let [x, y] = [TURN[0] * fraction(u * self.pixel[0]), TURN[0] * fraction(v * self.pixel[1])];
+        if (x + y + along_w).is_finite() { [x, y, along_w, 0.0] } else { [0.0; 4] }
+    }
+
+    fn work(&self) -> usize {
+        5
     }
 }
 
@@ -87,7 +105,7 @@ pub struct Recentre<T> {
     pub element: PhantomData<T>,
 }
 
-// SAFETY: it reads `second` at the element's own index, and `first` through `Baselines::at`, which brings any
+// SAFETY: it reads only through `Baselines::of`, which reads any `second` at the element's own index, and brings any
 // visibility within the rows and the channels.
 unsafe impl<T: Float> Formula for Recentre<T> {
     type First = f64;
@@ -102,7 +120,7 @@ unsafe impl<T: Float> Formula for Recentre<T> {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, u32, [T; 2]>) -> [T; 2] {
-        let ([u, v, w], is_negated) = self.baselines.at(inputs.second(place.index), |at| inputs.first(at));
+        let ([u, v, w], is_negated) = self.baselines.of(place, inputs);
         let [cos, sin] = cis::<T>(u.fma(self.centre[0], v.fma(self.centre[1], w * self.centre[2])));
         let [re, im] = inputs.previous();
         let flip = if is_negated { -1.0 } else { 1.0 };
@@ -334,6 +352,10 @@ unsafe impl<T: Float> Formula for Project<T> {
         let old = if self.adds { inputs.previous() } else { T::ZERO };
         old + project(mode, self.screen.at_pixel(place, |entry| inputs.second(entry)))
     }
+
+    fn work(&self) -> usize {
+        5
+    }
 }
 
 /// [`lift`] of the image in `first`, with the gains in `second`.
@@ -360,5 +382,9 @@ unsafe impl<T: Float> Formula for Lift<T> {
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<T, T, [T; 2]>) -> [T; 2] {
         lift(inputs.first(place.index), self.screen.at_pixel(place, |entry| inputs.second(entry)))
+    }
+
+    fn work(&self) -> usize {
+        5
     }
 }

@@ -12,6 +12,7 @@ in_both_precisions!(
     a_source_in_a_corner_meets_the_tolerance,
     a_clump_meets_the_tolerance_over_draws,
     channels_weights_flags_and_batches,
+    a_cube_and_planes_take_polarisations_with_their_own_weights,
     crowded_baselines_do_not_add_up_rounding,
     the_bits_ignore_the_threads,
     empty_planes_cost_nothing,
@@ -252,30 +253,80 @@ fn channels_weights_flags_and_batches<T: Float>() {
     }
 }
 
+/// Many visibilities on few planes make a cube, and one stray baseline makes planes.
+fn a_cube_and_planes_take_polarisations_with_their_own_weights<T: Float>() {
+    let (sky, rows) = (Sky { center: [0.1, -0.2], ..Sky::new([10, 13], 0.2) }, scaled(3000, 400));
+    let tight = T::TIGHTEST.max(1e-10);
+    let cases =
+        [(20.0, 0.0, 1e-4), (20.0, 3e4, 1e-4), (0.0, 0.0, 1e-4), (60.0, 0.0, tight), (60.0, 3e4, tight)];
+    for (w, stray, tolerance) in cases.into_iter().take(scaled(5, 3)) {
+        let (mut uvw, mut values) = (sky.baselines(rows, 0.5, [-w, w]), noise::<T>(4 * rows, 1));
+        uvw[2] = stray;
+        let (weights, image) =
+            (positive_weights::<T>(2 * rows + 1)[1..].to_vec(), noise::<T>(sky.pixels(), 2));
+        let flags: Vec<_> = (0..rows).map(|row| row % 9 == 4).collect();
+        let waves: Vec<Vec<_>> = (0..sky.pixels())
+            .map(|pixel| {
+                uvw.chunks(3)
+                    .zip(&flags)
+                    .map(|(uvw, &flag)| sky.wave(pixel, uvw) * f64::from(!flag))
+                    .collect()
+            })
+            .collect();
+        let weighted: Vec<_> =
+            widen(&values).iter().zip(weights.iter().cycle()).map(|(z, &w)| z * w.into()).collect();
+        let sums = |one| waves.iter().map(move |wave| wave.iter().zip(one).map(|(a, b)| a * b).sum());
+        let dirty: Vec<Complex64> = weighted.chunks(rows).flat_map(sums).collect();
+        let sum =
+            |row: usize| waves.iter().zip(widen(&image)).map(|(wave, pixel)| wave[row].conj() * pixel).sum();
+        let model: Vec<_> = (0..rows).map(sum).collect();
+
+        let nan = T::narrow(f64::NAN);
+        (uvw[3 * 4], uvw[3 * 13 + 2], values[4].re, values[2 * rows + 63].im) = (f64::NAN, 1e300, nan, nan);
+        let mut field = sky.builder::<T>(tolerance).flags(&flags).build(&uvw).unwrap();
+        let (what, mut found, mut real) =
+            (format!("{field:?}"), poison::<T>(dirty.len()), vec![nan; dirty.len()]);
+        field.type1_with(&values, Some((&weights).into()), &mut found).unwrap();
+        assert_close(&found, &dirty, tolerance, &what);
+        field.type1_with(&values, Some((&device().upload(&weights).unwrap()).into()), &mut real).unwrap();
+        assert_close(&complex(&real), &Vec::from_iter(dirty.iter().map(|z| z.re.into())), tolerance, &what);
+        assert_refused!(
+            field.type1_with(&values, Some(weights[1..].into()), &mut real),
+            Error::LengthMismatch { .. }
+        );
+        let mut found = poison(rows);
+        field.type2_complex(&image, &mut found).unwrap();
+        assert_close(&found, &model, tolerance, &what);
+        assert!(w == 0.0 || what.contains("cube") == (stray == 0.0), "{what}");
+    }
+}
+
 /// Equal terms are the worst case for a running sum.
 fn crowded_baselines_do_not_add_up_rounding<T: Float>() {
-    let (sky, uvw, repeats) =
-        (Sky::new([12, 12], 0.5), [3.3, -7.1, 2.0, -1.2, 0.4, -5.0], scaled(50_000, 500));
-    let mut field = sky.builder::<T>(1e-5).build(&uvw.repeat(repeats)).unwrap();
-    let found = imaged(&mut field, &narrow(&vec![Complex64::ONE; 2 * repeats]), 144);
-    assert_close(
-        &found,
-        &sky.type1(&uvw, &[(repeats as f64).into(); 2]),
-        1e-5,
-        "two baselines again and again",
-    );
+    let (sky, repeats) = (Sky::new([12, 12], 0.5), scaled(50_000, 500));
+    // On a cube, and on planes.
+    for w in [-5.0, -5e3] {
+        let uvw = [3.3, -7.1, 2.0, -1.2, 0.4, w];
+        let mut field = sky.builder::<T>(1e-5).build(&uvw.repeat(repeats)).unwrap();
+        let found = imaged(&mut field, &narrow(&vec![Complex64::ONE; 2 * repeats]), 144);
+        assert_close(&found, &sky.type1(&uvw, &[(repeats as f64).into(); 2]), 1e-5, &format!("{field:?}"));
+    }
 }
 
 fn the_bits_ignore_the_threads<T: Float>() {
     let sky = Sky::new([150, 130], 0.3);
-    let (uvw, count) = (sky.baselines(scaled(140_000, 1000), 0.4, [-90.0, 90.0]), scaled(140_000, 1000));
-    let [one, many] = [1, 5].map(|threads| {
-        let builder = sky.builder::<T>(1e-5).device(&Device::cpu_with_threads(threads).unwrap());
-        let mut field = builder.build(&uvw).unwrap();
-        let dirty = imaged(&mut field, &noise(count, 1), sky.pixels());
-        [dirty, predicted(&mut field, &real_noise(sky.pixels()), count)].concat()
-    });
-    assert_same_bits(&many, &one, "five threads");
+    let (mut uvw, count) = (sky.baselines(scaled(140_000, 1000), 0.4, [-90.0, 90.0]), scaled(140_000, 1000));
+    // On a cube, and on planes.
+    for stray in [0.0, 2e4] {
+        uvw[2] = stray;
+        let [one, many] = [1, 5].map(|threads| {
+            let builder = sky.builder::<T>(1e-5).device(&Device::cpu_with_threads(threads).unwrap());
+            let mut field = builder.build(&uvw).unwrap();
+            let dirty = imaged(&mut field, &noise(count, 1), sky.pixels());
+            [dirty, predicted(&mut field, &real_noise(sky.pixels()), count)].concat()
+        });
+        assert_same_bits(&many, &one, "five threads");
+    }
 }
 
 fn empty_planes_cost_nothing<T: Float>() {

@@ -25,10 +25,10 @@ use super::memory::{Array, CACHE_LINE, Disjoint};
 use super::simd::{Isa, Scalar};
 use super::threads::Workers;
 use super::{Threads, cost};
-use crate::backend::{Bins, Layers, Planes, Sink, Source};
+use crate::backend::{Bins, Geometry, Layers, Planes, Sink, Source};
 use crate::error::Result;
 use crate::host_memory;
-use crate::spec::wide_field::{Plane, PlaneCosts, Strips, WideFieldSpec};
+use crate::spec::wide_field::{CubeCosts, Plane, PlaneCosts, Strips, WideFieldSpec};
 use crate::spec::{Footprint, Precision, Request, Storage};
 
 /// The image rows in a block.
@@ -103,6 +103,16 @@ impl PlaneCosts for Threads {
         }
     }
 
+    /// They are on the high side, since a cube takes several times the memory of strips.
+    fn cube_costs(&self) -> CubeCosts {
+        CubeCosts {
+            per_visibility: 25.0 * NANOSECOND,
+            per_pixel: 5.0 * NANOSECOND,
+            per_plane: 2e-6,
+            most_bytes: 1e9,
+        }
+    }
+
     fn strip_cells(&self, precision: Precision) -> Option<usize> {
         Some(cells_per_cache_line(precision))
     }
@@ -160,7 +170,7 @@ impl<T: Scalar> StripPlanes<T> {
 
     fn run(
         &mut self,
-        layers: &Layers<T>,
+        (geometry, layers): (&Geometry<T>, &Layers),
         plane: &Plane,
         passes: impl FnOnce(&Job<T>) -> Result<()>,
     ) -> Result<()> {
@@ -173,12 +183,12 @@ impl<T: Scalar> StripPlanes<T> {
                 .unwrap_or(0)
         });
         let per_visit = visit_seconds(Precision::of::<T>(), tables.spec.plane.kernel.width);
-        let coordinates = layers.coordinates.source().host()?;
+        let coordinates = geometry.coordinates.source().host()?;
         let order = layers.order.source().host()?;
-        let gains = layers.gains.source().host()?;
+        let gains = geometry.gains.source().host()?;
         let halfway = Disjoint::new(&mut self.halfway);
         self.threads.run(tables.seconds + per_visit * bins.count(plane) as f64, |workers| {
-            let baselines = layers.baselines;
+            let baselines = geometry.baselines;
             let groups = first..last + 1 + tables.layout.halo;
             passes(&Job {
                 tables,
@@ -200,13 +210,13 @@ impl<T: Scalar> StripPlanes<T> {
 impl<T: Scalar> Planes<T> for StripPlanes<T> {
     fn project(
         &mut self,
-        layers: &Layers<T>,
+        sorted: (&Geometry<T>, &Layers),
         plane: &Plane,
         values: Source<Complex<T>>,
         image: Sink<T>,
         adds: bool,
     ) -> Result<()> {
-        self.run(layers, plane, |job| {
+        self.run(sorted, plane, |job| {
             job.spread_lines(values.host()?)?;
             job.project_rows(image.host()?, adds)
         })
@@ -214,12 +224,12 @@ impl<T: Scalar> Planes<T> for StripPlanes<T> {
 
     fn predict(
         &mut self,
-        layers: &Layers<T>,
+        sorted: (&Geometry<T>, &Layers),
         plane: &Plane,
         image: Source<T>,
         values: Sink<Complex<T>>,
     ) -> Result<()> {
-        self.run(layers, plane, |job| {
+        self.run(sorted, plane, |job| {
             job.lift_rows(image.host()?)?;
             job.interpolate_lines(values.host()?)
         })
