@@ -11,6 +11,7 @@ mod handle;
 mod inverse;
 mod off_resonance;
 mod operator;
+mod periodogram;
 mod queue;
 mod results;
 mod settings;
@@ -40,6 +41,8 @@ mod _native {
     use crate::inverse::inverse;
     #[pymodule_export]
     use crate::off_resonance::off_resonance;
+    #[pymodule_export]
+    use crate::periodogram::lomb_scargle;
     #[pymodule_export]
     use crate::results::recycled;
     #[pymodule_export]

@@ -72,8 +72,10 @@ def test_gradients_reach_every_array(name, device):
         assert (gradient * step).sum().real == pytest.approx((ends[0] - ends[1]) / 2, rel=1e-4)
 
 
-def test_off_resonance_meets_the_tolerance(place):
+@pytest.mark.parametrize("decay", [0, 0.1j])
+def test_off_resonance_meets_the_tolerance(place, decay):
     field, times = np.asfortranarray(40 * exact.points(*SHAPE, dtype=np.float32)), np.linspace(0.002, 0.02, 70)
+    field = field - decay * abs(field[::-1])
     point_maps, mode_maps = rustnufft.off_resonance(place.put(field), times, 1e-4)
     assert place.holds(point_maps) and "complex64" in str(mode_maps.dtype) and len(mode_maps) < 14
     terms = {"point_maps": point_maps, "mode_maps": mode_maps}
@@ -94,7 +96,7 @@ def test_bad_maps_are_refused():
         with pytest.raises(error, match=message):
             rustnufft.NormalOperator(X, SHAPE, **arguments)
     with pytest.raises(TypeError, match="must be real"):
-        rustnufft.off_resonance(C, [0.0])
+        rustnufft.off_resonance([0.0], C)
     with pytest.raises(ValueError, match="give hertz and seconds"):
         rustnufft.off_resonance([0, 100], [0, 20])
     with pytest.raises(ValueError, match="field map at index 1"):

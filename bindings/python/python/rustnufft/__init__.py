@@ -17,6 +17,7 @@ from rustnufft._chunked import Accumulator, Evaluator
 from rustnufft._functions import type1, type2, type3
 from rustnufft._low_rank import LowRankPlan, off_resonance
 from rustnufft._native import GpuError, clear_cache, gpu_count, set_cache_limit
+from rustnufft._periodogram import lomb_scargle
 from rustnufft._plans import Plan, PlanInfo, Type3Plan
 from rustnufft._report import Report
 from rustnufft._settings import Options
@@ -45,6 +46,7 @@ __all__ = [
     "density_weights",
     "gpu_count",
     "inverse",
+    "lomb_scargle",
     "off_resonance",
     "set_cache_limit",
     "type1",

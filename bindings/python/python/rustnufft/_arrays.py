@@ -1,6 +1,10 @@
 """Checks the arguments that are arrays."""
 
-from rustnufft._kinds import Array, Kind
+from typing import Any
+
+import numpy as np
+
+from rustnufft._kinds import Array, Kind, own
 from rustnufft._settings import Settings, Shape
 
 
@@ -26,3 +30,12 @@ def in_precision(kind: Kind, name: str, array: Array, double: bool) -> Array:
 def as_multipliers(kind: Kind, name: str, array: Array, settings: Settings) -> Array:
     """Weights or maps, which are not rounded to single precision if the arithmetic is in double."""
     return in_precision(kind, name, array, settings.double or (settings.widened and kind.is_double(array)))
+
+
+def on_host(name: str, given: Array, dtype: Any) -> Array:
+    """An array of any kind, of which no derivative is wanted, as NumPy's."""
+    kind, array = own(given)
+    kind.require_constant(name, array)
+    if kind.is_complex(array) and np.dtype(dtype).kind != "c":
+        raise TypeError(f"{name} is of {array.dtype}, but must be real")
+    return kind.to_numpy(array).astype(dtype, casting="same_kind", copy=False)

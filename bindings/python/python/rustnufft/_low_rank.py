@@ -6,12 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from rustnufft import _native
-from rustnufft._arrays import require
+from rustnufft._arrays import on_host, require
 from rustnufft._axes import axes_of
 from rustnufft._coordinates import as_points, fitting
 from rustnufft._eager import eager
 from rustnufft._info import Described
-from rustnufft._kinds import NUMPY, Array, Kind, gather, own
+from rustnufft._kinds import NUMPY, Array, gather, own
 from rustnufft._model import Model
 from rustnufft._operator import as_maps, home
 from rustnufft._settings import Options, Order, Shape, as_lengths, names_double, settle
@@ -88,7 +88,7 @@ def off_resonance(field_map: Array, times: Array, tol: float = 1e-6, *, dtype: A
     number follows from the field's range times the times', so zero the field where there is no signal.
 
     Args:
-        field_map: In hertz, of the modes' shape.
+        field_map: In hertz, of the modes' shape. A complex one, ``hertz - 1j * r2_star / (2 * pi)``, also decays.
         times: In seconds, one for each point.
         tol: Down to 1e-6 in single precision and 1e-12 in double.
         dtype: Of the maps. The default is the field map's precision.
@@ -99,7 +99,7 @@ def off_resonance(field_map: Array, times: Array, tol: float = 1e-6, *, dtype: A
     require(field_map=field_map, times=times)
     given = own(field_map), own(times)
     double = given[0][0].is_double(given[0][1]) if dtype is None else names_double(dtype)
-    field_map, times = _on_host("field_map", *given[0]), _on_host("times", *given[1])
+    field_map, times = on_host("field_map", field_map, np.complex128), on_host("times", times, np.float64)
     maps: list[Array] = []
 
     def room(terms: int) -> tuple[object, object]:
@@ -109,10 +109,3 @@ def off_resonance(field_map: Array, times: Array, tol: float = 1e-6, *, dtype: A
     _native.off_resonance(NUMPY.capsule(field_map), NUMPY.capsule(times), tol, double, room)
     kind, like = given[1] if given[0][0] is NUMPY else given[0]
     return kind.adopt(maps[0], like), kind.adopt(maps[1], like)
-
-
-def _on_host(name: str, kind: Kind, array: Array) -> Array:
-    kind.require_constant(name, array)
-    if kind.is_complex(array):
-        raise TypeError(f"{name} is of {array.dtype}, but must be real")
-    return kind.to_numpy(array).astype(np.float64, casting="same_kind", copy=False)
