@@ -82,7 +82,8 @@ fn power_meets_the_tolerance() {
     let curves: Vec<_> = stars.iter().map(Star::curve).collect();
     let misfits = |star: &Star| Vec::from_iter((0..star.grid.count).map(|at| star.misfits(star.grid.at(at))));
     let misfits: Vec<_> = stars.iter().map(misfits).collect();
-    let kinds: [(_, f64, fn(f64, f64) -> f64); 5] = [
+    type Exact = fn(f64, f64) -> f64;
+    let kinds: [(_, f64, Exact); 5] = [
         (Normalization::Standard, 1e-10, |mean, fit| 1.0 - fit / mean),
         (Normalization::Model, 1e-6, |mean, fit| mean / fit - 1.0),
         (Normalization::Log, 1e-8, |mean, fit| (mean / fit).ln()),
