@@ -39,7 +39,9 @@ macro_rules! kernels {
 const fn movable_bytes<V>() -> usize {
     const {
         assert!(
-            (matches!(size_of::<V>(), 4 | 8) || size_of::<V>().is_multiple_of(16)) && align_of::<V>() >= 4
+            size_of::<V>() == 1
+                || (matches!(size_of::<V>(), 4 | 8) || size_of::<V>().is_multiple_of(16))
+                    && align_of::<V>() >= 4
         )
     };
     size_of::<V>()
