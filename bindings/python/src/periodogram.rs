@@ -16,10 +16,13 @@ type Curve = ([usize; 3], Option<(f64, f64, usize)>, Option<f64>, Option<f64>, f
 /// The arrays are on the host, and hold all the curves in turn. With `peaks` each curve gives a list of frequencies
 /// and powers, and otherwise its first frequency, its step and the bytes of its power.
 #[pyfunction]
+#[allow(clippy::too_many_arguments)]
 pub fn lomb_scargle<'py>(
     py: Python<'py>,
     settings: Settings,
-    (times, values, errors): (Array, Array, Array),
+    times: Array,
+    values: Array,
+    errors: Array,
     curves: Vec<Curve>,
     normalization: &str,
     peaks: Option<usize>,

@@ -58,7 +58,9 @@ def off_resonance(
 ) -> None: ...
 def lomb_scargle(
     settings: Settings,
-    arrays: tuple[_Capsule, ...],
+    times: _Capsule,
+    values: _Capsule,
+    errors: _Capsule,
     curves: Sequence[tuple[Any, ...]],
     normalization: str,
     peaks: int | None,

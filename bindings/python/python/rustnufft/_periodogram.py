@@ -62,11 +62,11 @@ def lomb_scargle(
     lengths = zip(*(map(len, arrays) for arrays in (t, y, dy)), strict=True)
     automatic = minimum_frequency, maximum_frequency, samples_per_peak, nyquist_factor
     curves = list(zip(lengths, grids, *(each("a setting", setting) for setting in automatic), strict=True))
-    joined = tuple(NUMPY.capsule(np.concatenate([np.empty(0), *arrays])) for arrays in (t, y, dy))
+    joined = [NUMPY.capsule(np.concatenate([np.empty(0), *arrays])) for arrays in (t, y, dy)]
     options: Any = {"device": device, "threads": threads, "deterministic": deterministic}
     settings = settle(None, True, None, tol, 1, "centered", options).native()
     peaks = None if peaks is None else as_count("number of peaks", peaks)
-    found = _native.lomb_scargle(settings, joined, curves, normalization, peaks)
+    found = _native.lomb_scargle(settings, joined[0], joined[1], joined[2], curves, normalization, peaks)
     if peaks is None:
         power: Any = [np.frombuffer(numbers) for _, _, numbers in found]
         frequency: Any = [first + step * np.arange(len(numbers) // 8) for first, step, numbers in found]
