@@ -32,6 +32,7 @@ impl<T: Real> PlanBuilder<T> {
             sets: 1,
             precision: T::PRECISION,
             tolerance: 1e-6,
+            gradient_tolerance: None,
             sign: Sign::default(),
             order: ModeOrder::default(),
             upsampling: None,
@@ -52,6 +53,13 @@ impl<T: Real, V: Number<T>, M: Number<T>> PlanBuilder<T, V, M> {
     /// Everything down to 1e-6 in `f32` and 1e-13 in `f64` can be met, for random data and for any single mode.
     pub fn tolerance(mut self, tolerance: f64) -> Self {
         self.request.tolerance = tolerance;
+        self
+    }
+
+    /// The bound on the error of a [`point_gradient`](Plan::point_gradient), from the tolerance up. The default is ten
+    /// times the tolerance, which usually allows one pass over the points. A tighter one may take a type 2 for each axis.
+    pub fn gradient_tolerance(mut self, tolerance: f64) -> Self {
+        self.request.gradient_tolerance = Some(tolerance);
         self
     }
 
@@ -174,6 +182,9 @@ fn check(request: &Request) -> Result<()> {
             request.tolerance,
             "use a number above 0 and below 1, such as 1e-6",
         ));
+    }
+    if let Some(bound) = request.gradient_tolerance.filter(|bound| !(request.tolerance..).contains(bound)) {
+        return Err(Error::invalid("gradient tolerance", bound, "use at least the tolerance"));
     }
     if let Some(factor) = request.upsampling.filter(|factor| !UPSAMPLING_RANGE.contains(factor)) {
         return Err(Error::invalid(

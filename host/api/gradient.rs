@@ -15,7 +15,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// - For type 2, pass its input as `modes` and the cotangent as `values`.
     /// - For type 1, pass the cotangent as `modes` and its input as `values`.
     ///
-    /// All of the plan counts, from its periods to its terms. It is within ten times the tolerance, and costs
+    /// All of the plan counts, from its periods to its terms. It is within the
+    /// [`gradient_tolerance`](crate::PlanBuilder::gradient_tolerance), and costs
     /// at most one type 2 for each axis. The first call allocates a workspace, outside any memory limit,
     /// and the first for new points waits for the device.
     ///

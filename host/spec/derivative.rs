@@ -12,7 +12,7 @@ use super::accuracy::{AxisError, Contract, Prediction};
 use super::catalog::Design;
 use super::{CostModel, Request, Spec};
 
-/// A gradient's error is within this many times the tolerance.
+/// By default a gradient's error is within this many times the tolerance.
 const GRADIENT_TOLERANCES: f64 = 10.0;
 const NARROWEST: usize = 3;
 
@@ -68,7 +68,7 @@ impl KernelDerivative {
             let prediction = Prediction::new(axes, request.precision).with_fft_rounding(self.fft_rounding);
             let of_lowest_mode = gains.of_lowest_mode * self.fft_rounding * request.precision.unit_roundoff();
             prediction.tolerance(Contract::ANY_MODE).max(of_lowest_mode)
-                <= GRADIENT_TOLERANCES * request.tolerance
+                <= request.gradient_tolerance.unwrap_or(GRADIENT_TOLERANCES * request.tolerance)
         })
     }
 }

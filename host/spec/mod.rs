@@ -108,6 +108,8 @@ pub struct Request {
     pub sets: usize,
     pub precision: Precision,
     pub tolerance: f64,
+    /// That of a point gradient, if it is not the usual multiple of the tolerance.
+    pub gradient_tolerance: Option<f64>,
     pub sign: Sign,
     pub order: ModeOrder,
     pub upsampling: Option<f64>,

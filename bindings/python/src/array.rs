@@ -14,6 +14,8 @@ pub enum Dtype {
     Float64,
     Complex64,
     Complex128,
+    /// A mask's.
+    Byte,
 }
 
 impl Dtype {
@@ -27,6 +29,7 @@ impl Dtype {
 
     pub fn bytes(self) -> usize {
         match self {
+            Self::Byte => 1,
             Self::Float32 => 4,
             Self::Float64 | Self::Complex64 => 8,
             Self::Complex128 => 16,
@@ -44,6 +47,10 @@ pub trait Precision: Real + Typed {
 
 impl Typed for f32 {
     const DTYPE: Dtype = Dtype::Float32;
+}
+
+impl Typed for u8 {
+    const DTYPE: Dtype = Dtype::Byte;
 }
 
 impl Typed for f64 {
@@ -100,6 +107,19 @@ impl<'a> Array<'a> {
         })
     }
 
+    /// Its floats, as words that have their bits.
+    pub fn words(&self) -> Result<View<'a, f32>> {
+        let (start, len) =
+            (ptr::with_exposed_provenance::<f32>(self.address), self.bytes() / size_of::<f32>());
+        // SAFETY: the promise of `new`'s caller, and the address is checked.
+        Ok(match self.gpu {
+            _ if len == 0 => View::from(&[]),
+            Some(_) => unsafe { View::from_device_address(self.address as u64, len) },
+            None if start.is_null() || !start.is_aligned() => return Err(unaligned(start.cast())),
+            None => unsafe { slice::from_raw_parts(start, len) }.into(),
+        })
+    }
+
     /// Its last axis holds the coordinates.
     pub fn points(&self) -> Result<Points<'a>> {
         Ok(match self.dtype {
@@ -132,11 +152,15 @@ impl<'a> Array<'a> {
         } else if self.len() == 0 {
             Ok(ptr::dangling_mut())
         } else if start.is_null() || !start.is_aligned() {
-            Err(Error::invalid(format!("an array has no aligned memory at {start:p}: pass a copy of it")))
+            Err(unaligned(start.cast()))
         } else {
             Ok(start)
         }
     }
+}
+
+fn unaligned(start: *const u8) -> Error {
+    Error::invalid(format!("an array has no aligned memory at {start:p}: pass a copy of it"))
 }
 
 impl<'a> Output<'a> {

@@ -14,6 +14,7 @@ const CPU: i32 = 1;
 const CUDA: i32 = 2;
 const CUDA_PINNED: i32 = 3;
 const CUDA_MANAGED: i32 = 13;
+const UNSIGNED: u8 = 1;
 const FLOAT: u8 = 2;
 const COMPLEX: u8 = 5;
 
@@ -83,6 +84,7 @@ unsafe fn read(tensor: &Tensor) -> PyResult<Array<'_>> {
         }
     };
     let dtype = match (tensor.type_code, tensor.bits, tensor.lanes) {
+        (UNSIGNED, 8, 1) => Dtype::Byte,
         (FLOAT, 32, 1) => Dtype::Float32,
         (FLOAT, 64, 1) => Dtype::Float64,
         (COMPLEX, 64, 1) => Dtype::Complex64,

@@ -5,17 +5,16 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyDict};
+use pyo3::types::{PyByteArray, PyDict, PyTuple};
 use rustnufft::Device;
 
 use crate::array::{Array, Output};
 use crate::cache::with_room;
 use crate::error::{Error, Result};
-use crate::operator::{self, Geometry, Operator};
+use crate::operator::{Geometry, Operator};
 use crate::queue::{Queue, Stream};
 use crate::settings::Settings;
 use crate::signals::{self, detach};
-use crate::solve::{self, Model};
 
 /// An operator, and the queue that it was last used on.
 pub struct Placed {
@@ -90,7 +89,7 @@ impl Handle {
     }
 
     /// Runs work that leaves the operator as it is.
-    fn run<'a>(
+    pub fn run<'a>(
         &self,
         py: Python,
         stream: Stream,
@@ -155,45 +154,15 @@ impl Handle {
 
 #[pymethods]
 impl Handle {
-    #[staticmethod]
-    fn transform(py: Python, settings: Settings, stream: Stream, geometry: Geometry) -> Result<Self> {
-        detach(py, || {
-            let queue = Queue::new(&settings, stream, geometry.arrays())?;
-            let operator =
-                with_room(|| operator::transform((&settings, [false; 2]), &queue.device, &geometry))?;
-            Self::new(settings, operator, queue)
-        })
-    }
-
-    #[staticmethod]
-    fn spreader(py: Python, settings: Settings, stream: Stream, geometry: Geometry) -> Result<Self> {
-        detach(py, || {
-            let queue = Queue::new(&settings, stream, geometry.arrays())?;
-            let operator = with_room(|| operator::spreader(&settings, &queue.device, &geometry))?;
-            Self::new(settings, operator, queue)
-        })
-    }
-
-    /// The normal operator or, if not `normal`, the low-rank plan.
-    #[staticmethod]
-    fn of_model(py: Python, settings: Settings, stream: Stream, model: Model, normal: bool) -> Result<Self> {
-        detach(py, || {
-            let queue = Queue::new(&settings, stream, model.arrays())?;
-            let build = if normal { solve::normal } else { solve::low_rank };
-            let operator = with_room(|| build(&settings, &queue.device, &model))?;
-            Self::new(settings, operator, queue)
-        })
-    }
-
     fn apply(
         &self,
         py: Python,
         stream: Stream,
-        adjoint: bool,
+        to_points: bool,
         input: Array,
         mut output: Output,
     ) -> Result<()> {
-        self.run(py, stream, [input], |operator| operator.apply(adjoint, input, &mut output))
+        self.run(py, stream, [input], |operator| operator.apply(to_points, input, &mut output))
     }
 
     /// It tells whether a call that raised, as on Ctrl-C, had already changed the operator.
@@ -209,8 +178,12 @@ impl Handle {
         self.change(py, stream, weights, |operator| operator.set_weights(of_modes, weights))
     }
 
-    fn add(&self, py: Python, stream: Stream, points: Array, values: Array) -> Result<()> {
-        self.change(py, stream, [points, values], |operator| operator.add(points, values))
+    fn add(&self, py: Python, stream: Stream, geometry: Geometry, values: Array) -> Result<()> {
+        self.change(py, stream, geometry.arrays().chain([values]), |operator| operator.add(&geometry, values))
+    }
+
+    fn evaluate(&self, py: Python, stream: Stream, geometry: Geometry, mut values: Output) -> Result<()> {
+        self.run(py, stream, geometry.arrays(), |operator| operator.evaluate(&geometry, &mut values))
     }
 
     fn write_modes(&self, py: Python, stream: Stream, mut modes: Output) -> Result<()> {
@@ -261,16 +234,16 @@ impl Handle {
         let info = py.detach(|| self.lock()?.operator.info())?;
         let fields = PyDict::new(py);
         fields.set_item("summary", info.to_string())?;
+        fields.set_item("modes", PyTuple::new(py, &info.modes)?)?;
+        fields.set_item("grid", PyTuple::new(py, &info.grid)?)?;
         macro_rules! copy {
             ($($field:ident),*) => { $(fields.set_item(stringify!($field), info.$field)?;)* };
         }
         copy!(
             device,
-            modes,
             points,
             targets,
             sets,
-            grid,
             upsampling,
             width,
             method,

@@ -8,11 +8,12 @@ use rustnufft::{Complex, Device, LeastSquares, Number, PlanInfo, Problem, SolveR
 use crate::array::{Array, Dtype, Output, Precision, Typed};
 use crate::cache::{self, with_room};
 use crate::error::{Error, Result};
+use crate::handle::Handle;
+use crate::model::{Limits, Model};
 use crate::operator::Operator;
 use crate::queue::{Queue, Stream};
 use crate::settings::Settings;
 use crate::signals::{self, detach};
-use crate::solve::{Model, Stop};
 
 /// The Python half's tasks, apart from a plain solve.
 const DERIVATIVE: u8 = 1;
@@ -22,6 +23,7 @@ const REVERSE: u8 = 2;
 pub struct Job<'a> {
     pub task: u8,
     pub of_values: bool,
+    pub limits: Limits,
     pub data: Array<'a>,
     pub prior: Option<Array<'a>>,
     pub start: Option<Array<'a>>,
@@ -43,13 +45,7 @@ pub struct Ranks<'a> {
 }
 
 impl Job<'_> {
-    pub fn run(
-        mut self,
-        settings: Settings,
-        queue: &Queue,
-        model: &Model,
-        stop: Stop,
-    ) -> Result<Option<String>> {
+    pub fn run(mut self, settings: Settings, queue: &Queue, model: &Model) -> Result<Option<String>> {
         if let (DERIVATIVE, Some(flags)) = (self.task, self.extra)
             && numbers(&queue.device, flags)?.iter().any(|&flag| flag != 0.0)
         {
@@ -63,7 +59,7 @@ impl Job<'_> {
             return Ok(None);
         }
         let is_real = self.output.array().dtype.is_real();
-        let report = cache::with_solver(settings, queue, model, (stop, is_real), |solver| {
+        let report = cache::with_solver(settings, queue, model, (self.limits, is_real), |solver| {
             // Another attempt would repeat calls that the caller has seen.
             let may_repeat = self.callback.is_none() && self.ranks.is_none();
             if may_repeat { with_room(|| solver.solve(&mut self)) } else { solver.solve(&mut self) }
@@ -103,11 +99,16 @@ fn numbers(device: &Device, array: Array) -> Result<Vec<f64>> {
     (if array.dtype.is_double() { download::<f64> } else { download::<f32> })(device, array)
 }
 
-impl<T: Precision, M: Number<T> + Typed> Operator for LeastSquares<T, M> {
-    fn solve(&mut self, job: &mut Job) -> Result<SolveReport> {
+impl Job<'_> {
+    /// Poses the problem to a solver on this device.
+    pub fn pose<T: Precision, M: Number<T> + Typed>(
+        &mut self,
+        device: Device,
+        solve: impl FnOnce(Problem<T, Complex<T>, M>, ViewMut<M>) -> rustnufft::Result<SolveReport>,
+    ) -> Result<SolveReport> {
         let mut raised = None;
         let progress = &mut |report: &SolveReport| {
-            let Some(callback) = &job.callback else { return ControlFlow::Continue(()) };
+            let Some(callback) = &self.callback else { return ControlFlow::Continue(()) };
             let fields = (report.iterations, report.residual, report.converged);
             match Python::attach(|py| callback.call1(py, fields)?.is_truthy(py)) {
                 Ok(false) => return ControlFlow::Continue(()),
@@ -115,35 +116,40 @@ impl<T: Precision, M: Number<T> + Typed> Operator for LeastSquares<T, M> {
             }
             ControlFlow::Break(())
         };
-        let device = self.device().clone();
-        let mut ranks = job.ranks.as_mut().map(|ranks| Exchange { ranks, device: &device });
+        let mut ranks = self.ranks.as_mut().map(|ranks| Exchange { ranks, device: &device });
 
-        let mut problem = match job.of_values {
-            true => Problem::values(job.data.view::<Complex<T>>()?),
-            false => Problem::right_side(job.data.view::<M>()?),
+        let mut problem = match self.of_values {
+            true => Problem::values(self.data.view::<Complex<T>>()?),
+            false => Problem::right_side(self.data.view::<M>()?),
         };
-        problem = match job.damping.len() {
-            1 => problem.damping(numbers(&device, job.damping)?[0]),
-            _ => problem.mode_damping(job.damping.view::<T>()?),
+        problem = match self.damping.len() {
+            1 => problem.damping(numbers(&device, self.damping)?[0]),
+            _ => problem.mode_damping(self.damping.view::<T>()?),
         };
-        if let Some(prior) = job.prior {
+        if let Some(prior) = self.prior {
             problem = problem.prior(prior.view::<M>()?);
         }
-        if let Some(start) = job.start {
+        if let Some(start) = self.start {
             problem = problem.start(start.view::<M>()?);
         }
         if let Some(ranks) = &mut ranks {
             problem = problem.across(ranks);
         }
-        problem = match (job.task, job.extra) {
+        problem = match (self.task, self.extra) {
             (DERIVATIVE, _) => problem.derivative(),
             (REVERSE, Some(gradient)) => problem.reverse(gradient.view::<M>()?),
             _ => problem,
         };
         // With no callback to tell, a GPU need not be waited for in every iteration.
-        let problem = if job.callback.is_some() { problem.progress(progress) } else { problem };
-        let report = self.solve_problem(problem, job.output.view_mut::<M>()?);
+        let problem = if self.callback.is_some() { problem.progress(progress) } else { problem };
+        let report = solve(problem, self.output.view_mut::<M>()?);
         Ok(raised.map_or(report, |error| Err(signals::raise(error)))?)
+    }
+}
+
+impl<T: Precision, M: Number<T> + Typed> Operator for LeastSquares<T, M> {
+    fn solve(&mut self, job: &mut Job) -> Result<SolveReport> {
+        job.pose(self.device().clone(), |problem, modes| self.solve_problem(problem, modes))
     }
 
     fn set_stream(&mut self, device: &Device) -> Result<()> {
@@ -180,24 +186,36 @@ impl<T: Precision> rustnufft::Ranks<T> for Exchange<'_, '_> {
 type Arrays<'a> = (Array<'a>, Option<Array<'a>>, Option<Array<'a>>, Array<'a>, Option<Array<'a>>);
 type Hooks<'a> = (Option<Py<PyAny>>, Option<(Output<'a>, Py<PyAny>, Py<PyAny>)>);
 
-/// Returns the library's advice, if it has any.
+/// The solver is a model, or a kept operator to solve over. Returns the library's advice, if it has any.
 #[pyfunction]
 pub fn inverse(
     py: Python,
     placement: (Settings, Stream),
-    model: Model,
+    solver: &Bound<PyAny>,
     request: (u8, bool, Option<usize>, Option<f64>),
     arrays: Arrays,
     results: (Output, Output),
     hooks: Hooks,
-) -> Result<Option<String>> {
+) -> PyResult<Option<String>> {
     let ((settings, stream), (task, of_values, max_iterations, residual)) = (placement, request);
     let ((data, prior, start, damping, extra), (output, status), (callback, ranks)) =
         (arrays, results, hooks);
     let ranks = ranks.map(|(scratch, greatest, sum)| Ranks { scratch, greatest, sum });
-    let job = Job { task, of_values, data, prior, start, damping, extra, output, status, callback, ranks };
-    detach(py, || {
+    let limits = Limits { max_iterations, residual };
+    let mut job =
+        Job { task, of_values, limits, data, prior, start, damping, extra, output, status, callback, ranks };
+    if let Ok(handle) = solver.cast::<Handle>() {
+        let mut advice = None;
+        handle.get().run(py, stream, [data], |operator| {
+            let report = operator.solve(&mut job)?;
+            advice = report.advice.map(|advice| advice.to_string());
+            job.write_status(&Device::cpu(), &report)
+        })?;
+        return Ok(advice);
+    }
+    let model: Model = solver.extract()?;
+    Ok(detach(py, || {
         let queue = Queue::new(&settings, stream, model.arrays().chain([data]))?;
-        job.run(settings, &queue, &model, Stop { max_iterations, residual })
-    })
+        job.run(settings, &queue, &model)
+    })?)
 }

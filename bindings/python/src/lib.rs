@@ -9,6 +9,7 @@ mod dlpack;
 mod error;
 mod handle;
 mod inverse;
+mod model;
 mod off_resonance;
 mod operator;
 mod periodogram;
@@ -16,7 +17,6 @@ mod queue;
 mod results;
 mod settings;
 mod signals;
-mod solve;
 mod wide_field;
 mod xla;
 
@@ -25,14 +25,14 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     use pyo3::prelude::*;
-    use rustnufft::Device;
+    use rustnufft::{Arithmetic, Device};
 
     #[pymodule_export]
-    use crate::cache::{cache_info, clear_cache, forget_cache, set_cache_limit, transform};
+    use crate::cache::{cache_info, clear_cache, forget_cache, point_gradient, set_cache_limit, transform};
     #[pymodule_export]
-    use crate::chunked::{accumulator, evaluator, in_chunks};
+    use crate::chunked::{accumulator, evaluator};
     #[pymodule_export]
-    use crate::digest::digest;
+    use crate::digest::Digester;
     #[pymodule_export]
     use crate::error::GpuError;
     #[pymodule_export]
@@ -40,13 +40,13 @@ mod _native {
     #[pymodule_export]
     use crate::inverse::inverse;
     #[pymodule_export]
+    use crate::model::{density_weights, operator};
+    #[pymodule_export]
     use crate::off_resonance::off_resonance;
     #[pymodule_export]
     use crate::periodogram::lomb_scargle;
     #[pymodule_export]
     use crate::results::recycled;
-    #[pymodule_export]
-    use crate::solve::density_weights;
     #[pymodule_export]
     use crate::wide_field::wide_field;
     #[pymodule_export]
@@ -54,6 +54,10 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// The tolerances that single precision meets by way of double.
+    #[pymodule_export]
+    const WIDENED: (f64, f64) = (Arithmetic::WIDENED.start, Arithmetic::WIDENED.end);
 
     /// How many GPUs rustnufft sees: 0 with no driver, or in a build without GPU support.
     #[pyfunction]

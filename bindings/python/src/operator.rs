@@ -2,14 +2,13 @@
 
 use pyo3::prelude::*;
 use rustnufft::{
-    Complex, Device, LowRankPlan, NormalOperator, Number, Plan, PlanInfo, Points, SolveReport, Spreader,
-    SpreadingKernel, Type3Plan,
+    Complex, Device, NormalOperator, Number, Plan, PlanInfo, Points, SolveReport, Spreader, SpreadingKernel,
+    Type3Plan,
 };
 
 use crate::array::{Array, Output, Precision, Typed};
 use crate::error::{Error, Result};
 use crate::inverse::Job;
-use crate::settings::Settings;
 
 /// Where a transform's samples lie.
 #[derive(Clone, Debug)]
@@ -17,6 +16,7 @@ pub struct Geometry<'a> {
     pub points: Array<'a>,
     /// Only for type 3.
     pub targets: Option<Array<'a>>,
+    pub mask: Option<Array<'a>>,
     /// Only for stacked sets.
     pub lengths: Option<Vec<usize>>,
     pub target_lengths: Option<Vec<usize>>,
@@ -27,14 +27,14 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Geometry<'a> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
-        let (points, targets, lengths, target_lengths) = object.extract()?;
-        Ok(Self { points, targets, lengths, target_lengths })
+        let (points, targets, mask, lengths, target_lengths) = object.extract()?;
+        Ok(Self { points, targets, mask, lengths, target_lengths })
     }
 }
 
 impl<'a> Geometry<'a> {
     pub fn arrays(&self) -> impl Iterator<Item = Array<'a>> + use<'a> {
-        [self.points].into_iter().chain(self.targets)
+        [self.points].into_iter().chain(self.targets).chain(self.mask)
     }
 
     /// With any leading axes of the points as sets, each of which the lengths split further.
@@ -49,10 +49,14 @@ impl<'a> Geometry<'a> {
     }
 
     pub fn points(&self) -> Result<Points<'_>> {
-        stacked(self.points, &self.lengths)
+        let points = stacked(self.points, &self.lengths)?;
+        Ok(match self.mask {
+            Some(mask) => points.mask_bytes(mask.view()?),
+            None => points,
+        })
     }
 
-    fn targets(&self) -> Result<Points<'_>> {
+    pub fn targets(&self) -> Result<Points<'_>> {
         stacked(self.targets.ok_or_else(|| Error::invalid("type 3 needs targets"))?, &self.target_lengths)
     }
 }
@@ -67,8 +71,8 @@ fn stacked<'a>(coordinates: Array<'a>, lengths: &'a Option<Vec<usize>>) -> Resul
 
 /// The Python half offers each class only the methods that it implements.
 pub trait Operator: Send {
-    /// Forward is from the points. Either array of types 1 and 2 may be real, type 3's input, or both of a spreader's.
-    fn apply(&mut self, _adjoint: bool, _input: Array, _output: &mut Output) -> Result<()> {
+    /// Either array of types 1 and 2 may be real, type 3's input, or both of a spreader's.
+    fn apply(&mut self, _to_points: bool, _input: Array, _output: &mut Output) -> Result<()> {
         unsupported()
     }
 
@@ -78,7 +82,11 @@ pub trait Operator: Send {
         unsupported()
     }
 
-    fn add(&mut self, _points: Array, _values: Array) -> Result<()> {
+    fn add(&mut self, _geometry: &Geometry, _values: Array) -> Result<()> {
+        unsupported()
+    }
+
+    fn evaluate(&mut self, _geometry: &Geometry, _values: &mut Output) -> Result<()> {
         unsupported()
     }
 
@@ -126,69 +134,54 @@ fn unsupported<T>() -> Result<T> {
 /// Whether the values are real in every call, and whether the modes are.
 pub type RealSides = [bool; 2];
 
-/// Types 1 and 2, or type 3.
-pub fn transform(
-    settings: (&Settings, RealSides),
-    device: &Device,
-    geometry: &Geometry,
-) -> Result<Box<dyn Operator>> {
-    fn build<T: Precision>(
-        (settings, real): (&Settings, RealSides),
-        device: &Device,
-        geometry: &Geometry,
-    ) -> Result<Box<dyn Operator>> {
-        if settings.shape.is_some() {
-            return Ok(Box::new(
-                settings.plan::<T>(device).only_real(real[0], real[1]).build(geometry.points()?)?,
-            ));
+/// The methods that every linear operator has alike.
+macro_rules! common_methods {
+    () => {
+        fn norm(&mut self) -> Result<f64> {
+            Ok(rustnufft::LinearOperator::norm(self)?)
         }
-        let builder = settings.type3::<T>(geometry.points.dimensions(), device);
-        Ok(Box::new(builder.build(geometry.points()?, geometry.targets()?)?))
-    }
-    (if settings.0.double { build::<f64> } else { build::<f32> })(settings, device, geometry)
+
+        fn set_stream(&mut self, device: &Device) -> Result<()> {
+            Ok(Self::set_stream(self, device)?)
+        }
+
+        fn share(&self) -> Result<Box<dyn Operator>> {
+            Ok(Box::new(Self::share(self)?))
+        }
+
+        fn info(&self) -> Result<PlanInfo> {
+            Ok(Self::info(self))
+        }
+    };
 }
 
-pub fn spreader(settings: &Settings, device: &Device, geometry: &Geometry) -> Result<Box<dyn Operator>> {
-    Ok(match settings.double {
-        true => Box::new(settings.spreader::<f64>(device).build(geometry.points()?)?),
-        false => Box::new(settings.spreader::<f32>(device).build(geometry.points()?)?),
-    })
+/// The instance of a function, generic over `T` and two types of number, for the types of these two arrays.
+macro_rules! for_types {
+    ($function:ident, $first:expr, $second:expr) => {
+        match ($first.dtype.is_real(), $second.dtype.is_real()) {
+            (false, false) => $function::<T, Complex<T>, Complex<T>>,
+            (false, true) => $function::<T, Complex<T>, T>,
+            (true, false) => $function::<T, T, Complex<T>>,
+            (true, true) => $function::<T, T, T>,
+        }
+    };
 }
-
-fn run<T: Precision, I: Number<T> + Typed, O: Number<T> + Typed>(
-    plan: &mut Plan<T>,
-    adjoint: bool,
-    input: Array,
-    output: &mut Output,
-) -> Result<()> {
-    Ok((if adjoint { Plan::type2_mixed } else { Plan::type1_mixed })(
-        plan,
-        input.view::<I>()?,
-        output.view_mut::<O>()?,
-    )?)
-}
+pub(crate) use for_types;
 
 impl<T: Precision> Operator for Plan<T> {
-    fn norm(&mut self) -> Result<f64> {
-        Ok(rustnufft::LinearOperator::norm(self)?)
-    }
+    common_methods!();
 
-    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
-        let run = match (input.dtype.is_real(), output.array().dtype.is_real()) {
-            (false, false) => run::<T, Complex<T>, Complex<T>>,
-            (false, true) => run::<T, Complex<T>, T>,
-            (true, false) => run::<T, T, Complex<T>>,
-            (true, true) => run::<T, T, T>,
-        };
-        run(self, adjoint, input, output)
-    }
-
-    fn set_stream(&mut self, device: &Device) -> Result<()> {
-        Ok(Plan::set_stream(self, device)?)
-    }
-
-    fn share(&self) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(Plan::share(self)?))
+    fn apply(&mut self, to_points: bool, input: Array, output: &mut Output) -> Result<()> {
+        fn run<T: Precision, I: Number<T> + Typed, O: Number<T> + Typed>(
+            plan: &mut Plan<T>,
+            to_points: bool,
+            input: Array,
+            output: &mut Output,
+        ) -> Result<()> {
+            let transform = if to_points { Plan::type2_mixed } else { Plan::type1_mixed };
+            Ok(transform(plan, input.view::<I>()?, output.view_mut::<O>()?)?)
+        }
+        for_types!(run, input, output.array())(self, to_points, input, output)
     }
 
     fn set_points(&mut self, geometry: &Geometry) -> Result<()> {
@@ -206,11 +199,14 @@ impl<T: Precision> Operator for Plan<T> {
     }
 
     fn point_gradient(&mut self, modes: Array, values: Array, gradient: &mut Output) -> Result<()> {
-        Ok(Plan::point_gradient(self, modes.view()?, values.view()?, gradient.view_mut()?)?)
-    }
-
-    fn info(&self) -> Result<PlanInfo> {
-        Ok(Plan::info(self))
+        fn run<T: Precision, M: Number<T> + Typed, V: Number<T> + Typed>(
+            plan: &mut Plan<T>,
+            [modes, values]: [Array; 2],
+            gradient: &mut Output,
+        ) -> Result<()> {
+            Ok(plan.point_gradient_mixed(modes.view::<M>()?, values.view::<V>()?, gradient.view_mut()?)?)
+        }
+        for_types!(run, modes, values)(self, [modes, values], gradient)
     }
 
     fn point_order(&self) -> Result<Vec<usize>> {
@@ -219,110 +215,41 @@ impl<T: Precision> Operator for Plan<T> {
 }
 
 impl<T: Precision> Operator for Type3Plan<T> {
-    fn norm(&mut self) -> Result<f64> {
-        Ok(rustnufft::LinearOperator::norm(self)?)
-    }
+    common_methods!();
 
-    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
-        if input.dtype == T::DTYPE {
-            return Ok((if adjoint { Self::adjoint_mixed } else { Self::forward_mixed })(
-                self,
-                input.view::<T>()?,
-                output.view_mut()?,
-            )?);
-        }
-        let (input, output) = (input.view()?, output.view_mut()?);
-        Ok(if adjoint { self.adjoint(input, output) } else { self.forward(input, output) }?)
-    }
-
-    fn set_stream(&mut self, device: &Device) -> Result<()> {
-        Ok(Type3Plan::set_stream(self, device)?)
-    }
-
-    fn share(&self) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(Type3Plan::share(self)?))
+    fn apply(&mut self, to_points: bool, input: Array, output: &mut Output) -> Result<()> {
+        let output = output.view_mut()?;
+        Ok(match (to_points, input.dtype.is_real()) {
+            (false, true) => self.forward_mixed(input.view::<T>()?, output),
+            (true, true) => self.adjoint_mixed(input.view::<T>()?, output),
+            (false, false) => self.forward(input.view()?, output),
+            (true, false) => self.adjoint(input.view()?, output),
+        }?)
     }
 
     fn set_points(&mut self, geometry: &Geometry) -> Result<()> {
         Ok(Type3Plan::set_points(self, geometry.points()?, geometry.targets()?)?)
     }
-
-    fn info(&self) -> Result<PlanInfo> {
-        Ok(Type3Plan::info(self))
-    }
 }
 
 impl<T: Precision> Operator for NormalOperator<T> {
-    fn norm(&mut self) -> Result<f64> {
-        Ok(rustnufft::LinearOperator::norm(self)?)
-    }
+    common_methods!();
 
-    fn apply(&mut self, _adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
+    fn apply(&mut self, _to_points: bool, input: Array, output: &mut Output) -> Result<()> {
         Ok(NormalOperator::apply(self, input.view()?, output.view_mut()?)?)
-    }
-
-    fn set_stream(&mut self, device: &Device) -> Result<()> {
-        Ok(NormalOperator::set_stream(self, device)?)
-    }
-
-    fn share(&self) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(NormalOperator::share(self)?))
-    }
-
-    fn info(&self) -> Result<PlanInfo> {
-        Ok(NormalOperator::info(self))
-    }
-}
-
-impl<T: Precision> Operator for LowRankPlan<T> {
-    fn norm(&mut self) -> Result<f64> {
-        Ok(rustnufft::LinearOperator::norm(self)?)
-    }
-
-    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
-        Ok((if adjoint { Self::type2 } else { Self::type1 })(self, input.view()?, output.view_mut()?)?)
-    }
-
-    fn set_stream(&mut self, device: &Device) -> Result<()> {
-        Ok(LowRankPlan::set_stream(self, device)?)
-    }
-
-    fn share(&self) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(LowRankPlan::share(self)?))
-    }
-
-    fn info(&self) -> Result<PlanInfo> {
-        Ok(LowRankPlan::info(self))
     }
 }
 
 impl<T: Precision> Operator for Spreader<T> {
-    fn norm(&mut self) -> Result<f64> {
-        Ok(rustnufft::LinearOperator::norm(self)?)
-    }
+    common_methods!();
 
-    fn info(&self) -> Result<PlanInfo> {
-        Ok(Spreader::info(self))
-    }
-
-    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
-        if input.dtype == T::DTYPE {
-            return Ok((if adjoint { Self::interpolate_mixed } else { Self::spread_mixed })(
-                self,
-                input.view::<T>()?,
-                output.view_mut()?,
-            )?);
-        }
-        let (input, output) = (input.view()?, output.view_mut()?);
-        Ok(if adjoint { self.interpolate(input, output) } else { self.spread(input, output) }?)
-    }
-
-    fn set_stream(&mut self, device: &Device) -> Result<()> {
-        Ok(Spreader::set_stream(self, device)?)
-    }
-
-    fn share(&self) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(Spreader::share(self)?))
+    fn apply(&mut self, to_points: bool, input: Array, output: &mut Output) -> Result<()> {
+        Ok(match (to_points, input.dtype.is_real()) {
+            (false, true) => self.spread_mixed(input.view::<T>()?, output.view_mut()?),
+            (true, true) => self.interpolate_mixed(input.view::<T>()?, output.view_mut()?),
+            (false, false) => self.spread(input.view()?, output.view_mut()?),
+            (true, false) => self.interpolate(input.view()?, output.view_mut()?),
+        }?)
     }
 
     fn set_points(&mut self, geometry: &Geometry) -> Result<()> {

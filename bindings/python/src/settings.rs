@@ -1,14 +1,18 @@
 //! What a plan is asked for.
 
+use std::ops::Deref;
+
 use pyo3::prelude::*;
 use rustnufft::{
-    Device, ModeOrder, Plan, PlanBuilder, Real, Sign, Spreader, SpreaderBuilder, Type3Plan, Type3PlanBuilder,
-    WideField, WideFieldBuilder,
+    Arithmetic, Device, ModeOrder, Plan, PlanBuilder, Real, Sign, Spreader, SpreaderBuilder, Type3Plan,
+    Type3PlanBuilder, WideField, WideFieldBuilder,
 };
+
+use crate::error::Result;
 
 /// The fields of the Python half's `Settings`.
 #[derive(Clone, Debug, PartialEq, FromPyObject)]
-pub struct Settings {
+pub struct Given {
     /// `None` for type 3.
     pub shape: Option<Vec<usize>>,
     pub double: bool,
@@ -24,6 +28,31 @@ pub struct Settings {
     pub threads: Option<usize>,
     /// Whether the last axis's frequencies start at zero.
     pub half: bool,
+    pub periods: Option<Vec<f64>>,
+}
+
+/// What the caller has given, with the precision and the tolerance of the arithmetic.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub given: Given,
+    /// The tolerance that the caller has named.
+    pub stated: f64,
+}
+
+impl Deref for Settings {
+    type Target = Given;
+
+    fn deref(&self) -> &Given {
+        &self.given
+    }
+}
+
+impl<'a, 'py> FromPyObject<'a, 'py> for Settings {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self::new(object.extract()?)?)
+    }
 }
 
 /// The builders have these methods alike, but share no trait.
@@ -43,8 +72,21 @@ macro_rules! configure {
 }
 
 impl Settings {
+    pub fn new(mut given: Given) -> Result<Self> {
+        let stated = given.tol;
+        if !given.double {
+            Arithmetic { is_double: given.double, tolerance: given.tol, .. } =
+                Arithmetic::for_single(stated)?;
+        }
+        Ok(Self { given, stated })
+    }
+
     pub fn modes(&self) -> &[usize] {
         self.shape.as_deref().unwrap_or_default()
+    }
+
+    pub fn periods(&self) -> &[f64] {
+        self.periods.as_deref().unwrap_or_default()
     }
 
     pub fn plan<T: Real>(&self, device: &Device) -> PlanBuilder<T> {
@@ -54,7 +96,11 @@ impl Settings {
             *stored = (*stored - 1).saturating_mul(2);
         }
         let builder = if self.half { Plan::builder(&modes).half_spectrum() } else { Plan::builder(&modes) };
-        configure!(builder.order(order).sign(self.sign()).memory_limit(self.limit()), self, device)
+        configure!(
+            builder.periods(self.periods()).order(order).sign(self.sign()).memory_limit(self.limit()),
+            self,
+            device
+        )
     }
 
     pub fn type3<T: Real>(&self, dimensions: usize, device: &Device) -> Type3PlanBuilder<T> {
@@ -62,7 +108,11 @@ impl Settings {
     }
 
     pub fn spreader<T: Real>(&self, device: &Device) -> SpreaderBuilder<T> {
-        configure!(Spreader::builder(self.modes()).centered(!self.fft_order), self, device)
+        configure!(
+            Spreader::builder(self.modes()).periods(self.periods()).centered(!self.fft_order),
+            self,
+            device
+        )
     }
 
     pub fn wide_field<'a, T: Real>(

@@ -1,11 +1,12 @@
 //! Wide-field imaging.
 
 use pyo3::prelude::*;
-use rustnufft::{Device, PlanInfo, WideField};
+use rustnufft::{Device, LeastSquares, PlanInfo, SolveReport, WideField};
 
 use crate::array::{Array, Output, Precision};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
+use crate::inverse::Job;
 use crate::operator::Operator;
 use crate::queue::Stream;
 use crate::settings::Settings;
@@ -20,11 +21,18 @@ pub struct Sky {
 }
 
 impl<T: Precision> Operator for WideField<T> {
-    fn apply(&mut self, adjoint: bool, input: Array, output: &mut Output) -> Result<()> {
-        Ok(match adjoint {
+    fn apply(&mut self, to_points: bool, input: Array, output: &mut Output) -> Result<()> {
+        Ok(match to_points {
             true => self.type2(input.view()?, output.view_mut()?),
             false => self.type1(input.view()?, output.view_mut()?),
         }?)
+    }
+
+    fn solve(&mut self, job: &mut Job) -> Result<SolveReport> {
+        let (device, limits, mut solver) = (self.device().clone(), job.limits, LeastSquares::over(self));
+        solver = limits.max_iterations.into_iter().fold(solver, |solver, most| solver.max_iterations(most));
+        solver = limits.residual.into_iter().fold(solver, |solver, residual| solver.residual(residual));
+        job.pose(device, |problem, image| solver.solve_problem(problem, image))
     }
 
     fn norm(&mut self) -> Result<f64> {

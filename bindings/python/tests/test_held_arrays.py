@@ -34,7 +34,7 @@ def test_the_least_change_of_a_borrowed_array_is_found(name):
     plan.set_point_weights(arrays["weights"])
     arrays[name][7] = np.nextafter(arrays[name][7], 9)
     plan.set_mode_weights(np.ones(4))
-    with pytest.raises(RuntimeError, match=f"the {name} .* changed in place"):
+    with pytest.raises(RuntimeError, match=f"{name} that .* changed in place"):
         pickle.dumps(plan)
     plan.set_points(arrays["points"])
     assert_within(copy.copy(plan).type2(F[0]), exact.type2(arrays["points"], F[0]), 1e-2)
@@ -71,7 +71,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("name", CHANGES)
 def test_an_interrupt_after_the_native_change_undoes_it(name, monkeypatch, device):
-    change = getattr(rustnufft._prepared, name)
+    change = rustnufft._state.State._update
 
     def interrupted(*arguments):
         change(*arguments)
@@ -79,7 +79,7 @@ def test_an_interrupt_after_the_native_change_undoes_it(name, monkeypatch, devic
 
     plan = rustnufft.Plan(X, SHAPE, TOL, device=device)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(rustnufft._operator if name == "set_weights" else rustnufft._plans, name, interrupted)
+        patch.setattr(rustnufft._state.State, "_update", interrupted)
         CHANGES[name](plan)
     for one in (plan, copy.copy(plan)):
         assert_within(one.type2(F), exact.type2(X, F), TOL)
@@ -165,11 +165,15 @@ def test_a_frozen_parameter_keeps_its_native_plan_until_it_changes_or_thaws(torc
     assert all(parameter.grad.any() for parameter in module.parameters())
 
 
-def test_a_write_through_data_is_seen_on_the_cpu(torch):
-    module = holder(torch, "cpu", False)
-    for parameter in module.parameters():
-        parameter.data.mul_(0.9)
-    check_scaled(torch, module, 0.9)
+def test_a_write_through_data_is_seen(torch, device):
+    module = holder(torch, device, False)
+    for scale in (0.9, 0.81):
+        for parameter in module.parameters():
+            parameter.data.mul_(0.9)
+        check_scaled(torch, module, scale)
+    module.x.data[7] = torch.nan
+    with pytest.raises(ValueError, match="point 7"):
+        module.plan.type2(torch.tensor(F, device=device))
 
 
 def test_a_compiled_function_follows_a_frozen_parameter(torch, device):

@@ -152,8 +152,6 @@ def test_a_mask_that_does_not_fit_is_refused():
     for mask in (np.ones(40), np.ones(39, bool)):
         with pytest.raises(ValueError, match=r"must be of booleans, with shape \(40,\)"):
             rustnufft.type2(X, F, mask=mask)
-    with pytest.raises(ValueError, match="cannot be combined"):
-        rustnufft.type2(X, F, mask=np.ones(40, bool), lengths=[20, 20])
 
 
 def loss(x, c, mask):
@@ -188,7 +186,7 @@ def test_a_traced_mask_saves_the_cost_of_the_points_that_it_leaves_out():
         rustnufft.clear_cache()
         transform(x, mask).block_until_ready()
         sizes.append(rustnufft.cache_info().bytes)
-    assert 0 < sizes[0] < sizes[1] / 8
+    assert 0 < sizes[0] < sizes[1] - (160_000 - 9_000) * x[0].nbytes
 
 
 def test_a_traced_mask_in_pytorch(device):

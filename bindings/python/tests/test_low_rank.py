@@ -115,7 +115,7 @@ def test_type3_takes_stacked_sets(place, target_lengths):
     assert_within(rustnufft.type3(put(X), put(VALUES), put(targets), TOL, **given), expected, TOL)
     back = [exact.type3(targets[to], found, X[part], -1) for part, to, found in zip(sets, own, parts, strict=True)]
     assert_within(plan.adjoint(put(expected)), np.concatenate(back, -1), TOL)
-    assert_within(plan._model.apply(put(expected), True), np.concatenate(back, -1), TOL)
+    assert_within(plan._state.model.apply(put(expected), True), np.concatenate(back, -1), TOL)
     with pytest.raises(ValueError, match="lengths needs as many"):
         plan.set_points(put(X), put(targets), lengths=[30, 40], target_lengths=[9])
 

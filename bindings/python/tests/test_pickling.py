@@ -52,10 +52,11 @@ def test_a_file_of_format_1_opens():
     check(*pickle.loads((Path(__file__).parent / "saved/format-1.pickle").read_bytes()), np.array)
 
 
-def test_a_file_of_format_2_opens():
-    """Release 0.1.0 wrote it: each kind of operator, with a method, its arguments and what that release gave."""
-    saved = pickle.loads((Path(__file__).parent / "saved/format-2.pickle").read_bytes())
-    assert len(saved) == 7
+@pytest.mark.parametrize(("version", "count"), [(2, 7), (3, 6)])
+def test_a_file_of_a_later_format_opens(version, count):
+    """Each has several kinds of operator, with a method, its arguments and what it gave when it was written."""
+    saved = pickle.loads((Path(__file__).parent / f"saved/format-{version}.pickle").read_bytes())
+    assert len(saved) == count
     for operator, method, arguments, result in saved:
         assert_within(getattr(operator, method)(*arguments), result, 2 * TOL)
 

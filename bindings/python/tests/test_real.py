@@ -73,8 +73,7 @@ def test_half_spectra_are_laid_out_as_rfft(length):
     expected = np.fft.ifft2(modes, image.shape, norm="forward")
     assert_within(plan.type2(modes, real=True), expected.real, 2e-10)
     assert_within(rustnufft.type2(grid, modes, 1e-10, **options | {"sign": 1}), expected, 2e-10)
-    with pytest.raises(ValueError, match="half a spectrum has no normal operator"):
-        plan.inverse(image)
+    assert_within(plan.normal_operator()(modes), plan.type1(expected), 4e-10)
 
 
 def test_a_spreader_finds_real_parts(place):

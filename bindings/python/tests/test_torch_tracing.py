@@ -134,6 +134,21 @@ def test_a_compiled_function_follows_new_shapes(dynamic, device):
             assert_within(*pair, 1e-8)
 
 
+def test_new_sizes_and_lengths_are_not_compiled_again(device):
+    def images(x, c, like, lengths):
+        modes = type1(x, c, like.shape, TOL, lengths=lengths)
+        return rustnufft.inverse(
+            x, type2(x, modes, TOL, lengths=lengths), like.shape, TOL, lengths=lengths, damping=1.0
+        )[0]
+
+    torch.compiler.reset()
+    function = torch.compile(images, fullgraph=True, backend="aot_eager", dynamic=True)
+    for step, (lengths, shape) in enumerate([([9, 21], (3, 4)), ([14, 11], (5, 3)), ([6, 13], (4, 7))]):
+        x, c = (torch.tensor(array[: sum(lengths)], device=device) for array in (X, exact.data(30)))
+        with torch.compiler.set_stance("fail_on_recompile" if step else "default"):
+            assert_within(function(x, c, torch.empty(shape), lengths), images(x, c, torch.empty(shape), lengths), 1e-8)
+
+
 def test_a_callback_breaks_the_graph_and_is_called(device):
     x, f = (tensor.detach() for tensor in inputs(device))
 
@@ -172,9 +187,11 @@ def test_opcheck(device):
         torch.library.opcheck(operator, torch.fx.node.map_arg(node.args, example))
 
 
-def test_cuda_graphs_of_a_compiled_plan(cuda):
+@pytest.mark.parametrize("home", ["cpu", "cuda"])
+def test_cuda_graphs_of_a_compiled_plan(cuda, home):
     torch.compiler.reset()
     x, f = (tensor.detach() for tensor in inputs(cuda))
+    x = x.to(home)
     plan = rustnufft.Plan(x, SHAPE, TOL)
     function = torch.compile(lambda f: plan.type1(plan.type2(f)), fullgraph=True, mode="reduce-overhead")
     for scale in (1, 2):

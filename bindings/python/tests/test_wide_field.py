@@ -176,3 +176,12 @@ def test_a_sharded_batch_and_its_gradient(axis_type):
     with jax.set_mesh(mesh):
         found = gradient(jax.device_put(images, jax.P("batch")))
     assert_within(found, field.type1(field.type2(images)), 1e-10)
+
+
+def test_the_inverse_finds_the_image(place):
+    uvw, image, flags = 4 * baselines(300), exact.data(2, 4, 5).real, exact.points(300, seed=2) > 2
+    field = rustnufft.WideField(place.put(uvw), (4, 5), PIXEL, 1e-10, flags=place.put(flags), **place.options)
+    visibilities = np.where(flags, np.nan, image.reshape(2, -1) @ matrix(uvw, (4, 5))[0].conj().T)
+    found, report = field.inverse(place.put(visibilities), residual=1e-9)
+    assert place.holds(found) and report.converged
+    assert_within(found, image, 1e-7)

@@ -12,16 +12,16 @@ kind. The relative l2 error is at most ``tol``.
 """
 
 from rustnufft import _native
-from rustnufft._cache import CacheInfo, cache_info
 from rustnufft._chunked import Accumulator, Evaluator
 from rustnufft._functions import type1, type2, type3
+from rustnufft._info import CacheInfo, PlanInfo, Report, cache_info
+from rustnufft._least_squares import SolveOptions
 from rustnufft._low_rank import LowRankPlan, off_resonance
 from rustnufft._native import GpuError, clear_cache, gpu_count, set_cache_limit
 from rustnufft._periodogram import lomb_scargle
-from rustnufft._plans import Plan, PlanInfo, Type3Plan
-from rustnufft._report import Report
-from rustnufft._settings import Options
-from rustnufft._solve import NormalOperator, density_weights, inverse
+from rustnufft._plans import Plan, Type3Plan
+from rustnufft._settings import Options, PlanOptions
+from rustnufft._solve import ModelOptions, NormalOperator, density_weights, inverse
 from rustnufft._spreader import Spreader
 from rustnufft._wide_field import WideField
 
@@ -33,11 +33,14 @@ __all__ = [
     "Evaluator",
     "GpuError",
     "LowRankPlan",
+    "ModelOptions",
     "NormalOperator",
     "Options",
     "Plan",
     "PlanInfo",
+    "PlanOptions",
     "Report",
+    "SolveOptions",
     "Spreader",
     "Type3Plan",
     "WideField",

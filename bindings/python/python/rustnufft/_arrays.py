@@ -1,11 +1,13 @@
-"""Checks the arguments that are arrays."""
+"""Checks the arguments that are arrays. Points may come in several axes, which the native half sees flattened."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rustnufft._kinds import Array, Kind, own
-from rustnufft._settings import Settings, Shape
+from rustnufft._settings import Shape
 
 
 def require(**arrays: object) -> None:
@@ -24,12 +26,7 @@ def batch_of(name: str, array: Array, own: Shape) -> Shape:
 
 def in_precision(kind: Kind, name: str, array: Array, double: bool) -> Array:
     """Real or complex as it came."""
-    return kind.narrowed(name, array, (kind.complex_type if kind.is_complex(array) else kind.real_type)(double))
-
-
-def as_multipliers(kind: Kind, name: str, array: Array, settings: Settings) -> Array:
-    """Weights or maps, which are not rounded to single precision if the arithmetic is in double."""
-    return in_precision(kind, name, array, settings.double or (settings.widened and kind.is_double(array)))
+    return kind.narrowed(name, array, kind.number_type(double, not kind.is_complex(array)))
 
 
 def on_host(name: str, given: Array, dtype: Any) -> Array:
@@ -39,3 +36,24 @@ def on_host(name: str, given: Array, dtype: Any) -> Array:
     if kind.is_complex(array) and np.dtype(dtype).kind != "c":
         raise TypeError(f"{name} is of {array.dtype}, but must be real")
     return kind.to_numpy(array).astype(dtype, casting="same_kind", copy=False)
+
+
+def flattened(kind: Kind, name: str, array: Array, axes: Shape) -> Array:
+    batch = batch_of(name, array, axes)
+    if len(axes) == 1:
+        return array
+    with kind.working_on(array):
+        return array.reshape(*batch, math.prod(axes))
+
+
+def unflattened(kind: Kind, compute: Callable[[Array | None], Array], axes: Shape, out: Array | None) -> Array:
+    """`compute` takes a flat `out`, and gives a flat result."""
+    if len(axes) <= 1:
+        return compute(out)
+    if out is None:
+        result = compute(None)
+        return result.reshape(*result.shape[:-1], *axes)
+    kind.require_mutable(out)
+    kind.require_writable(out)
+    compute(flattened(kind, "the elements of out", out, axes))
+    return out

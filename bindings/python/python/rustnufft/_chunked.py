@@ -9,12 +9,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from rustnufft import _native, _stored
-from rustnufft._arrays import batch_of, require
-from rustnufft._axes import axes_of, flattened, unflattened
-from rustnufft._coordinates import as_points, fitting
+from rustnufft._arrays import batch_of, flattened, require, unflattened
+from rustnufft._coordinates import as_geometry, axes_of, dimensions_of, fitting
 from rustnufft._eager import eager
-from rustnufft._execute import delivered, fill, native_data
-from rustnufft._held import Followed
+from rustnufft._execute import delivered, fill, native_data, native_geometry
+from rustnufft._held import Held, Watch
 from rustnufft._info import PlanInfo
 from rustnufft._kinds import NUMPY, Array, Kind, gather, own
 from rustnufft._settings import (
@@ -27,17 +26,10 @@ from rustnufft._settings import (
     as_sign,
     full_shape,
     name_of,
-    names_double,
     settle,
 )
 
 _POINTS_NEGATED_AT_ONCE = 1 << 22
-
-
-def info_of(handle: _native.Handle, shape: Shape) -> PlanInfo:
-    fields = handle.info()
-    fields.update(modes=shape, grid=tuple(fields["grid"]))
-    return PlanInfo(**fields)
 
 
 class _InChunks:
@@ -51,7 +43,7 @@ class _InChunks:
     @property
     def info(self) -> PlanInfo:
         """Its choices. `points` is how many it works on at a time, and `bytes` the most that it ever needs."""
-        return info_of(self._handle, self._shape)
+        return PlanInfo(**self._handle.info() | {"modes": self._shape})
 
     def __repr__(self) -> str:
         return f"<rustnufft.{type(self).__name__}: {self.info}>"
@@ -62,9 +54,14 @@ class _InChunks:
         common |= {"real": self._real, "half": settings.half}
         return _stored.packed({"arguments": {**own, **common, **_stored.options_of(settings, array)}})
 
-    def _points(self, kind: Kind, points: Array) -> Array:
+    def _chunk(self, points: Array, mask: Array | None, *data: Array) -> tuple[Kind, Shape, list[Array]]:
+        """The axes that the points came in, and then the data, the flat points and the flat mask."""
+        require(points=points)
+        kind, (*arrays, mask, points) = gather(*data, mask, coordinates=[points], fits=fitting(self._shape))
         kind.require_constant("points", points)
-        return as_points(kind, points, self._settings.band, self._settings.tol)[0]
+        kind.require_precision(self._settings.double)
+        as_shape(self._shape, dimensions_of(points))
+        return kind, axes_of(points), [*arrays, *as_geometry(kind, self._settings, points, None, mask)[::2]]
 
 
 class Accumulator(_InChunks):
@@ -96,7 +93,9 @@ class Accumulator(_InChunks):
     ) -> None:
         self._given_shape, self._dtype, self._real = as_shape(shape, np.size(shape)), name_of(dtype), bool(real)
         self._batch = tuple(as_count("batch length", length) for length in np.ravel(batch))
-        self._settings = settle(self._given_shape, names_double(dtype), None, tol, sign, order, options, None, half)
+        self._settings = settle(
+            self._given_shape, self._dtype in ("float64", "complex128"), None, tol, sign, order, options, None, half
+        )
         self._shape, sides = self._settings.shape or (), (self._dtype.startswith("float"), self._real)
         self._is_deterministic = self._settings.native().deterministic
         self._handle = _native.accumulator(self._settings.native(), as_count("batch", math.prod(self._batch)), sides)
@@ -104,43 +103,38 @@ class Accumulator(_InChunks):
         self._restored: Array | None = None
 
     @eager
-    def add(self, points: Array, values: Array) -> None:
+    def add(self, points: Array, values: Array, *, mask: Array | None = None) -> None:
         """Add points of shape (M, d) with values of shape (*batch, M), real or complex. An error changes nothing.
 
-        M may be any number, and the arrays may be memory maps. Each call passes over the grid, so it is best
-        given at least as many points as there are modes.
+        M may be any number, and the arrays may be memory maps. Under a memory limit each call passes over the grid, so
+        it is then best given at least as many points as there are modes.
         """
-        require(points=points, values=values)
-        kind, (values, points) = gather(values, coordinates=[points], fits=fitting(self._shape))
+        require(values=values)
+        kind, axes, (values, points, mask) = self._chunk(points, mask, values)
         kind.require_constant("values", values)
-        kind.require_precision(self._settings.double)
         if self._settings.lacks_determinism() and not self._is_deterministic:
             _alert_not_deterministic()
-        axes = axes_of(points)
         if batch_of("values", values, axes) != self._batch:
             raise ValueError(f"values have shape {tuple(values.shape)}, but need {(*self._batch, *axes)}")
-        if (is_real := self._dtype.startswith("float")) and kind.is_complex(values):
-            raise TypeError(
-                f"values are of {values.dtype}, but the accumulator is of {self._dtype}: give it a complex dtype"
-            )
-        values = native_data(kind, flattened(kind, "values", values, axes), self._settings, is_real or not self._real)
-        points, version = self._points(kind, points), self._handle.version()
+        if self._dtype.startswith("float") and kind.is_complex(values):
+            raise TypeError(f"values are of {values.dtype}, but the accumulator is real: give it a complex dtype")
+        values, version = flattened(kind, "values", values, axes), self._handle.version()
         like = kind.empty((0,), values.dtype, values)
         try:
-            self._add(kind, points, values)
+            self._add(kind, points, values, mask)
         except BaseException:
             # Ctrl-C near the end of the native call is raised only after it, and the chunk is then taken out again.
-            if self._handle.version() != version:
-                with kind.working_on(values):
-                    for first in range(0, points.shape[0], _POINTS_NEGATED_AT_ONCE):
-                        part = slice(first, first + _POINTS_NEGATED_AT_ONCE)
-                        self._add(kind, points[part], -values[..., part])
+            with kind.working_on(values):
+                for first in range(0, len(points) * (self._handle.version() != version), _POINTS_NEGATED_AT_ONCE):
+                    part = slice(first, first + _POINTS_NEGATED_AT_ONCE)
+                    self._add(kind, points[part], -1.0 * values[..., part], None if mask is None else mask[part])
             raise
         self._like = kind, like
 
-    def _add(self, kind: Kind, points: Array, values: Array) -> None:
-        capsules = kind.capsule(points), kind.capsule(values)
-        kind.with_room(lambda: self._handle.add(kind.stream(values), *capsules))
+    def _add(self, kind: Kind, points: Array, values: Array, mask: Array | None) -> None:
+        given = native_data(kind, values, self._settings, self._dtype.startswith("float") or not self._real)
+        geometry = native_geometry(kind, points, None, mask, None, None)
+        kind.with_room(lambda: self._handle.add(kind.stream(values), geometry, given))
 
     @eager
     def modes(self, *, out: Array | None = None) -> Array:
@@ -201,37 +195,34 @@ class Evaluator(_InChunks):
         self._shape, self._batch = as_shape(modes.shape[-rank:], rank), tuple(modes.shape[:-rank])
         band, double, self._real = full_shape(self._shape, half), kind.is_double(modes), bool(real)
         self._settings = settle(band, double, kind.gpu(modes), tol, -as_sign(sign), order, options, None, half)
-        followed = Followed().with_given({"modes": modes}, rank)
-        kept = modes if followed.sources else kind.copy(modes)
-        settings, modes = self._settings.native(), native_data(kind, modes, self._settings, takes_real=True)
-        handle = kind.with_room(
-            lambda: _native.evaluator(settings, kind.stream(modes), kind.capsule(modes), self._real)
-        )
-        self._handle, self._modes, self._followed = handle, kept, followed
+        settings, given = self._settings.native(), native_data(kind, modes, self._settings)
+        self._handle = kind.with_room(lambda: _native.evaluator(settings, kind.stream(modes), given, self._real))
+        self._modes = Held("modes", modes, modes, settings.threads)
+        self._modes.get()
+        self._watch = Watch([self._modes], settings.threads)
 
     @eager
-    def __call__(self, points: Array, *, out: Array | None = None) -> Array:
+    def __call__(self, points: Array, *, mask: Array | None = None, out: Array | None = None) -> Array:
         """The values at points of shape (M, d), of shape (*batch, M), of the points' kind and on their device.
 
         M may be any number, and the points and `out` may be memory maps. A refused point leaves `out` as it was.
         """
-        require(points=points)
-        if self._followed.variables() or self._followed.has_changed():
+        if self._modes.is_variable or not self._watch.unless_changed():
             self.__setstate__(self.__getstate__())
-        kind, (points,) = gather(coordinates=[points], fits=fitting(self._shape))
-        kind.require_precision(self._settings.double)
-        axes, points = axes_of(points), self._points(kind, points)
+        kind, axes, (points, mask) = self._chunk(points, mask)
+        geometry, shape = native_geometry(kind, points, None, mask, None, None), (*self._batch, points.shape[0])
 
         def call(stream: Any, output: object) -> None:
-            kind.with_room(lambda: self._handle.apply(stream, True, kind.capsule(points), output))
+            kind.with_room(lambda: self._handle.evaluate(stream, geometry, output))
 
-        shape = (*self._batch, points.shape[0])
         return unflattened(
             kind, lambda out: fill(kind, self._settings, call, points, shape, out, [points], self._real), axes, out
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._state(self._modes, -self._settings.sign, modes=self._modes, dimensions=len(self._shape))
+        return self._state(
+            self._modes.array, -self._settings.sign, modes=self._modes.array, dimensions=len(self._shape)
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = _stored.unpacked(state)

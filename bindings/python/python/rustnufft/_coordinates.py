@@ -1,36 +1,46 @@
-"""Converts points and targets, and refuses those that the conversion would move too far."""
+"""Converts points, targets and masks, and refuses coordinates that the conversion would move too far."""
 
+import math
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from rustnufft._kinds import Array, Kind
-from rustnufft._settings import Shape, as_shape
+from rustnufft._settings import Settings, Shape
+
+Geometry: TypeAlias = tuple[Array, Array | None, Array | None]
+"""The points, the targets and the mask."""
 
 _SHARE_OF_THE_TOLERANCE = 0.25
 # An integer and its nearest float differ by at most 1024, so their lowest bits tell by how much.
 _LOW_BITS = 4096
 
 
-def as_points(kind: Kind, points: Array, shape: int | Sequence[int], tol: float) -> tuple[Array, Shape]:
-    """For types 1 and 2, with the shape of the modes."""
+def as_geometry(kind: Kind, settings: Settings, points: Array, targets: Array | None, mask: Array | None) -> Geometry:
+    """Floats of shape (M, d) and (K, d), and booleans of shape (M,)."""
+    if mask is not None:
+        if "bool" not in str(mask.dtype) or tuple(mask.shape) != axes_of(points):
+            found = f"is of {mask.dtype} with shape {tuple(mask.shape)}"
+            raise ValueError(f"mask {found}, but must be of booleans, with shape {axes_of(points)}")
+        with kind.working_on(mask):
+            mask = mask.reshape(-1)
     points, moved = _converted(kind, "points", points)
-    shape = as_shape(shape, points.shape[1])
-    if moved is not None:
-        points = _unless_moved(kind, "points", points, moved, [length // 2 for length in shape], tol)
-    return points, shape
-
-
-def as_points_and_targets(kind: Kind, points: Array, targets: Array, tol: float) -> tuple[Array, Array]:
-    points, points_moved = _converted(kind, "points", points)
+    if targets is None:
+        if moved is not None:
+            periods = settings.periods or [math.tau] * len(settings.band)
+            highest = [length // 2 * math.tau / period for length, period in zip(settings.band, periods, strict=False)]
+            points = _unless_moved(kind, "points", points, _kept(kind, moved, mask), highest, settings.tol)
+        return points, None, mask
     targets, targets_moved = _converted(kind, "targets", targets)
     if targets.shape[1] != points.shape[1]:
         raise ValueError(f"targets have {targets.shape[1]} coordinates and points {points.shape[1]}: they must agree")
-    if points_moved is not None and targets.shape[0]:
-        points = _unless_moved(kind, "points", points, points_moved, _largest(kind, targets), tol)
+    if moved is not None and targets.shape[0]:
+        points = _unless_moved(kind, "points", points, _kept(kind, moved, mask), _largest(kind, targets), settings.tol)
     if targets_moved is not None and points.shape[0]:
-        targets = _unless_moved(kind, "targets", targets, targets_moved, _largest(kind, points), tol)
-    return points, targets
+        largest = _largest(kind, _kept(kind, points, mask))
+        targets = _unless_moved(kind, "targets", targets, targets_moved, largest, settings.tol)
+    return points, targets, mask
 
 
 def fitting(shape: int | Sequence[int]) -> Callable[[int, int], bool]:
@@ -38,8 +48,20 @@ def fitting(shape: int | Sequence[int]) -> Callable[[int, int], bool]:
     return lambda _, dimensions: dimensions == np.size(shape)
 
 
-def dimensions_of(coordinates: Array) -> int:
-    return int(coordinates.shape[-1]) if coordinates.ndim > 1 else 1
+def axes_of(coordinates: Array | None) -> Shape:
+    """The shape of one value for each."""
+    return () if coordinates is None else tuple(coordinates.shape[:-1] if coordinates.ndim > 1 else coordinates.shape)
+
+
+def dimensions_of(array: Array, name: str = "points") -> int:
+    if array.ndim != 1 and not (array.ndim and 1 <= array.shape[-1] <= 3):
+        raise ValueError(f"{name} have shape {tuple(array.shape)}, but need (M, d) with d from 1 to 3, or (M,)")
+    return int(array.shape[-1]) if array.ndim > 1 else 1
+
+
+def _kept(kind: Kind, rows: Array, mask: Array | None) -> Array:
+    with kind.on_device_of(rows):
+        return rows if mask is None else kind.xp.where(mask[:, None], rows, 0)
 
 
 def _converted(kind: Kind, name: str, array: Array) -> tuple[Array, Array | None]:
@@ -48,11 +70,9 @@ def _converted(kind: Kind, name: str, array: Array) -> tuple[Array, Array | None
         return array, None
     if kind.is_complex(array):
         raise TypeError(f"{name} are of {array.dtype}: coordinates must be real")
-    if array.ndim != 1 and not (array.ndim and 1 <= array.shape[-1] <= 3):
-        raise ValueError(f"{name} have shape {tuple(array.shape)}, but need (M, d) with d from 1 to 3, or (M,)")
-    if array.ndim != 2:
+    if (dimensions := dimensions_of(array, name)) and array.ndim != 2:
         with kind.working_on(array):
-            array = array.reshape(-1, dimensions_of(array))
+            array = array.reshape(-1, dimensions)
     held = kind.cast(array, kind.real_type(kind.is_double(array)))
     if held is array or array.dtype.itemsize < held.dtype.itemsize or not array.shape[0]:
         return held, None

@@ -7,48 +7,19 @@ from rustnufft._kinds.base import Array, Kind, Stream
 from rustnufft._settings import Settings, Shape
 
 
-def native_data(kind: Kind, data: Array, settings: Settings, takes_real: bool = False) -> Array:
-    """Values or modes as the native half reads them."""
-    # Type 3 may need a complex copy. On a GPU only the framework can allocate that while a graph is captured.
-    stays_real = takes_real and not kind.is_complex(data) and (settings.shape is not None or kind.gpu(data) is None)
-    dtype = kind.number_type(settings.computes_in_double, stays_real)
-    # Long doubles are rounded unasked. Rounding to single is asked for, and checking it would wait for a GPU.
-    return kind.narrowed("the data", data, dtype) if settings.double else kind.cast(data, dtype)
+def native_data(kind: Kind, data: Array, settings: Settings, takes_real: bool = True) -> object:
+    """The capsule of values or modes, as the native half reads them."""
+    dtype = kind.number_type(settings.computes_in_double, takes_real and not kind.is_complex(data))
+    if data.dtype != dtype:
+        # Long doubles are rounded unasked. Rounding to single is asked for, and checking it would wait for a GPU.
+        data = kind.narrowed("the data", data, dtype) if settings.double else kind.cast(data, dtype)
+    return kind.capsule(data)
 
 
-def new_result(kind: Kind, shape: Shape, dtype: Any, like: Array) -> Array:
-    """Memory for the native half to fill."""
-    return kind.empty(shape, dtype, like)
-
-
-def execute(
-    kind: Kind,
-    settings: Settings,
-    call: Callable[[Stream, object, object], None],
-    data: Array,
-    shape: Shape,
-    out: Array | None,
-    coordinates: Iterable[Array | None] = (),
-    takes_real: bool = True,
-    real: bool = False,
-) -> Array:
-    """`call` takes the stream and the capsules of the input and the output, which has this shape and may be `real`."""
-    dtype, native_dtype = kind.number_type(settings.double, real), kind.number_type(settings.computes_in_double, real)
-    widened = native_dtype is not dtype
-    if out is not None:
-        _check(kind, out, shape, dtype, data)
-        if any(array is not None and kind.overlaps(out, array) for array in (data, *coordinates)):
-            raise ValueError("out overlaps an input: give it memory of its own")
-    if data.dtype != native_dtype:
-        data = native_data(kind, data, settings, takes_real)
-    result = new_result(kind, shape, native_dtype, data) if out is None or widened else out
-    call(kind.stream(data), kind.capsule(data), kind.output_capsule(result))
-    if out is None:
-        return kind.cast(result, dtype) if widened else result
-    if widened:
-        kind.assign(out, result)
-    kind.note_written(out)
-    return out
+def native_geometry(kind: Kind, points: Array, targets: Array | None, mask: Array | None, *lengths: Any) -> Any:
+    """Where the samples lie. The lengths are those of the sets of points, and of those of targets."""
+    of_mask = None if mask is None else kind.capsule(mask.view(kind.xp.uint8))
+    return kind.capsule(points), None if targets is None else kind.capsule(targets), of_mask, *lengths
 
 
 def fill(
@@ -58,20 +29,19 @@ def fill(
     like: Array,
     shape: Shape,
     out: Array | None,
-    inputs: Iterable[Array] = (),
+    inputs: Iterable[Array | None] = (),
     real: bool = False,
 ) -> Array:
-    """As `execute`, for a call that has its inputs already. The result is where `like` is."""
-    dtypes = kind.real if real else kind.complex
-    dtype, native_dtype = dtypes[settings.double], dtypes[settings.computes_in_double]
+    """`call` takes the stream and the capsule of the output, which has this shape and is where `like` is."""
+    dtype, native_dtype = kind.number_type(settings.double, real), kind.number_type(settings.computes_in_double, real)
     if out is not None:
         _check(kind, out, shape, dtype, like)
-        if any(kind.overlaps(out, array) for array in inputs):
+        if any(array is not None and kind.overlaps(out, array) for array in inputs):
             raise ValueError("out overlaps an input: give it memory of its own")
-    result = new_result(kind, shape, native_dtype, like) if out is None or settings.widened else out
+    result = kind.empty(shape, native_dtype, like) if out is None or native_dtype is not dtype else out
     call(kind.stream(like), kind.output_capsule(result))
     if result is not out:
-        return delivered(kind, kind.cast(result, dtype), out)
+        return delivered(kind, result if native_dtype is dtype else kind.cast(result, dtype), out)
     kind.note_written(out)
     return out
 

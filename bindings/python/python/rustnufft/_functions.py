@@ -1,19 +1,16 @@
 """The three transforms in one call each, on cached plans."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
-from rustnufft import _autodiff
-from rustnufft._arrays import batch_of, require
-from rustnufft._axes import axes_of, flattened, unflattened
-from rustnufft._coordinates import as_points, as_points_and_targets, dimensions_of, fitting
+from rustnufft._arrays import flattened, require, unflattened
+from rustnufft._autodiff.linear import transform
+from rustnufft._coordinates import Geometry, as_geometry, axes_of, dimensions_of, fitting
 from rustnufft._eager import eager_unless_tensors
-from rustnufft._execute import delivered
 from rustnufft._kinds import Array, Kind, gather
-from rustnufft._mask import masked, without_padding
-from rustnufft._settings import Options, Order, as_sets, as_sign, full_shape, settle
+from rustnufft._settings import Options, Order, Settings, as_sets, as_shape, as_sign, full_shape, settle
 from rustnufft._transform import Transform
 
 
@@ -57,14 +54,9 @@ def type1(
     """
     require(points=points, values=values)
     kind, (values, mask, points) = gather(values, mask, coordinates=[points], fits=fitting(shape))
-    if mask is not None:
-        points, mask = without_padding(kind, points, mask)
-    axes = axes_of(points)
-    points, shape = as_points(kind, points, shape, tol)
-    values = flattened(kind, "values", values, axes)
-    settings = settle(shape, kind.is_double(values), kind.home(values, options), tol, sign, order, options, None, half)
-    transform = Transform(settings, False, bool(real), *as_sets(lengths, points.shape[0]))
-    return _run(kind, transform, values, points, None, mask, out)
+    shape, home = as_shape(shape, dimensions_of(points)), kind.home(values, options)
+    settings = settle(shape, kind.is_double(values), home, tol, sign, order, options, None, half)
+    return _run(kind, (settings, False, bool(real)), values, (points, None, mask), (lengths, None), out)
 
 
 @eager_unless_tensors
@@ -97,16 +89,11 @@ def type2(
     kind, (modes, mask, points) = gather(
         modes, mask, coordinates=[points], fits=lambda _, rank: rank + (lengths is not None) <= np.ndim(modes)
     )
-    if mask is not None:
-        points, mask = without_padding(kind, points, mask)
-    axes = axes_of(points)
-    points, shape = as_points(kind, points, full_shape(tuple(modes.shape[-dimensions_of(points) :]), half), tol)
-    double, home = kind.is_double(modes), kind.home(modes, options)
-    settings = settle(shape, double, home, tol, -as_sign(sign), order, options, None, half)
-    transform = Transform(settings, True, bool(real), *as_sets(lengths, points.shape[0]))
-    if lengths is not None:
-        batch_of("modes", modes, (*transform.set_axes, *(settings.shape or ())))
-    return unflattened(kind, lambda out: _run(kind, transform, modes, points, None, mask, out), axes, out)
+    shape = as_shape(full_shape(tuple(modes.shape[-dimensions_of(points) :]), half), dimensions_of(points))
+    settings = settle(
+        shape, kind.is_double(modes), kind.home(modes, options), tol, -as_sign(sign), order, options, None, half
+    )
+    return _run(kind, (settings, True, bool(real)), modes, (points, None, mask), (lengths, None), out)
 
 
 @eager_unless_tensors
@@ -139,27 +126,19 @@ def type3(
     kind, (values, mask, points, targets) = gather(
         values, mask, coordinates=[points, targets], fits=lambda count, _: np.shape(values)[-1:] == (count,)
     )
-    if mask is not None:
-        points, mask = without_padding(kind, points, mask)
-    point_axes, target_axes = axes_of(points), axes_of(targets)
-    points, targets = as_points_and_targets(kind, points, targets, tol)
-    values = flattened(kind, "values", values, point_axes)
     settings = settle(None, kind.is_double(values), kind.home(values, options), tol, sign, "centered", options)
-    transform = Transform(settings, False, False, *as_sets(lengths, points.shape[0], target_lengths, targets.shape[0]))
-    return unflattened(kind, lambda out: _run(kind, transform, values, points, targets, mask, out), target_axes, out)
+    return _run(kind, (settings, False, False), values, (points, targets, mask), (lengths, target_lengths), out)
 
 
-def _run(
-    kind: Kind,
-    transform: Transform,
-    data: Array,
-    points: Array,
-    targets: Array | None,
-    mask: Array | None,
-    out: Array | None,
-) -> Array:
-    if mask is None:
-        return _autodiff.transform(kind, transform, data, points, targets, out)
-    if transform.lengths is not None:
-        raise ValueError("mask and lengths cannot be combined: give the lengths of the sets without their padding")
-    return delivered(kind, masked(kind, transform, data, points, targets, mask), out)
+def _run(kind: Kind, way: tuple[Settings, bool, bool], data: Array, given: Geometry, lengths: Any, out: Array) -> Array:
+    """`way` has the first fields of a `Transform`, and the lengths are those of the points and of the targets."""
+    points, targets, mask = as_geometry(kind, way[0], *given)
+    call = Transform(
+        *way, *as_sets(lengths[0], points.shape[0], lengths[1], 0 if targets is None else targets.shape[0])
+    )
+    if call.to_points:
+        call.check(data, points, targets)
+    else:
+        data = flattened(kind, "values", data, axes_of(given[0]))
+    axes = axes_of(given[0] if call.to_points else given[1])
+    return unflattened(kind, lambda out: transform(kind, call, data, (points, targets, mask), out), axes, out)

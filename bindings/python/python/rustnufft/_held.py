@@ -4,94 +4,79 @@ An operator takes an array's numbers when it is given them. It copies a small ar
 reference and a digest, and so finds any change if it needs the numbers again. It follows a parameter of PyTorch.
 """
 
-from __future__ import annotations
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
-
+from rustnufft import _native
+from rustnufft._eager import eager
 from rustnufft._kinds import Array, gather, is_axes, kind_of
 
 
-def held(array: Array, threads: int | None) -> tuple[Array, int | None]:
-    """What to keep, with its digest if it is only borrowed."""
-    kind = kind_of(array)
-    return kind.kept(array), kind.digest(array, threads) if kind.is_borrowed(array) else None
+class Held:
+    """One array of an operator, from what the caller has `given`: an array or a tuple of them. `array` is its checked form."""
+
+    def __init__(self, name: str, given: Any, array: Array, threads: int | None = None) -> None:
+        parts, kind = given if is_axes(given) else (given,), kind_of(array)
+        self.followed = [part for part in parts if kind_of(part).stamp(part) is not None]
+        self.is_variable = any(kind_of(part).is_variable(part) for part in self.followed or [array])
+        self.array, self._name, self._threads = array if self.followed else kind.kept(array), name, threads
+        self._digest = kind.digest(array, threads) if kind.is_borrowed(array) else None
+        self.source: Any = given if self.followed else None
+        """What a copy of the operator is given, so that it follows the same parameters."""
+        if self.followed and is_axes(given):
+            pairs = zip(parts, gather(*parts, move=True)[1], strict=True)
+            self.source = tuple(kind.kept(one) if kind_of(part).stamp(part) is None else part for part, one in pairs)
+
+    def get(self) -> Array:
+        """The numbers that count now, in an array that nobody else changes during a call."""
+        if self._digest is not None:
+            self._reclaim()
+        if self.source is None:
+            return self.array
+        array = self.source
+        if type(array) is tuple:
+            kind, parts = gather(*array, move=True)
+            array = kind.xp.stack(parts, -1 if len(parts) == self.array.shape[-1] else 0)
+        return kind_of(array).cast(array, self.array.dtype).reshape(self.array.shape)
+
+    @eager
+    def _reclaim(self) -> None:
+        kind = kind_of(self.array)
+        if kind.digest(copy := kind.copy(self.array), self._threads) != self._digest:
+            raise RuntimeError(
+                f"this needs the {self._name} that the operator was given, but that array has been changed in place: "
+                "set it again, or give the operator a copy"
+            )
+        self.array, self._digest = copy, None
 
 
-def reclaimed(name: str, array: Array, digest: int, threads: int | None) -> Array:
-    """A copy of a borrowed array, which must still have the numbers that it was given with."""
-    kind = kind_of(array)
-    if kind.digest(copy := kind.copy(array), threads) != digest:
-        raise RuntimeError(
-            f"this needs the {name} that the operator was given, but that array has been changed in place: "
-            "set it again, or give the operator a copy"
-        )
-    return copy
+class Watch:
+    """Tells whether the frozen parameters, whose numbers a native operator holds, have changed or thawed."""
 
+    def __init__(self, held: Iterable[Held], threads: int | None) -> None:
+        self.parts = [part for one in held if not one.is_variable for part in one.followed]
+        if self.parts:
+            self._digester = _native.Digester(threads)
+            self._stamps, self._digest = self._stamped(), self._digested(None)[0]
 
-class Source(NamedTuple):
-    """How one of an operator's arrays comes from arrays that it follows, and from constants. Pickles hold its fields."""
+    @eager
+    def unless_changed(self, work: Callable[[], Any] = lambda: True) -> Any:
+        """The result of `work`, or `None` if they have.
 
-    form: str
-    """One "array"; the "axes" or "rows" of coordinates; or the "squares" of one part's magnitudes, times any other."""
-    parts: tuple[Array, ...]
-
-    @staticmethod
-    def of(form: str, *parts: Array) -> Source | None:
-        """`None` if no part is followed."""
-        if not any(kind_of(part).is_followed(part) for part in parts):
+        A stamp misses a write through `.data`, so their digest is taken too. A GPU takes it beside the work, and so
+        never idles while the host waits for it. A capture forbids that wait, and goes by the stamps.
+        """
+        if not self.parts:
+            return work()
+        if self._stamped() != self._stamps:
             return None
-        kind, moved = gather(*parts, move=True)
-        pairs = zip(parts, moved, strict=True)
-        return Source(form, tuple(part if kind_of(part).is_followed(part) else kind.kept(one) for part, one in pairs))
+        digest, result = self._digested(work)
+        return result if digest in (None, self._digest) else None
 
-    def value(self) -> Array:
-        if self.form == "array":
-            return self.parts[0]
-        kind, parts = gather(*self.parts, move=True)
-        if self.form != "squares":
-            return kind.xp.stack(parts, -1 if self.form == "axes" else 0)
-        squares = kind.multiply(kind.conj(parts[0]), parts[0]).real.reshape(-1)
-        return squares * parts[1].reshape(-1) if len(parts) > 1 else squares
+    def _stamped(self) -> list[object]:
+        return [kind_of(part).stamp(part) for part in self.parts]
 
-
-class Followed(NamedTuple):
-    """The arrays that an operator follows, by name."""
-
-    sources: Mapping[str, Source] = {}
-    stamps: Mapping[str, tuple[object, ...]] = {}
-    """Of the parts of each frozen one, whose numbers the native half holds. The others are read in each call."""
-
-    def with_given(self, given: Mapping[str, Any], dimensions: int) -> Followed:
-        """With these of the caller's arrays, or sources, in the place of any of the same names."""
-        sources = {name: source for name, source in self.sources.items() if name not in given}
-        stamps = {name: stamp for name, stamp in self.stamps.items() if name not in given}
-        for name, array in given.items():
-            if (source := _source_of(array, dimensions)) is not None:
-                sources[name] = source
-                if None not in (stamp := tuple(kind_of(part).stamp(part) for part in source.parts)):
-                    stamps[name] = stamp
-        return Followed(sources, stamps)
-
-    def variables(self) -> set[str]:
-        return set(self.sources) - set(self.stamps)
-
-    def has_changed(self) -> bool:
-        """Whether a frozen one has, or is no longer frozen."""
-        return any(
-            kind_of(part).has_changed(part, stamp)
-            for name, stamps in self.stamps.items()
-            for part, stamp in zip(self.sources[name].parts, stamps, strict=True)
-        )
-
-    def as_given(self) -> dict[str, Any]:
-        """Each as an argument from which an operator would follow it."""
-        return {name: parts[0] if form == "array" else parts for name, (form, parts) in self.sources.items()}
-
-
-def _source_of(given: Any, dimensions: int) -> Source | None:
-    if isinstance(given, Source):
-        return given
-    if is_axes(given):
-        return Source.of("axes" if len(given) == dimensions else "rows", *given)
-    return Source("array", (given,)) if kind_of(given).is_followed(given) else None
+    def _digested(self, work: Callable[[], Any] | None) -> tuple[int | None, Any]:
+        kind = kind_of(self.parts[0])
+        stream = next(filter(None, map(kind.stream, self.parts)), None)
+        return self._digester.digest(stream, [kind.digestible(part) for part in self.parts], work)

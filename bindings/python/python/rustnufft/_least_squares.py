@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
 
 import numpy as np
 
-from rustnufft import _autodiff
-from rustnufft._arrays import batch_of, in_precision
+from rustnufft._arrays import batch_of, flattened, in_precision
+from rustnufft._info import Report, report_of
 from rustnufft._kinds import NUMPY, Array, Kind, gather, kind_of
-from rustnufft._model import Model
-from rustnufft._report import Report, report_of
+from rustnufft._model import ARRAYS, Model
 from rustnufft._settings import as_count
 from rustnufft._system import Operands, System
 
@@ -18,45 +17,64 @@ from rustnufft._system import Operands, System
 _MODERATE = 1e8
 
 
-class Choices(NamedTuple):
-    """The arguments that every solve has, which `rustnufft.inverse` describes."""
+class SolveOptions(TypedDict, total=False):
+    """Keyword options of every solve.
+
+    Attributes:
+        real: Find the best real modes, such as an image, on half the grid. `prior` and `start` must then be real.
+        damping: One number, or one for each mode in a shape that broadcasts to theirs. The default is 0.
+        prior: What the damping pulls towards, of the result's shape. The default is zeros.
+        max_iterations: The default is 100, and then not converging gives a warning.
+        residual: The relative residual at which to stop. The default is 10 * tol, and at most 1e-2,
+            or at most 1e-5 if `max_iterations` is given.
+        start: The first guess, which is not changed. The default is the prior.
+        callback: Gets a `Report` after each iteration, and stops the solver by returning true.
+    """
 
     real: bool
     damping: Any
     prior: Array | None
-    start: Array | None
     max_iterations: int | None
     residual: float | None
+    start: Array | None
+    callback: Callable[[Report], object] | None
 
 
-def least_squares(
-    kind: Kind,
-    model: Model,
-    data: Array,
-    choices: Choices,
-    callback: Callable[[Report], object] | None,
-    of_values: bool = True,
-) -> tuple[Array, Report]:
-    """The model is that of a normal operator. Its arrays, the flat data, the prior and the start are of this kind."""
-    system, operands = posed(kind, model, data, choices, of_values)
+SOLVE_OPTIONS = sorted(SolveOptions.__optional_keys__)
+
+
+def least_squares(kind: Kind, system: System, operands: Operands, options: SolveOptions) -> tuple[Array, Report]:
     if not is_traced(kind, operands):
-        with kind.working_on(data):
-            modes, status = system.run(kind, operands, callback, NUMPY)
+        with kind.working_on(operands.data):
+            modes, status = system.run(kind, operands, options.get("callback"), NUMPY)
         return modes, report_of(NUMPY, status)
-    if callback is not None:
+    if options.get("callback") is not None:
         raise TypeError("inverse takes no callback while it is traced or differentiated")
-    modes, status = _autodiff.solve(kind, system, _balanced(kind, system, for_rules(kind, system, operands)))
+    # A framework is imported only after the caller has imported it.
+    if kind.name == "PyTorch":
+        from rustnufft._autodiff.torch.solve import apply
+    else:
+        from rustnufft._autodiff.jax.solve import apply
+    modes, status = apply(system, _balanced(kind, system, for_rules(kind, system, operands)))
     return modes, report_of(kind, status)
 
 
-def posed(kind: Kind, model: Model, data: Array, choices: Choices, of_values: bool) -> tuple[System, Operands]:
-    """The native half checks the numbers, in the same way whether or not the call is traced."""
-    settings, (real, damping, prior, start, limit, residual) = model.settings, choices
+def posed(
+    kind: Kind, model: Model, arrays: list[Array], options: Any, of_values: bool = True
+) -> tuple[Kind, System, Operands]:
+    """The arrays are the data, the prior and the start. The native half checks the numbers, traced or not."""
+    for name in options:
+        if name not in SOLVE_OPTIONS:
+            raise TypeError(f"unknown option {name!r}: the options of a solve are {SOLVE_OPTIONS}")
+    settings, (data, prior, start), real = model.settings, arrays, bool(options.get("real"))
     kind.require_precision(settings.double)
+    data = flattened(kind, "values", data, model.axes[0]) if of_values else data
     batch = batch_of(*(("values", data, model.values_shape) if of_values else ("modes", data, model.modes_shape)))
     shape, dtype = (*batch, *model.modes_shape), kind.number_type(settings.double, real)
 
-    def as_modes(name: str, modes: Array) -> Array:
+    def as_modes(name: str, modes: Array | None) -> Array:
+        if modes is None:
+            return None
         if tuple(modes.shape) != shape:
             raise ValueError(f"{name} has shape {tuple(modes.shape)}, but needs {shape}")
         if real and kind.is_complex(modes):
@@ -67,30 +85,12 @@ def posed(kind: Kind, model: Model, data: Array, choices: Choices, of_values: bo
         data = as_modes("the right side", data)
     elif settings.double:
         data = in_precision(kind, "the data", data, True)
-    if residual is None and settings.widened:
-        # The native half is asked for a tighter tolerance, from which its default would follow.
-        residual = 10 * settings.tol
-    limit = None if limit is None else as_count("max_iterations", limit)
-    system = System(
-        settings,
-        model.lengths,
-        limit,
-        None if residual is None else float(residual),
-        bool(real),
-        of_values,
-        serial=model.serial,
-    )
-    return system, Operands(
-        data,
-        None if prior is None else as_modes("prior", prior),
-        None if start is None else as_modes("start", start),
-        _as_damping(kind, model, damping, data),
-        model.points,
-        model.weights,
-        model.maps,
-        model.point_maps,
-        model.mode_maps,
-    )
+    limit, residual = options.get("max_iterations"), options.get("residual")
+    stop = None if limit is None else as_count("max_iterations", limit), None if residual is None else float(residual)
+    system = System(settings, model.lengths, *stop, real, of_values, serial=model.serial)
+    damping = _as_damping(kind, model, options.get("damping", 0.0), data)
+    of_model = (getattr(model, name) for name in ARRAYS if name != "targets")
+    return kind, system, Operands(data, as_modes("prior", prior), as_modes("start", start), damping, *of_model)
 
 
 def is_traced(kind: Kind, operands: Operands) -> bool:
@@ -130,7 +130,7 @@ def _balanced(kind: Kind, system: System, operands: Operands) -> Operands:
 
     The native half needs none of this, but the framework multiplies by them for the derivatives.
     """
-    xp, (data, damping, weights, maps) = kind.xp, (operands.data, operands.damping, operands.weights, operands.maps)
+    xp, (data, damping, weights) = kind.xp, (operands.data, operands.damping, operands.weights)
 
     def peak(array: Array) -> Array:
         return kind.cast(abs(kind.detached(array)).max(), damping.dtype)
@@ -139,14 +139,15 @@ def _balanced(kind: Kind, system: System, operands: Operands) -> Operands:
         is_extreme = ((size < 1 / _MODERATE) | (size > _MODERATE)) & xp.isfinite(size) & xp.isfinite(1 / size)
         return xp.where(is_extreme, 1 / size, 1)
 
-    if any(array is not None and 0 in array.shape for array in (weights, maps)):
+    if 0 in operands.points.shape or 0 in data.shape:
         return operands
     heaviest = 1.0 if weights is None else peak(weights)
-    if maps is not None:
-        scale = towards_one(xp.maximum(peak(maps), peak(damping) ** 0.5 / heaviest**0.5))
-        maps, damping = scale * maps, scale * (scale * damping)
-        data = scale * (data if system.of_values else scale * data)
+    for name in ("maps", "stacked_maps", "point_weights"):
+        if (factors := getattr(operands, name)) is not None:
+            scale = towards_one(xp.maximum(peak(factors), peak(damping) ** 0.5 / heaviest**0.5))
+            operands, damping = operands._replace(**{name: scale * factors}), scale * (scale * damping)
+            data = scale * (data if system.of_values else scale * data)
     if weights is not None:
         scale = towards_one(xp.maximum(heaviest, peak(damping)))
         weights, damping, data = scale * weights, scale * damping, data if system.of_values else scale * data
-    return operands._replace(data=data, damping=damping, weights=weights, maps=maps)
+    return operands._replace(data=data, damping=damping, weights=weights)

@@ -7,18 +7,13 @@ import numpy as np
 
 from rustnufft import _native
 from rustnufft._arrays import on_host, require
-from rustnufft._axes import axes_of
-from rustnufft._coordinates import as_points, fitting
 from rustnufft._eager import eager
-from rustnufft._info import Described
-from rustnufft._kinds import NUMPY, Array, gather, own
-from rustnufft._model import Model
-from rustnufft._operator import as_maps, home
-from rustnufft._settings import Options, Order, Shape, as_lengths, names_double, settle
-from rustnufft._terms import with_terms
+from rustnufft._kinds import NUMPY, Array, own
+from rustnufft._plans import Transforms
+from rustnufft._settings import PlanOptions, names_double
 
 
-class LowRankPlan(Described):
+class LowRankPlan(Transforms):
     """Type 2 as ``sum(point_maps[k] * type2(maps * mode_maps[k] * modes) for k)``, and its adjoint.
 
     `NormalOperator` and `inverse` take the same maps. `Plan` describes the other arguments.
@@ -28,7 +23,7 @@ class LowRankPlan(Described):
         mode_maps: Shape (K, *shape), as from `off_resonance`. Without them each term has modes of its own,
             of shape (..., K, *shape): the coefficients of a subspace whose basis is `point_maps`.
         maps: Coil maps, of shape (C, *shape). The values then have shape (..., C, M).
-        lengths: As for a `Plan`. The sets share the `mode_maps`, which must be given.
+        **options: Any sets of `lengths` share the `mode_maps`, which must then be given.
     """
 
     # Pickles name the class by this module, wherever it is defined.
@@ -45,39 +40,12 @@ class LowRankPlan(Described):
         mode_maps: Array | None = None,
         maps: Array | None = None,
         sign: int = 1,
-        order: Order = "centered",
-        dtype: Any = None,
-        max_batch: int | None = None,
-        lengths: Sequence[int] | None = None,
-        **options: Unpack[Options],
+        half: bool = False,
+        **options: Unpack[PlanOptions],
     ) -> None:
-        require(points=points, point_maps=point_maps)
+        require(point_maps=point_maps)
         given = {"points": points, "maps": maps, "point_maps": point_maps, "mode_maps": mode_maps}
-        kind, (point_maps, mode_maps, maps, points) = gather(
-            point_maps, mode_maps, maps, coordinates=[points], fits=fitting(shape)
-        )
-        double = self._choose_precision(dtype, kind, points)
-        flat, shape = as_points(kind, points, shape, tol)
-        settings = settle(shape, double, home(kind, points, options), tol, sign, order, options, max_batch)
-        coils = None if maps is None else as_maps(kind, "maps", maps, settings)
-        model = Model(
-            settings, flat, lengths=as_lengths(lengths, flat.shape[0]), maps=coils, point_axes=axes_of(points)
-        )
-        model = with_terms(model, point_maps, mode_maps)
-        self._become(model, None, **given)
-
-    @property
-    def shape(self) -> Shape:
-        """The number of modes along each axis."""
-        return self._model.shape
-
-    def type1(self, values: Array, *, out: Array | None = None) -> Array:
-        """From values to modes, summed over the coils."""
-        return self._apply("values", values, False, out)
-
-    def type2(self, modes: Array, *, out: Array | None = None) -> Array:
-        """From modes to values, summed over the terms."""
-        return self._apply("modes", modes, True, out)
+        self._make("plan", given, shape, tol, sign, {**options, "half": half})
 
 
 @eager

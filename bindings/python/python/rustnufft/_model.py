@@ -1,83 +1,114 @@
-"""A plan or a normal operator as plain data: its settings and its arrays."""
+"""The arguments of the library's `Model`, with the shapes that they give the data.
+
+The library applies the weights, the maps and the terms. A framework does so only for their derivatives.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from rustnufft import _autodiff
-from rustnufft._held import held, reclaimed
-from rustnufft._kinds import Array, Kind, gather, kind_of
-from rustnufft._settings import Settings, Shape
+from rustnufft import _native
+from rustnufft._arrays import batch_of, flattened, in_precision, require
+from rustnufft._autodiff.linear import transform
+from rustnufft._coordinates import as_geometry, axes_of, dimensions_of, fitting
+from rustnufft._execute import native_geometry
+from rustnufft._kinds import Array, Kind, gather, kind_of, own
+from rustnufft._settings import Settings, Shape, as_sets, as_shape, names_double, settle
 from rustnufft._transform import Transform
 
-ARRAYS = ("points", "targets", "weights", "maps", "point_maps", "mode_maps")
+MULTIPLIERS = ("point_weights", "weights", "maps", "stacked_maps", "point_maps", "mode_maps")
+ARRAYS = ("points", "targets", "mask", *MULTIPLIERS)
 
 
 # Not frozen, which would double the time that making one takes. None is ever changed.
 @dataclass(eq=False)
 class Model:
-    """Forward is type 1 or type 3. The adjoint is `W A Q`, for type 2 `A`, weights `W` and maps `Q`.
+    """To the points, a "plan" is `E = P A Q`: point weights, type 2 or type 3's adjoint, and maps.
 
-    With `normal`, both directions are `Qᴴ Aᴴ W A Q`. Maps have shape (*items, K, *shape), or `shape`.
-    With `point_maps` `b`, `A` stands for the sum of `b[k] A c[k]`. Without `mode_maps` `c`, each `k` has its own modes.
+    With `point_maps` `b`, `A` is the sum of `b[k] A c[k]`, and without `mode_maps` `c`, each `k` has its own modes.
+    The "normal" form is `Eᴴ W E` in both directions. In a "spreader" `A` only interpolates. The arrays are flat.
     """
 
     settings: Settings
-    points: Array
-    targets: Array | None = None
-    lengths: tuple[int, ...] | None = None
-    weights: Array | None = None
-    maps: Array | None = None
-    normal: bool = False
-    point_axes: Shape = ()
-    """The axes that the caller's points came in. The arrays here are flat."""
-    target_axes: Shape = ()
-    spreads: bool = False
-    """Whether `A` only interpolates, from a grid of the modes' shape."""
-    target_lengths: tuple[int, ...] | None = None
-    """Without them, each set of points goes to all the targets."""
-    point_maps: Array | None = None
-    mode_maps: Array | None = None
-    digests: Mapping[str, int] | None = None
-    """Of the arrays that are only borrowed from the caller, by name."""
+    form: str = "plan"
+    points: Array = None
+    targets: Array = None
+    mask: Array = None
+    point_weights: Array = None
+    weights: Array = None
+    maps: Array = None
+    stacked_maps: Array = None
+    point_maps: Array = None
+    mode_maps: Array = None
+    lengths: Shape | None = None
+    target_lengths: Shape | None = None
+    axes: tuple[Shape, Shape] = (), ()
+    """Those that the caller's points and targets came in."""
     serial: int | None = None
     """See `Transform`."""
 
-    def arrays(self) -> dict[str, Array]:
-        return {name: array for name in ARRAYS if (array := getattr(self, name)) is not None}
-
-    def but(self, **changes: Any) -> Model:
+    def but(self, **changes: Any) -> Any:
         """As `dataclasses.replace`, which would take a good part of the time that setting a few points does."""
-        return Model(**vars(self) | changes)
+        return type(self)(**vars(self) | changes)
 
-    def kept(self, names: Collection[str]) -> Model:
-        """With these arrays, which the caller has just given, as an operator holds on to them."""
-        arrays: dict[str, Any] = {}
-        digests = {name: digest for name, digest in (self.digests or {}).items() if name not in names}
-        for name in names:
-            if (array := getattr(self, name)) is not None:
-                arrays[name], digest = held(array, self.settings.threads)
-                digests |= {} if digest is None else {name: digest}
-        return self.but(**arrays, digests=digests)
+    def at(self, kind: Kind, points: Array, targets: Array, mask: Array, lengths: Any, of_targets: Any = None) -> Any:
+        """With the caller's geometry."""
+        axes = axes_of(points), axes_of(targets)
+        points, targets, mask = as_geometry(kind, self.settings, points, targets, mask)
+        lengths, of_targets = as_sets(lengths, points.shape[0], of_targets, 0 if targets is None else targets.shape[0])
+        return self.but(
+            points=points, targets=targets, mask=mask, lengths=lengths, target_lengths=of_targets, axes=axes
+        )
 
-    def owned(self, names: Iterable[str]) -> Model:
-        """With copies of those of these arrays that are borrowed."""
-        if not self.digests:
-            return self
-        digests, threads = dict(self.digests), self.settings.threads
-        arrays = {
-            name: reclaimed(name, getattr(self, name), digests.pop(name), threads) for name in names if name in digests
-        }
-        return replace(self, **arrays, digests=digests)
+    def with_multipliers(self, **given: Any) -> Any:
+        """With these of the caller's weights and maps."""
+        model = self.but(
+            **{name: one if one is None else self._checked(name, *own(one)) for name, one in given.items()}
+        )
+        if model.maps is not None and model.stacked_maps is not None:
+            raise TypeError("maps and stacked_maps cannot be combined: multiply them")
+        if model.mode_maps is not None and model.point_maps is None:
+            raise TypeError("mode_maps are those of low-rank terms, and need point_maps: coils go in maps")
+        if model.mode_maps is not None and model.mode_maps.shape[: -len(self.shape)] != model.point_maps.shape[:1]:
+            needed = (model.point_maps.shape[0], *self.shape)
+            raise ValueError(f"mode_maps have shape {tuple(model.mode_maps.shape)}, but need {needed}")
+        if model.term_axes and model.lengths is not None:
+            raise ValueError("a subspace and lengths cannot be combined: give each point the basis of its frame")
+        return model
+
+    def _checked(self, name: str, kind: Kind, array: Array) -> Array:
+        shape, axes, words = tuple(array.shape), self.axes[0], name.replace("_", " ")
+        if name == "point_maps" and (shape[1:] != axes or not shape[0]):
+            raise ValueError(f"point_maps have shape {shape}, but need one or more terms, each of {axes}")
+        if name.endswith("weights") and (shape != axes or (name == "weights" and kind.is_complex(array))):
+            real = "be real, and " * (name == "weights")
+            raise ValueError(f"{words} are {array.dtype} of shape {shape}, but must {real}have shape {axes}")
+        if name == "stacked_maps" and len(batch_of(name, array, (len(self.lengths or ()), *self.shape))) > 1:
+            raise ValueError(f"stacked_maps have shape {shape}, but need one axis of maps before that of the sets")
+        if name in ("maps", "mode_maps"):
+            batch_of(name, array, self.shape)
+        elif name != "stacked_maps":
+            array = flattened(kind, name, array, axes)
+        # They are not rounded to single precision if the arithmetic is in double.
+        is_double = self.settings.double or (self.settings.computes_in_double and kind.is_double(array))
+        return in_precision(kind, words, array, is_double)
 
     @property
     def shape(self) -> Shape:
         return self.settings.shape or ()
 
     @property
+    def has_functions(self) -> bool:
+        """Whether the three functions can stand in for its native operator."""
+        return self.form in ("plan", "normal")
+
+    @property
     def map_axes(self) -> Shape:
+        """Any of the items, and that of the maps."""
+        if self.stacked_maps is not None:
+            return tuple(self.stacked_maps.shape[: -1 - len(self.shape)])
         return () if self.maps is None else tuple(self.maps.shape[: -len(self.shape)])
 
     @property
@@ -96,119 +127,131 @@ class Model:
 
     @property
     def modes_shape(self) -> Shape:
-        if self.targets is not None:
-            return (*self.inner_axes, self.targets.shape[0])
-        return (*self.map_axes[:-1], *self.inner_axes, *self.shape)
+        own = self.shape if self.targets is None else self.targets.shape[:1]
+        return (*self.map_axes[:-1], *self.inner_axes, *own)
 
     def input_shapes(self) -> dict[bool, Shape]:
-        """Of one input, by whether the direction is the adjoint."""
-        modes_shape = self.modes_shape
-        return {False: modes_shape if self.normal else self.values_shape, True: modes_shape}
+        """Of one input, by whether it goes to the points."""
+        return {False: self.modes_shape if self.form == "normal" else self.values_shape, True: self.modes_shape}
+
+    def takes_real(self, to_points: bool, real: bool) -> bool:
+        """Whether the native operator takes real data as it is, given whether the result is real."""
+        return real or (self.form == "plan" and self.targets is None and self.point_maps is self.stacked_maps is None)
+
+    def geometry(self) -> Any:
+        kind = kind_of(self.points)
+        return native_geometry(kind, self.points, self.targets, self.mask, self.lengths, self.target_lengths)
+
+    def capsules(self) -> Any:
+        """The whole model, as the native half takes it."""
+        return self.geometry(), tuple(self.capsule(getattr(self, name)) for name in MULTIPLIERS)
+
+    def capsule(self, multipliers: Array | None) -> object:
+        kind = kind_of(multipliers)
+        return (
+            None
+            if multipliers is None
+            else kind.capsule(kind.in_precision(multipliers, self.settings.computes_in_double))
+        )
+
+    def build(self) -> _native.Handle:
+        kind, settings, capsules = kind_of(self.points), self.settings.native(is_kept=True), self.capsules()
+        return kind.with_room(lambda: _native.operator(settings, kind.stream(self.points), self.form, capsules))
 
     def beside(self, *data: Array | None) -> tuple[Kind, Model, list[Array]]:
         """Brings the model and the data to one framework, and the model to the data's device."""
-        multipliers = self.weights, self.maps, self.point_maps, self.mode_maps
-        kind, (*given, weights, maps, point_maps, mode_maps, points, targets) = gather(
-            *data, *multipliers, coordinates=[self.points, self.targets], move=True
-        )
-        settings = self.settings
-        if kind_of(self.points).moves_models and (gpu := kind.gpu(points)) is not None:
-            settings = Settings(*settings[:9], gpu, None, settings.half)
-        arrays = dict(zip(ARRAYS, (points, targets, weights, maps, point_maps, mode_maps), strict=True))
-        return kind, replace(self, settings=settings, **arrays), given
+        names = (*ARRAYS[2:], "points", "targets")
+        multipliers = (getattr(self, name) for name in names[:-2])
+        kind, arrays = gather(*data, *multipliers, coordinates=[self.points, self.targets], move=True)
+        changes: dict[str, Any] = dict(zip(names, arrays[len(data) :], strict=True))
+        if kind_of(self.points).moves_models and (gpu := kind.gpu(changes["points"])) is not None:
+            changes["settings"] = self.settings.on(gpu)
+        return kind, self.but(**changes), arrays[: len(data)]
 
-    def apply(self, data: Array, adjoint: bool, real: bool = False) -> Array:
+    def apply(self, data: Array, to_points: bool, real: bool = False) -> Array:
         """By the functions, so that the framework can take derivatives in every array."""
-        if self.spreads:
-            raise TypeError(
-                "a Spreader has constant points and one device: detach the points, and do not shard the data"
-            )
+        if not self.has_functions:
+            raise TypeError(f"a {self.form} has constant points and settings: detach the arrays that it is made of")
         kind, model, (data,) = self.beside(data)
+        if self.form == "normal":
+            plan = model.but(form="plan")
+            values = plan.apply(kind.in_precision(data, self.settings.double, real), True)
+            return plan.apply(model.weighted(kind, values), False, real)
+        return model.around(kind, lambda *arguments: model._over_terms(kind, *arguments), data, to_points, real)
 
-        def transform(data: Array, adjoint: bool, real: bool) -> Array:
-            if model.point_maps is None:
-                return model._transform(kind, data, adjoint, real)
-            return model._over_terms(kind, data, adjoint)
+    def weighted(self, kind: Kind, values: Array) -> Array:
+        return values if self.weights is None else self._times(kind, self.weights, values)
 
-        def there_and_back(modes: Array, _: bool, real: bool) -> Array:
-            values = transform(kind.in_precision(modes, model.settings.double, real), True, False)
-            return transform(values if model.weights is None else kind.multiply(model.weights, values), False, real)
-
-        if self.normal:
-            return model.around(kind, there_and_back, None, model.maps, data, False, real)
-        return model.around(kind, transform, model.weights, model.maps, data, adjoint, real)
-
-    def around(
-        self,
-        kind: Kind,
-        inner: Callable[[Array, bool, bool], Array],
-        weights: Array | None,
-        maps: Array | None,
-        data: Array,
-        adjoint: bool,
-        real: bool = False,
-    ) -> Array:
-        """Applies `inner`, with the framework multiplying by these weights and maps."""
+    def around(self, kind: Kind, inner: Callable[..., Array], data: Array, to_points: bool, real: bool) -> Array:
+        """Applies `inner`, with the framework multiplying by the point weights and the maps."""
         kind.require_precision(self.settings.double)
-        data = kind.in_precision(data, self.settings.double)
-        axis = -len(self.shape) - 1 - len(self.inner_axes)
-        several = maps is not None and maps.ndim > len(self.shape)
-        if several and self.inner_axes:
+        data, is_normal = kind.in_precision(data, self.settings.double), self.form == "normal"
+        weights, maps, axis = self.point_weights, self.maps, -len(self.shape) - 1 - len(self.inner_axes)
+        if self.stacked_maps is not None:
+            maps = self.stacked_maps
+        elif self.map_axes and self.inner_axes:
             maps = _with_axis(maps, axis + 1)
-        if maps is not None and (adjoint or self.normal):
-            data = kind.multiply(maps, _with_axis(data, axis) if several else data)
-        if weights is not None and not adjoint:
-            data = kind.multiply(kind.conj(weights), data)
-        after = weights if adjoint else maps
-        data = inner(data, adjoint, real and (after is None or not kind.is_complex(after)))
-        if weights is not None and adjoint:
-            data = kind.multiply(weights, data)
-        if maps is not None and (self.normal or not adjoint):
+        if maps is not None and (to_points or is_normal):
+            data = kind.multiply(maps, _with_axis(data, axis) if self.map_axes else data)
+        if weights is not None and not to_points:
+            data = self._times(kind, kind.conj(weights), data)
+        after = weights if to_points else maps
+        data = inner(data, to_points, real and (after is None or not kind.is_complex(after)))
+        if weights is not None and to_points:
+            data = self._times(kind, weights, data)
+        if maps is not None and (is_normal or not to_points):
             data = kind.multiply(kind.conj(maps), data)
-            data = data.sum(axis) if several else data
+            data = data.sum(axis) if self.map_axes else data
         return kind.cast(data.real if real else data, kind.number_type(self.settings.double, real))
 
-    def constant_part(self, variables: Collection[str]) -> Model | None:
-        """As much of it as a native plan can hold, given the arrays that have to be read in each call."""
-        outside = {*variables, *(name for name, array in self.arrays().items() if kind_of(array).is_variable(array))}
-        if outside - {"weights", "maps"} or (self.normal and "weights" in outside):
-            return None
-        if not outside:
-            return self
-        digests = {name: digest for name, digest in (self.digests or {}).items() if name not in outside}
-        return replace(self, **dict.fromkeys(outside), digests=digests)  # type: ignore[arg-type]
-
-    def geometry(self) -> Any:
-        """Where the samples lie, as the native half takes it."""
-        kind = kind_of(self.points)
-        targets = None if self.targets is None else kind.capsule(self.targets)
-        return kind.capsule(self.points), targets, self.lengths, self.target_lengths
-
-    def capsules(self) -> Any:
-        """The model of a solver, a normal operator or a low-rank plan, as the native half takes it."""
-        return self.geometry(), *map(self.capsule, (self.weights, self.maps, self.point_maps, self.mode_maps))
-
-    def capsule(self, multipliers: Array | None) -> object:
-        if multipliers is None:
-            return None
-        kind = kind_of(multipliers)
-        return kind.capsule(kind.in_precision(multipliers, self.settings.computes_in_double))
-
-    def _over_terms(self, kind: Kind, data: Array, adjoint: bool) -> Array:
-        of_points: Array = self.point_maps
-        of_modes, axis, dtype = self.mode_maps, -1 - len(self.shape), kind.complex_type(self.settings.double)
+    def _over_terms(self, kind: Kind, data: Array, to_points: bool, real: bool) -> Array:
+        of_points, of_modes, axis = self.point_maps, self.mode_maps, -1 - len(self.shape)
+        call = Transform(
+            self.settings, to_points, real and of_points is None, self.lengths, self.target_lengths, self.serial
+        )
+        geometry, dtype = (self.points, self.targets, self.mask), kind.complex_type(self.settings.double)
+        if of_points is None:
+            return transform(kind, call, data, geometry)
         if self.lengths is not None:
             of_modes, axis = _with_axis(of_modes, axis), axis - 1
-        if adjoint:
+        if to_points:
             images = data if of_modes is None else kind.multiply(of_modes, _with_axis(data, axis))
-            return kind.multiply(of_points, self._transform(kind, kind.cast(images, dtype), True)).sum(-2)
-        values = kind.multiply(kind.conj(of_points), _with_axis(data, -2))
-        images = self._transform(kind, kind.cast(values, dtype), False)
+            return self._times(kind, of_points, transform(kind, call, kind.cast(images, dtype), geometry)).sum(-2)
+        values = self._times(kind, kind.conj(of_points), _with_axis(data, -2))
+        images = transform(kind, call, kind.cast(values, dtype), geometry)
         return images if of_modes is None else kind.multiply(kind.conj(of_modes), images).sum(axis)
 
-    def _transform(self, kind: Kind, data: Array, adjoint: bool, real: bool = False) -> Array:
-        transform = Transform(self.settings, adjoint, real, self.lengths, self.target_lengths, self.serial)
-        return _autodiff.transform(kind, transform, data, self.points, self.targets)
+    def _times(self, kind: Kind, *factors: Array) -> Array:
+        """The product of two arrays at the points, into which no NaN spreads from those that the mask leaves out."""
+        return kind.multiply(*(one if self.mask is None else kind.xp.where(self.mask, one, 0) for one in factors))
+
+
+def model_of(
+    form: str, given: dict[str, Any], shape: int | Sequence[int] | None, tol: float, sign: int, options: Any, *data: Any
+) -> tuple[Kind, Model, list[Array]]:
+    """From the caller's arrays by name, and `PlanOptions`. Any data comes along, and its first array leads.
+
+    A model without a shape is of type 3. The mask moves from the options to the arrays.
+    """
+    options, names = dict(options), [name for name in MULTIPLIERS if name in given]
+    mask = given["mask"] = options.pop("mask", None)
+    require(points=given["points"])
+    kind, (*arrays, mask, points, targets) = gather(
+        *data,
+        *(given[name] for name in names),
+        mask,
+        coordinates=[given["points"], given.get("targets")],
+        fits=None if shape is None else fitting(shape),
+    )
+    leader, dtype, order = arrays[0] if data else points, options.pop("dtype", None), options.pop("order", "centered")
+    double = kind.is_double(leader) if dtype is None else names_double(dtype)
+    home = kind.home(leader, options) if kind.is_abstract(leader) else kind.gpu(leader)
+    *lengths, max_batch, half = (options.pop(name, None) for name in ("lengths", "target_lengths", "max_batch", "half"))
+    shape = None if "targets" in given else as_shape(shape, dimensions_of(points))
+    model = Model(settle(shape, double, home, tol, sign, order, options, max_batch, bool(half)), form)
+    model = model.at(kind, points, targets, mask, *lengths)
+    multipliers = dict(zip(names, arrays[len(data) :], strict=True))
+    return kind, model.with_multipliers(**multipliers) if names else model, arrays[: len(data)]
 
 
 def _with_axis(array: Array, axis: int) -> Array:

@@ -1,208 +1,162 @@
-"""What plans and the normal operator share: a model, and a native plan for the constant part of it."""
+"""What the kept operators share."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from rustnufft import _autodiff, _stored
-from rustnufft._arrays import as_multipliers, batch_of, require
-from rustnufft._axes import flattened, unflattened
+from rustnufft import _native, _stored
+from rustnufft._arrays import batch_of, flattened, require, unflattened
+from rustnufft._coordinates import dimensions_of, fitting
 from rustnufft._eager import eager, eager_unless_tensors
 from rustnufft._execute import delivered
-from rustnufft._held import Followed, Source
+from rustnufft._held import Held
+from rustnufft._info import PlanInfo
 from rustnufft._kinds import NUMPY, Array, Kind, gather, kind_of, own
-from rustnufft._model import ARRAYS, Model
-from rustnufft._prepared import Change, Prepared, set_weights
-from rustnufft._settings import Options, Settings, Shape, names_double
+from rustnufft._model import Model, model_of
+from rustnufft._settings import Shape, as_shape
+from rustnufft._state import State
 
 
 class Operator:
-    _model: Model
-    _prepared: Prepared | None = None
-    _followed = Followed()
-    _is_all_native: bool
-    _input_shapes: dict[bool, Shape]
-    _axes: dict[bool, Shape]
-    """Those that the caller's data has in the place of one for the points or targets, by direction."""
-    _is_flat: bool
+    _state: State
     _may_round_data = False
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """The type of the results, as NumPy names it."""
-        return np.dtype(np.complex128 if self._model.settings.double else np.complex64)
+        """The type of complex results, as NumPy names it."""
+        return np.dtype(np.complex128 if self._state.settings.double else np.complex64)
 
     @property
     def device(self) -> str:
         """Where it was planned: "cpu" or "cuda:N"."""
-        return "cpu" if (gpu := self._model.settings.gpu) is None else f"cuda:{gpu}"
+        return "cpu" if (gpu := self._state.settings.gpu) is None else f"cuda:{gpu}"
+
+    @property
+    def shape(self) -> Shape:
+        """The number of modes, cells or pixels along each axis. Type 3 has none."""
+        return self._state.model.shape
+
+    @property
+    def info(self) -> PlanInfo:
+        """Its choices, expected error and bytes."""
+        return PlanInfo(**self._handle().info())
+
+    def __repr__(self) -> str:
+        return f"<rustnufft.{type(self).__name__}: {self.info if self._state.has_handle else 'traced points'}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        # A followed array is stored as the caller gave it, so that it stays the one that the caller's module holds.
-        sources = {name: tuple(source) for name, source in self._followed.sources.items()}
-        fields = _stored.store(self._own_model(), self._may_round_data)
-        return _stored.packed(fields | dict.fromkeys(sources) | {"sources": sources})
+        return _stored.packed(_stored.fields_of(self._state.current(), self._state.held, self._may_round_data))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = _stored.unpacked(state)
-        sources = {name: Source(*fields) for name, fields in state.get("sources", {}).items()}
-        model, self._may_round_data = _stored.restore(state | {name: one.value() for name, one in sources.items()})
-        self._become(model, None, **{name: sources.get(name, state.get(name)) for name in ARRAYS})
+        model, given, self._may_round_data = _stored.restored(_stored.unpacked(state))
+        self._become(model, given)
 
-    def _choose_precision(self, dtype: Any, kind: Kind, points: Array) -> bool:
-        self._may_round_data = dtype is not None
-        return kind.is_double(points) if dtype is None else names_double(dtype)
+    def _make(self, form: str, given: dict[str, Any], shape: Any, tol: float, sign: int, options: Any) -> None:
+        self._may_round_data = options.get("dtype") is not None
+        self._become(model_of(form, given, shape, tol, sign, options)[1], given)
 
-    def _become(self, model: Model, change: Change | None = None, **given: Any) -> None:
+    def _become(self, model: Model, given: dict[str, Any], held: Mapping[str, Held] = {}) -> None:
         """Takes the new model wholly or, if anything is raised, not at all.
 
-        `given` are the model's new arrays as the caller gave them. `change` brings the native plan up to date, or
-        is `None` if that must be made anew.
+        `given` are its new arrays as the caller gave them. The others are `held`, or else are those that it has.
         """
-        before, old = dict(vars(self)), self._prepared
+        old = vars(self).get("_state")
+        held = {name: one for name, one in (held if old is None else old.held).items() if name not in given}
+        for name, array in given.items():
+            if array is not None:
+                held[name] = Held(name, array, getattr(model, name), model.settings.threads)
+        state = State(model, held)
         try:
             if old is not None:
                 old.set_retired(True)
-            self._take(model, change, given)
+            state.prepare(model, given, old)
+            self._state = state
         except BaseException:
-            vars(self).update(before)
             if old is not None:
+                self._state = old
                 old.set_retired(False)
             raise
 
-    def _take(self, model: Model, change: Change | None, given: dict[str, Any]) -> None:
-        followed, model = self._followed.with_given(given, model.points.shape[1]), model.kept(given)
-        prepared = self._prepared
-        # A change sets only the given arrays, so the native plan must hold all the others already.
-        others = set(model.arrays()) - set(given) - followed.variables()
-        if prepared is None or not prepared.can_be_changed() or others - set(prepared.model.arrays()):
-            change = None
-        if change is None:
-            model = model.owned(set(ARRAYS) - set(given))
-        if (constant := model.constant_part(followed.variables())) is not model:
-            model = model.owned(set(ARRAYS) - set(() if constant is None else constant.arrays()))
-        is_all_native = constant is model
-        if constant is None:
-            prepared = None
-        elif change is not None and prepared is not None:
-            prepared = prepared.changed(constant, change)
-        else:
-            prepared = Prepared(constant)
-        axes = {False: () if model.normal else model.point_axes, True: model.target_axes}
-        vars(self).update(
-            _model=model,
-            _prepared=prepared,
-            _followed=followed,
-            _is_all_native=is_all_native,
-            _input_shapes=prepared.input_shapes if prepared and is_all_native else model.input_shapes(),
-            _axes=axes,
-            _is_flat=len(axes[False]) <= 1 and len(axes[True]) <= 1,
-        )
-
     @eager
     def _follow(self) -> None:
-        """Plans again if a frozen parameter has changed. A backward pass that is under way keeps the old plan."""
-        if not self._followed.has_changed():
-            return
-        model, frozen = self._own_model(), {name: self._followed.sources[name] for name in self._followed.stamps}
-        like = getattr(model, next(iter(frozen)))
-        if (gpu := kind_of(like).gpu(like)) not in (None, model.settings.gpu):
-            model = replace(model.beside(like)[1], settings=model.settings._replace(gpu=gpu, threads=None))
-        self._take(model, None, frozen)
+        """Plans again for frozen parameters that have changed. A backward pass that is under way keeps the old plan."""
+        old = self._state
+        model, held = old.current(), dict(old.held)
+        if (gpu := kind_of(like := old.watch.parts[0]).gpu(like)) not in (None, model.settings.gpu):
+            model = model.beside(like)[1].but(settings=model.settings.on(gpu))
+        for name, one in old.held.items():
+            held[name] = Held(name, one.source, getattr(model, name), model.settings.threads)
+        state = State(model, held)
+        state.prepare(model, held, None)
+        self._state = state
 
-    def _native_plan(self, missing: str) -> Prepared:
-        """`missing` says why there may be none."""
-        self._follow()
-        if self._prepared is None:
-            raise TypeError(missing)
-        return self._prepared
+    def _handle(self) -> _native.Handle:
+        if not self._state.watch.unless_changed():
+            self._follow()
+        return self._state.handle
 
-    def _set_point_weights(self, weights: Array | None) -> None:
-        model, held = self._held_model(), None
-        if weights is not None:
-            kind, weights = own(weights)
-            if (flat := flattened(kind, "point weights", weights, model.point_axes)).ndim != 1:
-                raise ValueError(f"point weights need shape {model.point_axes}, with no batch")
-            held = as_multipliers(kind, "point weights", flat, model.settings)
-        self._become(replace(model, weights=held), set_weights, weights=weights)
+    @eager
+    def _set_points(self, points: Array, targets: Array | None, mask: Array | None, *lengths: Any) -> None:
+        model, given = self._state.model, {"points": points, "targets": targets, "mask": mask, "point_weights": None}
+        if model.lengths is not None and lengths[0] is ...:
+            raise ValueError("a stacked plan needs the lengths of the new sets, or lengths=None to have no sets")
+        require(points=points)
+        kind, (mask, points, targets) = gather(
+            mask, coordinates=[points, targets], fits=fitting(model.points.shape[1] * [0])
+        )
+        if not model.has_functions:
+            kind.require_constant("points", points)
+        if targets is None:
+            as_shape(model.shape, dimensions_of(points))
+        model = model.at(kind, points, targets, mask, *(None if one is ... else one for one in lengths))
+        self._become(model.with_multipliers(point_weights=None, stacked_maps=model.stacked_maps), given)
 
-    def _held_model(self) -> Model:
-        """With any copies that the native plan has made of borrowed arrays since."""
-        if self._prepared is None or not self._model.digests:
-            return self._model
-        return replace(self._model, **self._prepared.model.arrays(), digests=self._prepared.model.digests)
+    @eager
+    def _set(self, **given: Any) -> None:
+        self._become(self._state.model.with_multipliers(**given), given)
 
-    def _current_model(self) -> Model:
-        """With the followed arrays as they are now."""
-        model = self._held_model()
-        for name, source in self._followed.sources.items():
-            array, held = source.value(), getattr(model, name)
-            model = replace(model, **{name: kind_of(array).cast(array, held.dtype).reshape(held.shape)})
-        return model
-
-    def _own_model(self) -> Model:
-        """As the current one, and nobody else can change the other arrays."""
-        if self._prepared is not None:
-            self._prepared.own_model()
-        return self._current_model()
-
-    def _model_beside(self, *data: Array | None) -> tuple[Kind, Model, list[Array]]:
+    def _beside(self, *data: Array | None) -> tuple[Kind, Model, list[Array]]:
         """As `Model.beside`. A compiled function that holds these arrays fails once the operator is changed."""
-        kind, model, arrays = self._own_model().beside(*data)
-        if self._prepared is not None and kind.is_recording():
-            model = replace(model, serial=self._prepared.serial())
-        return kind, model, arrays
+        kind, model, arrays = self._state.current().beside(*data)
+        self._require_precision(kind, arrays[0])
+        return kind, self._state.marked(model) if kind.places_work else model, arrays
 
     def _require_precision(self, kind: Kind, data: Array) -> None:
-        if kind.is_double(data) and not (self._model.settings.double or self._may_round_data):
+        if kind.is_double(data) and not (self._state.settings.double or self._may_round_data):
             raise TypeError(
                 f"the data is {data.dtype}, but the plan has its points' single precision: "
                 "make it with dtype=complex128, or with dtype=complex64 to round the data"
             )
 
     @eager_unless_tensors
-    def _apply(self, name: str, data: Array, adjoint: bool, out: Array | None, real: bool = False) -> Array:
+    def _apply(self, name: str, data: Array, to_points: bool, out: Array | None, real: bool = False) -> Array:
         if data is None:
             require(**{name: data})
-        kind, data = own(data)
-        if self._is_flat:
-            return self._apply_flat(kind, name, data, adjoint, out, real)
-        if axes := self._axes[adjoint]:
-            data = flattened(kind, name, data, axes)
-        return unflattened(
-            kind, lambda out: self._apply_flat(kind, name, data, adjoint, out, real), self._axes[not adjoint], out
-        )
+        (kind, data), model = own(data), self._state.model
+        axes = model.axes if model.form != "normal" else ((), ())
+        if len(axes[0]) <= 1 and len(axes[1]) <= 1:
+            return self._apply_flat(kind, name, data, to_points, out, real)
+        before, after = (axes[1], axes[0]) if to_points else axes
+        data = flattened(kind, name, data, before) if before else data
+        return unflattened(kind, lambda out: self._apply_flat(kind, name, data, to_points, out, real), after, out)
 
-    def _apply_flat(
-        self, kind: Kind, name: str, data: Array, adjoint: bool, out: Array | None, real: bool = False
-    ) -> Array:
-        batch_of(name, data, self._input_shapes[adjoint])
+    def _apply_flat(self, kind: Kind, name: str, data: Array, to_points: bool, out: Array | None, real: bool) -> Array:
+        state = self._state
+        batch_of(name, data, state.shapes[to_points])
         self._require_precision(kind, data)
         # A trace runs without this code, so it has to read even a frozen parameter itself.
-        is_read = not self._model.spreads and (
-            kind.is_exporting() or bool(self._followed.stamps and kind.is_abstract(data))
-        )
-        if self._followed.stamps and not is_read:
+        is_read = kind.is_exporting() or bool(state.watch.parts and kind.is_abstract(data))
+        if not state.has_handle or (is_read and state.model.has_functions):
+            result = state.current().apply(data, to_points, real)
+            return delivered(kind_of(result), result, out)
+        if not state.watch.parts:
+            return state.transform(kind, data, to_points, out, real)
+        if (result := state.watch.unless_changed(lambda: state.transform(kind, data, to_points, out, real))) is None:
             self._follow()
-        prepared = self._prepared
-        if prepared is None or is_read:
-            result = self._own_model().apply(data, adjoint, real)
-        elif self._is_all_native:
-            return _autodiff.linear(kind, prepared, data, adjoint, out, real)
-        else:
-            model = self._current_model()
-            weights = model.weights if prepared.model.weights is None else None
-            maps = model.maps if prepared.model.maps is None else None
-            kind, (data, weights, maps) = gather(data, weights, maps, move=True)
-
-            def native(data: Array, adjoint: bool, real: bool) -> Array:
-                return _autodiff.linear(kind, prepared, data, adjoint, None, real)
-
-            result = model.around(kind, native, weights, maps, data, adjoint, real)
-        return delivered(kind_of(result), result, out)
+            return self._apply_flat(kind, name, data, to_points, out, real)
+        return result
 
     @eager
     def norm(self) -> float:
@@ -210,46 +164,28 @@ class Operator:
 
         FISTA's step is one over the square of a plan's, or one over a normal operator's.
         """
-        self._follow()
-        if self._prepared is not None and self._is_all_native:
-            return self._prepared.handle.norm()
-        kind, model, _ = self._own_model().beside()
-        model = replace(model, **{name: kind.detached(array) for name, array in model.arrays().items()})
+        if not self._state.outside:
+            return self._handle().norm()
+        kind, model, _ = self._state.current().beside()
+        model = model.but(**{name: kind.detached(getattr(model, name)) for name in self._state.held})
         kind.require_constant("the operator", model.points)
-        return Prepared(model).handle.norm()
+        return float(model.build().norm())
 
     def as_linear_operator(self) -> Any:
         """A `scipy.sparse.linalg.LinearOperator` on flat NumPy vectors. It ends at a plan's points or targets."""
         from scipy.sparse.linalg import LinearOperator
 
-        def on_columns(adjoint: bool) -> Callable[[Array], Array]:
+        shapes, to_points = self._state.shapes, self._state.model.targets is None
+
+        def on_columns(to_points: bool) -> Callable[[Array], Array]:
             def apply(columns: Array) -> Array:
                 count = columns.shape[1] if columns.ndim == 2 else 1
-                vectors = np.asarray(columns).T.reshape(count, *self._input_shapes[adjoint])
                 # SciPy's solvers mix vectors of both precisions.
-                vectors = vectors.astype(self.dtype, copy=False)
-                return self._apply_flat(NUMPY, "vectors", vectors, adjoint, None).reshape(count, -1).T
+                vectors = np.asarray(columns).T.reshape(count, *shapes[to_points]).astype(self.dtype, copy=False)
+                return self._apply_flat(NUMPY, "vectors", vectors, to_points, None, False).reshape(count, -1).T
 
             return apply
 
-        adjoint = self._model.targets is None
-        there, back = on_columns(adjoint), on_columns(not adjoint)
-        shape = math.prod(self._input_shapes[not adjoint]), math.prod(self._input_shapes[adjoint])
+        there, back = on_columns(to_points), on_columns(not to_points)
+        shape = math.prod(shapes[not to_points]), math.prod(shapes[to_points])
         return LinearOperator(shape, matvec=there, rmatvec=back, matmat=there, rmatmat=back, dtype=self.dtype)
-
-
-def home(kind: Kind, points: Array, options: Options) -> int | None:
-    """The GPU of a plan for these points."""
-    return kind.home(points, options) if kind.is_abstract(points) else kind.gpu(points)
-
-
-def as_maps(kind: Kind, name: str, maps: Array, settings: Settings) -> Array:
-    batch_of(name, maps, settings.shape or ())
-    return as_multipliers(kind, name, maps, settings)
-
-
-def as_real_weights(kind: Kind, weights: Array, axes: Shape, settings: Settings) -> Array:
-    if kind.is_complex(weights) or tuple(weights.shape) != axes:
-        found = f"are {weights.dtype} of shape {tuple(weights.shape)}"
-        raise ValueError(f"weights {found}, but must be real, of shape {axes}")
-    return as_multipliers(kind, "weights", flattened(kind, "weights", weights, axes), settings)

@@ -8,14 +8,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
-from rustnufft import _cufft
+from rustnufft import _cufft, _native
 from rustnufft._eager import is_imported
 
 Shape: TypeAlias = tuple[int, ...]
 Order: TypeAlias = Literal["centered", "fft"]
 
-_LEAST_TOLERANCE_OF_SINGLE_ARITHMETIC = 1e-6
-_ROUNDING_TO_SINGLE = 2.0**-24
+_LEAST_WIDENED, _LEAST_IN_SINGLE = _native.WIDENED
 
 
 class Options(TypedDict, total=False):
@@ -29,6 +28,7 @@ class Options(TypedDict, total=False):
             `torch.use_deterministic_algorithms(True)` turns it on too.
         upsampling: Forces the ratio of fine cells to modes, from 1.25 to 3.
         memory_limit: The most bytes that one plan may keep.
+        periods: The period of the points along each axis, or one for all, in the place of 2π. Type 3 has none.
     """
 
     device: object
@@ -36,6 +36,24 @@ class Options(TypedDict, total=False):
     deterministic: bool
     upsampling: float | None
     memory_limit: int | None
+    periods: float | Sequence[float] | None
+
+
+class PlanOptions(Options, total=False):
+    """Keyword options of plans, normal operators and `inverse`, beside those of `Options`.
+
+    Attributes:
+        order, lengths, mask: As in `rustnufft.type1`.
+        dtype: complex64 or complex128, which data is converted to. The default is the precision of the points, and
+            then data of a higher precision is an error. In `inverse` it is that of the values.
+        max_batch: How many vectors are transformed at once. A larger batch runs in chunks. By default it is chosen.
+    """
+
+    order: Order
+    lengths: Sequence[int] | None
+    mask: Any
+    dtype: Any
+    max_batch: int | None
 
 
 class Settings(NamedTuple):
@@ -52,6 +70,7 @@ class Settings(NamedTuple):
     threads: int | None
     half: bool = False
     """Whether the frequencies of the shape's last axis start at zero."""
+    periods: tuple[float, ...] | None = None
 
     @property
     def band(self) -> Shape:
@@ -59,13 +78,13 @@ class Settings(NamedTuple):
         return full_shape(self.shape or (), self.half)
 
     @property
-    def widened(self) -> bool:
-        """Whether single precision needs arithmetic in double, and a rounded result, to meet the tolerance."""
-        return not self.double and self.computes_in_double
-
-    @property
     def computes_in_double(self) -> bool:
-        return self.double or _ROUNDING_TO_SINGLE <= self.tol < _LEAST_TOLERANCE_OF_SINGLE_ARITHMETIC
+        """Whether the native half takes doubles, as it does for the least tolerances of single precision too."""
+        return self.double or _LEAST_WIDENED <= self.tol < _LEAST_IN_SINGLE
+
+    def on(self, gpu: int) -> "Settings":
+        """For a model that has moved to a GPU. `torch.compile` cannot trace `_replace` in PyTorch 2.11."""
+        return Settings(*self[:9], gpu, None, *self[11:])
 
     def lacks_determinism(self) -> bool:
         """Whether PyTorch has been told to use deterministic algorithms, and these settings do not."""
@@ -80,10 +99,7 @@ class Settings(NamedTuple):
         """
         if self.gpu is not None:
             _cufft.load()
-        if not is_kept and self.lacks_determinism():
-            return self._replace(deterministic=True).native()
-        # Rounding costs less than its bound by more than this floor, except at exact ties.
-        return self._replace(double=True, tol=max(self.tol - _ROUNDING_TO_SINGLE, 1e-10)) if self.widened else self
+        return self._replace(deterministic=True) if not is_kept and self.lacks_determinism() else self
 
 
 _OPTIONS = sorted(Options.__optional_keys__)
@@ -104,11 +120,6 @@ def settle(
     for name in options:
         if name not in _OPTIONS:
             raise TypeError(f"unknown option {name!r}: the options are {_OPTIONS}")
-    if not double and 0 < float(tol) < _ROUNDING_TO_SINGLE:
-        raise ValueError(
-            f"a tolerance of {tol:g} cannot be met in single precision, whose numbers are rounded by 6e-8: "
-            "use double precision, or a larger tolerance"
-        )
     if order not in ("centered", "fft"):
         raise ValueError(f"invalid order {order!r}: use 'centered' or 'fft'")
     if (device := options.get("device")) is not None:
@@ -118,6 +129,8 @@ def settle(
         raise ValueError(f"threads applies to the CPU, but the plan is on cuda:{gpu}: leave it out")
     if threads is not None and not 1 <= operator.index(threads) <= 4096:
         raise ValueError(f"invalid thread count {threads}: use 1 to 4096, or threads=None for all cores")
+    if (periods := options.get("periods")) is not None and shape is None:
+        raise ValueError("periods apply to types 1 and 2: nothing is periodic here")
     return Settings(
         shape=(*shape[:-1], shape[-1] // 2 + 1) if half and shape else shape,
         double=double,
@@ -131,6 +144,7 @@ def settle(
         gpu=gpu,
         threads=None if threads is None else operator.index(threads),
         half=bool(half),
+        periods=None if periods is None else _as_periods(periods, len(shape or ())),
     )
 
 
@@ -146,7 +160,8 @@ def as_sign(sign: int) -> int:
 
 def as_count(name: str, value: int) -> int:
     try:
-        count = operator.index(value)
+        # `operator.index` would make a compiled function specific to this number.
+        count = value if isinstance(value, int) else operator.index(value)
     except TypeError:
         raise TypeError(f"invalid {name} {value!r}: it must be an integer") from None
     if not 0 <= count < 2**63:
@@ -154,10 +169,9 @@ def as_count(name: str, value: int) -> int:
     return count
 
 
-def as_shape(shape: int | Sequence[int], dimensions: int) -> Shape:
+def as_shape(shape: Any, dimensions: int) -> Shape:
     is_one = isinstance(shape, int) or not hasattr(shape, "__iter__") or getattr(shape, "ndim", None) == 0
-    given: Any = [shape] if is_one else shape
-    lengths = tuple([as_count("number of modes", n) for n in given])
+    lengths = tuple([as_count("number of modes", n) for n in ([shape] if is_one else shape)])
     if len(lengths) != dimensions:
         raise ValueError(f"shape {lengths} does not fit points of {dimensions} coordinates: give one length for each")
     if 0 in lengths:
@@ -165,7 +179,7 @@ def as_shape(shape: int | Sequence[int], dimensions: int) -> Shape:
     return lengths
 
 
-def as_lengths(lengths: Sequence[int] | None, points: int) -> tuple[int, ...] | None:
+def _as_lengths(lengths: Sequence[int] | None, points: int) -> tuple[int, ...] | None:
     if lengths is None:
         return None
     counts = tuple(as_count("set length", length) for length in lengths)
@@ -176,11 +190,9 @@ def as_lengths(lengths: Sequence[int] | None, points: int) -> tuple[int, ...] | 
     return counts
 
 
-def as_sets(
-    lengths: Sequence[int] | None, points: int, target_lengths: Sequence[int] | None = None, targets: int = 0
-) -> tuple[Shape | None, Shape | None]:
+def as_sets(lengths: Any, points: int, target_lengths: Any, targets: int) -> tuple[Shape | None, Shape | None]:
     """The lengths of the sets of points, and of those of targets."""
-    sets, of_targets = as_lengths(lengths, points), as_lengths(target_lengths, targets)
+    sets, of_targets = _as_lengths(lengths, points), _as_lengths(target_lengths, targets)
     if of_targets is not None and len(of_targets) != len(sets or ()):
         raise ValueError(f"target_lengths has {len(of_targets)} sets, so lengths needs as many")
     return sets, of_targets
@@ -196,6 +208,10 @@ def name_of(dtype: Any) -> str:
     if name not in ("float32", "complex64", "float64", "complex128"):
         raise ValueError(f"invalid dtype {name}: use complex64 or complex128")
     return name
+
+
+def _as_periods(given: Any, dimensions: int) -> tuple[float, ...]:
+    return tuple(float(period) for period in (given if hasattr(given, "__len__") else [given] * dimensions))
 
 
 def _ordinal(device: str, of_arrays: int | None) -> int | None:

@@ -1,16 +1,16 @@
 """What a pickle of an operator holds. Every later release must open each format."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from rustnufft._arrays import as_multipliers
-from rustnufft._coordinates import as_points, as_points_and_targets
+from rustnufft._held import Held
 from rustnufft._kinds import Array, kind_of
-from rustnufft._model import ARRAYS, Model
-from rustnufft._settings import Options, Settings, settle
-from rustnufft._terms import with_terms
+from rustnufft._model import ARRAYS, MULTIPLIERS, Model, model_of
+from rustnufft._settings import Options, Settings
 
-FORMAT = 3
-"""Format 2 added half spectra, stacked type 3 and low-rank terms. Format 3 has JAX's arrays as NumPy's, and sources."""
+FORMAT = 4
+"""Format 2 added half spectra, stacked type 3 and low-rank terms. Format 3 has JAX's arrays as NumPy's, and sources.
+Format 4 added periods, masks and stacked maps, and has a normal operator's point weights apart from its weights."""
 
 
 def packed(fields: dict[str, Any]) -> dict[str, Any]:
@@ -50,11 +50,11 @@ def _require_unrounded(fields: dict[str, Any]) -> None:
             kind_of(field).require_precision(True)
 
 
-def store(model: Model, rounds_data: bool) -> dict[str, Any]:
+def fields_of(model: Model, held: Mapping[str, Held], rounds_data: bool) -> dict[str, Any]:
+    """A followed array is stored as the caller gave it, so that it stays the one that the caller's module holds."""
     settings = model.settings
     return {
-        "normal": model.normal,
-        "spreads": model.spreads,
+        "form": model.form,
         "shape": settings.band or None,
         "half": settings.half,
         "dtype": "complex128" if settings.double else "complex64",
@@ -65,10 +65,10 @@ def store(model: Model, rounds_data: bool) -> dict[str, Any]:
         "max_batch": settings.max_batch,
         "lengths": model.lengths,
         "target_lengths": model.target_lengths,
-        "point_axes": model.point_axes,
-        "target_axes": model.target_axes,
+        "point_axes": model.axes[0],
+        "target_axes": model.axes[1],
         "options": options_of(settings, model.points),
-        **{name: getattr(model, name) for name in ARRAYS},
+        **{name: getattr(model, name) if one.source is None else one.source for name, one in held.items()},
     }
 
 
@@ -82,6 +82,7 @@ def options_of(settings: Settings, points: Array) -> Options:
         deterministic=settings.deterministic,
         upsampling=settings.upsampling,
         memory_limit=settings.memory_limit,
+        periods=settings.periods,
     )
 
 
@@ -90,24 +91,37 @@ def beside(options: Any, array: Array) -> Any:
     return options if kind_of(array).gpu(array) is None else options | {"threads": None}
 
 
-def restore(state: dict[str, Any]) -> tuple[Model, bool]:
-    stored: Any = [state.get(name) for name in ARRAYS]
-    points, targets, weights, maps, point_maps, mode_maps = stored
-    kind = kind_of(points)
-    gpu = kind.gpu(points)
-    options = beside(state["options"], points)
-    double, given = state["dtype"] == "complex128", (state["tol"], state["sign"], state["order"])
-    settings = settle(state["shape"], double, gpu, *given, options, state["max_batch"], state.get("half", False))
-    if targets is None:
-        points = as_points(kind, points, state["shape"], settings.tol)[0]
-    else:
-        points, targets = as_points_and_targets(kind, points, targets, settings.tol)
-    if weights is not None:
-        weights = as_multipliers(
-            kind_of(weights), "weights", weights if weights.ndim == 1 else weights.reshape(-1), settings
-        )
-    if maps is not None:
-        maps = as_multipliers(kind_of(maps), "maps", maps, settings)
-    arrays, axes = (points, targets, state["lengths"], weights, maps), (state["point_axes"], state["target_axes"])
-    model = Model(settings, *arrays, state["normal"], *axes, state.get("spreads", False), state.get("target_lengths"))
-    return with_terms(model, point_maps, mode_maps, allows_flat=True), state["rounds_data"]
+def restored(state: dict[str, Any]) -> tuple[Model, dict[str, Any], bool]:
+    """The model, its arrays as if a caller had given them, and whether it rounds data."""
+    state = state if state["format"] >= 4 else _upgraded(state)
+    given, axes = {name: state[name] for name in ARRAYS if state.get(name) is not None}, state["point_axes"]
+
+    def shaped(name: str) -> Any:
+        """Arrays are stored flat, unless they are followed."""
+        array, own = given[name], state["target_axes"] if name == "targets" else axes
+        if type(array) is tuple or len(own) == 1 or (name.endswith("maps") and name != "point_maps"):
+            return array
+        before, after = array.shape[: name == "point_maps"], array.shape[array.ndim - (name in ARRAYS[:2]) :]
+        return array.reshape(*before, *own, *after)
+
+    geometry = {name: shaped(name) for name in ARRAYS[:2] if name in given}
+    like = given["points"][0] if type(given["points"]) is tuple else given["points"]
+    options = {name: state.get(name) for name in ("half", "dtype", "order", "max_batch", "lengths", "target_lengths")}
+    options |= beside(state["options"], like) | {"mask": shaped("mask") if "mask" in given else None}
+    model = model_of(state["form"], geometry, state["shape"], state["tol"], state["sign"], options)[1]
+    return (
+        model.with_multipliers(**{name: shaped(name) for name in MULTIPLIERS if name in given}),
+        given,
+        state["rounds_data"],
+    )
+
+
+def _upgraded(state: dict[str, Any]) -> dict[str, Any]:
+    """Before format 4, a plan's point weights were its "weights", and a normal operator had only their squares."""
+    state = state | {"form": "normal" if state["normal"] else "spreader" if state.get("spreads") else "plan"}
+    for name, (form, parts) in state.get("sources", {}).items():
+        if form == "squares":
+            state["point_weights"], state[name] = (*parts, None)[:2]
+        else:
+            state[name] = parts[0] if form == "array" else parts
+    return state if state["normal"] else state | {"point_weights": state["weights"], "weights": None}

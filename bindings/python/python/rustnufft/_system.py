@@ -6,15 +6,15 @@ import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rustnufft import _native
-from rustnufft._execute import new_result
+from rustnufft._arrays import batch_of
+from rustnufft._info import Report, report_of
 from rustnufft._kinds import NUMPY, Array, Kind
 from rustnufft._model import Model
-from rustnufft._report import Report, report_of
 from rustnufft._settings import Settings, Shape
 
 SOLVE, DERIVATIVE, REVERSE = range(3)
@@ -31,20 +31,15 @@ class Operands(NamedTuple):
     damping: Array
     """One number, as a `float` or with shape (1,), or one for each mode."""
     points: Array
+    mask: Array
+    point_weights: Array
     weights: Array
     maps: Array
+    stacked_maps: Array
     point_maps: Array
     mode_maps: Array
     extra: Array = None
     """For a derivative, flags of which any that is set refuses it. For the reverse pass, the solution's gradient."""
-
-
-class Peers(Protocol):
-    """The ranks that share a solve."""
-
-    def together(self, work: Callable[[], str | None]) -> str | None: ...
-    def greatest(self, numbers: list[float]) -> list[float]: ...
-    def add_up(self, vector: Array) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -60,13 +55,13 @@ class System:
     task: int = SOLVE
     serial: int | None = None
     """See `Transform`."""
-    peers: Peers | None = None
+    peers: Any = None
+    """The `Ranks` that share the solve."""
+    handle: _native.Handle | None = None
+    """A kept operator to solve over, in the place of the cached solver of the arrays."""
 
     def model(self, operands: Operands) -> Model:
-        points, weights, maps, point_maps, mode_maps = operands[4:9]
-        return Model(
-            self.settings, points, None, self.lengths, weights, maps, True, point_maps=point_maps, mode_maps=mode_maps
-        )
+        return Model(self.settings, "plan", operands.points, None, *operands[5:-1], self.lengths)
 
     def batch(self, operands: Operands) -> Shape:
         """The data's axes before those of one input, which has any axes of the items."""
@@ -81,11 +76,7 @@ class System:
         return (*slots, *modes), (*modes[: -len(model.term_axes) - len(model.shape)], 4)
 
     def run(
-        self,
-        kind: Kind,
-        operands: Operands,
-        callback: Callable[[Report], object] | None = None,
-        kind_of_status: Kind | None = None,
+        self, kind: Kind, operands: Operands, callback: Callable[[Report], object] | None = None, of_status: Any = None
     ) -> tuple[Array, Array]:
         """On a cached solver, with no derivatives.
 
@@ -101,6 +92,9 @@ class System:
             return None if array is None else kind.capsule(kind.cast(array, dtype))
 
         model, damping = self.model(operands), operands.damping
+        if self.handle is None:
+            # A trace may be run with other shapes than it was made with.
+            batch_of("the data", like, model.values_shape if self.of_values else model.modes_shape)
         arrays = (
             capsule(operands.data, kind.complex_type(double) if self.of_values else dtype),
             capsule(operands.prior, dtype),
@@ -108,7 +102,7 @@ class System:
             NUMPY.capsule(np.array([damping])) if isinstance(damping, float) else model.capsule(damping),
             capsule(operands.extra, dtype if self.task == REVERSE else kind.real_type(double)),
         )
-        result, of_status = new_result(kind, shape, dtype, like), kind_of_status or kind
+        result, of_status = kind.empty(shape, dtype, like), of_status or kind
         status = of_status.empty(status_shape, of_status.real_type(settings.double or of_status is NUMPY), like)
         peers, ranks = self.peers, None
         if peers is not None:
@@ -119,9 +113,8 @@ class System:
         def call() -> str | None:
             request = self.task, self.of_values, self.max_iterations, self.residual
             results = kind.output_capsule(result), of_status.output_capsule(status)
-            return _native.inverse(
-                (settings.native(), kind.stream(like)), model.capsules(), request, arrays, results, hooks
-            )
+            solver = self.handle or model.capsules()
+            return _native.inverse((settings.native(), kind.stream(like)), solver, request, arrays, results, hooks)
 
         advice = kind.with_room(call) if peers is None else peers.together(call)
         if advice is not None and self.max_iterations is None and self.task == SOLVE:

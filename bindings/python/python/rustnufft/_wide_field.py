@@ -1,21 +1,21 @@
 """Radio images of wide fields."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from rustnufft import _autodiff, _native, _stored
-from rustnufft._arrays import batch_of, require
-from rustnufft._chunked import info_of
+from rustnufft import _native, _stored
+from rustnufft._arrays import require
 from rustnufft._eager import eager, eager_unless_tensors
-from rustnufft._execute import fill, native_data
-from rustnufft._held import Followed, held, reclaimed
-from rustnufft._info import PlanInfo
-from rustnufft._kinds import NUMPY, Array, Kind, gather, own
-from rustnufft._kinds.base import Stream
-from rustnufft._linear import Linear
-from rustnufft._settings import Options, Settings, Shape, as_shape, names_double, settle
+from rustnufft._info import Report
+from rustnufft._kinds import Array, gather, kind_of, own
+from rustnufft._least_squares import SolveOptions, least_squares, posed
+from rustnufft._model import Model
+from rustnufft._operator import Operator
+from rustnufft._settings import Options, Shape, as_shape, names_double, settle
 
 
 class _Sky(NamedTuple):
@@ -25,36 +25,36 @@ class _Sky(NamedTuple):
     frequencies: list[float] | None
 
 
-class _Imaging(Linear):
-    """The native operator, whose adjoint is type 2. The image is real, and the visibilities are complex."""
+@dataclass(eq=False)
+class _Field(Model):
+    """Its points are the baselines, and its mask is the flags. The image is real, and the visibilities are complex."""
 
-    def __init__(self, handle: _native.Handle, settings: Settings, of_visibilities: Shape) -> None:
-        super().__init__(settings, {False: of_visibilities, True: settings.shape or ()})
-        self.handle = handle
+    sky: Any = None
 
-    def takes_real(self, adjoint: bool, real: bool) -> bool:
-        return adjoint
+    @property
+    def values_shape(self) -> Shape:
+        return (math.prod(self.axes[0]),)
 
-    def run(self, kind: Kind, data: Array, adjoint: bool, out: Array | None = None, real: bool = False) -> Array:
-        settings = self.settings
-        native = native_data(kind, data, settings, takes_real=adjoint)
+    def takes_real(self, to_points: bool, real: bool) -> bool:
+        return to_points
 
-        def call(stream: Stream, output: object) -> None:
-            kind.with_room(lambda: self.apply(stream, adjoint, kind.capsule(native), output))
+    def factors(self) -> Array | None:
+        """The weights, with zeros for the flags."""
+        kind, factors = kind_of(self.points), self.weights
+        dtype = kind.real_type(self.settings.computes_in_double)
+        with kind.working_on(self.points):
+            factors = None if factors is None else kind.narrowed("weights", factors, dtype)
+            if self.mask is not None:
+                factors = self.mask == 0 if factors is None else kind.xp.where(self.mask == 0, factors, 0)
+            return None if factors is None else kind.xp.broadcast_to(kind.cast(factors, dtype), self.axes[0])
 
-        return fill(kind, settings, call, data, self.output_shape(data, adjoint), out, [data], real=not adjoint)
-
-    def apply(self, stream: Stream, adjoint: bool, input: object, output: object) -> None:
-        self.handle.apply(stream, adjoint, input, output)
-
-    def anywhere(self, data: Array, adjoint: bool, real: bool, is_exported: bool) -> Array:
-        import jax
-
-        result = jax.ShapeDtypeStruct(self.output_shape(data, adjoint), NUMPY.number_type(self.settings.double, real))
-        return jax.pure_callback(lambda data: self.run(NUMPY, np.asarray(data), adjoint), result, data)
+    def build(self) -> _native.Handle:
+        kind, settings = kind_of(self.points), self.settings.native(is_kept=True)
+        capsules = kind.capsule(kind.cast(self.points, kind.real_type(True))), self.capsule(self.factors())
+        return kind.with_room(lambda: _native.wide_field(settings, kind.stream(self.points), self.sky, *capsules))
 
 
-class WideField:
+class WideField(Operator):
     """Between a radio interferometer's visibilities and a real image of a field that may be wide, by w-gridding.
 
     Pixel ``[i, j]`` lies at ``l = center[0] + (i - shape[0] // 2) * pixel_size[0]``, and ``m`` likewise, and
@@ -95,14 +95,8 @@ class WideField:
         **options: Unpack[Options],
     ) -> None:
         require(uvw=uvw)
-        followed = Followed().with_given({"uvw": uvw, "weights": weights, "flags": flags}, 3)
+        given = {"points": uvw, "weights": weights, "mask": flags}
         kind, (weights, flags, uvw) = gather(weights, flags, coordinates=[uvw], fits=lambda _, rank: rank == 3)
-        arrays = {"uvw": uvw, "weights": weights, "flags": flags}
-        for name, array in arrays.items():
-            if array is not None:
-                kind.require_constant(name, array)
-                if kind.is_complex(array):
-                    raise TypeError(f"{name} are of {array.dtype}, but must be real")
         if uvw.ndim != 2 or uvw.shape[1] != 3:
             raise ValueError(f"uvw have shape {tuple(uvw.shape)}, but need (M, 3)")
         if np.size(shape) not in (1, 2):
@@ -111,100 +105,75 @@ class WideField:
         hertz = None if frequencies is None else _numbers("frequencies", frequencies)
         sky = _Sky(_pair("pixel_size", pixel_size, (1, 2)), _pair("center", center, (2,)), bool(divide_by_n), hertz)
         double = kind.is_double(uvw) if dtype is None else names_double(dtype)
-        settings = settle(shape, double, kind.gpu(uvw), tol, 1, "centered", options)
-
+        settings = settle(None, double, kind.gpu(uvw), tol, 1, "centered", options)._replace(shape=shape)
         axes = (uvw.shape[0],) if hertz is None else (uvw.shape[0], len(hertz))
-        with kind.working_on(uvw):
-            baselines = kind.cast(uvw, kind.real_type(True))
-            factors = _factors(kind, weights, flags, axes, kind.real_type(settings.computes_in_double))
-        capsules = kind.capsule(baselines), None if factors is None else kind.capsule(factors)
-        handle = kind.with_room(lambda: _native.wide_field(settings.native(), kind.stream(uvw), sky, *capsules))
-        kept = {name: held(array, settings.threads) for name, array in arrays.items() if array is not None}
-        self._sky, self._rounds_data = sky, dtype is not None
-        self._imaging, self._arrays, self._followed = _Imaging(handle, settings, axes), kept, followed
+        for name, array in {"uvw": uvw, "weights": weights, "flags": flags}.items():
+            if array is None:
+                continue
+            kind.require_constant(name, array)
+            if kind.is_complex(array):
+                raise TypeError(f"{name} are of {array.dtype}, but must be real")
+            fits = array.ndim == len(axes) and all(
+                found in (1, axis) for found, axis in zip(array.shape, axes, strict=True)
+            )
+            if not fits and array is not uvw:
+                raise ValueError(f"{name} have shape {tuple(array.shape)}, but the visibilities have {axes}")
+        self._may_round_data = dtype is not None
+        self._become(_Field(settings, "wide field", uvw, mask=flags, weights=weights, axes=(axes, ()), sky=sky), given)
 
     def type1(self, visibilities: Array, *, out: Array | None = None) -> Array:
         """The real image ``Re sum(visibilities * exp(+2j * pi * (u * l + v * m + w * (n - 1))))``.
 
         The visibilities have shape (..., M) or (..., M, C), and the image (..., *shape).
         """
-        return self._apply("visibilities", visibilities, False, out)
+        return self._apply("visibilities", visibilities, False, out, True)
 
+    @eager_unless_tensors
     def type2(self, image: Array, *, out: Array | None = None) -> Array:
         """Its adjoint: the visibilities of a real image of shape (..., *shape), with the other sign."""
+        require(image=image)
+        kind, image = own(image)
+        if kind.is_complex(image):
+            raise TypeError(f"the image is of {image.dtype}, but must be real")
         return self._apply("pixels", image, True, out)
 
-    @property
-    def shape(self) -> Shape:
-        """The pixels along l and m."""
-        return self._imaging.input_shapes[True]
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        """The type of the visibilities, as NumPy names it."""
-        return np.dtype(np.complex128 if self._imaging.settings.double else np.complex64)
-
-    @property
-    def device(self) -> str:
-        """Where it runs: "cpu" or "cuda:N"."""
-        return self.info.device
-
-    @property
-    def info(self) -> PlanInfo:
-        """Its choices. The grid and the width are those of one plane, and `bytes` includes a call's workspace."""
-        return info_of(self._imaging.handle, self.shape)
-
     @eager
-    def norm(self) -> float:
-        """The largest singular value, as `Plan.norm` finds it."""
-        self._follow()
-        return self._imaging.handle.norm()
+    def inverse(self, visibilities: Array, **options: Unpack[SolveOptions]) -> tuple[Array, Report]:
+        """Find the real image whose `type2` is nearest the visibilities, as `rustnufft.inverse` does.
 
-    def __repr__(self) -> str:
-        return f"<rustnufft.WideField: {self.info}>"
+        Since `type2` has the weights, so should the visibilities. The default residual is 1e-5. It takes no derivatives.
+        """
+        require(visibilities=visibilities)
+        kind, arrays = gather(visibilities, options.get("prior"), options.get("start"))
+        self._require_precision(kind, arrays[0])
+        model, handle = self._state.model, self._handle()
+        kind, system, operands = posed(kind, model.but(weights=None, mask=None), arrays, options | {"real": True})
+        for array in operands[:4]:
+            kind_of(array).require_constant("each array of a wide field's inverse", array)
+        if (factors := self._state.current().factors()) is not None:  # type: ignore[attr-defined]
+            # A flagged visibility may be NaN.
+            _, (data, factors) = gather(operands.data, kind_of(factors).to_numpy(factors))
+            operands = operands._replace(data=kind.xp.where(factors.reshape(-1) == 0, 0, data))
+        return least_squares(kind, replace(system, handle=handle), operands, options)
+
+    def as_linear_operator(self) -> Any:
+        """Refused, since SciPy's operators are linear over the complex numbers."""
+        raise TypeError("a WideField is linear only over the reals: use its inverse")
 
     def __getstate__(self) -> dict[str, Any]:
-        settings = self._imaging.settings
-        for name, (array, digest) in self._arrays.items():
-            if digest is not None:
-                self._arrays[name] = reclaimed(name, array, digest, settings.threads), None
-        arrays = {name: array for name, (array, _) in self._arrays.items()} | self._followed.as_given()
-        given = {"shape": self.shape, "tol": settings.tol, "dtype": self.dtype.name, **self._sky._asdict()}
-        arguments = {**given, **arrays, **_stored.options_of(settings, arrays["uvw"])}
-        return _stored.packed({"rounds_data": self._rounds_data, "arguments": arguments})
+        model: Any = self._state.current()
+        names = {"points": "uvw", "weights": "weights", "mask": "flags"}
+        arrays = {
+            names[name]: one.array if one.source is None else one.source for name, one in self._state.held.items()
+        }
+        given = {"shape": self.shape, "tol": model.settings.tol, "dtype": self.dtype.name, **model.sky._asdict()}
+        arguments = {**given, **arrays, **_stored.options_of(model.settings, model.points)}
+        return _stored.packed({"rounds_data": self._may_round_data, "arguments": arguments})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = _stored.unpacked(state)
         WideField.__init__(self, **_stored.beside(state["arguments"], state["arguments"]["uvw"]))
-        self._rounds_data = state["rounds_data"]
-
-    @eager_unless_tensors
-    def _apply(self, name: str, data: Array, adjoint: bool, out: Array | None) -> Array:
-        require(**{name: data})
-        (kind, data), double = own(data), self._imaging.settings.double
-        batch_of(name, data, self._imaging.input_shapes[adjoint])
-        if adjoint and kind.is_complex(data):
-            raise TypeError(f"the image is of {data.dtype}, but must be real")
-        if kind.is_double(data) and not (double or self._rounds_data):
-            raise TypeError(
-                f"the {name} are of {data.dtype}, but the operator has the single precision of uvw: "
-                "make it with dtype=complex128, or with dtype=complex64 to round the data"
-            )
-        kind.require_precision(double)
-        if kind.is_exporting():
-            raise TypeError("a WideField cannot be exported: call it outside the traced function")
-        if self._followed.sources or (not kind.is_abstract(data) and self._imaging.settings.lacks_determinism()):
-            self._follow()
-        return _autodiff.linear(kind, self._imaging, data, adjoint, out, not adjoint)
-
-    @eager
-    def _follow(self) -> None:
-        """Plans again if a parameter may have changed, or if PyTorch has since asked for deterministic results."""
-        lacks_determinism = self._imaging.settings.lacks_determinism()
-        if lacks_determinism or self._followed.variables() or self._followed.has_changed():
-            state = self.__getstate__()
-            state["arguments"]["deterministic"] |= lacks_determinism
-            self.__setstate__(state)
+        self._may_round_data = state["rounds_data"]
 
 
 def _numbers(name: str, given: Any) -> list[float]:
@@ -218,17 +187,3 @@ def _pair(name: str, given: Any, counts: tuple[int, ...]) -> tuple[float, ...]:
     if len(numbers := _numbers(name, given)) not in counts:
         raise ValueError(f"invalid {name} {numbers}: give a number for l and one for m")
     return numbers[0], numbers[-1]
-
-
-def _factors(kind: Kind, weights: Array | None, flags: Array | None, axes: Shape, dtype: Any) -> Array | None:
-    """The weights, with zeros for the flags."""
-    for name, array in (("weights", weights), ("flags", flags)):
-        if array is not None and (
-            array.ndim != len(axes)
-            or any(found not in (1, axis) for found, axis in zip(array.shape, axes, strict=True))
-        ):
-            raise ValueError(f"{name} have shape {tuple(array.shape)}, but the visibilities have {axes}")
-    factors = None if weights is None else kind.narrowed("weights", weights, dtype)
-    if flags is not None:
-        factors = flags == 0 if factors is None else kind.xp.where(flags == 0, factors, 0)
-    return None if factors is None else kind.xp.broadcast_to(kind.cast(factors, dtype), axes)

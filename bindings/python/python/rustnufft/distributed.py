@@ -11,15 +11,14 @@ from typing import Any, Unpack
 import torch
 from torch import Tensor
 
-from rustnufft import _autodiff
+from rustnufft._autodiff.torch import solve
 from rustnufft._eager import eager
-from rustnufft._info import PlanInfo
+from rustnufft._info import PlanInfo, Report, report_of
 from rustnufft._kinds.torch import KIND
-from rustnufft._least_squares import Choices, for_rules, is_traced, posed
+from rustnufft._least_squares import SolveOptions, for_rules, is_traced
 from rustnufft._plans import Plan
 from rustnufft._ranks import RankError, Ranks, described
-from rustnufft._report import Report, report_of
-from rustnufft._settings import Options, Order, Shape
+from rustnufft._settings import PlanOptions, Shape
 from rustnufft._system import Operands, System
 
 __all__ = ["RankError", "ShardedPlan", "shared"]
@@ -52,10 +51,7 @@ class ShardedPlan:
         maps: Tensor | None = None,
         group: Any = None,
         sign: int = 1,
-        order: Order = "centered",
-        dtype: Any = None,
-        max_batch: int | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[PlanOptions],
     ) -> None:
         self._ranks = Ranks(group, points)
 
@@ -69,7 +65,7 @@ class ShardedPlan:
                 # A rank with no coils has one with no points, through which gradients still reach its arrays.
                 self._own_axes = (0, *(points.shape[:-1] if points.ndim > 1 else points.shape))
                 own, coils = points.reshape(-1, *points.shape[1:][-1:])[:0], maps.sum(0, keepdim=True)
-            local = Plan(own, shape, tol, sign=sign, order=order, dtype=dtype, max_batch=max_batch, **options)
+            local = Plan(own, shape, tol, sign=sign, **options)
             if coils is not None:
                 if coils.ndim != len(local.shape) + 1:
                     raise ValueError(f"maps have shape {tuple(coils.shape)}, but need (coils, *{local.shape})")
@@ -77,7 +73,9 @@ class ShardedPlan:
             return local
 
         def describe(local: Plan) -> str:
-            return f"a plan of shape {local.shape} in {local.dtype}, tol={float(tol)}, sign={sign}, order={order!r}"
+            settings = local._state.settings
+            conventions = f"sign={sign}, order={options.get('order', 'centered')!r}, periods={settings.periods}"
+            return f"a plan of shape {local._state.shapes[True]} in {local.dtype}, tol={settings.tol}, {conventions}"
 
         self._local = self._ranks.agreed(plan, describe)
 
@@ -108,7 +106,7 @@ class ShardedPlan:
 
     @eager
     def normal_operator(self, *, weights: Tensor | None = None) -> Callable[[Tensor], Tensor]:
-        """``type1(weights * type2(modes))`` in the Toeplitz form. The weights are this rank's, and real."""
+        """``type1(weights * type2(modes))``. The weights are this rank's, and real."""
         local = self._ranks.agreed(
             lambda: self._local.normal_operator(weights=self._local_weights(weights)), lambda _: "normal_operator"
         )
@@ -122,31 +120,22 @@ class ShardedPlan:
 
     @eager
     def inverse(
-        self,
-        values: Tensor,
-        *,
-        weights: Tensor | None = None,
-        real: bool = False,
-        damping: float | Tensor = 0.0,
-        prior: Tensor | None = None,
-        max_iterations: int | None = None,
-        residual: float | None = None,
-        start: Tensor | None = None,
+        self, values: Tensor, *, weights: Tensor | None = None, **options: Unpack[SolveOptions]
     ) -> tuple[Tensor, Report]:
         """The modes whose `type2` is nearest the values of all ranks, as in `rustnufft.inverse`.
 
         The values and the weights are this rank's, and the other arguments are the same on all.
         The solution has first derivatives, in reverse mode.
         """
-        common = {"prior": prior, "start": start}
+        common, damping = {"prior": options.get("prior"), "start": options.get("start")}, options.get("damping", 0.0)
 
         def prepare() -> tuple[System, Operands]:
             for name, modes in common.items():
                 if modes is not None:
                     self._placed(name, modes)
-            choices = Choices(real, damping, prior, start, max_iterations, residual)
-            problem = self._local._problem(self._as_local(values), self._local_weights(weights), choices)
-            system, operands = posed(*problem, of_values=True)
+            if options.get("callback") is not None:
+                raise TypeError("a sharded inverse takes no callback")
+            _, system, operands = self._local._posed(self._as_local(values), self._local_weights(weights), options)
             return replace(system, peers=self._ranks), operands
 
         def describe(problem: tuple[System, Operands]) -> str:
@@ -165,7 +154,7 @@ class ShardedPlan:
         if not has_variable:
             # Every rank has to join the solves of the backward pass.
             operands = operands._replace(damping=operands.damping.detach().requires_grad_())
-        modes, status = _autodiff.solve(KIND, system, operands)
+        modes, status = solve.apply(system, operands)
         return modes, report_of(KIND, status)
 
     def _local_weights(self, weights: Tensor | None) -> Tensor | None:

@@ -5,7 +5,7 @@ XLA calls the library on its own buffers and stream.
 """
 
 from rustnufft import _functions
-from rustnufft._autodiff import jax as _primitives  # noqa: F401
+from rustnufft._autodiff.jax import linear, solve  # noqa: F401
 from rustnufft._bind import bind
 from rustnufft._kinds.jax import KIND
 

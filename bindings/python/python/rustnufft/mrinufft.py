@@ -53,7 +53,7 @@ class MRIRustNUFFT(FourierOperatorBase):  # type: ignore[misc]
         self._options = {"upsampling": upsampfac or None, **options}
         self._threads = nthreads or None
         # By GPU and by whether it has the maps, each with the digests of the samples and the maps that it was given.
-        self._plans: dict[tuple[int | None, bool], tuple[Plan, int, int | None]] = {}
+        self._plans: dict[tuple[int | None, bool], tuple[Plan, int | None, int | None]] = {}
         self.shape, self.n_coils, self.n_batchs, self.n_trans = shape, n_coils, n_batchs, n_trans or 1
         self.squeeze_dims = squeeze_dims
         self._samples = proper_trajectory(_on_host(samples), normalize="pi")

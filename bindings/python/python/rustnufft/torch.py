@@ -5,7 +5,7 @@ mode, and work under `torch.vmap`. They run on the tensors' device and its curre
 """
 
 from rustnufft import _functions
-from rustnufft._autodiff import torch as _operators  # noqa: F401
+from rustnufft._autodiff.torch import linear, solve  # noqa: F401
 from rustnufft._bind import bind
 from rustnufft._kinds.torch import KIND
 from rustnufft._module import Nufft

@@ -7,9 +7,9 @@ use rustnufft::{__bindings, Complex, Device};
 use crate::array::{Array, Dtype, Typed};
 use crate::digest;
 use crate::error::Result;
+use crate::model::Limits;
 use crate::operator::{Geometry, RealSides};
 use crate::settings::Settings;
-use crate::solve::Stop;
 
 /// Larger arrays on the host are only sampled at first.
 const MOST_BYTES_AT_A_GLANCE: usize = 256 << 10;
@@ -22,7 +22,7 @@ pub struct Key {
     /// Type 3 has no use for it. With real values, real modes add nothing.
     pub real: RealSides,
     /// Only a solver has one.
-    pub stop: Option<Stop>,
+    pub stop: Option<Limits>,
     dimensions: usize,
 }
 
@@ -31,7 +31,7 @@ impl Key {
         settings: Settings,
         [values, modes]: RealSides,
         geometry: &Geometry,
-        stop: Option<Stop>,
+        stop: Option<Limits>,
     ) -> Self {
         let real = [values, modes && !values].map(|is_real| is_real && settings.shape.is_some());
         Self { settings, real, stop, dimensions: geometry.points.dimensions() }
@@ -46,7 +46,7 @@ pub struct Contents<'c, 'a> {
 
 impl<'a> Contents<'_, 'a> {
     fn arrays(&self) -> impl Iterator<Item = Option<Array<'a>>> {
-        [Some(self.geometry.points), self.geometry.targets]
+        [Some(self.geometry.points), self.geometry.targets, self.geometry.mask]
             .into_iter()
             .chain(self.multipliers.iter().copied())
     }
@@ -94,7 +94,9 @@ fn combine(contents: &Contents, of_numbers: impl Fn(Array) -> Result<u128>) -> R
         let lengths = lengths.as_deref().unwrap_or_default();
         words.extend([lengths.len()].iter().chain(lengths).map(|&len| len as u64));
     }
-    Ok(__bindings::digest(&Device::cpu(), &words.into_iter().map(f64::from_bits).collect::<Vec<_>>())?)
+    let halves: Vec<_> =
+        words.into_iter().flat_map(|word| [word as u32, (word >> 32) as u32].map(f32::from_bits)).collect();
+    Ok(__bindings::digest(&Device::cpu(), &[(&halves).into()])?)
 }
 
 fn sample(array: Array) -> Result<u128> {
@@ -107,6 +109,7 @@ fn sample(array: Array) -> Result<u128> {
         Ok(hasher.finish().into())
     }
     match array.dtype {
+        Dtype::Byte => hash::<u8>(array, |&byte| byte.into()),
         Dtype::Float32 => hash::<f32>(array, |&x| x.into()),
         Dtype::Float64 => hash::<f64>(array, |&x| x),
         Dtype::Complex64 => hash::<Complex<f32>>(array, |z| z.re.into()),

@@ -13,7 +13,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 
-pub use self::call::{Call, transform, with_solver};
+pub use self::call::{Call, point_gradient, transform, with_solver};
 use self::history::{History, Sighting};
 use self::identity::{Contents, Glance, Key};
 use crate::array::Array;

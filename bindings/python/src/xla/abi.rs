@@ -16,6 +16,7 @@ pub const INVALID_ARGUMENT: u32 = 3;
 pub const RESOURCE_EXHAUSTED: u32 = 8;
 pub const INTERNAL: u32 = 13;
 
+pub const PRED: u32 = 1;
 pub const F32: u32 = 11;
 pub const F64: u32 = 12;
 pub const C64: u32 = 15;

@@ -5,9 +5,9 @@ use crate::array::{Array, Dtype, Output};
 use crate::cache::Call;
 use crate::error::{Error, Result};
 use crate::inverse::Job;
+use crate::model::{Limits, Model};
 use crate::operator::Geometry;
-use crate::settings::Settings;
-use crate::solve::{Model, Stop};
+use crate::settings::{Given, Settings};
 
 pub struct Frame<'a> {
     frame: &'a CallFrame,
@@ -31,11 +31,10 @@ impl<'a> Frame<'a> {
         Ok(self.list(name)?.first().copied())
     }
 
-    /// The first argument has the precision.
     pub fn settings(&self) -> Result<Settings> {
-        Ok(Settings {
+        Settings::new(Given {
             shape: self.counts("shape")?,
-            double: self.arguments.first().ok_or_else(|| malformed("operands"))?.dtype.is_double(),
+            double: self.number("double")? != 0.0,
             tol: self.number("tol")?,
             sign: self.number("sign")? as i64,
             fft_order: self.number("fft_order")? != 0.0,
@@ -46,22 +45,25 @@ impl<'a> Frame<'a> {
             gpu: self.gpu,
             threads: self.count("threads")?,
             half: self.optional("half")?.is_some_and(|half| half != 0.0),
+            periods: Some(self.list("periods")?.to_vec()).filter(|periods| !periods.is_empty()),
         })
     }
 
-    /// The arguments are the input, the points and, for type 3, the targets.
+    /// The arguments are the input, the points, any targets of type 3, and any mask.
     pub fn transform(mut self, settings: Settings) -> Result<Call<'a>> {
-        let (&[input, points, ref targets @ ..], Some(output)) = (&self.arguments[..], self.results.pop())
+        let (&[input, points, ref rest @ ..], Some(output)) = (&self.arguments[..], self.results.pop())
         else {
             return Err(malformed("operands"));
         };
-        let (geometry, adjoint) =
-            (self.geometry(points, targets.first().copied())?, self.number("adjoint")? != 0.0);
-        Ok(Call { settings, adjoint, geometry, input, output })
+        let [targets, mask] = [false, true]
+            .map(|is_mask| rest.iter().copied().find(|array| (array.dtype == Dtype::Byte) == is_mask));
+        // Exported programs hold this name.
+        let (geometry, to_points) = (self.geometry(points, targets, mask)?, self.number("adjoint")? != 0.0);
+        Ok(Call { settings, to_points, geometry, input, output })
     }
 
     /// The arguments are those of the Python half's `Operands` that the attribute `given` marks.
-    pub fn solve(mut self) -> Result<(Job<'a>, Model<'a>, Stop)> {
+    pub fn solve(mut self) -> Result<(Job<'a>, Model<'a>)> {
         let mut arguments = self.arguments.iter().copied();
         let operands: Vec<_> = self
             .list("given")?
@@ -69,18 +71,7 @@ impl<'a> Frame<'a> {
             .map(|&given| if given != 0.0 { arguments.next() } else { None })
             .collect();
         let (
-            &[
-                Some(data),
-                prior,
-                start,
-                Some(damping),
-                Some(points),
-                weights,
-                maps,
-                point_maps,
-                mode_maps,
-                extra,
-            ],
+            &[Some(data), prior, start, Some(damping), Some(points), mask, ref multipliers @ .., extra],
             Some(status),
             Some(output),
         ) = (&operands[..], self.results.pop(), self.results.pop())
@@ -92,6 +83,10 @@ impl<'a> Frame<'a> {
             Job {
                 task,
                 of_values,
+                limits: Limits {
+                    max_iterations: self.count("max_iterations")?,
+                    residual: self.optional("residual")?,
+                },
                 data,
                 prior,
                 start,
@@ -102,15 +97,23 @@ impl<'a> Frame<'a> {
                 callback: None,
                 ranks: None,
             },
-            Model { geometry: self.geometry(points, None)?, weights, maps, point_maps, mode_maps },
-            Stop { max_iterations: self.count("max_iterations")?, residual: self.optional("residual")? },
+            Model {
+                geometry: self.geometry(points, None, mask)?,
+                multipliers: multipliers.try_into().map_err(|_| malformed("operands"))?,
+            },
         ))
     }
 
-    fn geometry(&self, points: Array<'a>, targets: Option<Array<'a>>) -> Result<Geometry<'a>> {
+    fn geometry(
+        &self,
+        points: Array<'a>,
+        targets: Option<Array<'a>>,
+        mask: Option<Array<'a>>,
+    ) -> Result<Geometry<'a>> {
         Ok(Geometry {
             points,
             targets,
+            mask,
             lengths: self.counts("lengths")?,
             target_lengths: self.counts("target_lengths")?,
         })
@@ -152,6 +155,7 @@ unsafe fn arrays(list: &Buffers, gpu: Option<usize>) -> Result<Vec<Array<'_>>> {
         }
         let buffer = &**list.buffers.add(index);
         let dtype = match buffer.dtype {
+            abi::PRED => Dtype::Byte,
             abi::F32 => Dtype::Float32,
             abi::F64 => Dtype::Float64,
             abi::C64 => Dtype::Complex64,

@@ -92,10 +92,10 @@ unsafe fn execute(frame: &CallFrame, stream: Option<*mut c_void>) -> Result<()> 
     let settings = frame.settings()?;
     let queue = queue.map_or_else(|| Queue::new(&settings, Stream::default(), []), Ok)?;
     if frame.optional("task")?.is_none() {
-        return frame.transform(settings)?.run(&queue);
+        return frame.transform(settings)?.run(&queue, || false);
     }
-    let (job, model, stop) = frame.solve()?;
-    job.run(settings, &queue, &model, stop).map(drop)
+    let (job, model) = frame.solve()?;
+    job.run(settings, &queue, &model).map(drop)
 }
 
 /// The serial numbers of the plans that have changed since compiled code took their arrays as constants.

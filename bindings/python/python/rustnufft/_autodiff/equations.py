@@ -10,18 +10,26 @@ products, and the framework carries them on to the arrays.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import Any, NamedTuple
 
-from rustnufft import _autodiff
+from rustnufft._autodiff.derivatives import in_front
 from rustnufft._kinds import Array, Kind
+from rustnufft._model import MULTIPLIERS
 from rustnufft._system import DERIVATIVE, REVERSE, SOLVE, Operands, System
-
-Pullback: TypeAlias = Callable[[Callable[..., Array], Sequence[Array], Array], Sequence[Array]]
-"""Takes a function, its arguments and its result's gradient, dL/dRe + 1j * dL/dIm, to the arguments' gradients."""
 
 # A trace makes room for every iteration, and over many more their rounding would swamp the gradient.
 _MOST_REVERSED = 64
-_OF_THE_OPERATOR = ("points", "weights", "maps", "point_maps", "mode_maps")
+_OF_THE_OPERATOR = ("points", *MULTIPLIERS)
+_OF_THE_POINTS = ("points", "mask", "point_weights", "weights")
+
+
+class Framework(NamedTuple):
+    kind: Kind
+    solve: Callable[[System, Operands], Any]
+    """Its rule for `System.run`."""
+    pullback: Callable[[Callable[..., Array], Sequence[Array], Array], Sequence[Array]]
+    """Takes a function, its arguments and its result's gradient, dL/dRe + 1j * dL/dIm, to the arguments' gradients."""
+    in_turn: Callable[..., Any]
 
 
 def can_be_reversed(system: System) -> bool:
@@ -33,10 +41,10 @@ def truncations(system: System, status: Array) -> Array | None:
     return None if system.task == DERIVATIVE else status[..., 3]
 
 
-def solved(kind: Kind, system: System, operands: Operands, change: Array, refused: Array | None) -> Array:
+def solved(of: Framework, system: System, operands: Operands, change: Array, refused: Array | None) -> Array:
     """``H⁻¹ change``. It raises an error if that does not converge, or if one of the flags is set."""
     operands = operands._replace(data=change, prior=None, start=None, extra=refused)
-    return _autodiff.solve(kind, replace(system, task=DERIVATIVE, of_values=False), operands)[0]
+    return of.solve(replace(system, task=DERIVATIVE, of_values=False), operands)[0]
 
 
 def defect(kind: Kind, system: System, operands: Operands, modes: Array, names: Sequence[str]) -> Callable[..., Array]:
@@ -51,21 +59,19 @@ def defect(kind: Kind, system: System, operands: Operands, modes: Array, names: 
             terms.append(given.data)
         moves = any(name in _OF_THE_OPERATOR for name in names)
         if moves or ("data" in names and system.of_values):
-            model = replace(system.model(given), weights=None, normal=False)
+            model = system.model(given)
             misfit = -model.apply(modes, True) if moves else 0
             if system.of_values and given.data is not None:
                 # A value may be NaN where its weight is zero.
                 misfit = misfit + kind.xp.where(kind.xp.isfinite(given.data), given.data, 0)
-            misfit = misfit if given.weights is None else kind.multiply(given.weights, misfit)
-            terms.append(model.apply(misfit, False, system.real))
+            terms.append(model.apply(model.weighted(kind, misfit), False, system.real))
         return kind.cast(sum(terms[1:], terms[0]), modes.dtype)
 
     return at
 
 
 def gradients(
-    kind: Kind,
-    pullback: Pullback,
+    of: Framework,
     system: System,
     operands: Operands,
     solution: tuple[Array, Array | None],
@@ -75,19 +81,20 @@ def gradients(
     """Of the named arrays, given the modes with their flags of truncation, and the gradient of the modes."""
 
     def through_defect(operands: Operands, modes: Array, gradient: Array, names: Sequence[str]) -> dict[str, Array]:
-        function = defect(kind, system, operands, modes, names)
-        return dict(zip(names, pullback(function, [getattr(operands, name) for name in names], gradient), strict=True))
+        function = defect(of.kind, system, operands, modes, names)
+        return dict(
+            zip(names, of.pullback(function, [getattr(operands, name) for name in names], gradient), strict=True)
+        )
 
-    modes, flags = solution
+    kind, (modes, flags) = of.kind, solution
     if flags is None or not can_be_reversed(system) or not (kind.is_abstract(flags) or flags.any()):
-        return through_defect(operands, modes, solved(kind, system, operands, gradient, flags), names)
+        return through_defect(operands, modes, solved(of, system, operands, gradient, flags), names)
 
     where, is_truncated = kind.xp.where, flags[(..., *[None] * (modes.ndim - flags.ndim))] != 0
-    reverse = replace(system, task=REVERSE)
-    passed = _autodiff.solve(kind, reverse, operands._replace(extra=where(is_truncated, gradient, 0)))[0]
+    passed = of.solve(replace(system, task=REVERSE), operands._replace(extra=where(is_truncated, gradient, 0)))[0]
     of_defect = passed[0]
     if kind.is_abstract(flags) or not flags.all():
-        of_defect = of_defect + solved(kind, system, operands, where(is_truncated, 0, gradient), None)
+        of_defect = of_defect + solved(of, system, operands, where(is_truncated, 0, gradient), None)
     origin = "prior" if operands.start is None else "start"
     first_guess = 0 if (given := getattr(operands, origin)) is None else given
     found = through_defect(operands, where(is_truncated, first_guess, modes), of_defect, names)
@@ -101,35 +108,42 @@ def gradients(
     return found
 
 
-def mapped(
-    kind: Kind,
-    system: System,
-    operands: Operands,
-    axes: Mapping[str, int],
-    in_turn: Callable[[Callable[..., tuple[Array, Array]], list[Array]], tuple[Array, Array]],
-) -> tuple[tuple[Array, Array], tuple[int, int]]:
+def mapped(of: Framework, system: System, operands: Operands, axes: Mapping[str, int]) -> tuple[Any, tuple[int, int]]:
     """The rule for `vmap` over these axes of these arrays: the result and the status, and their mapped axes.
 
-    Mapped data is a larger batch, and mapped maps are more items. Any other array needs a solver for each of its
-    values, which `in_turn` calls on the first axis of each of some arrays.
+    Mapped data is a larger batch, mapped maps are more items, and mapped points are stacked sets with maps of their
+    own. Any other array needs a solver for each of its values.
     """
-    xp, size = kind.xp, next(getattr(operands, name).shape[axis] for name, axis in axes.items())
+    xp, rank, is_reverse = of.kind.xp, len(system.settings.shape or ()), system.task == REVERSE
 
-    def in_front(name: str) -> Array:
-        array = getattr(operands, name)
-        return xp.moveaxis(array, axes[name], 0) if name in axes else xp.broadcast_to(array, (size, *array.shape))
+    def moved(names: Sequence[str], place: Callable[[Array], Array] = lambda array: array) -> dict[str, Array]:
+        """Those of these arrays that are given, with the mapped axis where `place` puts it from the front."""
+        every = [*names, next(iter(axes))]
+        arrays = in_front(of.kind, [getattr(operands, name) for name in every], [axes.get(name) for name in every])
+        return {name: place(array) for name, array in zip(names, arrays, strict=False) if array is not None}
 
-    def one(*arrays: Array) -> tuple[Array, Array]:
-        return _autodiff.solve(kind, system, operands._replace(**dict(zip(axes, arrays, strict=True))))
+    def one(*arrays: Array) -> Any:
+        return of.solve(system, operands._replace(**dict(zip(axes, arrays, strict=True))))
 
-    has_items = "maps" in axes and operands.maps.ndim > len(system.settings.shape or ()) + 1
-    if set(axes) - {"data", "prior", "start", "extra", *(["maps"] if has_items else [])}:
-        return in_turn(one, [in_front(name) for name in axes]), (0, 0)
-    names = ["data", "prior", "start", *(["extra"] if system.task == REVERSE else [])]
-    batched = {name: in_front(name) for name in names if getattr(operands, name) is not None}
-    whole, axis = operands._replace(**batched), 0
-    if has_items:
-        whole = whole._replace(maps=in_front("maps"))
+    batched = ["data", "prior", "start", *(["extra"] if is_reverse else [])]
+    others, map_axes = set(axes) - {*batched, "extra"}, system.model(operands).map_axes[("maps" in axes) :]
+    if not others:
+        return of.solve(system, operands._replace(**moved(batched))), (int(is_reverse), 0)
+    if others == {"maps"} and map_axes:
+        whole = operands._replace(**moved([*batched, "maps"]))
         axis = len(system.batch(whole))
-        whole = whole._replace(**{name: xp.moveaxis(array, 0, axis) for name, array in batched.items()})
-    return _autodiff.solve(kind, system, whole), (axis + (system.task == REVERSE), axis)
+        whole = whole._replace(**moved(batched, lambda array: xp.moveaxis(array, 0, axis)))
+        return of.solve(system, whole), (axis + is_reverse, axis)
+    has_sets = system.lengths is not None or operands.point_maps is not None or len(map_axes) > 1
+    if has_sets or others - {"maps", *_OF_THE_POINTS}:
+        return of.in_turn(one, list(moved(list(axes)).values())), (0, 0)
+
+    size, count, _ = moved(["points"])["points"].shape
+    arrays = moved(batched[system.of_values :], lambda array: xp.moveaxis(array, 0, -1 - rank))
+    arrays |= moved(_OF_THE_POINTS, lambda array: array.reshape(size * count, *array.shape[2:]))
+    if system.of_values:
+        arrays |= moved(["data"], lambda array: xp.moveaxis(array, 0, -2).reshape(*array.shape[1:-1], size * count))
+    if "maps" in axes:
+        arrays |= {"maps": None, "stacked_maps": xp.moveaxis(operands.maps, axes["maps"], -1 - rank)}
+    result, status = of.solve(replace(system, lengths=(count,) * size), operands._replace(**arrays))
+    return (result, status), (result.ndim - 1 - rank, status.ndim - 2)

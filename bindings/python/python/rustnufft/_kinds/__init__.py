@@ -87,7 +87,7 @@ def gather(
         elif its_kind is not kind:
             raise TypeError(f"one array is {kind.name}'s and another {its_kind.name}'s: convert one of them")
         elif move and kind.moves_models:
-            arrays[index] = kind.moved(array, like)
+            arrays[index] = array.to(like.device)
         elif not kind.places_work and array.device != like.device:
             raise ValueError(f"one array is on {kind.place(like)} and another on {kind.place(array)}: move one of them")
     if has_others or (has_numpy and kind is not NUMPY):
@@ -114,7 +114,7 @@ def _without_tuples(coordinates: Sequence[Any], fits: Callable[[int, int], bool]
     as_rows = [axes.T if short else axes for axes, short in zip(as_axes, is_short, strict=True)]
 
     def is_possible(reading: list[Any]) -> bool:
-        shapes = [np.shape(array) for array in reading]
+        shapes = [np.shape(array) for array in reading if array is not None]
         dimensions = [shape[-1] if len(shape) > 1 else 1 for shape in shapes]
         return len(set(dimensions)) == 1 and (fits is None or not is_short[0] or fits(*shapes[0]))
 

@@ -31,6 +31,8 @@ class Kind(ABC):
     """Whether the framework itself decides where a transform runs."""
     moves_models = False
     """Whether its users move a model between devices, and expect the plans in it to follow."""
+    most_bytes_copied = 0
+    """Larger arrays are borrowed. With zero, none is."""
 
     # `torch.compile` cannot index a tuple with a boolean in PyTorch 2.11.
 
@@ -67,9 +69,6 @@ class Kind(ABC):
         if options.get("device") is not None:
             raise ValueError(f"{self.name} chooses the device: put the arrays there, and leave the option out")
         return None
-
-    def moved(self, array: Array, like: Array) -> Array:
-        return array
 
     def on_device_of(self, array: Array) -> Any:
         """A context in which arithmetic on the array runs where it is."""
@@ -127,29 +126,26 @@ class Kind(ABC):
     def copy(self, array: Array) -> Array:
         return array.copy(order="C")
 
-    def digest(self, array: Array, threads: int | None = None) -> int:
-        """128 bits that change if any of the numbers does. It waits for the device."""
-        numbers = self.in_precision(self.detached(array), self.is_double(array))
-        return _native.digest(self.stream(array), self.capsule(numbers), threads)
+    def digestible(self, array: Array) -> object:
+        """The capsule of floats that change if any of the array's numbers does."""
+        return self.capsule(self.in_precision(self.detached(array), self.is_double(array)))
+
+    def digest(self, array: Array, threads: int | None = None) -> int | None:
+        """128 bits of them. It waits for the device."""
+        return _native.Digester(threads).digest(self.stream(array), [self.digestible(array)], None)[0]
 
     def is_borrowed(self, array: Array) -> bool:
         """Whether an operator keeps only a reference and a digest, since a copy would cost as much as planning."""
-        return False
+        most = self.most_bytes_copied
+        return bool(most and array.nbytes > most and array.dtype.kind in "fc" and array.flags.c_contiguous)
 
     def kept(self, array: Array) -> Array:
         """What an operator holds on to."""
         return array if self.is_borrowed(array) else self.copy(array)
 
-    def is_followed(self, array: Array) -> bool:
-        """Whether an operator has to read it again, since an optimiser or a checkpoint may change it."""
-        return False
-
     def stamp(self, array: Array) -> object:
-        """What `has_changed` compares with, or `None` for an array that has to be read in every call."""
-        return ()
-
-    def has_changed(self, array: Array, stamp: Any) -> bool:
-        return False
+        """`None`, or for an array that an operator follows, what shows most of its changes at once."""
+        return None
 
     def conj(self, array: Array) -> Array:
         return array.conj()
@@ -163,11 +159,6 @@ class Kind(ABC):
 
     def arange(self, length: int, like: Array) -> Array:
         return self.xp.arange(length)
-
-    def with_subset(self, mask: Array, compute: Callable[[Array], Array]) -> Array:
-        """`compute` gets at least one index, and first those at which the mask is true."""
-        indices = self.xp.where(mask)[0]
-        return compute(indices if indices.shape[0] else self.arange(1, mask))
 
     def is_complex(self, array: Array) -> bool:
         return bool(array.dtype.kind == "c")
@@ -226,7 +217,7 @@ class Kind(ABC):
 
     def needs_rules(self, *arrays: object) -> bool:
         """Whether a call on these has to go through the rules that tell the framework its derivatives."""
-        return False
+        return self.places_work
 
     def is_recording(self) -> bool:
         """Whether even work on constants is being traced."""

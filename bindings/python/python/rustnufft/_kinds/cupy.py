@@ -12,13 +12,13 @@ from rustnufft._versions import require_release
 require_release("CuPy", cupy.__version__)
 
 _NO_SYNCHRONISATION = -1
-# A GPU copies so many in less time than the host would wait for their digest.
-_MOST_BYTES_COPIED = 1 << 24
 
 
 class CuPy(Kind):
     name = "CuPy"
     xp = cupy
+    # A GPU copies so many in less time than the host would wait for their digest.
+    most_bytes_copied = 1 << 24
     real = NUMPY.real
     complex = NUMPY.complex
 
@@ -51,9 +51,6 @@ class CuPy(Kind):
     def assign(self, out: Array, array: Array) -> None:
         with out.device:
             out[...] = array
-
-    def is_borrowed(self, array: Array) -> bool:
-        return bool(array.nbytes > _MOST_BYTES_COPIED and array.dtype.kind in "fc" and array.flags.c_contiguous)
 
     def is_writable(self, array: Array) -> bool:
         return bool(array.flags.c_contiguous)

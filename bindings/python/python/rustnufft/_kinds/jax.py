@@ -1,7 +1,6 @@
 """What the package needs from JAX."""
 
 import contextlib
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,14 +8,12 @@ import numpy as np
 
 from rustnufft._kinds.base import Array, Kind
 from rustnufft._kinds.numpy import KIND as NUMPY
-from rustnufft._report import Report
 from rustnufft._settings import Shape
 from rustnufft._versions import require_release
 
 require_release("JAX", jax.__version__)
 
 jnp = jax.numpy
-_HALVINGS = 4
 
 
 class Jax(Kind):
@@ -93,12 +90,6 @@ class Jax(Kind):
         with _allowing(dtype):
             return jnp.zeros(shape, dtype, device=self._device(like))
 
-    def with_subset(self, mask: Array, compute: Callable[[Array], Array]) -> Array:
-        if not self.is_abstract(mask):
-            indices = np.flatnonzero(np.asarray(mask))
-            return compute(jnp.asarray(indices if len(indices) else np.zeros(1, int)))
-        return _in_fewest(mask, compute)
-
     def capsule(self, array: Array) -> object:
         self._device(array)
         return array.block_until_ready().__dlpack__()
@@ -118,9 +109,6 @@ class Jax(Kind):
     def detached(self, array: Array) -> Array:
         return jax.lax.stop_gradient(array)
 
-    def needs_rules(self, *arrays: object) -> bool:
-        return True
-
     def _nearest_type(self, array: Array) -> Any:
         return (self.complex if NUMPY.is_complex(array) else self.real)[NUMPY.is_double(array) and _has_x64()]
 
@@ -137,7 +125,6 @@ class Jax(Kind):
 
 
 KIND = Jax()
-jax.tree_util.register_dataclass(Report)
 
 
 def _is_foreign(array: object) -> bool:
@@ -151,24 +138,3 @@ def _has_x64() -> bool:
 def _allowing(dtype: Any) -> Any:
     """The native half may compute in double precision for a result in single."""
     return contextlib.nullcontext() if jax.dtypes.canonicalize_dtype(dtype) == dtype else jax.enable_x64(True)
-
-
-def _in_fewest(mask: Array, compute: Callable[[Array], Array]) -> Array:
-    """`compute` gets the indices at which the mask is true, padded to the least of a few static sizes."""
-    length = mask.shape[0]
-    sizes = sorted({-(-length // 2**halvings) for halvings in range(_HALVINGS + 1)})
-    places = jnp.where(mask, mask.cumsum() - 1, length)
-    indices = jnp.zeros_like(places).at[places].set(jnp.arange(length), mode="drop")
-    branch = (_most(mask.sum()) > jnp.array(sizes)).sum()
-    return jax.lax.switch(branch, [lambda size=size: compute(indices[:size]) for size in sizes])
-
-
-@jax.custom_batching.custom_vmap
-def _most(count: Array) -> Array:
-    """Under `vmap` all items take one branch. Otherwise JAX would run every branch."""
-    return count
-
-
-@_most.def_vmap
-def _most_of_the_batch(_: int, __: Any, counts: Array) -> tuple[Array, bool]:
-    return _most(counts.max(0, initial=0)), False

@@ -18,13 +18,13 @@ _CORE = "_core" if np.lib.NumpyVersion(np.__version__).major >= 2 else "core"
 _FUNCTIONS = importlib.import_module(f"numpy.{_CORE}._multiarray_umath")._ARRAY_API
 # The system's allocator reuses the memory of fewer elements by itself.
 _LEAST_RECYCLED = 1 << 14
-_MOST_BYTES_COPIED = 1 << 18
 _PURE_NUMBERS = ("", "dimensionless", "rad", "radian")
 
 
 class NumPy(Kind):
     name = "NumPy"
     xp = np
+    most_bytes_copied = 1 << 18
     real = (np.dtype(np.float32), np.dtype(np.float64))
     complex = (np.dtype(np.complex64), np.dtype(np.complex128))
 
@@ -51,9 +51,6 @@ class NumPy(Kind):
         if math.prod(shape) < _LEAST_RECYCLED:
             return np.empty(shape, dtype)
         return _native.recycled(_FUNCTIONS, np.empty, shape, dtype)
-
-    def is_borrowed(self, array: Array) -> bool:
-        return bool(array.nbytes > _MOST_BYTES_COPIED and array.dtype.kind in "fc" and array.flags.c_contiguous)
 
     def require_mutable(self, out: object) -> None:
         super().require_mutable(out)

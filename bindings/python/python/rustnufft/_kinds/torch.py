@@ -47,9 +47,6 @@ class PyTorch(Kind):
     def place(self, array: Array) -> str:
         return "meta" if array.is_meta else super().place(array)
 
-    def moved(self, array: Array, like: Array) -> Array:
-        return array.to(like.device)
-
     def cast(self, array: Array, dtype: Any) -> Array:
         return array if array.dtype == dtype else array.to(dtype, memory_format=torch.contiguous_format)
 
@@ -65,20 +62,10 @@ class PyTorch(Kind):
         with torch.inference_mode(False):
             return self.copy(array.detach())
 
-    def is_followed(self, array: Array) -> bool:
-        return (isinstance(array, torch.nn.Parameter) or _is_differentiated(array)) and not self.is_abstract(array)
-
     def stamp(self, array: Array) -> object:
-        if array.requires_grad or array.is_inference():
+        if not (isinstance(array, torch.nn.Parameter) or _is_differentiated(array)) or self.is_abstract(array):
             return None
-        # The version misses writes through `.data`. A GPU could find those only by a wait, which cannot be captured.
-        return array._version, array.data_ptr(), None if array.is_cuda else self.digest(array)
-
-    def has_changed(self, array: Array, stamp: Any) -> bool:
-        version, address, digest = stamp
-        if array.requires_grad or (version, address) != (array._version, array.data_ptr()):
-            return True
-        return digest is not None and not self.is_abstract(array) and digest != self.digest(array)
+        return array.requires_grad, array.data_ptr(), array.is_inference() or array._version
 
     def conj(self, array: Array) -> Array:
         return torch.complex(array.real, -array.imag) if array.is_complex() and is_recording() else array.conj()
@@ -104,12 +91,6 @@ class PyTorch(Kind):
 
     def arange(self, length: int, like: Array) -> Array:
         return torch.arange(length, device=like.device)
-
-    def with_subset(self, mask: Array, compute: Callable[[Array], Array]) -> Array:
-        if self.is_abstract(mask):
-            # The shapes in a trace cannot depend on the mask.
-            return compute(torch.argsort((~mask).to(torch.uint8), stable=True))
-        return super().with_subset(mask, compute)
 
     def capsule(self, array: Array) -> object:
         return torch.to_dlpack(array if _is_plain(array) else self.copy(array))

@@ -1,9 +1,4 @@
-"""JAX's primitives. Importing this registers them."""
+"""JAX's primitives. Importing a module registers its own."""
 
-# An older release would fail in the imports below, so its check comes first.
+# An older release would fail in the modules' own imports, so its check comes first.
 import rustnufft._kinds.jax  # noqa: F401
-
-# isort: split
-from rustnufft._autodiff.jax import linear, solve, transform
-
-__all__ = ["linear", "solve", "transform"]

@@ -13,6 +13,7 @@ from jax.interpreters import mlir
 from rustnufft import _cufft, _native
 from rustnufft._autodiff.jax import sharding
 from rustnufft._kinds import Array
+from rustnufft._kinds.jax import KIND
 from rustnufft._settings import Settings
 
 _TARGET = "rustnufft"
@@ -25,16 +26,22 @@ def handler(settings: Settings, results: Any, *operands: Array, **constants: Any
     return jax.ffi.ffi_call(_TARGET, results)(*operands, **attributes)
 
 
-def in_native_precision(settings: Settings, call: Callable[..., Any], *data: Array) -> Any:
+def in_native_precision(settings: Settings, call: Callable[..., Any]) -> Callable[..., Any]:
     """For a lowering, whose arithmetic nothing else sees. The results have the precision of the settings."""
-    if not settings.widened:
-        return call(*data)
-    with jax.enable_x64(True):
-        results = call(*(array.astype(np.result_type(array.dtype, np.float64)) for array in data))
-        return jax.tree.map(lambda one: one.astype(sharding.result_dtype(np.float32, one.dtype.kind != "c")), results)
+
+    def widened(*arrays: Array) -> Any:
+        with jax.enable_x64(True):
+            results = call(*(one if one.dtype == bool else KIND.in_precision(one, True) for one in arrays))
+            return jax.tree.map(lambda one: KIND.in_precision(one, False), results)
+
+    return call if settings.double == settings.computes_in_double else widened
 
 
-def register(primitive: Primitive, lower: Callable[..., Sequence[Any]], static: Sequence[str]) -> None:
+def in_turn(function: Callable[..., Any], arrays: Sequence[Array | None]) -> Any:
+    return jax.lax.map(lambda one: function(*one), arrays)
+
+
+def register(primitive: Primitive, lower: Callable[..., Sequence[Any]], static: Sequence[str]) -> Callable[..., Any]:
     """Outside a compiled function the primitive is compiled alone, with these of its parameters static."""
     compiled = jax.jit(primitive.bind, static_argnames=static)
 
@@ -42,17 +49,17 @@ def register(primitive: Primitive, lower: Callable[..., Sequence[Any]], static: 
         with jax.disable_jit(False):
             return compiled(*operands, **parameters)
 
-    @functools.wraps(lower)
     def lower_for_gpu(*arguments: Any, **parameters: Any) -> Sequence[Any]:
         # Code for a GPU can be exported where there is none.
         with contextlib.suppress(_native.GpuError):
             _cufft.load()
-        return lower(*arguments, **parameters)
+        return lower(*arguments, **parameters, on_gpu=True)
 
     sharding.allow_partitioning(primitive)
     primitive.def_impl(eagerly)
-    mlir.register_lowering(primitive, lower, platform="cpu")
+    mlir.register_lowering(primitive, functools.partial(lower, on_gpu=False), platform="cpu")
     mlir.register_lowering(primitive, lower_for_gpu, platform="cuda")
+    return eagerly
 
 
 jax.ffi.register_ffi_target(_TARGET, _native.xla_handler(gpu=False), platform="cpu")

@@ -11,6 +11,7 @@ from jax.interpreters import ad, batching, mlir
 
 from rustnufft._autodiff import equations
 from rustnufft._autodiff.jax import calls, sharding
+from rustnufft._info import Report
 from rustnufft._kinds import Array
 from rustnufft._kinds.jax import KIND
 from rustnufft._system import DERIVATIVE, REVERSE, Operands, System
@@ -24,10 +25,18 @@ _solve.multiple_results = True
 _tangent = Primitive("nufft_inverse_tangent")
 
 
-def call(system: System, operands: Operands) -> Any:
+def apply(system: System, operands: Operands) -> Any:
     given = tuple(name for name, array in operands._asdict().items() if array is not None)
     arrays = sharding.split_alike([getattr(operands, name) for name in given], _batches(system, operands, given)[:-2])
     return _solve.bind(*arrays, system=system, given=given)
+
+
+def _pullback(function: Callable[..., Array], arguments: Sequence[Array], gradient: Array) -> list[Array]:
+    """JAX's cotangents are the conjugates of gradients."""
+    return [jnp.conj(one) for one in jax.vjp(function, *arguments)[1](jnp.conj(gradient))]
+
+
+_JAX = equations.Framework(KIND, apply, _pullback, calls.in_turn)
 
 
 def _named(given: Sequence[str], arrays: Sequence[Any]) -> Operands:
@@ -51,7 +60,7 @@ def _abstract(*arrays: Any, system: System, given: Sequence[str]) -> list[Any]:
     return [sharding.result_type(operands.data, *layout) for layout in layouts]
 
 
-def _lower(ctx: Any, *values: Any, system: System, given: Sequence[str]) -> Any:
+def _lower(ctx: Any, *values: Any, system: System, given: Sequence[str], on_gpu: bool) -> Any:
     constants = {name: getattr(system, name) for name in _CONSTANTS}
     constants["given"] = [name in given for name in Operands._fields]
     constants["serial"] = None if ctx.module_context.lowering_parameters.for_export else system.serial
@@ -61,16 +70,14 @@ def _lower(ctx: Any, *values: Any, system: System, given: Sequence[str]) -> Any:
         results = [jax.ShapeDtypeStruct(shape, sharding.result_dtype(arrays[0].dtype, real)) for shape, real in types]
         return list(calls.handler(system.settings, results, *arrays, **constants))
 
-    def whole(*arrays: Array) -> Any:
-        return calls.in_native_precision(system.settings, native, *arrays)
-
+    whole = calls.in_native_precision(system.settings, native)
     batches = _batches(system, _named(given, ctx.avals_in), given)
     return mlir.lower_fun(sharding.over_the_batch(ctx, whole, batches), True)(ctx, *values)
 
 
 def _jvp(arrays: Sequence[Array], tangents: Sequence[Any], *, system: System, given: Sequence[str]) -> Any:
     operands = _named(given, [jnp.asarray(array) for array in arrays])
-    result, status = call(system, operands)
+    result, status = apply(system, operands)
     changes = {
         name: jnp.asarray(one) for name, one in zip(given, tangents, strict=True) if not isinstance(one, ad.Zero)
     }
@@ -79,7 +86,7 @@ def _jvp(arrays: Sequence[Array], tangents: Sequence[Any], *, system: System, gi
         # It has no derivatives. But where no solve was truncated it gave constant zeros, and elsewhere this raises.
         total: Array = sum(one.real.sum() for one in changes.values())
         nothing = jnp.zeros_like(operands.extra) * total.astype(status.dtype)
-        tangent = jnp.zeros_like(result) + equations.solved(KIND, system, operands, nothing, flags)
+        tangent = jnp.zeros_like(result) + equations.solved(_JAX, system, operands, nothing, flags)
     elif not (changes := {name: one for name, one in changes.items() if name != "extra"}):
         tangent = jnp.zeros_like(result)
     elif equations.can_be_reversed(system):
@@ -95,21 +102,18 @@ def _implicit(system: System, operands: Operands, solution: tuple[Array, Any], c
     """The tangent by the equations. It raises an error if a solve was truncated."""
     defect = equations.defect(KIND, system, operands, solution[0], list(changes))
     _, change = jax.jvp(defect, [getattr(operands, name) for name in changes], list(changes.values()))
-    return equations.solved(KIND, system, operands, change, solution[1])
+    return equations.solved(_JAX, system, operands, change, solution[1])
 
 
 def _transpose(cotangents: Sequence[Any], *arrays: Any, system: System, given: Sequence[str]) -> list[Any]:
     assert system.task == DERIVATIVE, "only the solve of a derivative is linear"
     operands, conjugate = _named(given, arrays), jnp.conj(ad.instantiate_zeros(cotangents[0]))
-    return [jnp.conj(equations.solved(KIND, system, operands, conjugate, operands.extra)), *[None] * (len(given) - 1)]
+    return [jnp.conj(equations.solved(_JAX, system, operands, conjugate, operands.extra)), *[None] * (len(given) - 1)]
 
 
 def _batch(arrays: Sequence[Array], mapped: Sequence[int | None], *, system: System, given: Sequence[str]) -> Any:
-    def in_turn(solve: Callable[..., tuple[Array, Array]], arrays: list[Array]) -> Any:
-        return jax.lax.map(lambda one: solve(*one), arrays)
-
     axes = {name: axis for name, axis in zip(given, mapped, strict=True) if axis is not None}
-    return equations.mapped(KIND, system, _named(given, arrays), axes, in_turn)
+    return equations.mapped(_JAX, system, _named(given, arrays), axes)
 
 
 def _forward(*arrays: Array, system: System, given: Sequence[str], names: Sequence[str]) -> Array:
@@ -128,18 +132,14 @@ def _forward_batch(arrays: Sequence[Array], mapped: Sequence[int | None], **para
 
 
 def _backward(cotangent: Any, *arrays: Any, system: System, given: Sequence[str], names: Sequence[str]) -> list[Any]:
-    """JAX's cotangents are the conjugates of gradients."""
-
-    def pullback(function: Callable[..., Array], arguments: Sequence[Array], gradient: Array) -> list[Array]:
-        return [jnp.conj(one) for one in jax.vjp(function, *arguments)[1](jnp.conj(gradient))]
-
     (modes, flags, *tangents), gradient = arrays[len(given) :], jnp.conj(ad.instantiate_zeros(cotangent))
     wanted = [name for name, tangent in zip(names, tangents, strict=True) if ad.is_undefined_primal(tangent)]
     operands = _named(given, [jnp.asarray(array) for array in arrays[: len(given)]])
-    found = equations.gradients(KIND, pullback, system, operands, (modes, flags), gradient, wanted)
+    found = equations.gradients(_JAX, system, operands, (modes, flags), gradient, wanted)
     return [*[None] * (len(given) + 2), *(jnp.conj(found[name]) if name in found else None for name in names)]
 
 
+jax.tree_util.register_dataclass(Report)
 calls.register(_solve, _lower, ["system", "given"])
 _solve.def_abstract_eval(_abstract)
 ad.primitive_jvps[_solve] = _jvp

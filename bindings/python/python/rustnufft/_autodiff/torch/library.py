@@ -14,7 +14,7 @@ from rustnufft._kinds.torch import is_opaque, is_recording
 from rustnufft._settings import Settings
 
 SETTINGS = (
-    "int[]? shape, bool is_double, float tol, int sign, bool fft_order, float? upsampling, bool deterministic, "
+    "SymInt[]? shape, bool is_double, float tol, int sign, bool fft_order, float? upsampling, bool deterministic, "
     "int? max_batch, int? memory_limit, int? gpu, int? threads, bool half=False"
 )
 
@@ -23,17 +23,22 @@ _Rules = TypeVar("_Rules", bound=type[torch.autograd.Function])
 _LIBRARY = torch.library.Library("rustnufft", "DEF")
 
 
+def tuples(*lists: Sequence[Any] | None) -> Any:
+    return tuple(None if one is None else tuple(one) for one in lists)
+
+
 def as_settings(fields: Sequence[Any]) -> Settings:
-    return Settings(None if fields[0] is None else tuple(fields[0]), *fields[1:])
+    shape, periods = tuples(fields[0], fields[-1])
+    return Settings._make([shape, *fields[1:-1], periods])
 
 
-def define(
-    schema: str, run: Callable[..., Any], fake: Callable[..., Any], rules: Callable[..., Any], waits: bool
-) -> Any:
-    """`rules` applies an `autograd.Function`, whose forward pass is the operator `beneath_rules`.
+def define(schema: str, parse: Callable[..., Any], steps: Sequence[Callable[..., Any]], waits: bool) -> Any:
+    """Each step takes what `parse` makes of the arguments: one runs the call, one fakes it, and one is its rules.
 
+    Those are an `autograd.Function`, whose forward pass is the operator `beneath_rules`.
     `torch.library.register_autograd` has no forward mode, and does not work under `torch.func`.
     """
+    run, fake, rules = (lambda *arguments, step=step: step(*parse(*arguments)) for step in steps)
     name = _LIBRARY.define(schema, tags=[torch.Tag.pt2_compliant_tag, *([torch.Tag.cudagraph_unsafe] if waits else [])])
     _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
     torch.library.register_fake(f"rustnufft::{name}", fake, lib=_LIBRARY)
@@ -52,6 +57,18 @@ def with_known_signature(rules: _Rules) -> _Rules:
 def needs_dispatcher(*tensors: torch.Tensor | None) -> bool:
     """Otherwise a call may go round it, which is faster."""
     return is_recording() or any(tensor is not None and is_opaque(tensor) for tensor in tensors)
+
+
+def is_last_derivative(*tensors: torch.Tensor) -> bool:
+    """Whether a backward pass on these is itself neither differentiated, mapped nor traced."""
+    return not (torch.is_grad_enabled() or forward_ad._current_level >= 0 or needs_dispatcher(*tensors))
+
+
+def in_turn(function: Callable[..., Any], arrays: Sequence[Any]) -> Any:
+    """As `jax.lax.map`, over the first axis of the arrays that are given."""
+    rows = ([None] * len(arrays[0]) if array is None else array for array in arrays)
+    results = list(map(function, *rows))
+    return tuple(map(torch.stack, zip(*results, strict=True))) if type(results[0]) is tuple else torch.stack(results)
 
 
 def beneath_rules(operator: Any, *arguments: Any) -> Any:

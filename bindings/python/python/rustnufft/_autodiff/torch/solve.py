@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rustnufft._arrays import batch_of
 from rustnufft._autodiff import equations
 from rustnufft._autodiff.torch import library
 from rustnufft._kinds.torch import KIND, is_recording
@@ -15,58 +14,44 @@ from rustnufft._system import REVERSE, Operands, System
 _TENSORS = len(Operands._fields)
 
 
-def call(system: System, operands: Operands) -> Any:
+def apply(system: System, operands: Operands) -> Any:
     if is_recording() and system.peers is None:
         return _OPERATOR(*operands, *_constants(system))
     return _Rules.apply(system, *operands)
 
 
 def _constants(system: System) -> tuple[Any, ...]:
-    return (
-        system.lengths,
-        system.max_iterations,
-        system.residual,
-        system.real,
-        system.of_values,
-        system.task,
-        *system.settings,
-    )
+    stop = system.max_iterations, system.residual
+    return system.lengths, *stop, system.real, system.of_values, system.task, *system.settings
 
 
-def _of_arguments(arguments: Sequence[Any]) -> tuple[System, Operands]:
-    lengths, max_iterations, residual, real, of_values, task, *settings = arguments[_TENSORS:]
-    lengths = None if lengths is None else tuple(lengths)
-    system = System(library.as_settings(settings), lengths, max_iterations, residual, real, of_values, task)
-    return system, Operands(*arguments[:_TENSORS])
+def _parse(*arguments: Any) -> Any:
+    lengths, *choices = arguments[_TENSORS : _TENSORS + 6]
+    return System(library.as_settings(arguments[_TENSORS + 6 :]), *library.tuples(lengths), *choices), *arguments[
+        :_TENSORS
+    ]
 
 
-def _run(*arguments: Any) -> Any:
-    system, operands = _of_arguments(arguments)
-    # A trace may be run with other shapes than it was made with.
-    model = system.model(operands)
-    batch_of("the data", operands.data, model.values_shape if system.of_values else model.modes_shape)
-    return system.run(KIND, operands)
+def _run(system: System, *tensors: Any) -> Any:
+    return system.run(KIND, Operands(*tensors))
 
 
-def _fake(*arguments: Any) -> Any:
-    system, operands = _of_arguments(arguments)
-    (shape, of_status), double = system.shapes(operands), system.settings.double
-    result = operands.data.new_empty(shape, dtype=KIND.number_type(double, system.real))
-    return result, operands.data.new_empty(of_status, dtype=KIND.real_type(double))
-
-
-def _rules(*arguments: Any) -> Any:
-    system, operands = _of_arguments(arguments)
-    return _Rules.apply(system, *operands)
+def _fake(system: System, *tensors: Any) -> Any:
+    (shape, of_status), double, data = system.shapes(Operands(*tensors)), system.settings.double, tensors[0]
+    result = data.new_empty(shape, dtype=KIND.number_type(double, system.real))
+    return result, data.new_empty(of_status, dtype=KIND.real_type(double))
 
 
 def _pullback(function: Callable[..., Tensor], arguments: Sequence[Tensor], gradient: Tensor) -> Any:
     return torch.func.vjp(function, *arguments)[1](gradient)
 
 
+_TORCH = equations.Framework(KIND, apply, _pullback, library.in_turn)
+
+
 def _refuse_if_truncated(system: System, operands: Operands, status: Tensor) -> None:
     """The reverse pass has no derivatives, but where no solve was truncated it gave constant zeros."""
-    equations.solved(KIND, system, operands, torch.zeros_like(operands.extra), status[..., 3])
+    equations.solved(_TORCH, system, operands, torch.zeros_like(operands.extra), status[..., 3])
 
 
 @library.with_known_signature
@@ -96,7 +81,7 @@ class _Rules(torch.autograd.Function):
             _refuse_if_truncated(system, operands, status)
         elif gradient is not None:
             solution = modes, equations.truncations(system, status)
-            found = equations.gradients(KIND, _pullback, system, operands, solution, gradient, names)
+            found = equations.gradients(_TORCH, system, operands, solution, gradient, names)
         return None, *(found.get(name) for name in Operands._fields)
 
     @staticmethod
@@ -114,25 +99,20 @@ class _Rules(torch.autograd.Function):
             # Forward mode cannot be nested here, but the pullback of a pullback is the same map.
             pullback = torch.func.vjp(defect, *(getattr(operands, name) for name in changes))[1]
             (change,) = torch.func.vjp(pullback, modes)[1](tuple(changes.values()))
-            return equations.solved(KIND, system, operands, change, equations.truncations(system, status)), None
+            return equations.solved(_TORCH, system, operands, change, equations.truncations(system, status)), None
 
     @staticmethod
     def vmap(_: Any, mapped: tuple[Any, ...], system: System, *tensors: Any) -> tuple[Any, Any]:
-        def in_turn(solve: Callable[..., tuple[Tensor, Tensor]], arrays: list[Tensor]) -> tuple[Tensor, Tensor]:
-            results, statuses = zip(*map(solve, *arrays), strict=True)
-            return torch.stack(results), torch.stack(statuses)
-
         axes = {name: axis for name, axis in zip(Operands._fields, mapped[1:], strict=True) if axis is not None}
-        return equations.mapped(KIND, system, Operands(*tensors), axes, in_turn)
+        return equations.mapped(_TORCH, system, Operands(*tensors), axes)
 
 
 _OPERATOR = library.define(
-    "inverse(Tensor data, Tensor? prior, Tensor? start, Tensor damping, Tensor points, Tensor? weights, Tensor? maps, "
-    "Tensor? point_maps, Tensor? mode_maps, Tensor? extra, int[]? lengths, int? max_iterations, float? residual, "
-    f"bool real, bool of_values, int task, {library.SETTINGS}) -> (Tensor, Tensor)",
-    _run,
-    _fake,
-    _rules,
+    f"inverse({', '.join(f'Tensor? {name}' for name in Operands._fields)}, SymInt[]? lengths, int? max_iterations, "
+    f"float? residual, bool real, bool of_values, int task, {library.SETTINGS.removesuffix('=False')}, "
+    "float[]? periods) -> (Tensor, Tensor)",
+    _parse,
+    (_run, _fake, _Rules.apply),
     # The host decides when to stop.
     waits=True,
 )
