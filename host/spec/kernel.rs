@@ -16,7 +16,7 @@ pub struct Kernel {
     /// The kernel's Fourier transform, as a series in `2 (frequency / band)² - 1`.
     spectrum: Chebyshev,
     /// The l2 norm of the weights under a point.
-    pub(super) norm: f64,
+    norm: f64,
 }
 
 impl Kernel {

@@ -7,6 +7,9 @@ use crate::spec::catalog::Design;
 /// The size of the sample of points.
 pub const SAMPLES: usize = 512;
 const BINS: usize = 20;
+/// A kernel's gain is evaluated at this many knots, evenly spaced in the squared distance, and interpolated linearly.
+/// It is convex there, so that errs on the safe side, by about a percent.
+const KNOTS: usize = 32;
 /// Points that fill this many bins average over the ripples of a kernel's error. Uniform ones fill 15.
 const EVENLY_FILLED_BINS: f64 = 10.0;
 /// A centre nearer to zero than this share of the reach is not worth a phase factor.
@@ -24,8 +27,8 @@ pub struct Cloud {
 pub struct Extent {
     pub centre: f64,
     pub reach: f64,
-    /// How far from the centre the sampled points are, and last the farthest of all.
-    distances: Vec<f64>,
+    /// For each sampled point, and last for the farthest of all: the knot below it, and how far it is towards the next.
+    places: Vec<(usize, f64)>,
     /// The effective number of bins that the distances fill: one over the sum of the bins' squared shares. The bins
     /// are finer at the edge of the band, as the ripples of a kernel's error are.
     filled_bins: f64,
@@ -38,14 +41,18 @@ impl Extent {
         let centre = if middle.abs() <= NEGLIGIBLE_CENTRE * half { 0.0 } else { middle };
         let farthest = (greatest - centre).max(centre - least);
         let reach = farthest.max(LEAST_REACH);
-        let distances: Vec<_> = samples.iter().map(|x| (x - centre).abs()).chain([farthest]).collect();
-        let mut shares = [0.0; BINS];
-        for distance in &distances {
-            let bin = ((1.0 - distance / reach).sqrt() * BINS as f64) as usize;
-            shares[bin.min(BINS - 1)] += 1.0 / distances.len() as f64;
+        let distances =
+            samples.iter().map(|x| (x - centre).abs()).chain([farthest]).map(|distance| distance / reach);
+        let (mut shares, mut places) = ([0.0; BINS], Vec::with_capacity(samples.len() + 1));
+        for distance in distances {
+            let bin = ((1.0 - distance).sqrt() * BINS as f64) as usize;
+            shares[bin.min(BINS - 1)] += 1.0 / (samples.len() + 1) as f64;
+            let place = distance * distance * (KNOTS - 1) as f64;
+            let knot = (place as usize).min(KNOTS - 2);
+            places.push((knot, place - knot as f64));
         }
         let filled_bins = shares.iter().map(|share| share * share).sum::<f64>().recip();
-        Self { centre, reach, distances, filled_bins }
+        Self { centre, reach, places, filled_bins }
     }
 
     fn is_even(&self) -> bool {
@@ -81,14 +88,15 @@ impl Cloud {
         let kernel = design.kernel();
         let table = design.tabulated_error();
         // Points along a diagonal meet the largest corrections of all axes at once, so the mean is over the product.
-        let mut squares = vec![1.0; self.axes[0].distances.len()];
+        let mut squares = vec![1.0; self.axes[0].places.len()];
         let of_axis = |(axis, scale): (&Extent, &f64)| {
-            let [edge_amplification] = kernel.amplifications([axis.reach * scale]);
-            let corrections = kernel.all_corrections(axis.distances.iter().map(|x| x * scale));
-            squares
-                .iter_mut()
-                .zip(corrections)
-                .for_each(|(square, correction)| *square *= (kernel.norm * correction).powi(2));
+            let frequencies =
+                std::array::from_fn(|knot| axis.reach * scale * (knot as f64 / (KNOTS - 1) as f64).sqrt());
+            let gains: [f64; KNOTS] = kernel.amplifications(frequencies);
+            for (square, &(knot, share)) in squares.iter_mut().zip(&axis.places) {
+                *square *= (gains[knot] + share * (gains[knot + 1] - gains[knot])).powi(2);
+            }
+            let edge_amplification = gains[KNOTS - 1];
             let error = AxisError { amplification: 1.0, edge_amplification, ..table };
             if axis.is_even() { error } else { error.unaveraged() }
         };
