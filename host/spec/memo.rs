@@ -2,14 +2,13 @@
 
 use std::sync::Mutex;
 
-/// More than the catalogue has kernels.
-const MOST_ENTRIES: usize = 256;
-
 /// A small cache, with its oldest entry first. It never waits for its lock: after a fork, the thread that holds the
 /// lock may not exist.
-pub struct Memo<K, V>(Mutex<Vec<(K, V)>>);
+///
+/// By default it has room for more entries than the catalogue has kernels.
+pub struct Memo<K, V, const MOST_ENTRIES: usize = 256>(Mutex<Vec<(K, V)>>);
 
-impl<K: PartialEq, V: Clone> Memo<K, V> {
+impl<K: PartialEq, V: Clone, const MOST_ENTRIES: usize> Memo<K, V, MOST_ENTRIES> {
     pub const fn new() -> Self {
         Self(Mutex::new(Vec::new()))
     }

@@ -4,6 +4,7 @@
 
 use super::Threads;
 use super::fourier::LONGEST_WHOLE;
+use super::gridder::POINTS_PER_VERDICT;
 use super::simd::Isa;
 use crate::limits::addressable;
 use crate::spec::{CostModel, Footprint, Precision, Request, Storage};
@@ -98,7 +99,10 @@ impl CostModel for Threads {
         let storage = request.storage(grid, width);
         // The product is taken in floats, which convert to integers with saturation.
         let per_vector = (product(&storage.shape(grid)) * (request.sets * 2 * real) as f64) as usize;
-        let points = request.points.saturating_mul(8 + grid.len() * real);
+        let points = request
+            .points
+            .saturating_mul(8 + grid.len() * real)
+            .saturating_add(request.points / POINTS_PER_VERDICT);
         // Each axis has deconvolution factors. It also has twiddles and a panel, unless it is a single long axis that
         // is viewed as a matrix.
         let per_cell_of_axis = if grid.len() == 1 && grid[0] > LONGEST_WHOLE { 0 } else { 14 };

@@ -10,18 +10,17 @@ pub use rustfft::{Fft, FftDirection};
 use rustfft::{FftNum, FftPlanner};
 
 pub trait FftFloat: FftNum + NumAssign {
-    /// For each length, the FFT in `direction` and the one in the other direction.
-    fn plan_both_ways(lengths: &[usize], direction: FftDirection) -> Vec<[Arc<dyn Fft<Self>>; 2]>;
+    /// The FFT of this length in `direction` and the one in the other direction.
+    fn plan_both_ways(len: usize, direction: FftDirection) -> [Arc<dyn Fft<Self>>; 2];
 }
 
 macro_rules! impl_fft_float {
     ($($float:ty),*) => {$(
         impl FftFloat for $float {
             #[inline(never)]
-            fn plan_both_ways(lengths: &[usize], direction: FftDirection) -> Vec<[Arc<dyn Fft<Self>>; 2]> {
+            fn plan_both_ways(len: usize, direction: FftDirection) -> [Arc<dyn Fft<Self>>; 2] {
                 let mut planner = FftPlanner::new();
-                let ways = [direction, direction.opposite_direction()];
-                lengths.iter().map(|&len| ways.map(|way| planner.plan_fft(len, way))).collect()
+                [direction, direction.opposite_direction()].map(|way| planner.plan_fft(len, way))
             }
         }
     )*};

@@ -75,7 +75,7 @@ impl<T: Scalar> Plans<T> {
         )?;
         let direction = if sign == Sign::Positive { FftDirection::Inverse } else { FftDirection::Forward };
         Ok(Self {
-            transforms: T::plan_both_ways(&lengths, direction).into_iter().map(Transform::new).collect(),
+            transforms: lengths.iter().map(|&len| Transform::new(len, direction)).collect(),
             roots: (lengths.len() > grid.len()).then(|| Roots::new(grid[0], sign)),
         })
     }

@@ -2,22 +2,27 @@
 //! transposed back.
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::{Simd, SimdBase, f64x4};
 use num_complex::Complex;
-use rustnufft_fft::Fft;
+use rustnufft_fft::{Fft, FftDirection};
 
 use super::Way;
 use crate::backend::cpu::memory::{CACHE_LINE, Disjoint, Scratch, prefetch_run};
 use crate::backend::cpu::simd::{Isa, Scalar, vectorized};
 use crate::backend::cpu::threads::Workers;
+use crate::spec::memo::Memo;
 
 /// A panel is this wide, in bytes, unless that would make it larger than [`PANEL_BYTES`].
 const PANEL_WIDTH: usize = 256;
 const PANEL_BYTES: usize = 192 << 10;
+/// Planning a short FFT takes several times as long as running it, so the latest are kept: a few megabytes at most.
+const KEPT_LENGTHS: usize = 16;
+const LONGEST_KEPT: usize = 1 << 13;
 const STAGED_ROWS: usize = 32;
 /// Transposes go in squares of this side.
 const SQUARE: usize = 4;
@@ -25,6 +30,7 @@ const SQUARE: usize = 4;
 pub const ROWS_AHEAD: usize = 12;
 
 /// The FFTs of one length, in both directions.
+#[derive(Clone)]
 pub struct Transform<T> {
     pub len: usize,
     to_modes: Arc<dyn Fft<T>>,
@@ -32,8 +38,16 @@ pub struct Transform<T> {
 }
 
 impl<T: Scalar> Transform<T> {
-    pub fn new([to_modes, to_grids]: [Arc<dyn Fft<T>>; 2]) -> Self {
-        Self { len: to_modes.len(), to_modes, to_grids }
+    pub fn new(len: usize, to_modes: FftDirection) -> Self {
+        static KEPT: Memo<(usize, bool, FftDirection), Arc<dyn Any + Send + Sync>, KEPT_LENGTHS> =
+            Memo::new();
+        let plan = || {
+            let [to_modes, to_grids] = T::plan_both_ways(len, to_modes);
+            Self { len, to_modes, to_grids }
+        };
+        let kept =
+            (len <= LONGEST_KEPT).then(|| KEPT.get((len, T::IS_DOUBLE, to_modes), || Arc::new(plan())));
+        kept.and_then(|kept| kept.downcast_ref().cloned()).unwrap_or_else(plan)
     }
 
     /// How many of `lines` lines go in one panel: fewer if that gives more threads a panel.

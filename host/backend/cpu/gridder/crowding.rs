@@ -2,21 +2,38 @@
 //! keep the tolerance.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Tiles;
 use super::sort::REFLECTED;
 use crate::backend::cpu::simd::Scalar;
 
+/// Ranges of up to twice this many points are never split. So the middles of those that need a verdict lie at least
+/// this far apart, and each has a place of its own in a table.
+pub const POINTS_PER_VERDICT: usize = 16;
+
 impl<T: Scalar> Tiles<T> {
-    /// Whether the cells under these points of one tile get few enough terms. The cheapest tests come first.
+    /// Whether the cells under these points get few enough terms. They are a tile's, or come from halving those. The
+    /// cheapest tests come first, and the verdict is kept for the next vector.
     pub(super) fn has_short_sums(&self, points: Range<usize>) -> bool {
+        const UNKNOWN: u8 = 0;
+        const SHORT: u8 = 1;
+        const LONG: u8 = 2;
         let longest = self.longest_sums;
-        if points.len() <= longest.of_equal_terms {
+        if points.len() <= longest.of_equal_terms.max(2 * POINTS_PER_VERDICT) {
             return true;
         }
-        let most =
-            if self.has_repeats(points.clone()) { longest.of_equal_terms } else { longest.of_random_terms };
-        points.len() <= most || self.terms_per_cell(points) <= most as f64
+        let verdict = &self.verdicts[(points.start + points.len() / 2) / POINTS_PER_VERDICT];
+        if verdict.load(Relaxed) == UNKNOWN {
+            let most = if self.has_repeats(points.clone()) {
+                longest.of_equal_terms
+            } else {
+                longest.of_random_terms
+            };
+            let is_short = points.len() <= most || self.terms_per_cell(points) <= most as f64;
+            verdict.store(if is_short { SHORT } else { LONG }, Relaxed);
+        }
+        verdict.load(Relaxed) == SHORT
     }
 
     /// The terms that a typical cell gets, estimated from the pairs of points that share a bin of half a kernel's width

@@ -17,6 +17,7 @@ mod transfer;
 mod window;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
 
 use bytemuck::Pod;
 use num_complex::Complex;
@@ -33,7 +34,9 @@ use crate::backend::{
     self, Coordinates, Gridder, Numbers, NumbersMut, OwnedNumbers, Queue, Sink, Source, Sums,
 };
 use crate::error::Result;
+use crate::host_memory;
 use crate::spec::{Kernel, LongestSums, Precision, Spec, Storage};
+pub use crowding::POINTS_PER_VERDICT;
 use locate::Locator;
 use sort::Sorted;
 use tiling::Tiling;
@@ -53,6 +56,8 @@ pub struct Tiles<T> {
     sorted: Sorted<T>,
     /// The most terms that are added one by one into a cell of a tile's buffer.
     longest_sums: LongestSums,
+    /// What [`has_short_sums`](Self::has_short_sums) has found of these points.
+    verdicts: Vec<AtomicU8>,
 }
 
 /// The tiles for one storage of the grid, and the innermost loops that are compiled for them.
@@ -89,6 +94,7 @@ impl<T: Scalar> Tiles<T> {
             folds,
             polynomials: kernel.polynomials.narrow(),
             sorted: Sorted::empty(),
+            verdicts: Vec::new(),
             longest_sums: LongestSums { of_random_terms: usize::MAX, of_equal_terms: usize::MAX },
         }
     }
@@ -106,7 +112,9 @@ impl<T: Scalar> Tiles<T> {
             folds: &self.folds,
             coordinates: points,
         };
+        let verdicts = host_memory::zeroed(points.count().div_ceil(POINTS_PER_VERDICT))?;
         self.sorted.replace(&self.threads, &locator)?;
+        self.verdicts = verdicts;
         // A crowded tile's buffers are merged as a tree, which rounds so little that the error allowed for merging can
         // go to the sums within each buffer. That allows those √2 times the error: twice as many random terms, or about
         // 3/2 times as many equal ones.

@@ -154,10 +154,7 @@ impl<T: Scalar> StripPlanes<T> {
         let tables = Tables {
             isa,
             layout,
-            transforms: T::plan_both_ways(&plane.grid, FftDirection::Inverse)
-                .into_iter()
-                .map(Transform::new)
-                .collect(),
+            transforms: plane.grid.iter().map(|&len| Transform::new(len, FftDirection::Inverse)).collect(),
             window: Window::new(isa, &plane.kernel),
             double_window: Window::new(isa, &plane.kernel),
             squares: (0..columns.entries()).map(|entry| columns.square(entry)).collect(),
