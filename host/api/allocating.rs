@@ -2,9 +2,8 @@
 
 use num_complex::Complex;
 
-use super::{Element, Number, Plan, Real, Type3Plan, View, WideField};
+use super::{Device, Element, Number, Plan, Real, Type3Plan, View, WideField};
 use crate::error::Result;
-use crate::host_memory;
 
 impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// [`type1`](Self::type1) into a new array on the host. A large one is made several times faster than by `vec!`.
@@ -19,14 +18,14 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// ```
     pub fn type1_vec<'a>(&mut self, values: impl Into<View<'a, V>>) -> Result<Vec<M>> {
         let ([modes_each, values_each], values) = (self.lengths(), values.into());
-        let mut modes = output_for(values.len(), [values_each, modes_each])?;
+        let mut modes = output_for(self.device(), values.len(), [values_each, modes_each])?;
         self.type1(values, &mut modes).map(|()| modes)
     }
 
     /// [`type2`](Self::type2) into a new array on the host.
     pub fn type2_vec<'a>(&mut self, modes: impl Into<View<'a, M>>) -> Result<Vec<V>> {
         let modes = modes.into();
-        let mut values = output_for(modes.len(), self.lengths())?;
+        let mut values = output_for(self.device(), modes.len(), self.lengths())?;
         self.type2(modes, &mut values).map(|()| values)
     }
 }
@@ -35,14 +34,14 @@ impl<T: Real> Type3Plan<T> {
     /// [`forward`](Self::forward) into a new array on the host.
     pub fn forward_vec<'a>(&mut self, values: impl Into<View<'a, Complex<T>>>) -> Result<Vec<Complex<T>>> {
         let values = values.into();
-        let mut output = output_for(values.len(), self.counts())?;
+        let mut output = output_for(self.device(), values.len(), self.counts())?;
         self.forward(values, &mut output).map(|()| output)
     }
 
     /// [`adjoint`](Self::adjoint) into a new array on the host.
     pub fn adjoint_vec<'a>(&mut self, values: impl Into<View<'a, Complex<T>>>) -> Result<Vec<Complex<T>>> {
         let ([sources, targets], values) = (self.counts(), values.into());
-        let mut output = output_for(values.len(), [targets, sources])?;
+        let mut output = output_for(self.device(), values.len(), [targets, sources])?;
         self.adjoint(values, &mut output).map(|()| output)
     }
 }
@@ -51,19 +50,23 @@ impl<T: Real> WideField<T> {
     /// [`type1`](Self::type1) into a new array on the host.
     pub fn type1_vec<'a>(&mut self, visibilities: impl Into<View<'a, Complex<T>>>) -> Result<Vec<T>> {
         let ([pixels, count], visibilities) = (self.imaging.lengths(), visibilities.into());
-        let mut image = output_for(visibilities.len(), [count, pixels])?;
+        let mut image = output_for(self.device(), visibilities.len(), [count, pixels])?;
         self.type1(visibilities, &mut image).map(|()| image)
     }
 
     /// [`type2`](Self::type2) into a new array on the host.
     pub fn type2_vec<'a>(&mut self, image: impl Into<View<'a, T>>) -> Result<Vec<Complex<T>>> {
         let image = image.into();
-        let mut visibilities = output_for(image.len(), self.imaging.lengths())?;
+        let mut visibilities = output_for(self.device(), image.len(), self.imaging.lengths())?;
         self.type2(image, &mut visibilities).map(|()| visibilities)
     }
 }
 
 /// The lengths are those of one vector. Where an input has no elements, there is one.
-fn output_for<E: Element>(input: usize, [input_each, output_each]: [usize; 2]) -> Result<Vec<E>> {
-    host_memory::zeroed(input.checked_div(input_each).unwrap_or(1).saturating_mul(output_each))
+fn output_for<E: Element>(
+    device: &Device,
+    input: usize,
+    [input_each, output_each]: [usize; 2],
+) -> Result<Vec<E>> {
+    device.queue.host_result(input.checked_div(input_each).unwrap_or(1).saturating_mul(output_each))
 }

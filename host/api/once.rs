@@ -2,9 +2,9 @@
 
 use num_complex::Complex;
 
-use super::{Plan, Points, Real, Type3Plan};
+use super::{Device, Plan, Points, Real, Type3Plan};
 use crate::error::{Error, Result};
-use crate::{host_memory, limits};
+use crate::limits;
 
 /// From points to modes of this `shape`: `f[k] = Σⱼ values[j] exp(+i k·x[j])`, centred.
 ///
@@ -31,8 +31,10 @@ pub fn type1<'a, T: Real>(
         let needed = format!("{count}, one for each point, or a multiple");
         return Err(Error::LengthMismatch { name: "the array of values", found: values.len(), needed });
     }
-    let settings = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1));
-    let mut modes = host_memory::zeroed::<Complex<T>>(batch.saturating_mul(modes_per_vector(shape, sets)))?;
+    let device = Device::best();
+    let settings = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)).device(&device);
+    let mut modes =
+        device.queue.host_result::<Complex<T>>(batch.saturating_mul(modes_per_vector(shape, sets)))?;
     settings.type1(points, values.into(), (&mut modes).into()).map(|()| modes)
 }
 
@@ -58,8 +60,9 @@ pub fn type2<'a, T: Real>(
     let points = points.into();
     let (count, sets) = survey::<T>(&points, shape, tolerance)?;
     let batch = modes.len() / modes_per_vector(shape, sets);
-    let settings = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1));
-    let mut values = host_memory::zeroed::<Complex<T>>(batch.saturating_mul(count))?;
+    let device = Device::best();
+    let settings = Plan::builder(shape).tolerance(tolerance).max_batch(batch.max(1)).device(&device);
+    let mut values = device.queue.host_result::<Complex<T>>(batch.saturating_mul(count))?;
     settings.type2(points, modes.into(), (&mut values).into()).map(|()| values)
 }
 

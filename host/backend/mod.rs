@@ -45,6 +45,11 @@ pub trait Backend<T>: Formulas<T> + Send + Sync {
 
     fn plane_costs(&self) -> &dyn PlaneCosts;
 
+    /// Starts to load what every solve runs, beside whatever else this call loads.
+    fn expect_solves(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Runs a pass of conjugate gradients.
     fn iterate(&self, pass: Pass, arrays: PassArrays<T>) -> Result<()>;
 

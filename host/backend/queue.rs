@@ -194,6 +194,15 @@ impl Queue {
         self.copy(source, array.sink()).map(|()| array)
     }
 
+    /// A new array on the host for a result of this queue's work. It is all zeros.
+    pub fn host_result<E: Plain>(&self, len: usize) -> Result<Vec<E>> {
+        match self {
+            Self::Cpu(threads) => threads.zeros(len),
+            #[cfg(gpu)]
+            Self::Gpu(_) => gpu::cuda::COPIERS.zeros(len),
+        }
+    }
+
     pub fn download<E: Plain>(&self, source: Source<E>) -> Result<Vec<E>> {
         let mut copy = host_memory::zeroed(source.len())?;
         self.copy(source, Sink::Host(&mut copy)).map(|()| copy)

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::fork_safe::PerProcess;
 
 const CACHE_LINE: usize = 64;
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 /// The system's allocator reuses smaller blocks by itself.
 const KEPT_FROM: usize = 128 << 10;
 /// Idle blocks take at most this, and at most an eighth of the memory that was available.

@@ -6,7 +6,7 @@ mod linux;
 
 use bytemuck::Zeroable;
 
-pub use self::block::{Block, release_idle};
+pub use self::block::{Block, HUGE_PAGE, release_idle};
 #[cfg(target_os = "linux")]
 use self::linux::counted;
 use crate::error::{Error, Result};
@@ -21,6 +21,18 @@ pub fn zeroed<E: Zeroable>(len: usize) -> Result<Vec<E>> {
     let mut zeros: Vec<E> = with_room(needed, || bytemuck::allocation::try_zeroed_vec(len).ok())?;
     block::advise_huge_pages(zeros.as_mut_ptr().cast(), needed);
     Ok(zeros)
+}
+
+/// An empty vector with room for `len` elements, which nothing has cleared.
+pub fn reserved<E>(len: usize) -> Result<Vec<E>> {
+    let needed = len.saturating_mul(size_of::<E>());
+    ensure_available(needed)?;
+    let mut room = with_room(needed, || {
+        let mut room = Vec::<E>::new();
+        room.try_reserve_exact(len).ok().map(|()| room)
+    })?;
+    block::advise_huge_pages(room.as_mut_ptr().cast(), needed);
+    Ok(room)
 }
 
 /// Refuses a size that is not available. Linux grants any allocation, and kills the process only when the pages are

@@ -1,6 +1,8 @@
 //! Passes over whole arrays, at the speed of the memory.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
+
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use rustnufft_shared::float::Float;
 use twox_hash::XxHash3_128;
@@ -9,6 +11,7 @@ use super::Threads;
 use super::memory::{Array, Disjoint};
 use super::threads::chunk;
 use crate::error::Result;
+use crate::host_memory::{self, HUGE_PAGE};
 
 const PIECE_BYTES: usize = 256 << 10;
 const SECONDS_PER_BYTE: f64 = 1e-10;
@@ -30,6 +33,22 @@ impl Threads {
                 task(piece.start, unsafe { array.part(piece.start, piece.len()) });
             })
         })
+    }
+
+    /// A new vector of zeros. The allocator would clear old memory on one thread, and threads that write to new memory
+    /// would race to fault in each huge page. Here each of those pages is one thread's.
+    pub fn zeros<E: Pod>(&self, len: usize) -> Result<Vec<E>> {
+        let mut zeros = host_memory::reserved::<E>(len)?;
+        let start = zeros.as_mut_ptr().cast::<MaybeUninit<u8>>();
+        // SAFETY: the vector has room for these bytes.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(start, len * size_of::<E>()) };
+        let (head, pages) = bytes.split_at_mut(bytes.len().min(start.addr().wrapping_neg() % HUGE_PAGE));
+        let mut pieces: Vec<_> = [head].into_iter().chain(pages.chunks_mut(HUGE_PAGE)).collect();
+        let seconds = SECONDS_PER_BYTE * (len * size_of::<E>()) as f64 / pieces.len() as f64;
+        self.for_each_piece(&mut pieces, (1, seconds), &|_, piece| piece[0].fill(MaybeUninit::new(0)))?;
+        // SAFETY: every byte is zero, and the elements are plain data.
+        unsafe { zeros.set_len(len) };
+        Ok(zeros)
     }
 
     pub fn copy<E: Pod>(&self, from: &[E], to: &mut [E]) -> Result<()> {

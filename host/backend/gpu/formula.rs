@@ -1,7 +1,8 @@
 //! Launches the passes over whole arrays.
 
 use rustnufft_shared::device::Global;
-use rustnufft_shared::formula::reduce::{Scramble, Totals};
+use rustnufft_shared::formula::reduce::{Bound, Product, Scramble, Totals};
+use rustnufft_shared::formula::vector::{Combine, Constant, Pick, Weigh};
 use rustnufft_shared::formula::{Formula, FormulaArgs, THREADS};
 use rustnufft_shared::iteration::{Pass, PassArgs};
 use twox_hash::XxHash3_128;
@@ -31,6 +32,18 @@ impl<F: Formula> Evaluate<F, F::First, F::Second, F::Output> for Stream {
         // was checked above.
         unsafe { launch(self, self.kernel(kernels::formula())?, blocks, threads, shared_bytes, &args) }
     }
+}
+
+pub fn names_for_solves<T: Real>() -> Vec<String> {
+    let formulas = [
+        Bound::<T>::KERNEL,
+        Product::<T>::KERNEL,
+        Combine::<T>::KERNEL,
+        Constant::<T>::KERNEL,
+        Pick::<T, T>::KERNEL,
+        Weigh::<T>::KERNEL,
+    ];
+    formulas.map(String::from).into_iter().chain([kernels::iterate::<T>().into()]).collect()
 }
 
 pub fn iterate<T: Real>(stream: &Stream, pass: Pass, arrays: PassArrays<T>) -> Result<()> {

@@ -52,6 +52,10 @@ impl<T: Real> Backend<T> for Stream {
         Ok(Box::new(direct::Direct::new(self, spec, points)?))
     }
 
+    fn expect_solves(&self) -> Result<()> {
+        self.preload(formula::names_for_solves::<T>())
+    }
+
     fn iterate(&self, pass: Pass, arrays: PassArrays<T>) -> Result<()> {
         formula::iterate(self, pass, arrays)
     }

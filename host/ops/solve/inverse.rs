@@ -34,6 +34,7 @@ impl<T: Precise> Inverse<T> {
 
     /// `residual` is the least that it will be asked for.
     pub fn new(exec: &Executor<T>, mut model: Model<T>, residual: f64, is_real: bool) -> Result<Self> {
+        exec.backend.expect_solves()?;
         let (exponents, layout) = (normalise(exec, &mut model)?, Layout::new(exec, &model)?);
         let (asked, needed) =
             (model.request.tolerance, residual / Self::RESIDUAL_PER_TOLERANCE * (1.0 + 1e-9));

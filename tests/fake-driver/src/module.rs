@@ -1,6 +1,6 @@
 //! Modules and launches. Of the PTX, only the version, the target and the entry's name are read.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -15,6 +15,10 @@ use crate::settings::SETTINGS;
 use crate::status::{self, Failure, INVALID_PTX, INVALID_VALUE, Outcome, give, misuse};
 use crate::stream;
 
+/// How the driver loads libraries. It has been lazy by default since CUDA 12.2.
+const EAGER: u32 = 1;
+const LAZY: u32 = 2;
+
 /// A module holds one kernel, so one handle names both.
 struct Module {
     context: Arc<Context>,
@@ -22,6 +26,9 @@ struct Module {
     target: u64,
     max_shared_bytes: AtomicU64,
 }
+
+/// PTX that no context has loaded yet.
+struct Library(CString);
 
 fn load(ptx: &CStr) -> Outcome<Handle> {
     let context = context::current()?;
@@ -112,6 +119,24 @@ driver_api! {
 
     fn cuModuleLoadDataEx(module: *mut Handle, ptx: *const c_char, _: u32, _: *const u32, _: *const c_void) {
         give(module, load(CStr::from_ptr(ptx))?)
+    }
+
+    fn cuModuleGetLoadingMode(mode: *mut u32) {
+        give(mode, if SETTINGS.driver_version < 12_020 { EAGER } else { LAZY })
+    }
+
+    fn cuLibraryLoadData(
+        library: *mut Handle, ptx: *const c_char, _: *const u32, _: *const c_void, _: u32, _: *const u32, _: *const c_void, _: u32,
+    ) {
+        give(library, handles::insert(Library(CStr::from_ptr(ptx).into())))
+    }
+
+    fn cuLibraryGetModule(module: *mut Handle, library: Handle) {
+        give(module, load(&handles::get::<Library>(library)?.0)?)
+    }
+
+    fn cuLibraryUnload(library: Handle) {
+        handles::remove::<Library>(library)
     }
 
     fn cuModuleUnload(module: Handle) {

@@ -117,6 +117,13 @@ driver_functions! {
     cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, bytes: usize, stream: Handle);
     cuPointerGetAttributes(count: u32, attributes: *const u32, values: *const *mut c_void, address: u64);
     cuModuleLoadDataEx(module: *mut Handle, image: *const c_char, count: u32, options: *const u32, values: *mut *mut c_void);
+    cuModuleGetLoadingMode(mode: *mut u32);
+    cuLibraryLoadData(
+        library: *mut Handle, image: *const c_char, jit_options: *const u32, jit_values: *mut *mut c_void, jit_count: u32,
+        options: *const u32, values: *mut *mut c_void, count: u32
+    );
+    cuLibraryGetModule(module: *mut Handle, library: Handle);
+    cuLibraryUnload(library: Handle);
     cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
     cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
     cuLaunchKernel(

@@ -12,6 +12,7 @@ use std::{env, fmt, ptr};
 use super::attributes::*;
 use super::driver::{self, Handle, output, status};
 use super::fft::Fft;
+use super::kernel::Slot;
 use super::mailbox::Mailbox;
 use super::memory::Block;
 use super::pack::{SM_75, SM_90, Target};
@@ -63,7 +64,7 @@ pub struct Gpu {
     deputy: OnceLock<Stream>,
     /// Memory that has been dropped, but that a graph or a capture keeps from being freed.
     pub postponed: Mutex<Vec<Block>>,
-    pub kernels: Mutex<BTreeMap<String, Handle>>,
+    pub kernels: Mutex<BTreeMap<String, Slot>>,
     /// The one that was asked for last comes last.
     pub fft_plans: Mutex<Vec<Arc<Fft>>>,
     pub idle_mailboxes: Mutex<Vec<Mailbox>>,

@@ -1,9 +1,12 @@
 //! Loads kernels from the pack as they are needed, and launches them.
 
+use std::cell::RefCell;
+use std::collections::btree_map::Entry;
 use std::ffi::{CStr, CString, c_void};
 use std::marker::PhantomData;
 use std::ptr;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::thread::{self, JoinHandle};
 
 use super::attributes::*;
 use super::driver::{self, Handle, output, status};
@@ -20,6 +23,13 @@ const MODULE_BYTES: usize = 4 << 20;
 
 static PACK: LazyLock<Option<Pack>> =
     LazyLock::new(|| Pack::read(include_bytes!(concat!(env!("OUT_DIR"), "/kernels.pack"))));
+
+thread_local! {
+    static PRELOADS: RefCell<Vec<JoinHandle<()>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A kernel's function, once it is loaded. The thread that is loading it holds the lock.
+pub type Slot = Arc<Mutex<Option<Handle>>>;
 
 /// The name of a kernel whose argument is an `A`.
 pub struct KernelName<A>(String, PhantomData<fn(&A)>);
@@ -58,37 +68,23 @@ pub struct Launch {
 
 impl Stream {
     pub fn kernel<A>(&self, name: KernelName<A>) -> Result<Kernel<A>> {
-        self.function(&name.0).map(|function| Kernel(function, PhantomData))
+        function(self.gpu, &name.0).map(|function| Kernel(function, PhantomData))
     }
 
-    /// `None` until it has been loaded.
-    fn loaded(&self, name: &str) -> Result<Option<Handle>> {
-        process::refuse_if_forked().map(|()| lock(&self.gpu.kernels).get(name).copied())
-    }
-
-    fn function(&self, name: &str) -> Result<Handle> {
-        if let Some(function) = self.loaded(name)? {
-            return Ok(function);
-        }
-        // Compiling takes long, so it holds no lock. Threads that race each leave a module.
-        let function =
-            self.gpu.enter(|| self.gpu.with_room(MODULE_BYTES, is_out_of_memory, || load(self.gpu, name)))?;
-        Ok(*lock(&self.gpu.kernels).entry(name.into()).or_insert(function))
-    }
-
-    /// Loads kernels side by side, since the driver may have to compile them first.
-    pub fn preload(&self, mut names: Vec<String>) -> Result<()> {
-        names.retain(|name| self.loaded(name) == Ok(None));
-        if names.is_empty() {
-            return Ok(());
-        }
-        // Failures, of a thread or of a kernel, show again when the kernel is asked for.
-        std::thread::scope(|scope| {
-            for name in names.iter().skip(1) {
-                let _ = std::thread::Builder::new().spawn_scoped(scope, || self.function(name));
+    /// Starts to load kernels side by side, since the driver may have to compile them first. The call that this thread
+    /// is in goes on meanwhile, and [ends](await_preloads) only after them.
+    pub fn preload(&self, names: Vec<String>) -> Result<()> {
+        process::refuse_if_forked()?;
+        let (gpu, mut kernels) = (self.gpu, lock(&self.gpu.kernels));
+        for name in names {
+            if let Entry::Vacant(entry) = kernels.entry(name) {
+                let name = entry.key().clone();
+                entry.insert(Slot::default());
+                // Failures, of a thread or of a kernel, show again when the kernel is asked for.
+                let thread = thread::Builder::new().spawn(move || drop(function(gpu, &name)));
+                let _ = PRELOADS.try_with(|preloads| preloads.borrow_mut().extend(thread));
             }
-            let _ = names.first().map(|name| self.function(name));
-        });
+        }
         Ok(())
     }
 
@@ -129,6 +125,27 @@ impl Stream {
     }
 }
 
+/// No thread may be left in the driver when the program ends.
+pub(super) fn await_preloads() {
+    for thread in PRELOADS.try_with(RefCell::take).unwrap_or_default() {
+        let _ = thread.join();
+    }
+}
+
+fn function(gpu: &Gpu, name: &str) -> Result<Handle> {
+    process::refuse_if_forked()?;
+    let mut kernels = lock(&gpu.kernels);
+    let slot = kernels.get(name).cloned().unwrap_or_else(|| kernels.entry(name.into()).or_default().clone());
+    drop(kernels);
+    let mut loaded = lock(&slot);
+    match *loaded {
+        Some(function) => Ok(function),
+        None => gpu
+            .enter(|| gpu.with_room(MODULE_BYTES, is_out_of_memory, || load(gpu, name)))
+            .inspect(|&function| *loaded = Some(function)),
+    }
+}
+
 fn load(gpu: &Gpu, name: &str) -> Result<Handle> {
     let architecture = gpu.target.architecture;
     let ptx = PACK.as_ref().and_then(|pack| CString::new(pack.ptx(architecture, name)?).ok());
@@ -139,7 +156,7 @@ fn load(gpu: &Gpu, name: &str) -> Result<Handle> {
         );
         return Err(Error::GpuUnavailable { reason });
     };
-    let module = compile(&ptx, name, gpu)?;
+    let module = compile_as_library(&ptx).map_or_else(|| compile(&ptx, name, gpu), Ok)?;
     let (attribute, shared_bytes) =
         (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu.properties.shared_bytes);
     // SAFETY: the module is loaded and never unloaded.
@@ -147,6 +164,24 @@ fn load(gpu: &Gpu, name: &str) -> Result<Handle> {
         let function = output(|function| driver::cuModuleGetFunction(function, module, symbol.as_ptr()))?;
         driver::cuFuncSetAttribute(function, attribute, shared_bytes as i32)?;
         Ok(function)
+    }
+}
+
+/// The driver compiles one module at a time, but any number of libraries at once. `None` after any failure, and where
+/// it loads eagerly, since it would then load a library on every GPU.
+fn compile_as_library(ptx: &CStr) -> Option<Handle> {
+    const LAZY: u32 = 2;
+    // SAFETY: each call writes one integer or handle. The image is a C string, which the driver copies, and there are no
+    // options.
+    unsafe {
+        output(|mode| driver::cuModuleGetLoadingMode(mode)).ok().filter(|&mode| mode == LAZY)?;
+        let (names, values) = (ptr::null(), ptr::null_mut());
+        let library = output(|library| {
+            driver::cuLibraryLoadData(library, ptx.as_ptr(), names, values, 0, names, values, 0)
+        })
+        .ok()?;
+        let module = output(|module| driver::cuLibraryGetModule(module, library));
+        module.inspect_err(|_| drop(driver::cuLibraryUnload(library))).ok()
     }
 }
 

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::capture::Graphs;
+use super::kernel::await_preloads;
 use super::pool::Pool;
 use super::{Event, Stream};
 use crate::error::Result;
@@ -92,6 +93,9 @@ impl Drop for Call<'_> {
         if !self.is_captured && (self.stream.member().is_shared() || !self.stream.is_kept_alive()) {
             // It fails only if the context is lost, and its memory with it.
             let _ = self.stream.member().mark_on(self.stream);
+        }
+        if self.outer.is_none() {
+            await_preloads();
         }
         let _ = CALLING.try_with(|calling| calling.set(self.outer.take()));
     }

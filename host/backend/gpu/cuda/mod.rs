@@ -40,4 +40,5 @@ pub use kernel::{Kernel, KernelName, Launch};
 pub use memory::Memory;
 pub use pointer::Place;
 pub use process::{driver_version, gpu_count};
+pub use staging::COPIERS;
 pub use stream::Stream;

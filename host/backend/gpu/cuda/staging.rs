@@ -24,7 +24,7 @@ const SMALLEST_PIECE: usize = 128 << 10;
 const MOST_THREADS: usize = 16;
 const SECONDS_PER_BYTE: f64 = 1e-10;
 
-static COPIERS: LazyLock<Threads> = LazyLock::new(|| Threads::for_copies(MOST_THREADS));
+pub static COPIERS: LazyLock<Threads> = LazyLock::new(|| Threads::for_copies(MOST_THREADS));
 
 /// Two pinned pieces: a thread fills or empties one while the GPU copies the other.
 pub struct PinnedBuffer {
