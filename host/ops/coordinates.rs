@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 pub struct Packed<'a> {
     pub coordinates: Source<'a, f64>,
     pub points: usize,
-    /// For each axis.
+    /// The bounds of each axis.
     pub bounds: Vec<Bounds>,
     /// Some of the coordinates, `[axis][sample]`.
     pub samples: Vec<f64>,

@@ -1,4 +1,5 @@
-//! Density compensation by Pipe and Menon's iteration.
+//! Density compensation by the iteration of Pipe and Menon (1999): each point's weight is divided, again and again, by
+//! the weights' sum at that point when they are spread and interpolated back.
 //!
 //! The kernel must have the same width on every axis when it is measured in Nyquist spacings, so the grid has
 //! exactly two cells for each mode. Where such an axis would be shorter than the kernel, it holds several periods,
@@ -20,7 +21,7 @@ use crate::{host_memory, limits};
 const WIDTH: usize = 6;
 const CELLS_PER_MODE: usize = 2;
 
-/// `output` may be on the host.
+/// Computes each point's density weight. `output` may be on the host.
 pub fn compensate<T: Precise>(
     exec: &Executor<T>,
     (request, iterations): (&Request, usize),

@@ -1,4 +1,7 @@
-//! Gradients with respect to the points.
+//! Gradients with respect to the points, of `Re Σ conj(values) · type2(modes)`.
+//!
+//! Where it is accurate enough, one FFT is followed by an interpolation with the kernel's derivative. Otherwise each
+//! axis takes a type 2 of the modes times their frequencies.
 
 use std::f64::consts::TAU;
 use std::marker::PhantomData;
@@ -15,17 +18,17 @@ use crate::error::Result;
 use crate::spec::{KernelDerivative, Request, Sign, Spec, Symmetry};
 
 pub struct Workspace<T> {
-    /// What it was made for: the spec, and the transform's lengths.
+    /// What this workspace was made for: the spec, and the transform's lengths.
     purpose: (Spec, [usize; 2]),
     derivatives: Option<KernelDerivative>,
     /// Whether the method was chosen for the points that the transform has now.
     pub knows_points: bool,
     method: Method<T>,
-    /// Over the batch.
+    /// The gradients, summed over the batch.
     sums: Array<f64>,
 }
 
-/// Its arrays are for the vectors in flight.
+/// How the gradient is computed, with that method's arrays for the vectors in flight.
 enum Method<T> {
     /// One FFT, and one pass over the points with the kernel's derivative.
     Derivative(Array<T>),
@@ -41,7 +44,7 @@ struct Derivatives<T> {
 }
 
 impl<T: Precise> Workspace<T> {
-    /// `old`, if it fits.
+    /// The workspace for this transform's gradient, which reuses `old` if that fits.
     pub fn new(
         exec: &Executor<T>,
         transform: &Transform<T>,

@@ -85,7 +85,7 @@ impl<T: Precise> Product<T> {
 pub struct Normal<T> {
     convolution: Convolution<T>,
     maps: ItemMaps<T>,
-    /// For the input, and for the output.
+    /// The maps for each set, with one workspace for the input and one for the output.
     stacked: Option<[Stacked<T>; 2]>,
 }
 
@@ -100,8 +100,8 @@ impl<T: Precise> Normal<T> {
         Ok(built.expect("every form takes a finite time"))
     }
 
-    /// Within the memory limit of `request`. `None` if it would take as many `seconds` as this or more, for
-    /// each term and coil, averaged over the two ways.
+    /// The Toeplitz form within the memory limit of `request`. It is `None` unless it takes less than `seconds` for
+    /// each term and coil, averaged over the two directions.
     pub fn faster_than(
         exec: &Executor<T>,
         model: &Model<T>,
@@ -151,7 +151,7 @@ impl<T: Precise> Normal<T> {
         Ok(convolution.map(|convolution| Self { convolution, maps: model.maps.clone(), stacked }))
     }
 
-    /// Whether the other form may succeed where one failed so.
+    /// Whether the other form may succeed where one form failed with this error.
     pub fn is_out_of_reach(error: &Error) -> bool {
         error.is_about_size() || matches!(error, Error::UnreachableTolerance { .. })
     }
@@ -175,7 +175,7 @@ impl<T: Precise> Normal<T> {
             }
     }
 
-    /// Its memory, without the maps.
+    /// The operator's memory, without the maps.
     pub fn bytes(&self) -> usize {
         self.stacked.iter().flatten().map(Stacked::bytes).sum::<usize>()
             + match &self.convolution {

@@ -15,7 +15,7 @@ use crate::error::Result;
 pub struct Bounds {
     pub least: f64,
     pub greatest: f64,
-    /// The first that is not finite, or is below the floor.
+    /// The index of the first number that is not finite, or is below the floor.
     pub first_invalid: Option<usize>,
 }
 

@@ -17,9 +17,10 @@ pub struct RoundTrip<T> {
     pub transform: Encoding<T>,
     weights: Option<Arc<Array<T>>>,
     selection: Option<Arc<Selection>>,
-    /// If it is applied often, the weights and the values are in the transform's order, which is this.
+    /// The transform's order of the points. If the operator is applied often, its weights and values are kept in that
+    /// order.
     order: Option<Arc<Array<u32>>>,
-    /// Those of the vectors of modes in flight.
+    /// The values of the vectors of modes in flight.
     pub values: Array<Complex<T>>,
 }
 
@@ -58,7 +59,8 @@ impl<T: Precise> RoundTrip<T> {
         [self.transform.lengths()[0], self.transform.rows()[1].saturating_mul(self.points())]
     }
 
-    /// Copies the caller's values of some vectors to the start of its own, in its order. They may be on the host.
+    /// Copies the caller's values of some vectors to the start of this operator's own, in its order. They may be on the
+    /// host.
     pub fn load(&mut self, exec: &Executor<T>, given: Source<Complex<T>>) -> Result<()> {
         let Self { values, order, selection, .. } = self;
         let mut load = |given: Source<Complex<T>>| {
@@ -101,7 +103,7 @@ impl<T: Precise> RoundTrip<T> {
         })
     }
 
-    /// Multiplies so many of its values by `W`.
+    /// Multiplies the first `len` of its values by `W`.
     pub fn weigh(&mut self, exec: &Executor<T>, len: usize) -> Result<()> {
         let Some(weights) = &self.weights else { return Ok(()) };
         exec.fill(

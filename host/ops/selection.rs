@@ -14,11 +14,11 @@ use crate::error::{Error, Result};
 use crate::host_memory;
 
 pub struct Selection {
-    /// The kept points, in their order.
+    /// The indices of the kept points, in ascending order.
     indices: Array<u32>,
-    /// Where each point is among those, or a number past them.
+    /// Each point's place among the kept points, or a number past them if it is not kept.
     places: Array<u32>,
-    /// Those of the sets among the kept points.
+    /// The bounds of the sets among the kept points.
     pub set_bounds: Vec<usize>,
 }
 
@@ -29,7 +29,7 @@ pub fn words<T: Precise>(exec: &Executor<T>, mask: Source<u8>) -> Result<Array<u
 }
 
 impl Selection {
-    /// What it keeps for each point, at most.
+    /// The most memory that a selection keeps for each point.
     pub const BYTES_PER_POINT: usize = 2 * size_of::<u32>();
 
     /// The mask is not empty. It waits for the device, since the host sums the words' counts.
@@ -125,7 +125,7 @@ impl Selection {
         reorder(exec, (all, self.all()), &self.indices, kept)
     }
 
-    /// The way back, with zeros for the other points.
+    /// The adjoint of [`gather`](Self::gather), with zeros for the points that are not kept.
     pub fn scatter<T: Precise>(
         &self,
         exec: &Executor<T>,

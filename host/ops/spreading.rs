@@ -29,7 +29,7 @@ impl<T: Precise> Spreading<T> {
         Ok(Self { gridder: exec.backend.gridder(&spec, points)?, spec, weights: None, stored })
     }
 
-    /// On a grid whose first cell lies half a period before zero.
+    /// A spreader on a grid whose first cell lies half a period before zero.
     pub fn centered(exec: &Executor<T>, spec: Spec, points: &Coordinates) -> Result<Self> {
         let dimensions = spec.grid.len();
         let shifts = (0..dimensions).map(|axis| Rescale::half_period(spec.request.period(axis)));
@@ -83,12 +83,12 @@ impl<T: Precise> Spreading<T> {
         })
     }
 
-    /// In one vector of the user's grids.
+    /// The cells in one vector of the user's grids.
     pub fn cells(&self) -> usize {
         self.spec.cells_in(Storage::Whole)
     }
 
-    /// The weights are real.
+    /// Spreads real values, whose weights must be real too.
     pub fn spread_real(&mut self, exec: &Executor<T>, values: Source<T>, mut grids: Sink<T>) -> Result<()> {
         let (points, cells, mut kept) = (self.spec.request.points, self.cells(), self.stored.take());
         let outcome =
@@ -105,7 +105,7 @@ impl<T: Precise> Spreading<T> {
         outcome
     }
 
-    /// For vectors that are all in flight, with room for the gridder's form of their grids.
+    /// Spreads real vectors that are all in flight, given room for the gridder's form of their grids.
     pub fn spread_real_through(
         &mut self,
         exec: &Executor<T>,
@@ -150,7 +150,7 @@ impl<T: Precise> Spreading<T> {
         })
     }
 
-    /// With the cells in a plane, if packing reorders them.
+    /// How the gridder stores a real grid, and the cells in a plane if packing reorders them.
     fn real_layout(&self) -> (Storage, Option<usize>) {
         let (storage, grid) = (self.spec.storage_for(Symmetry::RealValues), &self.spec.grid);
         (storage, (storage == Storage::Packed && grid.len() > 1).then(|| grid[1..].iter().product()))

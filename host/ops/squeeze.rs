@@ -6,7 +6,8 @@ use crate::backend::{Coordinates, Executor};
 use crate::error::{Error, Result};
 use crate::spec::Request;
 
-/// A transform needs one axis at least.
+/// Whether an axis is kept: it has several modes, or it is the last of a shape of one mode, since a transform needs an
+/// axis.
 pub fn is_kept(modes: &[usize], axis: usize) -> bool {
     modes[axis] > 1 || axis == modes.len() - 1 && modes.iter().all(|&len| len == 1)
 }

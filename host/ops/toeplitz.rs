@@ -1,4 +1,8 @@
-//! `Aᴴ W A` as a convolution: its entry `(k, k')` is `t[k - k']`, where `t` is type 1 of the weights.
+//! The Toeplitz form of the normal operator (Fessler et al. 2005). `Aᴴ W A` is a convolution: its entry `(k, k')` is
+//! `t[k - k']`, where `t` is type 1 of the weights.
+//!
+//! So it is applied with no gridding: the modes are padded to twice their length, transformed, multiplied by the
+//! spectrum of `t`, transformed back and cropped.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,15 +23,15 @@ use crate::spec::{self, CostModel, Request, Spec, Storage, Symmetry, fine_grid, 
 const WANTED_SHARE: f64 = 0.1;
 /// In unit roundoffs, a tolerance at which little but rounding is left.
 const ROUNDING: f64 = 7.0;
-/// The most that `t` may take. The rest covers the rounding of three more FFTs.
+/// The largest share of the tolerance that `t` may take. The rest covers the rounding of three more FFTs.
 const LARGEST_SHARE: f64 = 0.8;
 
 pub struct Toeplitz<T> {
-    /// That of the FFTs, with the spectrum counted in its bytes.
+    /// The plan of the FFTs, with the spectrum counted in its bytes.
     pub spec: Spec,
     fourier: Box<dyn Fourier<T>>,
-    /// Real, since `t` is Hermitian, and already divided by the number of cells. `[set][cell]`.
-    /// For real modes it is that of `Re t`, on a slab, where a plane also counts for its mirror image.
+    /// The spectrum of `t`, `[set][cell]`, already divided by the number of cells. It is real, since `t` is Hermitian.
+    /// For real modes it is the spectrum of `Re t` on a slab, where a plane also counts for its mirror image.
     spectrum: Arc<Array<T>>,
     grids: Array<Complex<T>>,
 }

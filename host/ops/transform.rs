@@ -1,4 +1,8 @@
-//! Types 1 and 2.
+//! Types 1 and 2, on either device.
+//!
+//! Type 1 spreads each value onto a fine grid, takes the grid's FFT, and keeps the wanted modes, divided by the
+//! kernel's Fourier transform (Dutt and Rokhlin 1993). Type 2 is its adjoint: the same steps in reverse, with
+//! interpolation for spreading. A GPU sums a tiny problem directly instead.
 
 use std::sync::Arc;
 
@@ -17,9 +21,9 @@ use crate::spec::{KernelDerivative, Spec, Storage, Symmetry};
 pub struct Transform<T> {
     pub spec: Spec,
     method: Method<T>,
-    /// In the method's order.
+    /// The point weights, in the method's order of the points.
     point_weights: Kept<T>,
-    /// One or more maps.
+    /// The mode weights: one or more maps.
     pub mode_weights: Kept<T>,
 }
 
@@ -97,7 +101,7 @@ impl<T: Precise> Transform<T> {
         is_of_use.then(|| KernelDerivative::new(&self.spec, exec.queue.cost_model()))?
     }
 
-    /// Whether they are accurate enough at these points. It waits for the device.
+    /// Whether the kernel's derivative is accurate enough at these points. This waits for the device.
     pub fn is_suited_by(&self, exec: &Executor<T>, derivatives: &KernelDerivative) -> Result<bool> {
         let Method::Grids { gridder, .. } = &self.method else { return Ok(false) };
         Ok(derivatives.suit(&exec.queue.download(gridder.sample_offsets()?.source())?))
@@ -148,7 +152,7 @@ impl<T: Precise> Transform<T> {
         gridder.renumber().map(|()| Some(order))
     }
 
-    /// The least that serves these arrays. A plan that has promised no symmetry finds one in each call.
+    /// The smallest storage that serves these arrays. A plan that has promised no symmetry finds one in each call.
     fn storage(&mut self, values: Numbers<T>, modes: Numbers<T>) -> Result<Storage> {
         let is_real = |data: Numbers<T>, weights| {
             data.is_real() && numbers(weights).is_none_or(|weights| weights.is_real())
@@ -196,7 +200,7 @@ impl<T: Precise> Transform<T> {
         Ok(Self { spec: self.spec.clone(), method, point_weights, mode_weights })
     }
 
-    /// Drops the point weights. An error changes nothing.
+    /// Replaces the points, and drops the point weights. An error changes nothing.
     pub fn set_points(&mut self, exec: &Executor<T>, spec: Spec, points: &Coordinates) -> Result<()> {
         match &mut self.method {
             Method::Grids { gridder, .. } if spec.shares_stages_with(&self.spec) => {
@@ -234,7 +238,7 @@ impl<T: Precise> Transform<T> {
         self.spec.footprint.vectors_in_flight.min(self.spec.request.batch()).div_ceil(self.maps())
     }
 
-    /// The vectors of values that go with so many modes, as many at a time as there are grids for.
+    /// The vectors of values that go with this many modes, as many at a time as there are grids for.
     fn chunks(&self, modes: usize) -> impl Iterator<Item = std::ops::Range<usize>> + use<T> {
         chunks(modes / self.lengths()[0] * self.maps(), self.spec.footprint.vectors_in_flight)
     }

@@ -26,7 +26,7 @@ impl<T> ItemMaps<T> {
         self.0.len()
     }
 
-    /// All items' maps have the same length and type, so these stand for any.
+    /// The first item's maps. All items' maps have the same length and type, so these stand for any.
     pub fn first(&self) -> Option<Numbers<'_, T>> {
         numbers(&self.0[0])
     }

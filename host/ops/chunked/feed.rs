@@ -39,11 +39,11 @@ impl Given<'_> {
 }
 
 pub struct Feed<T> {
-    /// The modes as the user gave them, with any axes of one mode.
+    /// The shape of the modes as the user gave it, with any axes of one mode.
     pub shape: Vec<usize>,
-    /// Its points are those of the longest chunk.
+    /// The plan for the longest chunk.
     pub spec: Spec,
-    /// With the number of its points.
+    /// The last chunk's gridder, with the number of its points.
     gridder: Option<(usize, Box<dyn Gridder<T>>)>,
 }
 
@@ -56,12 +56,13 @@ impl<T: Precise> Feed<T> {
         self.spec.request.points
     }
 
-    /// In one vector, over all sets.
+    /// The modes in one vector, over all sets.
     pub fn modes(&self) -> usize {
         self.spec.request.sets * self.spec.request.modes_per_set()
     }
 
-    /// The points in each chunk of these. A mask's indices and copies take the memory of up to three times as many.
+    /// The length of a chunk of these points. A mask's indices and copies take the memory of up to three times as many
+    /// points.
     pub fn chunk_of(&self, given: &Given) -> usize {
         if given.mask.is_some() { self.chunk() / 4 } else { self.chunk() }
     }
@@ -120,7 +121,7 @@ impl<T: Precise> Feed<T> {
 
     fn sort(&mut self, exec: &Executor<T>, points: &Coordinates) -> Result<&mut dyn Gridder<T>> {
         let spec = Spec { request: self.spec.request.for_points(&points.set_bounds), ..self.spec.clone() };
-        // One of another size goes first, or both would be in memory.
+        // A gridder of another size is dropped first, or both would be in memory.
         let old = self.gridder.take().filter(|(count, _)| *count == points.count());
         let gridder = squeeze::points(exec, &self.shape, points, |points| match old {
             Some((_, mut gridder)) => gridder.set_points(&spec, points).map(|()| gridder),
@@ -159,7 +160,7 @@ fn check_on_host<C: Float + Sync>(threads: &Threads, axes: &[Axis<C>]) -> Result
     refused.into_iter().min().map_or(Ok(()), |(index, axis)| Err(Error::NonFinitePoint { index, axis }))
 }
 
-/// Some of the points, copied to `room` if the stages cannot read them where they are.
+/// A range of the points, copied to `room` if the stages cannot read them where they are.
 pub fn part<'a>(
     queue: &Queue,
     points: &Coordinates<'a>,

@@ -24,13 +24,14 @@ pub struct Accumulation<T> {
     pub feed: Feed<T>,
     pub vectors: usize,
     fourier: Box<dyn Fourier<T>>,
-    /// For one vector of one chunk.
+    /// The fine grid of one vector of one chunk.
     grid: Array<Complex<T>>,
-    /// `[vector][set][cell][part]`, in `f64` so that rounding does not limit the number of chunks.
+    /// The sum of the chunks' grids, `[vector][set][cell][part]`. It is in `f64`, so that rounding does not limit the
+    /// number of chunks.
     totals: Array<f64>,
-    /// Until then the totals hold anything.
+    /// Whether any chunk has been added. Until then the totals hold arbitrary numbers.
     has_points: bool,
-    /// How many points may wait for a pass over the grid, and those that do.
+    /// How many points may wait for a pass over the grid. The next field holds those that do.
     patience: usize,
     pending: Option<Pending<T>>,
 }
@@ -60,7 +61,7 @@ impl<T: Precise> Accumulation<T> {
         }
     }
 
-    /// An error changes nothing.
+    /// Adds a chunk of points. An error changes nothing.
     pub fn add(&mut self, exec: &Executor<T>, given: &Given, values: Numbers<T>) -> Result<()> {
         let count = given.points.count();
         if given.mask.is_some() || !(1..=self.patience / 2).contains(&count) {
@@ -87,7 +88,8 @@ impl<T: Precise> Accumulation<T> {
         outcome
     }
 
-    /// Adds to the totals at once. The vectors of the values are `stride` apart. An error changes nothing.
+    /// Spreads points, and adds their grid to the totals at once. The vectors of the values are `stride` apart. An
+    /// error changes nothing.
     fn spread(
         &mut self,
         exec: &Executor<T>,
@@ -98,7 +100,7 @@ impl<T: Precise> Accumulation<T> {
         if count == 0 {
             return Ok(());
         }
-        // A call of several steps sums apart, since a later one may fail.
+        // A call of several steps sums into totals of its own, since a later step may fail.
         let has_steps = self.vectors > 1 || count > self.feed.chunk_of(given);
         let mut apart = (self.has_points && has_steps).then(|| queue.array(self.totals.len())).transpose()?;
         let storage = self.feed.spec.storage();
@@ -164,7 +166,7 @@ fn to_the_end<R>(work: impl FnOnce() -> R) -> R {
 pub struct Evaluation<T> {
     pub feed: Feed<T>,
     pub vectors: usize,
-    /// `[vector][set][cell]`.
+    /// The fine grids of the modes, `[vector][set][cell]`.
     grids: Array<Complex<T>>,
 }
 

@@ -15,13 +15,13 @@ const LONGEST: usize = 1 << 26;
 /// What an operator keeps, beside the stages and one grid.
 #[derive(Clone, Copy)]
 pub enum Kept {
-    /// So many grids in `f64`.
+    /// This many grids of totals, in `f64`.
     Totals(usize),
-    /// So many more in the working precision.
+    /// This many more grids in the working precision.
     Grids(usize),
 }
 
-/// The spec's points are those of one chunk, and its bytes include the copies of host arrays.
+/// The plan for one chunk: the spec's points are that chunk's, and its bytes include the copies of host arrays.
 pub fn plan(request: &Request, kept: Kept, queue: &Queue) -> Result<Spec> {
     let (real, dimensions) = (request.precision.bytes(), request.modes.len());
     let request = Request { points: LONGEST, max_batch: Some(1), ..squeeze::request(request) };
@@ -74,7 +74,7 @@ impl InChunks<'_> {
 }
 
 impl CostModel for InChunks<'_> {
-    /// For one point. The FFT's time stands in for that of adding a chunk's grid to the totals.
+    /// The time for one point. The FFT's time stands in for that of adding a chunk's grid to the totals.
     fn seconds(&self, request: &Request, grid: &[usize], width: usize) -> f64 {
         let chunk = self.fit(request, grid, width).0;
         self.device.seconds(&chunk, grid, width) / chunk.points as f64

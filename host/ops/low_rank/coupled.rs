@@ -25,7 +25,7 @@ use crate::spec::{CostModel, Request, Spec, Storage, fine_grid, plan_fft};
 const FFTS_PER_ENTRY: f64 = 0.4;
 const UPLOADED_BYTES_PER_SECOND: f64 = 2e10;
 
-/// Each takes less of the device's memory than the one before, and more time.
+/// The ways to hold the spectrum. Each takes less of the device's memory than the one before, and more time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Whole,
@@ -36,7 +36,7 @@ pub enum Form {
 
 #[derive(Clone)]
 pub struct Design {
-    /// That of the FFTs, with all else counted in its bytes.
+    /// The plan of the FFTs, with all other memory counted in its bytes.
     pub spec: Spec,
     pub form: Form,
     pub matrix: Hermitian,
@@ -53,7 +53,7 @@ pub struct Coupled<T> {
     room: Room<T>,
 }
 
-/// Those that a design has no use for are empty.
+/// The workspace. The arrays that a design has no use for are empty.
 struct Room<T> {
     /// `[term][cell]`, and some rows of their product with the matrices.
     grids: Array<Complex<T>>,
@@ -104,12 +104,12 @@ impl Design {
         if self.form == Form::Whole { 1 } else { 1 << self.spec.grid.len() }
     }
 
-    /// Of one part's spectrum.
+    /// The real numbers in one part's spectrum.
     pub fn reals(&self) -> usize {
         self.matrix.planes().saturating_mul(self.spec.cells())
     }
 
-    /// For each term and coil, averaged over the two ways, as a transform's are.
+    /// The time for each term and coil, averaged over the two directions as a transform's is.
     pub fn seconds(&self, device: &dyn CostModel) -> f64 {
         let (Spec { request, grid, kernel, .. }, order) = (&self.spec, self.matrix.order as f64);
         let ffts = device.seconds(request, grid, kernel.width) * (1.0 + 0.5 * FFTS_PER_ENTRY * order);
@@ -121,7 +121,7 @@ impl Design {
         self.spec.request.modes_per_set().saturating_mul(self.spec.request.sets)
     }
 
-    /// Of a [`Room`]'s arrays.
+    /// The lengths of a [`Room`]'s arrays.
     fn lengths(&self) -> ([usize; 4], usize) {
         let (order, in_flight) = (self.matrix.order, self.spec.footprint.vectors_in_flight);
         let (products, images) =
@@ -132,7 +132,8 @@ impl Design {
         (complex.map(|(count, len)| count.saturating_mul(len)), uploaded)
     }
 
-    /// While the footprint is still that of the FFTs, with their grids in flight.
+    /// The design's memory. This must be called while the footprint is still that of the FFTs, with their grids in
+    /// flight.
     fn bytes(&self) -> usize {
         let (Spec { request, footprint, .. }, (complex, uploaded)) = (&self.spec, self.lengths());
         let ramps = self.parts() as f64 * ramp::shape(request).iter().sum::<usize>() as f64;
@@ -211,7 +212,7 @@ impl<T: Precise> Coupled<T> {
     }
 }
 
-/// One vector's way through one part.
+/// The work on one vector in one part.
 struct Pass<'a, T> {
     exec: &'a Executor<T>,
     design: &'a Design,

@@ -13,12 +13,12 @@ use crate::ops::weights::{ItemMaps, as_complex, numbers, through_complex};
 use crate::ops::{Precise, Transform, chunks, elements};
 use crate::spec::{self, Request, Spec};
 
-/// Unless a batch is announced, so many transforms of terms and coils go together.
+/// Unless a batch is announced, at most this many transforms of terms and coils go together.
 const MOST_TOGETHER: usize = 16;
 
 pub struct Encoding<T> {
     pub transform: Transform<T>,
-    /// The transform holds one item's at a time.
+    /// The coil maps. The transform holds one item's at a time.
     pub maps: ItemMaps<T>,
     sum: Option<Sum<T>>,
     stacked: Option<Stacked<T>>,
@@ -34,7 +34,7 @@ pub struct Layout {
     together: usize,
     /// The lengths of one term's images and values.
     lengths: [usize; 2],
-    /// Its memory, without the maps.
+    /// The encoding's memory, without the maps.
     pub bytes: usize,
 }
 
@@ -42,7 +42,7 @@ struct Sum<T> {
     terms: Terms<T>,
     /// How many terms go through the transform at once.
     together: usize,
-    /// Theirs: `[term][mode]` if they have maps on the modes, and `[term][coil][point]`.
+    /// The arrays of the terms in flight: `[term][mode]` if they have maps on the modes, and `[term][coil][point]`.
     images: Array<Complex<T>>,
     values: Array<Complex<T>>,
 }
@@ -149,12 +149,12 @@ impl<T: Precise> Encoding<T> {
         self.sum.as_ref().map(|sum| sum.terms.count)
     }
 
-    /// Whether all its multipliers are the transform's own.
+    /// Whether the transform applies every multiplier itself, so that there are no terms and no maps for each set.
     pub fn is_plain(&self) -> bool {
         self.sum.is_none() && self.stacked.is_none()
     }
 
-    /// Not counting the maps.
+    /// The encoding's memory, without the maps.
     pub fn bytes(&self) -> usize {
         let workspace = self.sum.as_ref().map_or(0, |sum| sum.images.len() + sum.values.len());
         let of_coils = self.stacked.as_ref().map_or(0, Stacked::bytes);

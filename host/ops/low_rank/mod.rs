@@ -24,9 +24,9 @@ use crate::error::Result;
 pub struct Terms<T> {
     pub count: usize,
     pub point_maps: Maps<T>,
-    /// Without them each term has modes of its own.
+    /// The maps on the modes. Without them, each term has modes of its own.
     pub mode_maps: Option<Maps<T>>,
-    /// Whether the maps on the points are.
+    /// Whether the maps on the points are real.
     pub is_real: bool,
 }
 

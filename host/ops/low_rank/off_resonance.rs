@@ -11,8 +11,8 @@ use crate::host_memory;
 use crate::ops::Precise;
 use crate::spec::off_resonance::{Basis, Series};
 
-/// Of the tolerance, the most that any one factor errs. On average they err a few times less, which leaves
-/// the tolerance to the transforms.
+/// The most that any one factor may err, as a share of the tolerance. On average they err a few times less, which
+/// leaves the tolerance to the transforms.
 const LARGEST_ERROR: f64 = 0.5;
 const ELEMENTS_PER_TASK: usize = 1 << 10;
 const SECONDS_PER_PRODUCT: f64 = 1e-9;
@@ -31,7 +31,7 @@ impl<'a> Variable<'a> {
         Self { values, centre: least + greatest, reach: greatest - least }
     }
 
-    /// From -1 to 1.
+    /// A value's distance from the centre, as a share of the reach: from -1 to 1.
     fn scaled(&self, index: usize) -> f64 {
         if self.reach > 0.0 {
             ((self.values[index] - self.centre) / self.reach).clamp(-1.0, 1.0)

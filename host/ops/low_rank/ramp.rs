@@ -14,7 +14,7 @@ use crate::host_memory;
 use crate::ops::Precise;
 use crate::spec::{Request, Sign, Spec};
 
-/// As the factors that [`Modulate`] takes.
+/// A ramp of phases, as the factors that [`Modulate`] takes.
 pub struct Ramp<T> {
     factors: Array<Complex<T>>,
     shape: [usize; 2],
@@ -27,7 +27,7 @@ pub fn shape(request: &Request) -> [usize; 2] {
 }
 
 impl<T: Precise> Ramp<T> {
-    /// For the spec's modes and grid. Each bit of `part` stands for an axis.
+    /// The ramp of one part, for the spec's modes and grid. Each bit of `part` stands for an axis.
     pub fn new(exec: &Executor<T>, spec: &Spec, part: usize) -> Result<Self> {
         let (shape, last) = (shape(&spec.request), spec.grid.len() - 1);
         let half_turn = if spec.request.sign == Sign::Positive { -PI } else { PI };

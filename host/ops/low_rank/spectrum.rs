@@ -33,7 +33,7 @@ enum Stored<T> {
 }
 
 impl<T: Precise> Part<T> {
-    /// On the device, if need be in `room`.
+    /// The spectrum on the device, copied to `room` if it is kept on the host.
     pub fn spectrum<'a>(&'a self, exec: &Executor<T>, room: &'a mut Array<T>) -> Result<Source<'a, T>> {
         match &self.spectrum {
             Stored::Here(array) => Ok(array.source()),

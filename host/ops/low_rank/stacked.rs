@@ -18,7 +18,7 @@ pub struct Stacked<T> {
 }
 
 impl<T: Precise> Stacked<T> {
-    /// For vectors of so many modes.
+    /// The workspace for vectors of this many modes.
     pub fn new(exec: &Executor<T>, maps: &Maps<T>, modes: usize) -> Result<Self> {
         let images = exec.queue.array((maps.array.len() / maps.len).saturating_mul(modes))?;
         Ok(Self { maps: maps.clone(), images })
@@ -32,7 +32,7 @@ impl<T: Precise> Stacked<T> {
         0..self.maps.array.len() / self.maps.len
     }
 
-    /// Not counting the maps.
+    /// The workspace's memory, without the maps.
     pub fn bytes(&self) -> usize {
         size_of::<Complex<T>>() * self.images.len()
     }
@@ -44,7 +44,7 @@ impl<T: Precise> Stacked<T> {
         Ok(self.images.source())
     }
 
-    /// The adjoint, of the images that `fill` writes.
+    /// The adjoint of [`expand`](Self::expand), applied to the images that `fill` writes.
     pub fn collapse(
         &mut self,
         exec: &Executor<T>,

@@ -16,14 +16,15 @@ use crate::error::Result;
 use crate::interrupt;
 use crate::ops::{Precise, elements};
 
-/// Beside so many iterations, the few more transforms that judge them cost little.
+/// From this many iterations on, the few more transforms that judge a solve cost little.
 const LONG_SOLVE: usize = 100;
 /// A run is long enough once the wait after it is this share of its time.
 const IDLE_SHARE: f64 = 0.02;
 const LONGEST_RUN: usize = 16;
-/// Until the residual shows a rate.
+/// The iterations in a run, until the residual shows a rate.
 const FIRST_RUN: usize = 3;
-/// Of the iterations that the rate so far would need. Those past the stop change nothing, but take their time.
+/// A run has this share of the iterations that the rate so far would need. Iterations past the stop change nothing, but
+/// take their time.
 const SHARE_OF_FORECAST: f64 = 0.75;
 
 /// One iteration, as the reverse pass needs it.
@@ -52,7 +53,7 @@ pub struct State<'a, 'p, T> {
     stop: Stop,
     right: Vector<T>,
     residual: Vector<T>,
-    /// As they were last read.
+    /// Each row's scalars, as they were last read from the device.
     rows: Vec<Row>,
 }
 
@@ -114,9 +115,9 @@ impl<'a, 'p, T: Precise> State<'a, 'p, T> {
         SolveReport::of(self.history.len(), self.rows.iter().map(outcome).collect())
     }
 
-    /// Tells whether `progress` stopped it.
+    /// Iterates to the stop, and tells whether `progress` ended it.
     ///
-    /// The residual that the iteration carries drifts from the true one, so that has the last word and,
+    /// The residual that the iteration carries drifts from the true one. So the true residual has the last word and,
     /// while it helps, starts the iteration again.
     pub fn converge(&mut self, mut progress: Option<Progress>) -> Result<bool> {
         while !self.report().converged {
@@ -139,7 +140,7 @@ impl<'a, 'p, T: Precise> State<'a, 'p, T> {
         Ok(())
     }
 
-    /// Leaves each row at its best iterate.
+    /// Iterates until no row is active, and leaves each row at its best iterate.
     fn iterate(&mut self, progress: &mut Option<Progress>) -> Result<End> {
         let (rows, len) = (self.operator.rows, self.solution.len());
         let (queue, pieces) = (&rows.exec.queue, Pieces::new(len / rows.count, ELEMENTS_AT_ONCE));

@@ -25,7 +25,7 @@ pub struct Damped<'a, 'p, T> {
     peers: Option<Peers<'p, T>>,
     pub exponent: f64,
     pub noise: f64,
-    /// What is left of the undamped operator, and of the damping.
+    /// The factors of the undamped operator and of the damping, once both are divided by two to the `exponent`.
     shares: [f64; 2],
     /// The factors of the damping, and room for their products.
     factors: Option<(Array<T>, Vector<T>)>,

@@ -15,14 +15,14 @@ use crate::ops::round_trip::RoundTrip;
 use crate::ops::{Precise, chunks, elements};
 use crate::spec::{Request, Spec};
 
-/// It has to be built first, so the Toeplitz form must save at least this share of an iteration.
+/// The Toeplitz form has to be built first, so it must save at least this share of an iteration.
 const WORTHWHILE_SAVING: f64 = 0.4;
 /// For the sake of the Toeplitz form a tolerance may be tightened as far as this, which both precisions reach.
 const TIGHTEST_UNASKED: f64 = 1e-6;
 
 pub struct Inverse<T> {
     is_real: bool,
-    /// The maps, with the terms, and the weights have been divided by two to these.
+    /// The maps with the terms, and the weights, have been divided by two to these powers.
     exponents: [f64; 2],
     pub transforms: RoundTrip<T>,
     pub toeplitz: Option<Normal<T>>,
@@ -68,7 +68,7 @@ impl<T: Precise> Equations<T> for Inverse<T> {
         }
     }
 
-    /// That of the transforms, than which the Toeplitz form is faster.
+    /// The time of the two transforms, which the Toeplitz form only improves on.
     fn seconds_per_problem(&self, exec: &Executor<T>) -> f64 {
         let transform = &self.transforms.transform;
         let Spec { request, grid, kernel, .. } = transform.spec();

@@ -60,10 +60,10 @@ pub trait Equations<T> {
     ) -> Result<Vec<Size>>;
 }
 
-/// Of one vector of values.
+/// The size of one vector of values.
 #[derive(Clone, Copy)]
 pub struct Size {
-    /// What has been made of them must be multiplied by two to this.
+    /// What has been computed from the values must be multiplied by two to this power.
     pub exponent: f64,
     /// Their largest magnitude. Only its ratio to that of other values for the same equations has a meaning.
     pub peak: f64,
@@ -73,7 +73,7 @@ pub struct Size {
 pub struct Outline {
     /// The unknowns of one independent problem: one stacked set of one vector.
     pub unknowns: usize,
-    /// That of the operator. It is minus infinity for an operator that is known to be zero.
+    /// The exponent of the operator's size. It is minus infinity for an operator that is known to be zero.
     pub exponent: f64,
     /// The relative error that rounding leaves in the operator's output.
     pub noise: f64,

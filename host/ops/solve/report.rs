@@ -54,13 +54,13 @@ pub enum Advice {
     /// Rounding keeps the residual from falling.
     #[non_exhaustive]
     AskForLess {
-        /// One that can be reached.
+        /// A residual that can be reached.
         residual: f64,
     },
     /// The residual is still falling.
     #[non_exhaustive]
     IterateMore {
-        /// About as many as its rate needs.
+        /// About as many iterations as the present rate needs.
         max_iterations: usize,
     },
     /// The samples hardly determine some modes, which further iterations fill with the values' noise.

@@ -22,7 +22,8 @@ pub struct Ends<'a, T> {
 }
 
 impl<T: Precise> Ends<'_, T> {
-    /// `None` stands for the direct sum of it all, which keeps the coordinates that are borrowed here.
+    /// The cheapest plan. `None` stands for one direct sum, which needs to own the coordinates that are only borrowed
+    /// here.
     pub fn choose(&self, request: &Request) -> Result<Option<Type3<T>>> {
         let [sources, targets] = self.counts();
         let is_tiny = self.terms() <= TERMS_PER_GRIDDED_POINT * (sources + targets);
@@ -73,7 +74,7 @@ impl<T: Precise> Ends<'_, T> {
         Ok(whole?.map(grid).transpose()?.map(Box::new).map(Type3::Gridded))
     }
 
-    /// `None` for a direct sum.
+    /// The grids of the unsplit transform, or `None` if a direct sum is better.
     fn plan_whole(&self, request: &Request) -> Result<Option<Type3Spec>> {
         let [sources, targets] = [0, 1].map(|end| {
             let (packed, samples) = (&self.packed[end], &self.packed[end].samples);

@@ -17,7 +17,7 @@ use crate::spec::{Request, Sign};
 const USEFUL_PARTIAL_SUMS: usize = 1 << 20;
 
 pub struct TermByTerm {
-    /// The sources' and then the targets'.
+    /// The sources' coordinates, and then the targets'.
     coordinates: Arc<Array<f64>>,
     pub ends: [End; 2],
     dimensions: usize,

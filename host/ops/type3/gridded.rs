@@ -1,4 +1,4 @@
-//! Type 3 by spreading and an inner type 2.
+//! Type 3 by spreading and an inner type 2 (Lee and Greengard 2005).
 //!
 //! With the sources round `C` and the targets round `D`, `s·x = D·x + (s - D)·(x - C) + (s - D)·C`.
 //! The first term becomes a weight of the sources, and the last, with the outer kernel's correction, a

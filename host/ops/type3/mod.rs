@@ -33,7 +33,7 @@ pub enum Way {
 }
 
 impl Way {
-    /// From the sources' and the targets' to the input's and the output's.
+    /// Reorders a pair from the sources' and the targets' to the input's and the output's.
     pub fn order<E>(self, [sources, targets]: [E; 2]) -> [E; 2] {
         if self == Self::Forward { [sources, targets] } else { [targets, sources] }
     }
@@ -75,7 +75,7 @@ impl<T: Precise> Type3<T> {
         }
     }
 
-    /// Of the sources and of the targets.
+    /// The numbers of sources and of targets.
     pub fn counts(&self) -> [usize; 2] {
         match self {
             Self::Direct(direct) => direct.ends.map(|end| end.points),
@@ -113,7 +113,7 @@ impl<T: Precise> Type3<T> {
     }
 }
 
-/// [`Executor::copy_axes`] for the points so many times over.
+/// [`Executor::copy_axes`], with the points repeated several times over.
 fn copy_repeated<T: Precise>(
     exec: &Executor<T>,
     points: &Coordinates,

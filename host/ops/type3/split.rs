@@ -17,8 +17,8 @@ use crate::spec::Request;
 use crate::spec::type3::{BlockSpec, Layout, Tree};
 use crate::{host_memory, interrupt};
 
-/// With no memory limit, blocks are kept up to the most of three sizes: these bytes, so many times what the points
-/// take, and so many times the largest block. Setting a block up costs a CPU less than running it, and a GPU more.
+/// With no memory limit, blocks are kept up to the largest of three sizes: these bytes, a multiple of what the points
+/// take, and a multiple of the largest block. Setting a block up costs a CPU less than running it, and a GPU more.
 const KEPT_BYTES_ON_CPU: usize = 128 << 20;
 const KEPT_BYTES_ON_GPU: usize = 1 << 30;
 const KEPT_PER_POINTS: usize = 8;
@@ -30,11 +30,11 @@ pub struct Split<T> {
     kept: Vec<Type3<T>>,
     /// A block's input and then its output.
     values: Array<Complex<T>>,
-    /// `[vector][place]`.
+    /// The blocks' results, summed in `f64`: `[vector][place]`.
     sums: Array<[f64; 2]>,
 }
 
-/// What handles share.
+/// The part of a split plan that its handles share.
 pub struct Blocks {
     pub layout: Layout,
     pub counts: [usize; 2],
@@ -97,7 +97,7 @@ impl Blocks {
         Ok(Type3::Gridded(Box::new(gridded)))
     }
 
-    /// How many of the blocks to keep within so many bytes, and what all then take.
+    /// How many of the blocks to keep within `room` bytes, and the memory that all the blocks then take.
     fn fitting(&self, room: usize) -> (usize, usize) {
         let blocks = &self.layout.blocks;
         let mut kept = blocks.iter().fold(0usize, |bytes, block| bytes.saturating_add(block.bytes));
@@ -113,7 +113,7 @@ impl Blocks {
 
 impl<T: Precise> Split<T> {
     pub fn new(exec: &Executor<T>, request: &Request, mut layout: Layout, trees: [Tree; 2]) -> Result<Self> {
-        // Keeping a block saves the sorting of its points, so those with the most of that for each byte come first.
+        // Keeping a block saves the sorting of its points, so the blocks that save the most for each byte come first.
         let saving = |block: &BlockSpec| match block.grids {
             Some(_) => (block.ranges[0].len() + block.ranges[1].len()) as f64 / block.bytes as f64,
             None => 0.0,
