@@ -168,7 +168,9 @@ def record(width: int, upsampling: float) -> Array:
         np.sqrt(energy * np.trapezoid(spectrum**-2, shares)),
         np.sqrt(energy) / spectrum[-1],
     ]
-    derivatives = abs(errors(width - 1, narrower, frequencies, spectrum * difference_factor(frequencies), offsets)).max(0)
+    derivatives = abs(errors(width - 1, narrower, frequencies, spectrum * difference_factor(frequencies), offsets)).max(
+        0
+    )
     by_step = [derivatives[8 * step : 8 * step + 9].max() for step in range(DERIVATIVE_STEPS)]
     print(f"{upsampling:.3f} {width:2}", *(f"{value:.2e}" for value in (*summary, np.mean(by_step), max(by_step))))
     return np.concatenate([summary, series, powers(width, unknowns), by_step, powers(width - 1, narrower)])

@@ -14,7 +14,7 @@ pub struct Call<'a> {
     /// The queues of the buffers that are in use.
     owners: Vec<Queue>,
     copies: Vec<Array<u8>>,
-    /// Those that mark the end of the work for other libraries.
+    /// The events that mark the end of the work for other libraries.
     #[cfg(feature = "cudarc")]
     events: Vec<crate::backend::gpu::cuda::ForeignEvent>,
 }

@@ -11,7 +11,7 @@ use crate::ops::squeeze;
 use crate::spec::{self, ModeOrder, Request, Sign, Symmetry};
 
 const UPSAMPLING_RANGE: std::ops::RangeInclusive<f64> = 1.25..=3.0;
-/// Within it, no step of the exact fold overflows or loses digits.
+/// The periods for which no step of the exact fold overflows or loses digits.
 const PERIOD_RANGE: std::ops::RangeInclusive<f64> = 1e-100..=1e100;
 
 /// The settings of a [`Plan`], from [`Plan::builder`]. They are checked when it is used.

@@ -49,7 +49,8 @@ impl Device {
 /// # Safety
 /// The stream outlives the result's use.
 unsafe fn borrow(stream: &CudaStream) -> Result<Stream> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the handle is that of a live cudarc stream, which this function's caller keeps alive while the result is
+    // in use.
     unsafe { Stream::foreign(Some(stream.context().ordinal()), stream.cu_stream().cast()) }
 }
 

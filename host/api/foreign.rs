@@ -26,7 +26,7 @@ impl Device {
     /// use it. `CU_STREAM_PER_THREAD` is another stream on each thread, so synchronise before they
     /// change threads.
     pub unsafe fn from_raw_stream(ordinal: usize, stream: *mut c_void) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: this function's caller vouches that the stream is a default one, or outlives the device's use.
         with_cuda!(ordinal, stream => unsafe { Stream::foreign(Some(ordinal), stream) }.map(Self::on_stream))
     }
 
@@ -61,7 +61,7 @@ impl Device {
 /// # Safety
 /// As for [`Device::from_raw_stream`].
 pub unsafe fn device_of_stream(stream: *mut c_void) -> Result<Device> {
-    // SAFETY: the caller's promise.
+    // SAFETY: this function's caller vouches that the stream is a default one, or outlives the device's use.
     with_cuda!(stream => unsafe { Stream::foreign(None, stream) }.map(Device::on_stream))
 }
 

@@ -41,7 +41,7 @@ use crate::spec::{self, Request, Symmetry};
 /// `V` and `M` are the types of the values and of the modes. [`real_values`](PlanBuilder::real_values) and
 /// [`real_modes`](PlanBuilder::real_modes) make them `T`.
 pub struct Plan<T, V = Complex<T>, M = Complex<T>> {
-    /// As the user gave them, with any axes of one mode.
+    /// The settings as the user gave them, with any axes of one mode.
     pub(super) settings: Request,
     pub(super) encoding: Encoding<T>,
     pub(super) gradient: Option<gradient::Workspace<T>>,
@@ -266,13 +266,13 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         self.runner.points(self.encoding.spec().request.points)
     }
 
-    /// Those of the modes and of the values of one minibatch.
+    /// The lengths of the modes and of the values of one minibatch.
     pub(super) fn lengths(&self) -> [usize; 2] {
         let values = self.encoding.rows()[1].saturating_mul(self.points());
         [self.encoding.lengths()[0], values].map(|len| len.saturating_mul(self.encoding.items()))
     }
 
-    /// Those of the modes and of the values.
+    /// The axes of the modes and of the values.
     pub(super) fn axes(&self) -> [Axes<'_>; 2] {
         [Axes::Modes(&self.settings.modes, self.settings.half_spectrum), Axes::Points(self.points())]
     }

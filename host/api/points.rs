@@ -136,7 +136,7 @@ impl<'a> Points<'a> {
         limits::check("the number of points", self.count(), limits::MAX_POINTS).map(|()| set_bounds)
     }
 
-    /// The same for any number of points.
+    /// The sets' bounds, checked but for the limit on the number of points.
     pub(crate) fn unlimited_set_bounds(&self, dimensions: usize) -> Result<Vec<usize>> {
         let count = match &self.views {
             AxisViews::Single(views) => self.check_axes(views, dimensions),

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::fork_safe::lock;
 
 pub struct Runner<T> {
-    /// As the user knows it.
+    /// The device as the user knows it.
     pub device: Device,
     /// Its queue stands for the device's, and can be exchanged under the stages that hold it.
     pub exec: Executor<T>,

@@ -8,14 +8,14 @@ use crate::spec::Request;
 #[derive(Clone, Copy)]
 #[cfg_attr(not(feature = "ndarray"), expect(dead_code))]
 pub(crate) enum Axes<'a> {
-    /// These, of which the last may be halved.
+    /// The modes' axes, of which the last may be halved.
     Modes(&'a [usize], bool),
     /// Any that have so many elements together, such as spokes and their readout.
     Points(usize),
 }
 
 impl<'a> Axes<'a> {
-    /// Those of the modes, whose `shape` is as the user gave it, and those of the values.
+    /// The axes of the modes, whose `shape` is as the user gave it, and those of the values.
     pub fn of(shape: &'a [usize], request: &Request) -> [Self; 2] {
         [Self::Modes(shape, request.half_spectrum), Self::Points(request.points)]
     }
@@ -25,7 +25,7 @@ impl<'a> Axes<'a> {
         Ok(())
     }
 
-    /// One axis counts as none.
+    /// Checks that an array ends in these axes. An array of one axis counts as a slice, and passes.
     #[cfg(feature = "ndarray")]
     pub fn check(self, name: &'static str, origin: Origin) -> Result<()> {
         let Origin::Shaped(shape @ [_, _, ..]) = origin else { return Ok(()) };

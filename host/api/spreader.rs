@@ -242,7 +242,7 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
         [Axes::Modes(&self.spreading.spec.grid, false), Axes::Points(self.lengths()[1])]
     }
 
-    /// Those of one vector of grids, and of one of values.
+    /// The lengths of one vector of grids, and of one of values.
     pub(super) fn lengths(&self) -> [usize; 2] {
         [self.spreading.cells(), self.runner.points(self.spreading.spec.request.points)]
     }

@@ -204,7 +204,7 @@ impl<T: Real> Type3Plan<T> {
 
     device_methods!();
 
-    /// Of the sources, with any that a mask leaves out, and of the targets.
+    /// The numbers of sources, with any that a mask leaves out, and of targets.
     pub(super) fn counts(&self) -> [usize; 2] {
         let [sources, targets] = self.type3.counts();
         [self.runner.points(sources), targets]

@@ -41,7 +41,7 @@ pub(crate) enum Origin<'a> {
 }
 
 impl Origin<'_> {
-    /// That of the same elements in another arrangement.
+    /// The origin of the same elements in another arrangement.
     fn flat(self) -> Self {
         match self {
             #[cfg(feature = "ndarray")]

@@ -116,7 +116,7 @@ impl<'a, T: Real> WideFieldBuilder<'a, T> {
         field.has_sky().then_some(field).ok_or_else(|| Error::invalid("center", self.center, remedy))
     }
 
-    /// From each channel's unit to wavelengths.
+    /// The factor from the baselines' unit to wavelengths, for each channel.
     fn scales(&self) -> Result<Vec<f64>> {
         let hertz = self.frequencies.unwrap_or(&[METRES_PER_SECOND]);
         match hertz.iter().find(|hertz| !(hertz.is_finite() && **hertz > 0.0)) {

@@ -36,7 +36,7 @@ pub enum Sink<'a, E> {
     Gpu(Span),
 }
 
-/// Unlike a [`Buffer`](crate::Buffer), it holds any plain data, and starts with unspecified contents.
+/// An owned array. Unlike a [`Buffer`](crate::Buffer), it holds any plain data, and starts with unspecified contents.
 #[derive(Debug)]
 pub enum Array<E> {
     Host(cpu::memory::Array<E>),
@@ -85,7 +85,7 @@ impl<'a, E> Source<'a, E> {
         }
     }
 
-    /// On a GPU.
+    /// The array's address, if it is on a GPU.
     pub fn address(&self) -> Option<u64> {
         match self {
             Self::Host(_) => None,

@@ -25,7 +25,7 @@ pub struct StageTimes {
 pub struct Executor<T> {
     pub queue: Queue,
     pub backend: Box<dyn Backend<T>>,
-    /// While stages are being timed.
+    /// The stages' times so far, while they are being timed.
     pub times: Option<Mutex<StageTimes>>,
 }
 

@@ -21,7 +21,7 @@ pub const UNUSED: Source<Unused> = Source::Host(&[]);
 pub struct Operands<'a, A, B, O> {
     pub first: Source<'a, A>,
     pub second: Source<'a, B>,
-    /// It is not empty.
+    /// The array to fill, which is not empty.
     pub output: Sink<'a, O>,
     /// The length of the output's rows.
     pub columns: usize,
@@ -43,7 +43,7 @@ pub trait Evaluate<F, A, B, O> {
 
 macro_rules! formulas {
     ($($formula:ty: $first:ty, $second:ty => $output:ty;)*) => {
-        /// All of them in one precision. As a trait object, it has them compiled once, in this crate.
+        /// All the formulas in one precision. As a trait object, it has them compiled once, in this crate.
         pub trait Formulas<T>: $(Evaluate<$formula, $first, $second, $output> +)* {}
 
         impl<T, D: $(Evaluate<$formula, $first, $second, $output> +)*> Formulas<T> for D {}

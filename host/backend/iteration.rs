@@ -11,11 +11,11 @@ pub type Update<'a, T> = (Sink<'a, [T; 2]>, Source<'a, [T; 2]>);
 pub struct PassArrays<'a, T> {
     pub pieces: Pieces,
     pub first: Update<'a, T>,
-    /// [`Stage::Measure`] has none.
+    /// The pass's second update. [`Stage::Measure`] has none.
     pub second: Option<Update<'a, T>>,
-    /// Those of the pass before, and room for this one's.
+    /// Each row's scalars from the pass before, and room for this pass's.
     pub rows: (Source<'a, StoredRow>, Sink<'a, StoredRow>),
-    /// The same, `[row][piece]`.
+    /// The partial sums from the pass before, and room for this pass's: `[row][piece]`.
     pub sums: (Source<'a, f64>, Sink<'a, f64>),
 }
 

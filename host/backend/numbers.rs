@@ -13,7 +13,7 @@ pub enum Numbers<'a, T> {
     Complex(Source<'a, Complex<T>>),
 }
 
-/// A real one takes the real part of what is written.
+/// A real or a complex array to write. A real one takes the real part of what is written.
 #[derive(Debug)]
 pub enum NumbersMut<'a, T> {
     Real(Sink<'a, T>),
@@ -31,7 +31,7 @@ impl<'a, T: Plain> Numbers<'a, T> {
         self.reals().len() / self.parts()
     }
 
-    /// The real numbers in each.
+    /// The real numbers in each element.
     pub fn parts(&self) -> usize {
         if self.is_real() { 1 } else { 2 }
     }

@@ -11,7 +11,7 @@ use crate::spec::wide_field::Plane;
 
 /// Between the visibilities, in the layers' order, and the image, by way of one plane.
 pub trait Planes<T>: Send + Sync {
-    /// Unless it `adds`, it overwrites the image.
+    /// Adds one plane's share of the visibilities to the image. Unless it `adds`, it overwrites the image.
     fn project(
         &mut self,
         sorted: (&Geometry<T>, &Layers),
@@ -21,7 +21,7 @@ pub trait Planes<T>: Send + Sync {
         adds: bool,
     ) -> Result<()>;
 
-    /// Adds to the values.
+    /// Adds one plane's share of the image to the visibilities.
     fn predict(
         &mut self,
         sorted: (&Geometry<T>, &Layers),
@@ -34,9 +34,9 @@ pub trait Planes<T>: Send + Sync {
 /// What every method needs of the baselines and of the sky.
 pub struct Geometry<T> {
     pub baselines: Baselines,
-    /// Laid out as `baselines` says.
+    /// The baselines and the channels' scales, laid out as `baselines` says.
     pub coordinates: Array<f64>,
-    /// For the entries of the sky's axes.
+    /// The factors that undo the kernels, for the entries of the sky's axes.
     pub gains: Array<T>,
 }
 

@@ -14,7 +14,7 @@ pub enum Dtype {
     Float64,
     Complex64,
     Complex128,
-    /// A mask's.
+    /// The element of a mask.
     Byte,
 }
 
@@ -140,7 +140,8 @@ impl<'a> Array<'a> {
         })
     }
 
-    /// Those of maps with so many dimensions: the lengths of any axes before that of the maps, multiplied.
+    /// The number of items in maps of this many dimensions: the product of the lengths of any axes before the maps'
+    /// own.
     pub fn items(maps: Option<Self>, dimensions: usize) -> usize {
         maps.map_or(1, |maps| maps.shape.iter().rev().skip(dimensions + 1).product::<i64>() as usize)
     }
@@ -176,7 +177,8 @@ impl<'a> Output<'a> {
 
     pub fn view_mut<E: Typed>(&mut self) -> Result<ViewMut<'_, E>> {
         let array = &self.0;
-        // SAFETY: as in `Array::view`, and the promise of `new`'s caller.
+        // SAFETY: `start` checked the type and the alignment, and the caller of `new` vouched that the array is
+        // writable and outlives the view.
         Ok(match (array.start::<E>()?, array.gpu) {
             (start, None) => unsafe { slice::from_raw_parts_mut(start, array.len()) }.into(),
             (_, Some(_)) => unsafe { ViewMut::from_device_address(array.address as u64, array.len()) },

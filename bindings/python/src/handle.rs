@@ -38,7 +38,7 @@ pub struct Handle {
     /// Idle second handles, each with the count of `changes` that it has seen. Nothing waits for this lock.
     spares: Mutex<Vec<(u64, Placed)>>,
     changes: AtomicU64,
-    /// Those of the changes that succeeded.
+    /// The number of changes that have succeeded.
     version: AtomicU64,
     /// The last process that found it idle.
     process: AtomicU32,

@@ -18,7 +18,7 @@ const PER_THREAD: usize = 2;
 /// A framework's current stream.
 #[derive(Clone, Debug, Default)]
 pub struct Stream {
-    /// Without one, work goes on the default stream and is waited for.
+    /// The stream's handle. Without one, work goes on the default stream and is waited for.
     handle: Option<usize>,
     /// A plan next leaves this stream in a later call, so it keeps the stream alive until then.
     _owner: Option<Arc<Py<PyAny>>>,
@@ -69,7 +69,7 @@ impl Queue {
     /// # Safety
     /// The stream is never destroyed.
     pub unsafe fn of_lasting_stream(handle: *mut c_void) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: this function's caller vouches that the handle is a live stream, or a default one.
         let device = unsafe { rustnufft::__bindings::device_of_stream(handle) }?;
         Ok(Self { device, stream: Stream { handle: Some(handle.expose_provenance()), _owner: None } })
     }

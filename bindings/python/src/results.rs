@@ -70,7 +70,7 @@ unsafe extern "C" fn realloc(_: usize, old: *mut u8, bytes: usize) -> *mut u8 {
 
 unsafe extern "C" fn free(_: usize, data: *mut u8, _: usize) {
     if !data.is_null() {
-        // SAFETY: as above, and only once.
+        // SAFETY: the allocator wrote a header just before these bytes, and NumPy frees them only once.
         drop(unsafe { data.sub(HEADER_BYTES).cast::<Header>().read() });
     }
 }

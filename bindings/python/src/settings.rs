@@ -13,11 +13,11 @@ use crate::error::Result;
 /// The fields of the Python half's `Settings`.
 #[derive(Clone, Debug, PartialEq, FromPyObject)]
 pub struct Given {
-    /// `None` for type 3.
+    /// The shape of the modes, or `None` for type 3.
     pub shape: Option<Vec<usize>>,
     pub double: bool,
     pub tol: f64,
-    /// Of the exponent in type 1 or type 3.
+    /// The sign of the exponent in type 1 or type 3.
     pub sign: i64,
     pub fft_order: bool,
     pub upsampling: Option<f64>,

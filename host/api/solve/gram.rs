@@ -12,7 +12,7 @@ use crate::ops::solve::{
     Equations, Outline, Size, in_complex, normalise_values, read_as, subtract, write_as,
 };
 
-/// In unit roundoffs, what an operator is taken to round off: about as much as a transform does.
+/// The rounding error assumed of an operator, in unit roundoffs: about that of a transform.
 const NOISE: f64 = 8.0;
 
 /// `Aᴴ A`, by one product after the other.

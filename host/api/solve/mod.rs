@@ -49,7 +49,7 @@ impl From<Stop> for Options {
     }
 }
 
-/// As the caller has set them.
+/// A solver's options, as the caller has set them.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Options {
     damping: f64,

@@ -64,7 +64,7 @@ pub trait Ranks<T> {
 pub(super) struct Solver<'a, T> {
     pub runner: &'a Runner<T>,
     pub equations: &'a mut dyn Equations<T>,
-    /// Those of the modes and of the values of the smallest batch.
+    /// The lengths of the modes and of the values of the smallest batch.
     pub lengths: [usize; 2],
     pub options: Options,
     pub stop: Stop,

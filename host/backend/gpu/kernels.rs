@@ -96,6 +96,6 @@ unsafe fn gridding<A>(family: String, tile: Tile) -> KernelName<A> {
 
 pub fn merge_heavy_tiles<T: Real>() -> KernelName<GriddingArgs<T>> {
     assert!(!T::IS_DOUBLE, "only `f32` has heavy tiles");
-    // SAFETY: it takes those of `f32`.
+    // SAFETY: that kernel takes the `GriddingArgs` of `f32`.
     unsafe { KernelName::new("merge_heavy_tiles".into()) }
 }

@@ -26,7 +26,7 @@ pub unsafe fn launch<A>(
     shared_bytes: usize,
     args: &A,
 ) -> Result<()> {
-    // SAFETY: the caller promises what `Stream::launch` asks.
+    // SAFETY: this function's caller vouches for the kernel's GPU, and for every address that the kernel derives.
     unsafe { stream.launch(kernel, Launch { blocks, threads: threads as u32, shared_bytes }, args) }
 }
 
@@ -35,7 +35,7 @@ pub unsafe fn launch<A>(
 /// # Safety
 /// As for [`launch`].
 pub unsafe fn launch_each<A>(stream: &Stream, kernel: Kernel<A>, elements: usize, args: &A) -> Result<()> {
-    // SAFETY: the caller promises what `launch` asks.
+    // SAFETY: this function's caller vouches for the kernel's GPU, and for every address that these threads derive.
     unsafe { launch(stream, kernel, elements.div_ceil(BLOCK), BLOCK, 0, args) }
 }
 
@@ -72,7 +72,7 @@ pub unsafe fn read_back<E: Pod>(stream: &Stream, from: Global<E>) -> Result<E> {
     Ok(value)
 }
 
-/// As kernels take them.
+/// An array of numbers, as the kernels take it.
 pub fn numbers<T: Real>(given: Numbers<T>) -> Result<device::Numbers<T>> {
     Ok(device::Numbers { data: given.reals().global()?, parts: given.parts() as u32 })
 }

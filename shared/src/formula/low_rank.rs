@@ -116,13 +116,13 @@ impl Hermitian {
         if self.is_real { self.real_plane(self.order, 0) } else { self.order * self.order }
     }
 
-    /// For `column <= row`.
+    /// The plane of an entry's real part, for `column <= row`.
     #[inline(always)]
     pub fn real_plane(self, row: usize, column: usize) -> usize {
         row * (row + 1) / 2 + column
     }
 
-    /// For `column < row`.
+    /// The plane of an entry's imaginary part, for `column < row`.
     #[inline(always)]
     pub fn imaginary_plane(self, row: usize, column: usize) -> usize {
         self.real_plane(self.order, 0) + self.real_plane(row, column) - row
@@ -255,7 +255,7 @@ unsafe impl<T: Float> Formula for Modulate<T> {
 pub struct Fringe<T> {
     pub points: usize,
     pub dimensions: usize,
-    /// Each has a cell for each turn of its axis's frequency, and a width of 2.
+    /// A fold for each axis, which has a cell for each turn of that axis's frequency, and a width of 2.
     pub folds: [Fold; 3],
     pub lags: [f64; 3],
     pub has_weights: bool,

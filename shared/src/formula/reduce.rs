@@ -22,7 +22,7 @@ pub trait Total: Copy + Send + Sync + 'static {
 
     fn merge(self, other: Self) -> Self;
 
-    /// On a CPU.
+    /// The total of the terms at these indices, on a CPU.
     #[inline(always)]
     fn over(indices: Range<usize>, term: impl Fn(usize) -> Self) -> Self {
         let (mut lanes, groups) = ([Self::EMPTY; LANES], indices.len() / LANES);
@@ -97,13 +97,13 @@ impl Pieces {
         self.terms
     }
 
-    /// In each row. It is at least one.
+    /// The number of pieces in each row, which is at least one.
     #[inline(always)]
     pub fn count(self) -> usize {
         self.count
     }
 
-    /// The terms in the longest.
+    /// The terms in the longest piece.
     pub fn longest(self) -> usize {
         self.len.min(self.terms)
     }

@@ -20,7 +20,7 @@ impl<'a> Frame<'a> {
     /// # Safety
     /// The frame comes from XLA, for this GPU.
     pub unsafe fn new(frame: &'a CallFrame, gpu: Option<usize>) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: XLA keeps the frame and its buffers alive for the call, as this function's caller vouches.
         let (arguments, results) = unsafe { (arrays(&frame.arguments, gpu)?, arrays(&frame.results, gpu)?) };
         // SAFETY: XLA lends a result to the handler alone, and no operand is aliased to it.
         let results = results.into_iter().map(|result| unsafe { Output::new(result) }).collect();
@@ -141,7 +141,7 @@ impl<'a> Frame<'a> {
 /// # Safety
 /// Unless `len` is 0, that many elements at `start` last for `'a`.
 unsafe fn elements<'a, E>(start: *const E, len: usize) -> &'a [E] {
-    // SAFETY: the caller's promise.
+    // SAFETY: XLA gives `len` elements at `start`, which stay alive for the call.
     if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } }
 }
 

@@ -82,7 +82,7 @@ fn describe(metadata: &mut abi::Metadata, api: Option<&abi::Api>) {
 unsafe fn execute(frame: &CallFrame, stream: Option<*mut c_void>) -> Result<()> {
     // SAFETY: XLA keeps its streams as long as its client, which JAX keeps for good.
     let queue = stream.map(|stream| unsafe { Queue::of_lasting_stream(stream) }).transpose()?;
-    // SAFETY: the caller's promise.
+    // SAFETY: XLA passes a valid frame, which lives until this handler returns.
     let frame = unsafe { Frame::new(frame, queue.as_ref().and_then(|queue| queue.device.cuda_ordinal())) }?;
     if frame.optional("serial")?.is_some_and(|serial| retired().contains(&(serial as u64))) {
         return Err(Error::invalid(

@@ -18,7 +18,7 @@ use crate::fork_safe::lock;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Capture {
     id: u64,
-    /// It is null once the capture has been spoilt.
+    /// The graph being captured, which is null once the capture has been spoilt.
     graph: Handle,
 }
 
@@ -67,7 +67,8 @@ impl Stream {
         Ok(self.capture()?.is_some())
     }
 
-    /// Comes before an allocation or a wait, which no graph of ours may hold. The capture is left as it was.
+    /// Fails if this stream is being captured, and leaves the capture as it was. It comes before an allocation or a
+    /// wait, which no graph of ours may hold.
     pub fn refuse_capture(&self) -> Result<()> {
         let remedy = "a graph can hold only transforms between arrays on the GPU; build plans, set their points \
                       and copy host arrays before the capture, or on another stream";

@@ -17,7 +17,7 @@ pub struct Handle(pub *mut c_void);
 
 // SAFETY: the driver's handles may be used from any thread, and we never dereference them.
 unsafe impl Send for Handle {}
-// SAFETY: as above.
+// SAFETY: the driver's handles may be used from several threads at once, and we never dereference them.
 unsafe impl Sync for Handle {}
 
 impl Default for Handle {

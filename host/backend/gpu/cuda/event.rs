@@ -7,7 +7,7 @@ use crate::error::Result;
 
 const DISABLE_TIMING: u32 = 2;
 
-/// Until it is first recorded, waiting for it does nothing.
+/// A CUDA event. Until it is first recorded, waiting for it does nothing.
 #[derive(Debug)]
 pub struct Event {
     pub(super) gpu: &'static Gpu,
@@ -49,7 +49,7 @@ impl Drop for Event {
     }
 }
 
-/// Another library's.
+/// An event that another library owns.
 #[cfg(feature = "cudarc")]
 pub struct ForeignEvent(Handle);
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Stream;
 use super::gpu::Gpu;
 
-/// Keeps one alive, and drops it in its own context and never in a forked child.
+/// Keeps another library's stream alive, and drops it in its own context and never in a forked child.
 struct Keeper<S>(&'static Gpu, ManuallyDrop<Arc<S>>);
 
 impl<S> Drop for Keeper<S> {

@@ -94,7 +94,8 @@ impl Stream {
     /// The kernel is of this GPU. Every address that it derives from `args` and the
     /// launch's shape is valid for that use.
     pub unsafe fn launch<A>(&self, kernel: Kernel<A>, launch: Launch, args: &A) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: this function's caller vouches for the kernel's GPU and for every address, and `args` has the
+        // kernel's type.
         unsafe { self.launch_untyped(kernel.0, launch, ptr::from_ref(args).cast_mut().cast()) }
     }
 
@@ -105,7 +106,8 @@ impl Stream {
         let (shared_bytes, stream) = (shared_bytes as u32, self.handle());
         self.gpu.enter(|| match blocks as u32 {
             0 => Ok(()),
-            // SAFETY: the promise of `launch`'s caller. The driver copies the argument before it returns.
+            // SAFETY: the caller of `launch` vouches for every address that the kernel derives. The driver copies the
+            // argument before it returns.
             blocks => unsafe {
                 driver::cuLaunchKernel(
                     function,
@@ -125,7 +127,7 @@ impl Stream {
     }
 }
 
-/// No thread may be left in the driver when the program ends.
+/// Waits for the threads that are loading kernels, since none may be left in the driver when the program ends.
 pub(super) fn await_preloads() {
     for thread in PRELOADS.try_with(RefCell::take).unwrap_or_default() {
         let _ = thread.join();

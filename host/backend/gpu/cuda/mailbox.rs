@@ -44,7 +44,8 @@ impl Stream {
     /// # Safety
     /// As for `upload`.
     pub unsafe fn send(&self, to: u64, from: &[u8]) -> Result<()> {
-        // SAFETY: the caller's promise. The driver has read pageable memory by the time that it returns.
+        // SAFETY: this function's caller vouches that the bytes at `to` may be written. The driver has read pageable
+        // memory by the time that it returns.
         self.gpu.enter(|| unsafe {
             match (1..=SENT_BYTES).contains(&from.len()) && is_pageable(from)? {
                 true => self.refuse_capture().and_then(|()| {

@@ -66,7 +66,7 @@ impl Member {
     }
 }
 
-/// The others' memory must outlast this one's work.
+/// The other handles' memory must outlast this handle's work.
 impl Drop for Member {
     fn drop(&mut self) {
         let Some(mark) = self.mark.as_ref().filter(|_| self.is_shared()) else { return };
@@ -81,7 +81,7 @@ impl Drop for Member {
     }
 }
 
-/// While it lives, its stream does.
+/// A call into the library, under way on a stream that stays alive for as long.
 pub struct Call<'a> {
     stream: &'a Stream,
     is_captured: bool,

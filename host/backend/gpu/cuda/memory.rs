@@ -77,7 +77,7 @@ impl Drop for Allocation {
 }
 
 impl Block {
-    /// Frees it, or leaves that for later. The context is current.
+    /// Frees the block, or leaves that for later. The context must be current.
     ///
     /// # Safety
     /// It has not been freed, and no more work will be queued on it.
@@ -99,7 +99,7 @@ impl Block {
 }
 
 impl Stream {
-    /// Its contents are unspecified. Other streams may use it once they have waited for this one.
+    /// Allocates an array of unspecified contents. Other streams may use it once they have waited for this one.
     pub fn alloc<E>(&self, len: usize) -> Result<Memory<E>> {
         Ok(Memory {
             allocation: self.allocate(len.saturating_mul(size_of::<E>()))?,
@@ -110,7 +110,7 @@ impl Stream {
 
     pub fn zeros<E>(&self, len: usize) -> Result<Memory<E>> {
         let memory = self.alloc(len)?;
-        // SAFETY: the whole of a new allocation.
+        // SAFETY: the range is the whole of a new allocation.
         unsafe { self.zero(memory.span().address, len * size_of::<E>()) }.map(|()| memory)
     }
 
@@ -171,7 +171,7 @@ impl Stream {
     pub unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
         self.gpu.enter(|| match bytes {
             0 => Ok(()),
-            // SAFETY: the caller's promise.
+            // SAFETY: this function's caller vouches that the range is writable memory of this GPU.
             _ => unsafe { driver::cuMemsetD8Async(address, 0, bytes, self.handle()) },
         })
     }
@@ -183,7 +183,8 @@ impl Stream {
     pub unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
         self.gpu.enter(|| match bytes {
             0 => Ok(()),
-            // SAFETY: the caller's promise.
+            // SAFETY: this function's caller vouches that both ranges are this GPU's and do not overlap, and that `to`
+            // may be written.
             _ => unsafe { driver::cuMemcpyDtoDAsync_v2(to, from, bytes, self.handle()) },
         })
     }
@@ -197,7 +198,7 @@ impl Gpu {
         blocks.into_iter().for_each(|block| unsafe { block.discard() });
     }
 
-    /// The context is current.
+    /// The GPU's free memory. The context must be current.
     pub(super) fn free_bytes(&self) -> Result<usize> {
         let (mut free, mut total) = (0, 0);
         // SAFETY: writes two integers.

@@ -30,7 +30,7 @@ struct Attributes {
 }
 
 impl Stream {
-    /// `bytes` is not zero.
+    /// Where a range lies. `bytes` must not be zero.
     pub fn locate(&self, address: u64, bytes: usize) -> Result<Place> {
         self.gpu.enter(|| {
             let first = attributes(address)?;
@@ -76,7 +76,7 @@ pub(super) fn is_pageable(bytes: &[u8]) -> Result<bool> {
     Ok(attributes(bytes.as_ptr().addr() as u64)?.memory_type == 0)
 }
 
-/// All zero for an address that the driver does not know.
+/// What the driver knows of an address. All fields are zero for one that it does not know.
 fn attributes(address: u64) -> Result<Attributes> {
     let mut found = Attributes::default();
     let queries = [

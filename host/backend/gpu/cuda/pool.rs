@@ -27,9 +27,9 @@ struct Properties {
 /// A pool of our own, since the settings of the driver's default one belong to the program.
 pub struct Pool {
     handle: Handle,
-    /// Frees what has no single stream that is known to be alive.
+    /// The stream that frees the memory which has no single stream that is known to be alive.
     pub reaper: Stream,
-    /// Waits for every free, so that the host can do so without waiting for the whole context.
+    /// A stream that waits for every free, so that the host can do so without waiting for the whole context.
     follower: Stream,
     freed: Event,
     most_idle_bytes: usize,
@@ -84,7 +84,8 @@ impl Pool {
     /// The allocation is this pool's, and `stream` is ordered after all its uses.
     pub unsafe fn free(&self, stream: &Stream, address: u64) -> Result<()> {
         let mut used = lock(&self.used);
-        // SAFETY: the caller's promise.
+        // SAFETY: this function's caller vouches that the allocation is the pool's, and that `stream` is ordered after
+        // its uses.
         unsafe { driver::cuMemFreeAsync(address, stream.handle()) }?;
         used.bytes -= used.sizes.remove(&address).unwrap_or(0);
         self.freed.record(stream)?;

@@ -1,4 +1,4 @@
-//! Copies between the host and the GPU.
+//! Copies between the host and the GPU, staged through pinned memory.
 //!
 //! The GPU reaches only pinned memory, and one core moves a fraction of what the bus can. So a large
 //! array is cut into pieces, which many threads stage, each through a little pinned memory of its own.
@@ -47,7 +47,7 @@ impl Pieces {
     }
 }
 
-/// Moves these ranges by way of a buffer.
+/// Copies these ranges by way of a pinned buffer.
 type Carry<'a> = dyn Fn(&PinnedBuffer, &mut dyn Iterator<Item = Range<usize>>) -> Result<()> + Sync + 'a;
 
 impl Stream {
@@ -61,7 +61,8 @@ impl Stream {
             for (turn, range) in pieces.enumerate() {
                 let (piece, copied) = buffer.piece(turn);
                 copied.synchronize()?;
-                // SAFETY: the caller's promise. The piece is large enough, and its last copy is done.
+                // SAFETY: this function's caller vouches that the bytes at `to` may be written. The piece is large
+                // enough, and its last copy is done.
                 unsafe {
                     piece.copy_from_nonoverlapping(from[range.clone()].as_ptr(), range.len());
                     driver::cuMemcpyHtoDAsync_v2(
@@ -79,7 +80,8 @@ impl Stream {
             if from.is_empty() || self.pays_to_stage(from)? && self.stage(from.len(), &carry)? {
                 return Ok(());
             }
-            // SAFETY: the caller's promise; `from` stays as it is until the copy has been waited for.
+            // SAFETY: this function's caller vouches that the bytes at `to` may be written. `from` stays as it is until
+            // the copy has been waited for.
             unsafe { driver::cuMemcpyHtoDAsync_v2(to, from.as_ptr(), from.len(), self.handle()) }
                 .and(self.synchronize())
         })
@@ -98,7 +100,8 @@ impl Stream {
             for (turn, next) in pieces.map(Some).chain([None]).enumerate() {
                 if let Some(range) = &next {
                     let (piece, copied) = buffer.piece(turn);
-                    // SAFETY: the caller's promise. The piece is large enough, and has been emptied.
+                    // SAFETY: this function's caller vouches that the bytes at `from` are the GPU's. The piece is large
+                    // enough, and has been emptied.
                     unsafe {
                         driver::cuMemcpyDtoHAsync_v2(
                             piece,
@@ -126,7 +129,8 @@ impl Stream {
             if bytes == 0 || pays && self.stage(bytes, &carry)? {
                 return Ok(());
             }
-            // SAFETY: the caller's promise; `to` is left alone until the copy has been waited for.
+            // SAFETY: this function's caller vouches that the bytes at `from` are the GPU's. `to` is left alone until
+            // the copy has been waited for.
             unsafe { driver::cuMemcpyDtoHAsync_v2(to.as_ptr(), from, bytes, self.handle()) }
                 .and(self.synchronize())
         })
@@ -136,7 +140,7 @@ impl Stream {
         Ok(host.len() >= STAGED_FROM && !is_pinned(host)?)
     }
 
-    /// Whether it copied the bytes, which it cannot if no pinned memory is to be had.
+    /// Stages a copy on many threads, and returns whether it could. It cannot if no pinned memory is to be had.
     fn stage(&self, bytes: usize, carry: &Carry) -> Result<bool> {
         self.synchronize()?;
         let piece_bytes =

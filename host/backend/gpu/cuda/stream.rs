@@ -14,7 +14,7 @@ use crate::fork_safe::lock;
 
 /// Null, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD` mean a default stream of the current context.
 const LAST_DEFAULT_HANDLE: usize = 2;
-/// Unlike that last one, the others mean the same stream on every thread.
+/// The handles up to this one mean the same stream on every thread, which `CU_STREAM_PER_THREAD` does not.
 const LEGACY_HANDLE: usize = 1;
 const NON_BLOCKING: u32 = 1;
 
@@ -32,7 +32,8 @@ pub struct Stream {
 struct Shared {
     handle: AtomicPtr<c_void>,
     owner: Mutex<Option<Owner>>,
-    /// Only ever recorded on this stream, so threads that race to record it lose nothing.
+    /// The event by which other streams wait for this one. It is only ever recorded here, so threads that race to
+    /// record it lose nothing.
     progress: OnceLock<Event>,
     member: Member,
 }
@@ -74,7 +75,7 @@ impl Stream {
             return Ok(Self::wrap(gpu, handle, None));
         }
         super::process::start()?;
-        // SAFETY: the caller vouches for the handle.
+        // SAFETY: this function's caller vouches that the handle is a default stream or a live one.
         let its_context = || output(|context| unsafe { driver::cuStreamGetCtx(handle, context) });
         let context = asked_for.map_or_else(its_context, |gpu| gpu.enter(its_context))?;
         // SAFETY: writes one integer.
