@@ -10,6 +10,7 @@ from rustnufft._autodiff.linear import transform
 from rustnufft._coordinates import Geometry, as_geometry, axes_of, dimensions_of, fitting
 from rustnufft._eager import eager_unless_tensors
 from rustnufft._kinds import Array, Kind, gather
+from rustnufft._repeats import remember, repeat
 from rustnufft._settings import Options, Order, Settings, as_sets, as_shape, as_sign, full_shape, settle
 from rustnufft._transform import Transform
 
@@ -52,11 +53,15 @@ def type1(
     Returns:
         The modes, of shape (..., *shape), of the arguments' kind and on their device.
     """
+    arguments = (1, shape, tol, sign, order, real, half, options) if lengths is mask is None else None
+    result, plain = repeat(arguments, values, points, None, out)
+    if result is not None:
+        return result
     require(points=points, values=values)
     kind, (values, mask, points) = gather(values, mask, coordinates=[points], fits=fitting(shape))
     shape, home = as_shape(shape, dimensions_of(points)), kind.home(values, options)
     settings = settle(shape, kind.is_double(values), home, tol, sign, order, options, None, half)
-    return _run(kind, (settings, False, bool(real)), values, (points, None, mask), (lengths, None), out)
+    return _run(kind, (settings, False, bool(real)), values, (points, None, mask), (lengths, None), out, plain)
 
 
 @eager_unless_tensors
@@ -85,6 +90,10 @@ def type2(
     Returns:
         The values, of shape (..., M), with zeros where the mask is false.
     """
+    arguments = (2, tol, sign, order, real, half, options) if lengths is mask is None else None
+    result, plain = repeat(arguments, modes, points, None, out)
+    if result is not None:
+        return result
     require(points=points, modes=modes)
     kind, (modes, mask, points) = gather(
         modes, mask, coordinates=[points], fits=lambda _, rank: rank + (lengths is not None) <= np.ndim(modes)
@@ -93,7 +102,7 @@ def type2(
     settings = settle(
         shape, kind.is_double(modes), kind.home(modes, options), tol, -as_sign(sign), order, options, None, half
     )
-    return _run(kind, (settings, True, bool(real)), modes, (points, None, mask), (lengths, None), out)
+    return _run(kind, (settings, True, bool(real)), modes, (points, None, mask), (lengths, None), out, plain)
 
 
 @eager_unless_tensors
@@ -122,15 +131,27 @@ def type3(
     Returns:
         An array of shape (..., K).
     """
+    arguments = (3, tol, sign, options) if lengths is target_lengths is mask is None else None
+    result, plain = repeat(arguments, values, points, targets, out)
+    if result is not None:
+        return result
     require(points=points, values=values, targets=targets)
     kind, (values, mask, points, targets) = gather(
         values, mask, coordinates=[points, targets], fits=lambda count, _: np.shape(values)[-1:] == (count,)
     )
     settings = settle(None, kind.is_double(values), kind.home(values, options), tol, sign, "centered", options)
-    return _run(kind, (settings, False, False), values, (points, targets, mask), (lengths, target_lengths), out)
+    return _run(kind, (settings, False, False), values, (points, targets, mask), (lengths, target_lengths), out, plain)
 
 
-def _run(kind: Kind, way: tuple[Settings, bool, bool], data: Array, given: Geometry, lengths: Any, out: Array) -> Array:
+def _run(
+    kind: Kind,
+    way: tuple[Settings, bool, bool],
+    data: Array,
+    given: Geometry,
+    lengths: Any,
+    out: Array,
+    plain: bytes | None,
+) -> Array:
     """`way` has the first fields of a `Transform`, and the lengths are those of the points and of the targets."""
     points, targets, mask = as_geometry(kind, way[0], *given)
     call = Transform(
@@ -140,5 +161,7 @@ def _run(kind: Kind, way: tuple[Settings, bool, bool], data: Array, given: Geome
         call.check(data, points, targets)
     else:
         data = flattened(kind, "values", data, axes_of(given[0]))
+    if plain is not None:
+        remember(kind, plain, data, points, targets, call)
     axes = axes_of(given[0] if call.to_points else given[1])
     return unflattened(kind, lambda out: transform(kind, call, data, (points, targets, mask), out), axes, out)
