@@ -5,16 +5,9 @@ use std::sync::{Mutex, PoisonError};
 use pyo3::prelude::*;
 use rustnufft::{__bindings, Device};
 
-use crate::array::{Array, Dtype};
+use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::queue::{Queue, Stream};
-
-pub fn of(device: &Device, array: Array) -> Result<u128> {
-    Ok(match array.dtype {
-        Dtype::Byte => __bindings::digest_of_mask(device, array.view()?),
-        _ => __bindings::digest(device, &[array.words()?]),
-    }?)
-}
 
 /// It keeps the stream on which a GPU takes a digest beside other work.
 #[pyclass(frozen, module = "rustnufft._native")]

@@ -126,3 +126,28 @@ def test_every_thread_sees_a_plan_s_new_points():
             plan.set_points(x)
             expected = rustnufft.Plan(x, SHAPE).type1(c)
             assert all(np.array_equal(found, expected) for found in pool.map(plan.type1, [c] * 40))
+
+
+def test_a_repeated_call_is_checked_for_whatever_differs():
+    x, c = X[:, 0].copy(), C.astype("complex128")
+    for _ in range(2):
+        assert_within(rustnufft.type1(x, c, 8), exact.type1(x[:, None], c, (8,)), 1e-6)
+        assert_within(rustnufft.type1(x, c, [8], sign=-1), exact.type1(-x[:, None], c, (8,)), 1e-6)
+        assert_within(rustnufft.type3(x, c, x[:5]), exact.type3(x[:, None], c, x[:5, None]), 1e-6)
+        assert rustnufft.type1(x, c.astype("complex64"), 8).dtype == np.complex64
+        with pytest.raises(TypeError):
+            rustnufft.type1(x, c, 8.0)
+        with pytest.raises(ValueError, match="must end in"):
+            rustnufft.type1(x, c[1:], 8)
+        with pytest.raises(TypeError, match="mask"):
+            rustnufft.type1(x, np.ma.masked_array(c, c.real > 0), 8)
+
+
+def test_points_that_come_back_after_many_new_ones_are_found_again(place):
+    c = place.put(C)
+    trajectories = [place.put(exact.points(300, 2, seed=seed)) for seed in range(20)]
+    for _ in range(4):
+        before = rustnufft.cache_info()
+        results = [exact.to_numpy(rustnufft.type1(x, c, SHAPE, **place.options)) for x in trajectories]
+    assert rustnufft.cache_info().misses == before.misses
+    assert_within(results[-1], exact.type1(exact.to_numpy(trajectories[-1]), C, SHAPE), 1e-6)

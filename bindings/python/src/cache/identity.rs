@@ -5,7 +5,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use rustnufft::{__bindings, Complex, Device};
 
 use crate::array::{Array, Dtype, Typed};
-use crate::digest;
 use crate::error::Result;
 use crate::model::Limits;
 use crate::operator::{Geometry, RealSides};
@@ -14,6 +13,8 @@ use crate::settings::Settings;
 /// Larger arrays on the host are only sampled at first.
 const MOST_BYTES_AT_A_GLANCE: usize = 256 << 10;
 const SAMPLES: usize = 64;
+/// A GPU sorts so many bytes of points in a few times the wait for their digest.
+const MOST_BYTES_QUICK_TO_SET: usize = 8 << 20;
 
 /// Plans with the same key differ only in their contents.
 #[derive(Clone, PartialEq)]
@@ -45,6 +46,12 @@ pub struct Contents<'c, 'a> {
 }
 
 impl<'a> Contents<'_, 'a> {
+    /// Whether little is lost if points that a plan has already are set again.
+    pub fn are_quick_to_set(&self) -> bool {
+        let Geometry { points, targets, .. } = self.geometry;
+        points.gpu.is_some() && targets.is_none() && points.bytes() <= MOST_BYTES_QUICK_TO_SET
+    }
+
     fn arrays(&self) -> impl Iterator<Item = Option<Array<'a>>> {
         [Some(self.geometry.points), self.geometry.targets, self.geometry.mask]
             .into_iter()
@@ -62,12 +69,11 @@ pub struct Glance {
 impl Glance {
     pub fn at(device: &Device, contents: &Contents) -> Result<Self> {
         let is_whole = contents.arrays().flatten().all(|array| !is_sampled(&array));
-        let look = |array: Array| if is_sampled(&array) { sample(array) } else { digest::of(device, array) };
-        Ok(Self { bits: combine(contents, look)?, is_whole })
+        Ok(Self { bits: combine(device, contents, is_sampled)?, is_whole })
     }
 
     pub fn digest(&self, device: &Device, contents: &Contents) -> Result<u128> {
-        if self.is_whole { Ok(self.bits) } else { combine(contents, |array| digest::of(device, array)) }
+        if self.is_whole { Ok(self.bits) } else { combine(device, contents, |_| false) }
     }
 }
 
@@ -75,21 +81,23 @@ fn is_sampled(array: &Array) -> bool {
     array.gpu.is_none() && array.bytes() > MOST_BYTES_AT_A_GLANCE
 }
 
-fn combine(contents: &Contents, of_numbers: impl Fn(Array) -> Result<u128>) -> Result<u128> {
-    let mut words = Vec::new();
+/// The arrays of numbers that are not sampled are digested together, so a GPU is waited for once.
+fn combine(device: &Device, contents: &Contents, samples: fn(&Array) -> bool) -> Result<u128> {
+    let split = |bits: u128| [bits as u64, (bits >> 64) as u64];
+    let (mut words, mut together) = (Vec::new(), Vec::new());
     for array in contents.arrays() {
         words.push(array.is_some().into());
         if let Some(array) = array {
-            let numbers = of_numbers(array)?;
-            words.extend([
-                numbers as u64,
-                (numbers >> 64) as u64,
-                array.dtype as u64,
-                array.shape.len() as u64,
-            ]);
+            match array.dtype {
+                _ if samples(&array) => words.extend(split(sample(array)?)),
+                Dtype::Byte => words.extend(split(__bindings::digest_of_mask(device, array.view()?)?)),
+                _ => together.push(array.words()?),
+            }
+            words.extend([array.dtype as u64, array.shape.len() as u64]);
             words.extend(array.shape.iter().map(|&len| len as u64));
         }
     }
+    words.extend(split(__bindings::digest(device, &together)?));
     for lengths in [&contents.geometry.lengths, &contents.geometry.target_lengths] {
         let lengths = lengths.as_deref().unwrap_or_default();
         words.extend([lengths.len()].iter().chain(lengths).map(|&len| len as u64));

@@ -114,7 +114,9 @@ fn check_out(
     contents: &Contents,
     make: impl Fn(&Key, Option<Placed>) -> Result<Placed>,
 ) -> Result<Entry> {
-    let (digest, sighting) = if LIMIT.load(Ordering::Relaxed) == 0 {
+    let is_waived =
+        key.stop.is_none() && contents.are_quick_to_set() && Cache::lock().history.waives_glance(&key);
+    let (digest, sighting) = if is_waived || LIMIT.load(Ordering::Relaxed) == 0 {
         (None, Sighting::Passing)
     } else {
         let glance = Glance::at(&queue.device, contents)?;
