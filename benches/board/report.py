@@ -1,11 +1,11 @@
-"""Writes results of either board into the marked blocks of the manual, and draws the charts."""
+"""Writes results of any board into the marked blocks of the manual, and draws the charts."""
 
 import argparse
 from pathlib import Path
 
 import results
 from figures import Record
-from pages import chart, jobs, kernels
+from pages import chart, features, jobs, kernels
 from pages.markdown import replace_block
 from pages.series import collect
 
@@ -15,7 +15,11 @@ DETAILS = "benches/results/README.md"
 
 
 def write_board(runs: list[Record], board: str, device: str, root: Path) -> None:
-    every, name = collect(runs, board, device), f"{board}:{device}"
+    name = f"{board}:{device}"
+    if board == "features":
+        own = [run for run in runs if (run["board"], run["device"]) == (board, device)]
+        return replace_block(root / DETAILS, name, features.details(own))
+    every = collect(runs, board, device)
     if not every:
         raise SystemExit(f"no row of {name} was measured against the peers")
     if board == "jobs":

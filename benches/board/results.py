@@ -1,4 +1,4 @@
-"""The JSON file of one run of either board."""
+"""The JSON file of one run of a board."""
 
 import datetime
 import json

@@ -1,0 +1,1 @@
+"""The rows of the feature board, and the interfaces through which they are called."""
