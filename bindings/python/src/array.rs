@@ -175,6 +175,15 @@ impl<'a> Output<'a> {
         &self.0
     }
 
+    /// For an output that the caller may have given.
+    pub fn ensure_apart_from<'b>(&self, inputs: impl IntoIterator<Item = Array<'b>>) -> Result<()> {
+        let (own, end) = (&self.0, |array: &Array| array.address + array.bytes());
+        match inputs.into_iter().any(|input| input.address.max(own.address) < end(&input).min(end(own))) {
+            true => Err(Error::invalid("out overlaps an input: give it memory of its own")),
+            false => Ok(()),
+        }
+    }
+
     pub fn view_mut<E: Typed>(&mut self) -> Result<ViewMut<'_, E>> {
         let array = &self.0;
         // SAFETY: `start` checked the type and the alignment, and the caller of `new` vouched that the array is

@@ -66,7 +66,7 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Output<'a> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
-        // SAFETY: the Python half allocates each output for the one call.
+        // SAFETY: the Python half allocates each output for the one call, or the call checks it against its inputs.
         object.extract().map(|array| unsafe { Self::new(array) })
     }
 }

@@ -157,11 +157,12 @@ impl Handle {
     fn apply(
         &self,
         py: Python,
-        stream: Stream,
         to_points: bool,
         input: Array,
+        stream: Stream,
         mut output: Output,
     ) -> Result<()> {
+        output.ensure_apart_from([input])?;
         self.run(py, stream, [input], |operator| operator.apply(to_points, input, &mut output))
     }
 
@@ -182,7 +183,8 @@ impl Handle {
         self.change(py, stream, geometry.arrays().chain([values]), |operator| operator.add(&geometry, values))
     }
 
-    fn evaluate(&self, py: Python, stream: Stream, geometry: Geometry, mut values: Output) -> Result<()> {
+    fn evaluate(&self, py: Python, geometry: Geometry, stream: Stream, mut values: Output) -> Result<()> {
+        values.ensure_apart_from(geometry.arrays())?;
         self.run(py, stream, geometry.arrays(), |operator| operator.evaluate(&geometry, &mut values))
     }
 
@@ -193,9 +195,9 @@ impl Handle {
     fn point_gradient(
         &self,
         py: Python,
-        stream: Stream,
         modes: Array,
         values: Array,
+        stream: Stream,
         mut gradient: Output,
     ) -> Result<()> {
         self.run(py, stream, [modes, values], |operator| {

@@ -24,11 +24,15 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
+    use std::path::PathBuf;
+
     use pyo3::prelude::*;
     use rustnufft::{Arithmetic, Device};
 
     #[pymodule_export]
-    use crate::cache::{cache_info, clear_cache, forget_cache, point_gradient, set_cache_limit, transform};
+    use crate::cache::{
+        add_pool, cache_info, clear_cache, forget_cache, point_gradient, set_cache_limit, transform,
+    };
     #[pymodule_export]
     use crate::chunked::{accumulator, evaluator};
     #[pymodule_export]
@@ -65,8 +69,16 @@ mod _native {
         py.detach(Device::cuda_count)
     }
 
-    #[pyfunction]
-    fn cuda_driver_version() -> crate::error::Result<String> {
-        Ok(Device::cuda_driver_version()?)
+    /// The cuFFT that came with PyTorch, JAX or CuPy is in a folder that is not on the loader's path.
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        let sys = module.py().import("sys")?;
+        let entries =
+            sys.getattr("path")?.try_iter()?.filter_map(|entry| entry.ok()?.extract::<PathBuf>().ok());
+        let wheels =
+            entries.flat_map(|entry| ["nvidia/cu13/lib", "nvidia/cufft/lib"].map(|own| entry.join(own)));
+        let conda = sys.getattr("prefix")?.extract::<PathBuf>()?.join("lib");
+        rustnufft::__bindings::look_for_cufft_in(wheels.chain([conda]).collect());
+        Ok(())
     }
 }

@@ -155,9 +155,9 @@ pub fn operator(py: Python, settings: Settings, stream: Stream, form: &str, mode
 pub fn density_weights(
     py: Python,
     settings: Settings,
-    stream: Stream,
     geometry: Geometry,
     iterations: usize,
+    stream: Stream,
     mut weights: Output,
 ) -> Result<()> {
     detach(py, || {

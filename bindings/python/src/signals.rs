@@ -7,12 +7,21 @@ use rustnufft::__bindings::interruptible;
 
 thread_local! {
     static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+    static IS_DETACHED: Cell<bool> = const { Cell::new(false) };
     static IS_IN_HANDLER: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Runs `work` with the GIL released. If a handler raises, the library's calls in it end as interrupted.
 pub fn detach<R: Send>(py: Python, work: impl FnOnce() -> R + Send) -> R {
-    py.detach(|| interruptible(run_handlers, work))
+    let was_detached = IS_DETACHED.replace(true);
+    let result = py.detach(|| interruptible(run_handlers, work));
+    IS_DETACHED.set(was_detached);
+    result
+}
+
+/// Whether this thread is in `detach`, and so may take the GIL back.
+pub fn is_detached() -> bool {
+    IS_DETACHED.get()
 }
 
 fn run_handlers() -> bool {

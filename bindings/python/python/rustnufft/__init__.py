@@ -27,6 +27,10 @@ from rustnufft._wide_field import WideField
 
 __version__ = _native.VERSION
 
+# Pickles name a class by this module, wherever it is defined.
+for _class in (Accumulator, Evaluator, LowRankPlan, NormalOperator, Plan, Spreader, Type3Plan, WideField):
+    _class.__module__ = __name__
+
 __all__ = [
     "Accumulator",
     "CacheInfo",

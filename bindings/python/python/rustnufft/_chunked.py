@@ -4,6 +4,7 @@ import math
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -75,8 +76,6 @@ class Accumulator(_InChunks):
         **options: The device is the CPU unless it is named. The memory limit covers copies of host arrays too.
     """
 
-    __module__ = "rustnufft"
-
     @eager
     def __init__(
         self,
@@ -133,8 +132,7 @@ class Accumulator(_InChunks):
 
     def _add(self, kind: Kind, points: Array, values: Array, mask: Array | None) -> None:
         given = native_data(kind, values, self._settings, self._dtype.startswith("float") or not self._real)
-        geometry = native_geometry(kind, points, None, mask, None, None)
-        kind.with_room(lambda: self._handle.add(kind.stream(values), geometry, given))
+        self._handle.add(kind.stream(values), native_geometry(kind, points, None, mask, None, None), given)
 
     @eager
     def modes(self, *, out: Array | None = None) -> Array:
@@ -171,8 +169,6 @@ class Evaluator(_InChunks):
         **options: The memory limit covers copies of host arrays too.
     """
 
-    __module__ = "rustnufft"
-
     @eager
     def __init__(
         self,
@@ -196,7 +192,7 @@ class Evaluator(_InChunks):
         band, double, self._real = full_shape(self._shape, half), kind.is_double(modes), bool(real)
         self._settings = settle(band, double, kind.gpu(modes), tol, -as_sign(sign), order, options, None, half)
         settings, given = self._settings.native(), native_data(kind, modes, self._settings)
-        self._handle = kind.with_room(lambda: _native.evaluator(settings, kind.stream(modes), given, self._real))
+        self._handle = _native.evaluator(settings, kind.stream(modes), given, self._real)
         self._modes = Held("modes", modes, modes, settings.threads)
         self._modes.get()
         self._watch = Watch([self._modes], settings.threads)
@@ -210,14 +206,9 @@ class Evaluator(_InChunks):
         if self._modes.is_variable or not self._watch.unless_changed():
             self.__setstate__(self.__getstate__())
         kind, axes, (points, mask) = self._chunk(points, mask)
-        geometry, shape = native_geometry(kind, points, None, mask, None, None), (*self._batch, points.shape[0])
-
-        def call(stream: Any, output: object) -> None:
-            kind.with_room(lambda: self._handle.evaluate(stream, geometry, output))
-
-        return unflattened(
-            kind, lambda out: fill(kind, self._settings, call, points, shape, out, [points], self._real), axes, out
-        )
+        call = partial(self._handle.evaluate, native_geometry(kind, points, None, mask, None, None))
+        shape = (*self._batch, points.shape[0])
+        return unflattened(kind, partial(fill, kind, self._settings, call, points, shape, real=self._real), axes, out)
 
     def __getstate__(self) -> dict[str, Any]:
         return self._state(

@@ -1,6 +1,6 @@
 """The way of data into the native half, and of results out of it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from rustnufft._kinds.base import Array, Kind, Stream
@@ -28,16 +28,13 @@ def fill(
     call: Callable[[Stream, object], None],
     like: Array,
     shape: Shape,
-    out: Array | None,
-    inputs: Iterable[Array | None] = (),
+    out: Array | None = None,
     real: bool = False,
 ) -> Array:
     """`call` takes the stream and the capsule of the output, which has this shape and is where `like` is."""
     dtype, native_dtype = kind.number_type(settings.double, real), kind.number_type(settings.computes_in_double, real)
     if out is not None:
         _check(kind, out, shape, dtype, like)
-        if any(array is not None and kind.overlaps(out, array) for array in inputs):
-            raise ValueError("out overlaps an input: give it memory of its own")
     result = kind.empty(shape, native_dtype, like) if out is None or native_dtype is not dtype else out
     call(kind.stream(like), kind.output_capsule(result))
     if result is not out:

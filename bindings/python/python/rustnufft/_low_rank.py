@@ -26,9 +26,6 @@ class LowRankPlan(Transforms):
         **options: Any sets of `lengths` share the `mode_maps`, which must then be given.
     """
 
-    # Pickles name the class by this module, wherever it is defined.
-    __module__ = "rustnufft"
-
     @eager
     def __init__(
         self,

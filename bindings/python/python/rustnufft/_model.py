@@ -155,8 +155,7 @@ class Model:
         )
 
     def build(self) -> _native.Handle:
-        kind, settings, capsules = kind_of(self.points), self.settings.native(is_kept=True), self.capsules()
-        return kind.with_room(lambda: _native.operator(settings, kind.stream(self.points), self.form, capsules))
+        return _native.operator(self.settings, kind_of(self.points).stream(self.points), self.form, self.capsules())
 
     def beside(self, *data: Array | None) -> tuple[Kind, Model, list[Array]]:
         """Brings the model and the data to one framework, and the model to the data's device."""

@@ -1,6 +1,7 @@
 """Plans that the caller keeps."""
 
 from collections.abc import Sequence
+from functools import partial
 from types import EllipsisType
 from typing import Any, TypeAlias, Unpack
 
@@ -11,7 +12,6 @@ from rustnufft._eager import eager, eager_unless_tensors
 from rustnufft._execute import fill, native_data
 from rustnufft._info import Report
 from rustnufft._kinds import Array, Kind, gather
-from rustnufft._kinds.base import Stream
 from rustnufft._least_squares import SolveOptions, least_squares, posed
 from rustnufft._operator import Operator
 from rustnufft._settings import PlanOptions
@@ -73,16 +73,26 @@ class Transforms(Operator):
         for array in (modes, values):
             kind.require_constant("the data", array)
             self._require_precision(kind, array)
-
-        def call(stream: Stream, gradient: object) -> None:
-            handle.point_gradient(
-                stream, *(native_data(kind, one, model.settings) for one in (modes, values)), gradient
-            )
-
-        return fill(kind, model.settings, call, values, (*model.axes[0], len(self.shape)), None, real=True)
+        call = partial(handle.point_gradient, *(native_data(kind, array, model.settings) for array in (modes, values)))
+        return fill(kind, model.settings, call, values, (*model.axes[0], len(self.shape)), real=True)
 
 
-class Plan(Transforms):
+class Movable(Operator):
+    """Its points and their weights can be replaced."""
+
+    def set_points(self, points: Array, *, lengths: NewLengths = ..., mask: Array | None = None) -> None:
+        """Replace the points, their lengths and their mask, and drop their weights. An error changes nothing.
+
+        A stacked plan needs the new lengths, or `lengths=None` to become a plain one.
+        """
+        self._set_points(points, None, mask, lengths)
+
+    def set_point_weights(self, weights: Array | None) -> None:
+        """Set real or complex multipliers of shape (M,), for the output at the points. The other way stays the adjoint."""
+        self._set(point_weights=weights)
+
+
+class Plan(Transforms, Movable):
     """Types 1 and 2 between one set of points and one shape of modes.
 
     A plan keeps its own copy of the points. On a GPU its transforms are queued on the framework's
@@ -100,9 +110,6 @@ class Plan(Transforms):
         **options: See `rustnufft.PlanOptions`.
     """
 
-    # Pickles name the class by this module, wherever it is defined.
-    __module__ = "rustnufft"
-
     @eager
     def __init__(
         self,
@@ -118,17 +125,6 @@ class Plan(Transforms):
     ) -> None:
         given = {"points": points, "maps": maps, "stacked_maps": stacked_maps}
         self._make("plan", given, shape, tol, sign, {**options, "half": half})
-
-    def set_points(self, points: Array, *, lengths: NewLengths = ..., mask: Array | None = None) -> None:
-        """Replace the points, their lengths and their mask, and drop their weights. An error changes nothing.
-
-        A stacked plan needs the new lengths, or `lengths=None` to become a plain one.
-        """
-        self._set_points(points, None, mask, lengths)
-
-    def set_point_weights(self, weights: Array | None) -> None:
-        """Set real or complex multipliers of shape (M,), for type 2's output. Type 1 stays its adjoint."""
-        self._set(point_weights=weights)
 
     def set_mode_weights(self, weights: Array | None) -> None:
         """Set real or complex multipliers for type 2's input. Type 1 stays its adjoint.
@@ -153,8 +149,6 @@ class Type3Plan(Operator):
 
     The targets have shape (K, d) or (K,). `rustnufft.type3` describes the lengths, and `Plan` the rest.
     """
-
-    __module__ = "rustnufft"
 
     @eager
     def __init__(

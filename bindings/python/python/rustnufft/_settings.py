@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
-from rustnufft import _cufft, _native
+from rustnufft import _native
 from rustnufft._eager import is_imported
 
 Shape: TypeAlias = tuple[int, ...]
@@ -92,14 +92,9 @@ class Settings(NamedTuple):
             return False
         return bool(sys.modules["torch"].are_deterministic_algorithms_enabled())
 
-    def native(self, is_kept: bool = False) -> "Settings":
-        """What the native half is asked for, with the library that it may need loaded.
-
-        A plan that `is_kept` outlives PyTorch's deterministic mode, and asks about that in each call.
-        """
-        if self.gpu is not None:
-            _cufft.load()
-        return self._replace(deterministic=True) if not is_kept and self.lacks_determinism() else self
+    def native(self) -> "Settings":
+        """For work that starts now. A kept plan outlives PyTorch's deterministic mode, and asks about that in each call."""
+        return self._replace(deterministic=True) if self.lacks_determinism() else self
 
 
 _OPTIONS = sorted(Options.__optional_keys__)

@@ -4,6 +4,7 @@ Below, A is type 2, W the weights and Q a map.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Unpack
 
 from rustnufft import _native
@@ -12,7 +13,6 @@ from rustnufft._eager import eager, eager_unless_tensors
 from rustnufft._execute import fill
 from rustnufft._info import Report
 from rustnufft._kinds import Array
-from rustnufft._kinds.base import Stream
 from rustnufft._least_squares import SOLVE_OPTIONS, SolveOptions, least_squares, posed
 from rustnufft._model import MULTIPLIERS, model_of
 from rustnufft._operator import Operator
@@ -51,9 +51,6 @@ class NormalOperator(Operator):
     Call it with modes of shape (..., *shape). `Plan` and `ModelOptions` describe the arguments.
     """
 
-    # Pickles name the class by this module, wherever it is defined.
-    __module__ = "rustnufft"
-
     @eager
     def __init__(
         self,
@@ -89,12 +86,10 @@ def density_weights(
     kind, model, _ = model_of("plan", {"points": points}, shape, 1e-6, 1, options)
     kind.require_constant("points", model.points)
     kind.require_precision(model.settings.double)
-    settings, arguments = model.settings.native(), (model.geometry(), as_count("iterations", iterations))
-
-    def call(stream: Stream, weights: object) -> None:
-        kind.with_room(lambda: _native.density_weights(settings, stream, *arguments, weights))
-
-    return fill(kind, settings, call, model.points, model.axes[0], None, real=True)
+    call = partial(
+        _native.density_weights, model.settings.native(), model.geometry(), as_count("iterations", iterations)
+    )
+    return fill(kind, model.settings, call, model.points, model.axes[0], real=True)
 
 
 @eager_unless_tensors

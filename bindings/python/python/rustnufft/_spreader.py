@@ -9,12 +9,11 @@ from rustnufft._arrays import require
 from rustnufft._eager import eager
 from rustnufft._execute import delivered
 from rustnufft._kinds import Array, is_axes, kind_of, own
-from rustnufft._operator import Operator
-from rustnufft._plans import NewLengths
+from rustnufft._plans import Movable
 from rustnufft._settings import PlanOptions
 
 
-class Spreader(Operator):
+class Spreader(Movable):
     """Spreads values onto a periodic grid of your own, and interpolates from it.
 
     Each is the other's adjoint, and neither corrects for the kernel. They are differentiable in the data
@@ -26,9 +25,6 @@ class Spreader(Operator):
         centered: Puts cell ``l`` of ``n`` at ``-pi + 2 * pi * l / n``, and not at ``2 * pi * l / n``.
         **options: The kernel serves frequencies up to ``pi / upsampling`` radians per cell, by default ``pi / 2``.
     """
-
-    # Pickles name the class by this module, wherever it is defined.
-    __module__ = "rustnufft"
 
     @eager
     def __init__(
@@ -68,14 +64,6 @@ class Spreader(Operator):
     def kernel_transform(self, radians_per_cell: Any) -> np.ndarray[Any, Any]:
         """The kernel's Fourier transform. Type 1 is the grid's DFT over this at ``2 * pi * k / n`` on each axis."""
         return self._tabulate(True, radians_per_cell)
-
-    def set_points(self, points: Array, *, lengths: NewLengths = ..., mask: Array | None = None) -> None:
-        """Replace the points, as `Plan.set_points` does."""
-        self._set_points(points, None, mask, lengths)
-
-    def set_point_weights(self, weights: Array | None) -> None:
-        """Set real or complex multipliers of shape (M,), for interpolation's output. Spreading stays its adjoint."""
-        self._set(point_weights=weights)
 
     def _real_part(self, name: str, data: Array, to_points: bool, out: Array | None) -> Array:
         require(**{name: data})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping
+from functools import partial
 
 from rustnufft import _native
 from rustnufft._autodiff.linear import through_rules
@@ -128,17 +129,13 @@ class State:
             return self._twin(settings._replace(deterministic=True)).run(kind, data, to_points, out, real)
         takes_real = model.takes_real(to_points, real) or (model.targets is not None and kind.gpu(data) is None)
         given, shapes = native_data(kind, data, settings, takes_real), self.native_shapes
-
-        def call(stream: Stream, output: object) -> None:
-            kind.with_room(lambda: self.apply(stream, to_points, given, output))
-
         shape = (*data.shape[: -len(shapes[to_points])], *shapes[not to_points])
-        return fill(kind, settings, call, data, shape, out, (data,), real)
+        return fill(kind, settings, partial(self.apply, to_points, given), data, shape, out, real)
 
-    def apply(self, stream: Stream, to_points: bool, input: object, output: object) -> None:
+    def apply(self, to_points: bool, input: object, stream: Stream, output: object) -> None:
         """On the capsules of arrays that have the native types, on its own device or the host."""
         self._require_current()
-        self.handle.apply(stream, to_points, input, output)
+        self.handle.apply(to_points, input, stream, output)
         # JAX runs this on a thread of its own, so a change may have overtaken it.
         self._require_current()
 

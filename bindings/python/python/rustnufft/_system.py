@@ -116,7 +116,7 @@ class System:
             solver = self.handle or model.capsules()
             return _native.inverse((settings.native(), kind.stream(like)), solver, request, arrays, results, hooks)
 
-        advice = kind.with_room(call) if peers is None else peers.together(call)
+        advice = call() if peers is None else peers.together(call)
         if advice is not None and self.max_iterations is None and self.task == SOLVE:
             report = report_of(of_status, status)
             found = f"the residual is {report.residual:.1e} after {report.iterations} iterations"

@@ -2,12 +2,13 @@
 
 import weakref
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from rustnufft import _native
 from rustnufft._arrays import batch_of
 from rustnufft._execute import fill, native_data, native_geometry
-from rustnufft._kinds.base import Array, Kind, Stream
+from rustnufft._kinds.base import Array, Kind
 from rustnufft._settings import Settings, Shape
 
 STATES: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
@@ -57,22 +58,15 @@ class Transform:
         geometry = native_geometry(kind, points, targets, mask, self.lengths, self.target_lengths)
         # Type 3 may need a complex copy. On a GPU only the framework can allocate that while a graph is captured.
         given = native_data(kind, data, settings, targets is None or kind.gpu(data) is None)
-
-        def call(stream: Stream, output: object) -> None:
-            _native.transform(settings, stream, geometry, self.to_points, (given, output), kind.release_memory)
-
-        shape = self.output_shape(data, points, targets)
-        return fill(kind, settings, call, data, shape, out, (data, points, targets), self.real)
+        call = partial(_native.transform, settings, geometry, self.to_points, given)
+        return fill(kind, settings, call, data, self.output_shape(data, points, targets), out, self.real)
 
     def point_gradient(self, kind: Kind, modes: Array, values: Array, points: Array, mask: Array | None) -> Array:
         """As `Plan.point_gradient`, on a cached plan, and within the tolerance itself."""
         settings, geometry = self.settings.native(), native_geometry(kind, points, None, mask, self.lengths, None)
         given = native_data(kind, modes, settings), native_data(kind, values, settings)
-
-        def call(stream: Stream, output: object) -> None:
-            kind.with_room(lambda: _native.point_gradient(settings, stream, geometry, given, output))
-
-        return fill(kind, settings, call, values, tuple(points.shape), None, real=True)
+        call = partial(_native.point_gradient, settings, geometry, given)
+        return fill(kind, settings, call, values, tuple(points.shape), real=True)
 
     def _modes_shape(self, targets: Array | None) -> Shape:
         return (*self.set_axes, *(self.settings.shape or () if targets is None else targets.shape[:1]))

@@ -49,9 +49,9 @@ class _Field(Model):
             return None if factors is None else kind.xp.broadcast_to(kind.cast(factors, dtype), self.axes[0])
 
     def build(self) -> _native.Handle:
-        kind, settings = kind_of(self.points), self.settings.native(is_kept=True)
+        kind = kind_of(self.points)
         capsules = kind.capsule(kind.cast(self.points, kind.real_type(True))), self.capsule(self.factors())
-        return kind.with_room(lambda: _native.wide_field(settings, kind.stream(self.points), self.sky, *capsules))
+        return _native.wide_field(self.settings, kind.stream(self.points), self.sky, *capsules)
 
 
 class WideField(Operator):
@@ -75,8 +75,6 @@ class WideField(Operator):
         center: l and m of the middle pixel.
         dtype: complex64 or complex128, which data is converted to. The default is the precision of `uvw`.
     """
-
-    __module__ = "rustnufft"
 
     @eager
     def __init__(

@@ -186,6 +186,5 @@ class MRIRustNUFFT(FourierOperatorBase):  # type: ignore[misc]
 
 
 def _on_host(array: Array) -> Array:
-    if hasattr(array, "detach"):
-        array = array.numpy(force=True)
-    return np.array(array.get() if hasattr(array, "get") else array, order="C")
+    kind, array = own(array)
+    return np.array(kind.to_numpy(array), order="C")

@@ -25,8 +25,7 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     /// On a cached plan or, if that cannot be had, as the library takes a transform that may be too large.
-    /// `release` frees the framework's idle memory, and tells whether it could.
-    pub fn run(mut self, queue: &Queue, release: impl Fn() -> bool) -> Result<()> {
+    pub fn run(mut self, queue: &Queue) -> Result<()> {
         self.geometry = self.geometry.flattened();
         let (Self { settings, geometry, input, .. }, is_type3) = (&self, self.geometry.targets.is_some());
         let count = geometry.points.len() / geometry.points.dimensions().max(1);
@@ -35,19 +34,11 @@ impl Call<'_> {
             || !settings.plan::<f32>(&queue.device).needs_chunks(count, 0);
         let sides =
             if self.to_points { [*self.output.array(), *input] } else { [*input, *self.output.array()] };
-        let lacks_memory =
-            |outcome: &Result<()>| matches!(outcome, Err(error) if matches!(error.cause(), Cause::Memory));
         if may_fit && count <= rustnufft::limits::MAX_POINTS || is_type3 {
-            let mut attempt = || {
-                with_plan(self.settings.clone(), queue, (&self.geometry, sides), |plan| {
-                    plan.apply(self.to_points, self.input, &mut self.output)
-                })
-            };
-            let mut outcome = attempt();
-            if lacks_memory(&outcome) && release() {
-                outcome = attempt();
-            }
-            if is_type3 || !lacks_memory(&outcome) {
+            let outcome = with_plan(self.settings.clone(), queue, (&self.geometry, sides), |plan| {
+                plan.apply(self.to_points, self.input, &mut self.output)
+            });
+            if is_type3 || !matches!(&outcome, Err(error) if matches!(error.cause(), Cause::Memory)) {
                 return outcome;
             }
         }
@@ -128,19 +119,16 @@ pub fn with_solver<R>(
 pub fn transform(
     py: Python,
     settings: Settings,
-    stream: Stream,
     geometry: Geometry,
     to_points: bool,
-    arrays: (Array, Output),
-    release: Py<PyAny>,
+    input: Array,
+    stream: Stream,
+    output: Output,
 ) -> Result<()> {
-    let (input, output) = arrays;
-    let release = || {
-        Python::attach(|py| release.call0(py).and_then(|released| released.is_truthy(py)).unwrap_or(false))
-    };
+    output.ensure_apart_from(geometry.arrays().chain([input]))?;
     detach(py, || {
         let queue = Queue::new(&settings, stream, geometry.arrays().chain([input]))?;
-        Call { settings, to_points, geometry, input, output }.run(&queue, release)
+        Call { settings, to_points, geometry, input, output }.run(&queue)
     })
 }
 
@@ -152,9 +140,9 @@ const LEAST_FOR_ONE_PASS: [f64; 2] = [1e-4, 1e-11];
 pub fn point_gradient(
     py: Python,
     mut settings: Settings,
-    stream: Stream,
     geometry: Geometry,
     given: (Array, Array),
+    stream: Stream,
     mut gradient: Output,
 ) -> Result<()> {
     let ((modes, values), geometry) = (given, geometry.flattened());

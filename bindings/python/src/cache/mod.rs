@@ -20,6 +20,7 @@ use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::handle::Placed;
 use crate::queue::Queue;
+use crate::signals;
 
 /// Points that change at every step must not fill the cache with plans that never serve again. So until
 /// its points come back, a plan is on trial: there are at most so many of those for each key.
@@ -146,17 +147,38 @@ fn check_out(
     Ok(Entry { key, digest, sighting, bytes, placed })
 }
 
-/// Runs `allocate`, and once more with the cache emptied if memory ran out.
+/// Runs `allocate`. While memory runs out, it runs it again with the cache emptied, and then the frameworks' pools.
 pub fn with_room<T>(mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
-    match allocate() {
-        Err(Error::Library(rustnufft::Error::OutOfMemory { .. })) if drop_idle_plans() > 0 => allocate(),
-        outcome => outcome,
+    let mut outcome = allocate();
+    for make_room in [drop_idle_plans, empty_pools] {
+        if matches!(outcome, Err(Error::Library(rustnufft::Error::OutOfMemory { .. }))) && make_room() {
+            outcome = allocate();
+        }
     }
+    outcome
 }
 
-fn drop_idle_plans() -> usize {
+fn drop_idle_plans() -> bool {
     let idle = std::mem::take(&mut Cache::lock().idle);
-    idle.len()
+    !idle.is_empty()
+}
+
+/// It is locked only under the GIL, and never during a call of Python.
+static POOLS: Mutex<Vec<Py<PyAny>>> = Mutex::new(Vec::new());
+
+/// `empty` gives back the GPU memory that a framework keeps idle.
+#[pyfunction]
+pub fn add_pool(empty: Py<PyAny>) {
+    POOLS.lock().unwrap_or_else(PoisonError::into_inner).push(empty);
+}
+
+/// XLA's handler skips this, since a thread that holds the GIL may be waiting for it.
+fn empty_pools() -> bool {
+    let empty = |py: Python| {
+        let pools = Vec::from_iter(POOLS.lock().ok()?.iter().map(|pool| pool.clone_ref(py)));
+        pools.iter().filter_map(|empty| empty.call0(py).ok()).last().map(drop)
+    };
+    signals::is_detached() && Python::try_attach(empty).flatten().is_some()
 }
 
 #[pyfunction]

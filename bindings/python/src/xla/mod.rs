@@ -92,7 +92,7 @@ unsafe fn execute(frame: &CallFrame, stream: Option<*mut c_void>) -> Result<()> 
     let settings = frame.settings()?;
     let queue = queue.map_or_else(|| Queue::new(&settings, Stream::default(), []), Ok)?;
     if frame.optional("task")?.is_none() {
-        return frame.transform(settings)?.run(&queue, || false);
+        return frame.transform(settings)?.run(&queue);
     }
     let (job, model) = frame.solve()?;
     job.run(settings, &queue, &model).map(drop)

@@ -18,6 +18,8 @@ use crate::fork_safe::lock;
 const PATH_VARIABLE: &str = "RUSTNUFFT_CUFFT";
 /// Each name, newest first, with the oldest driver that it runs on.
 const LIBRARIES: [(&str, u32); 2] = [("libcufft.so.12", 13_000), ("libcufft.so.11", 12_000)];
+/// Where a binding's packages may have a cuFFT.
+pub static CUFFT_FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
 const COMPLEX_F32: i32 = 0x29;
 const COMPLEX_F64: i32 = 0x69;
 const ALLOC_FAILED: i32 = 2;
@@ -237,9 +239,13 @@ fn candidates(driver: u32) -> Vec<(PathBuf, i32)> {
         return vec![(path.into(), 0)];
     }
     let toolkit = PathBuf::from(env::var_os("CUDA_HOME").unwrap_or("/usr/local/cuda".into())).join("lib64");
-    let places = [(PathBuf::new(), libc::RTLD_NOLOAD), (PathBuf::new(), 0), (toolkit, 0)];
     let names = || LIBRARIES.iter().filter(|(_, oldest)| driver >= *oldest).map(|(name, _)| name);
-    places.iter().flat_map(|(folder, flags)| names().map(|name| (folder.join(name), *flags))).collect()
+    // A wheel's cuFFT finds the libraries that it needs from its own path, so links are followed.
+    let offered = names()
+        .flat_map(|name| CUFFT_FOLDERS.get().into_iter().flatten().map(move |folder| folder.join(name)))
+        .filter_map(|file| file.canonicalize().ok());
+    let files = offered.chain(names().map(PathBuf::from)).chain(names().map(|name| toolkit.join(name)));
+    names().map(|name| (name.into(), libc::RTLD_NOLOAD)).chain(files.map(|file| (file, 0))).collect()
 }
 
 fn check(call: &'static str, code: i32) -> Result<()> {

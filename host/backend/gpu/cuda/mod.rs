@@ -34,7 +34,7 @@ mod stream;
 pub use event::Event;
 #[cfg(feature = "cudarc")]
 pub use event::ForeignEvent;
-pub use fft::{Fft, FftShape, cufft_version};
+pub use fft::{CUFFT_FOLDERS, Fft, FftShape, cufft_version};
 pub use gpu::{Properties, release_memory};
 pub use kernel::{Kernel, KernelName, Launch};
 pub use memory::Memory;

@@ -4,7 +4,7 @@ import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,8 +16,6 @@ Array: TypeAlias = Any
 
 Stream: TypeAlias = tuple[int, object] | None
 """A `CUstream` and what keeps it alive. With `None` the call is done when it returns."""
-
-_T = TypeVar("_T")
 
 
 class Kind(ABC):
@@ -187,9 +185,6 @@ class Kind(ABC):
                 "out must be writable, aligned and contiguous in row-major order, and not a lazy conjugate"
             )
 
-    def overlaps(self, first: Array, second: Array) -> bool:
-        return bool(self.xp.may_share_memory(first, second))
-
     def stored(self, array: Array) -> object:
         """What a pickle holds in its place."""
         return array
@@ -229,18 +224,6 @@ class Kind(ABC):
 
     def detached(self, array: Array) -> Array:
         return array
-
-    def release_memory(self) -> bool:
-        """Gives back GPU memory that the framework keeps idle, and tells whether it could."""
-        return False
-
-    def with_room(self, allocate: Callable[[], _T]) -> _T:
-        try:
-            return allocate()
-        except MemoryError:
-            if not self.release_memory():
-                raise
-        return allocate()
 
     def require_constant(self, name: str, array: Array) -> None:
         if self.is_traced(array) or self.is_recording():

@@ -4,6 +4,7 @@ from typing import Any
 
 import cupy
 
+from rustnufft import _native
 from rustnufft._kinds.base import Array, Kind, Stream
 from rustnufft._kinds.numpy import KIND as NUMPY
 from rustnufft._settings import Shape
@@ -68,10 +69,6 @@ class CuPy(Kind):
         stream = cupy.cuda.get_current_stream(array.data.device_id)
         return stream.ptr, stream
 
-    def release_memory(self) -> bool:
-        cupy.get_default_memory_pool().free_all_blocks()
-        return True
-
 
 def _is_on_current_device(array: Array) -> bool:
     """Entering a device takes a good part of a small transform's time."""
@@ -79,3 +76,4 @@ def _is_on_current_device(array: Array) -> bool:
 
 
 KIND = CuPy()
+_native.add_pool(cupy.get_default_memory_pool().free_all_blocks)

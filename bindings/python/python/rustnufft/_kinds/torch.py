@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from rustnufft import _native
 from rustnufft._eager import constant_in_traces, eager
 from rustnufft._kinds.base import Array, Kind, Stream
 from rustnufft._kinds.numpy import KIND as NUMPY
@@ -117,14 +118,6 @@ class PyTorch(Kind):
     def is_writable(self, array: Array) -> bool:
         return bool(array.is_contiguous()) if torch.compiler.is_dynamo_compiling() else _is_plain(array)
 
-    def overlaps(self, first: Array, second: Array) -> bool:
-        # One that is not contiguous is read through a copy.
-        return bool(
-            second.is_contiguous()
-            and first.data_ptr() < second.data_ptr() + second.nbytes
-            and second.data_ptr() < first.data_ptr() + first.nbytes
-        )
-
     def to_numpy(self, array: Array) -> Array:
         return (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=True)
 
@@ -158,12 +151,9 @@ class PyTorch(Kind):
     def detached(self, array: Array) -> Array:
         return array.detach()
 
-    def release_memory(self) -> bool:
-        torch.cuda.empty_cache()
-        return bool(torch.cuda.is_initialized())
-
 
 KIND = PyTorch()
+_native.add_pool(torch.cuda.empty_cache)
 
 
 def is_recording() -> bool:

@@ -1,6 +1,5 @@
 """Lowers a primitive to the native half's handler in XLA's foreign function interface."""
 
-import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
-from rustnufft import _cufft, _native
+from rustnufft import _native
 from rustnufft._autodiff.jax import sharding
 from rustnufft._kinds import Array
 from rustnufft._kinds.jax import KIND
@@ -21,7 +20,7 @@ _TARGET = "rustnufft"
 
 def handler(settings: Settings, results: Any, *operands: Array, **constants: Any) -> Any:
     """The handler reads every constant as an array of doubles, and one that is `None` as empty."""
-    constants |= settings._replace(gpu=None).native()._asdict()
+    constants |= settings._replace(gpu=None)._asdict()
     attributes = {name: np.array(value, np.float64, ndmin=1) for name, value in constants.items() if value is not None}
     return jax.ffi.ffi_call(_TARGET, results)(*operands, **attributes)
 
@@ -49,16 +48,10 @@ def register(primitive: Primitive, lower: Callable[..., Sequence[Any]], static: 
         with jax.disable_jit(False):
             return compiled(*operands, **parameters)
 
-    def lower_for_gpu(*arguments: Any, **parameters: Any) -> Sequence[Any]:
-        # Code for a GPU can be exported where there is none.
-        with contextlib.suppress(_native.GpuError):
-            _cufft.load()
-        return lower(*arguments, **parameters, on_gpu=True)
-
     sharding.allow_partitioning(primitive)
     primitive.def_impl(eagerly)
     mlir.register_lowering(primitive, functools.partial(lower, on_gpu=False), platform="cpu")
-    mlir.register_lowering(primitive, lower_for_gpu, platform="cuda")
+    mlir.register_lowering(primitive, functools.partial(lower, on_gpu=True), platform="cuda")
     return eagerly
 
 

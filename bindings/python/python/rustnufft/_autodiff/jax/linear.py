@@ -59,7 +59,7 @@ def _lower(ctx: Any, *values: Any, call: Any, given: Sequence[bool], on_gpu: boo
 
     def callback(context: Any, output: Any, input: Any) -> None:
         stream = (context.stream, None) if on_gpu else None
-        call.state.apply(stream, call.to_points, input.__dlpack__(), output.__dlpack__())
+        call.state.apply(call.to_points, input.__dlpack__(), stream, output.__dlpack__())
 
     def elsewhere(data: Array) -> Array:
         """The kept operator is not on the devices that XLA runs on."""
