@@ -1,12 +1,13 @@
 //! What the operators cost, each against plain transforms on the best device, with arrays already there.
 //!
-//! `cargo bench --bench operators [-- stacked gradient order weights deterministic normal direct]`
+//! `cargo bench --bench operators [-- stacked gradient order weights mask chunks deterministic normal direct]`
 
 use std::f64::consts::{PI, TAU};
 use std::time::Instant;
 
 use rustnufft::{
-    Buffer, Complex32, Device, NormalOperator, Plan, PlanBuilder, Points, Result, Type3Plan, Weights,
+    Accumulator, Buffer, Complex32, Device, NormalOperator, Plan, PlanBuilder, Points, Result, Type3Plan,
+    Weights,
 };
 
 const ROUNDS: usize = 25;
@@ -142,6 +143,30 @@ impl Bench {
         Ok(())
     }
 
+    fn mask(&self) -> Result<()> {
+        heading("A mask that keeps nine points in ten", "With", "Without");
+        for problem in self.problems()? {
+            let keep = Vec::from_iter((0..problem.axes[0].len()).map(|_| fastrand::f64() < 0.9));
+            let mut masked = problem.settings.build(Points::from_axes(&problem.axes).mask(&keep))?;
+            self.compare_each_type(&problem.name, &problem, [&mut masked, &mut problem.plan()?])?;
+        }
+        Ok(())
+    }
+
+    fn chunks(&self) -> Result<()> {
+        heading("Type 1 from new points", "Eight chunks", "One plan");
+        let [.., whole, _] = self.problems()?;
+        let chunk = self.problem(&[1; 3], whole.values.len() / 8, 1)?;
+        let (mut first, mut second) =
+            (self.device.zeros(whole.modes.len())?, self.device.zeros(whole.modes.len())?);
+        let mut in_chunks = || {
+            let mut sum = Accumulator::new(&whole.settings, 1)?;
+            (0..8).try_for_each(|_| sum.add(Points::from_axes(&chunk.axes), &chunk.values))?;
+            sum.modes(&mut first)
+        };
+        self.compare(&whole.name, [&mut in_chunks, &mut || whole.plan()?.type1(&whole.values, &mut second)])
+    }
+
     /// The CPU's bits always repeat.
     fn deterministic(&self) -> Result<()> {
         if self.device.cuda_ordinal().is_none() {
@@ -267,6 +292,8 @@ fn main() -> Result<()> {
         ("gradient", Bench::gradient),
         ("order", Bench::order),
         ("weights", Bench::weights),
+        ("mask", Bench::mask),
+        ("chunks", Bench::chunks),
         ("deterministic", Bench::deterministic),
         ("normal", Bench::normal),
         ("direct", Bench::direct),
