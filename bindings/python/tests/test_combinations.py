@@ -125,10 +125,9 @@ def test_a_trajectory_and_maps_for_each_item_share_one_solver(device):
         return rustnufft.inverse(points, values, SHAPE, TOL, maps=maps, prior=prior, damping=2.0, max_iterations=4)[0]
 
     misses = rustnufft.cache_info().misses
-    mapped = torch.vmap(solve)(*arrays)
-    torch.autograd.grad(mapped.real.square().sum(), arrays[-1], retain_graph=True)
+    torch.vmap(solve)(*(array.detach() for array in arrays[:-1]), arrays[-1]).real.square().sum().backward()
     assert rustnufft.cache_info().misses == misses + 1
-    results = mapped, torch.stack(list(map(solve, *arrays)))
+    results = torch.vmap(solve)(*arrays), torch.stack(list(map(solve, *arrays)))
     for pair in (
         results,
         *zip(*(torch.autograd.grad(one.real.square().sum(), arrays) for one in results), strict=True),

@@ -85,7 +85,7 @@ def in_front(kind: Kind, arrays: Sequence[Array | None], axes: Sequence[int | No
     size = next(array.shape[axis] for array, axis in pairs if array is not None and axis is not None)
 
     def one(array: Array, axis: int | None) -> Array:
-        return xp.broadcast_to(array, (size, *array.shape)) if axis is None else xp.moveaxis(array, axis, 0)
+        return xp.broadcast_to(array, (size, *array.shape)) if axis is None else kind.move_axis(array, axis, 0)
 
     return [None if array is None else one(array, axis) for array, axis in pairs]
 
@@ -93,10 +93,10 @@ def in_front(kind: Kind, arrays: Sequence[Array | None], axes: Sequence[int | No
 def mapped(kind: Kind, apply: Any, call: Any, arrays: Sequence[Any], axes: Sequence[int | None], in_turn: Any) -> Any:
     """The rule for `vmap` over these axes of the data and the geometry: the result, and its mapped axis."""
     if all(axis is None for axis in axes[1:]):
-        return apply(call, kind.xp.moveaxis(arrays[0], axes[0], 0), *arrays[1:]), 0
+        return apply(call, kind.move_axis(arrays[0], axes[0], 0), *arrays[1:]), 0
     data, points, targets, mask = in_front(kind, arrays, axes)
     if targets is not None:
         # The points of type 3 have no leading axes.
         return in_turn(lambda *one: apply(call, *one), [data, points, targets, mask]), 0
     axis = call.batch_rank(data) - (points.ndim - 2)
-    return apply(call, kind.xp.moveaxis(data, 0, axis), points, None, mask), axis
+    return apply(call, kind.move_axis(data, 0, axis), points, None, mask), axis

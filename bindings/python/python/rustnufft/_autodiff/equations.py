@@ -114,7 +114,7 @@ def mapped(of: Framework, system: System, operands: Operands, axes: Mapping[str,
     Mapped data is a larger batch, mapped maps are more items, and mapped points are stacked sets with maps of their
     own. Any other array needs a solver for each of its values.
     """
-    xp, rank, is_reverse = of.kind.xp, len(system.settings.shape or ()), system.task == REVERSE
+    move, rank, is_reverse = of.kind.move_axis, len(system.settings.shape or ()), system.task == REVERSE
 
     def moved(names: Sequence[str], place: Callable[[Array], Array] = lambda array: array) -> dict[str, Array]:
         """Those of these arrays that are given, with the mapped axis where `place` puts it from the front."""
@@ -132,18 +132,18 @@ def mapped(of: Framework, system: System, operands: Operands, axes: Mapping[str,
     if others == {"maps"} and map_axes:
         whole = operands._replace(**moved([*batched, "maps"]))
         axis = len(system.batch(whole))
-        whole = whole._replace(**moved(batched, lambda array: xp.moveaxis(array, 0, axis)))
+        whole = whole._replace(**moved(batched, lambda array: move(array, 0, axis)))
         return of.solve(system, whole), (axis + is_reverse, axis)
     has_sets = system.lengths is not None or operands.point_maps is not None or len(map_axes) > 1
     if has_sets or others - {"maps", *_OF_THE_POINTS}:
         return of.in_turn(one, list(moved(list(axes)).values())), (0, 0)
 
     size, count, _ = moved(["points"])["points"].shape
-    arrays = moved(batched[system.of_values :], lambda array: xp.moveaxis(array, 0, -1 - rank))
+    arrays = moved(batched[system.of_values :], lambda array: move(array, 0, -1 - rank))
     arrays |= moved(_OF_THE_POINTS, lambda array: array.reshape(size * count, *array.shape[2:]))
     if system.of_values:
-        arrays |= moved(["data"], lambda array: xp.moveaxis(array, 0, -2).reshape(*array.shape[1:-1], size * count))
+        arrays |= moved(["data"], lambda array: move(array, 0, -2).reshape(*array.shape[1:-1], size * count))
     if "maps" in axes:
-        arrays |= {"maps": None, "stacked_maps": xp.moveaxis(operands.maps, axes["maps"], -1 - rank)}
+        arrays |= {"maps": None, "stacked_maps": move(operands.maps, axes["maps"], -1 - rank)}
     result, status = of.solve(replace(system, lengths=(count,) * size), operands._replace(**arrays))
     return (result, status), (result.ndim - 1 - rank, status.ndim - 2)

@@ -22,6 +22,8 @@ class Kind(ABC):
     name: str
     xp: Any
     """The framework's module of array functions."""
+    move_axis: Any
+    """For `vmap`, under which PyTorch lacks `moveaxis`."""
     real: tuple[Any, Any]
     """The framework's types of single and of double precision."""
     complex: tuple[Any, Any]

@@ -19,6 +19,7 @@ jnp = jax.numpy
 class Jax(Kind):
     name = "JAX"
     xp = jnp
+    move_axis = staticmethod(jnp.moveaxis)
     places_work = True
     real = NUMPY.real
     complex = NUMPY.complex

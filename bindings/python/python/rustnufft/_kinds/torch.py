@@ -26,6 +26,7 @@ _current_stream = getattr(
 class PyTorch(Kind):
     name = "PyTorch"
     xp = torch
+    move_axis = staticmethod(torch.movedim)
     real = (torch.float32, torch.float64)
     complex = (torch.complex64, torch.complex128)
     moves_models = True
