@@ -130,7 +130,14 @@ def test_a_trajectory_and_maps_for_each_item_share_one_solver(device):
     results = torch.vmap(solve)(*arrays), torch.stack(list(map(solve, *arrays)))
     for pair in (
         results,
-        *zip(*(torch.autograd.grad(one.real.square().sum(), arrays) for one in results), strict=True),
+        *zip(
+            *(torch.autograd.grad(one.real.square().sum(), arrays, retain_graph=True) for one in results), strict=True
+        ),
+    ):
+        assert_within(*pair, 1e-8)
+    each = torch.func.grad(lambda *arrays: solve(*arrays).real.square().sum(), (0, 1))
+    for pair in zip(
+        torch.vmap(each)(*arrays), torch.autograd.grad(results[1].real.square().sum(), arrays[:2]), strict=True
     ):
         assert_within(*pair, 1e-8)
 

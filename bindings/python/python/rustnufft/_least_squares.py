@@ -13,9 +13,6 @@ from rustnufft._model import ARRAYS, Model
 from rustnufft._settings import as_count
 from rustnufft._system import Operands, System
 
-# Weights or maps further than this factor from one could take a derivative out of single precision's range.
-_MODERATE = 1e8
-
 
 class SolveOptions(TypedDict, total=False):
     """Keyword options of every solve.
@@ -55,7 +52,7 @@ def least_squares(kind: Kind, system: System, operands: Operands, options: Solve
         from rustnufft._autodiff.torch.solve import apply
     else:
         from rustnufft._autodiff.jax.solve import apply
-    modes, status = apply(system, _balanced(kind, system, for_rules(kind, system, operands)))
+    modes, status = apply(system, for_rules(kind, system, operands))
     return modes, report_of(kind, status)
 
 
@@ -123,31 +120,3 @@ def _as_damping(kind: Kind, model: Model, damping: Any, like: Array) -> Array:
     ):
         raise ValueError(f"damping has shape {given}, but must be one number, or broadcast to the modes' {own}")
     return kind.xp.broadcast_to(damping, own)
-
-
-def _balanced(kind: Kind, system: System, operands: Operands) -> Operands:
-    """The same problem, with weights and maps of extreme sizes brought near to one.
-
-    The native half needs none of this, but the framework multiplies by them for the derivatives.
-    """
-    xp, (data, damping, weights) = kind.xp, (operands.data, operands.damping, operands.weights)
-
-    def peak(array: Array) -> Array:
-        return kind.cast(abs(kind.detached(array)).max(), damping.dtype)
-
-    def towards_one(size: Array) -> Array:
-        is_extreme = ((size < 1 / _MODERATE) | (size > _MODERATE)) & xp.isfinite(size) & xp.isfinite(1 / size)
-        return xp.where(is_extreme, 1 / size, 1)
-
-    if 0 in operands.points.shape or 0 in data.shape:
-        return operands
-    heaviest = 1.0 if weights is None else peak(weights)
-    for name in ("maps", "stacked_maps", "point_weights"):
-        if (factors := getattr(operands, name)) is not None:
-            scale = towards_one(xp.maximum(peak(factors), peak(damping) ** 0.5 / heaviest**0.5))
-            operands, damping = operands._replace(**{name: scale * factors}), scale * (scale * damping)
-            data = scale * (data if system.of_values else scale * data)
-    if weights is not None:
-        scale = towards_one(xp.maximum(heaviest, peak(damping)))
-        weights, damping, data = scale * weights, scale * damping, data if system.of_values else scale * data
-    return operands._replace(data=data, damping=damping, weights=weights)

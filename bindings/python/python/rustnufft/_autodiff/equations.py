@@ -19,6 +19,8 @@ from rustnufft._system import DERIVATIVE, REVERSE, SOLVE, Operands, System
 
 # A trace makes room for every iteration, and over many more their rounding would swamp the gradient.
 _MOST_REVERSED = 64
+# Weights or maps further than this factor from one could take a derivative out of single precision's range.
+_MODERATE = 1e8
 _OF_THE_OPERATOR = ("points", *MULTIPLIERS)
 _OF_THE_POINTS = ("points", "mask", "point_weights", "weights")
 
@@ -45,6 +47,37 @@ def solved(of: Framework, system: System, operands: Operands, change: Array, ref
     """``H⁻¹ change``. It raises an error if that does not converge, or if one of the flags is set."""
     operands = operands._replace(data=change, prior=None, start=None, extra=refused)
     return of.solve(replace(system, task=DERIVATIVE, of_values=False), operands)[0]
+
+
+def balanced(kind: Kind, system: System, operands: Operands) -> tuple[Operands, Callable[[str, Array], Array]]:
+    """The same problem with weights and maps of extreme sizes near to one, and what scales an array of each name so.
+
+    The native half needs none of this, but the framework multiplies by them for the derivatives.
+    """
+    xp, steps = kind.xp, list[tuple[str, Array]]()
+
+    def scaled(name: str, array: Array) -> Array:
+        for scale in (scale for own, scale in steps if own == name):
+            array = scale * array
+        return array
+
+    def peak(name: str) -> Array:
+        return kind.cast(scaled(name, abs(kind.detached(getattr(operands, name))).max()), operands.damping.dtype)
+
+    def towards_one(size: Array, *names: str) -> None:
+        is_extreme = ((size < 1 / _MODERATE) | (size > _MODERATE)) & xp.isfinite(size) & xp.isfinite(1 / size)
+        scale = xp.where(is_extreme, 1 / size, 1)
+        steps.extend((name, scale) for name in (*names, *["data"] * (not system.of_values)))
+
+    if system.peers is None and 0 not in (*operands.points.shape, *operands.data.shape):
+        heaviest = 1.0 if operands.weights is None else peak("weights")
+        for name in ("maps", "stacked_maps", "point_weights"):
+            if getattr(operands, name) is not None:
+                size = xp.maximum(peak(name), peak("damping") ** 0.5 / heaviest**0.5)
+                towards_one(size, name, "data", "damping", "damping")
+        if operands.weights is not None:
+            towards_one(xp.maximum(heaviest, peak("damping")), "weights", "damping")
+    return operands._replace(**{name: scaled(name, getattr(operands, name)) for name in dict(steps)}), scaled
 
 
 def defect(kind: Kind, system: System, operands: Operands, modes: Array, names: Sequence[str]) -> Callable[..., Array]:
@@ -82,11 +115,10 @@ def gradients(
 
     def through_defect(operands: Operands, modes: Array, gradient: Array, names: Sequence[str]) -> dict[str, Array]:
         function = defect(of.kind, system, operands, modes, names)
-        return dict(
-            zip(names, of.pullback(function, [getattr(operands, name) for name in names], gradient), strict=True)
-        )
+        found = of.pullback(function, [getattr(operands, name) for name in names], gradient)
+        return {name: scaled(name, part) for name, part in zip(names, found, strict=True)}
 
-    kind, (modes, flags) = of.kind, solution
+    kind, (modes, flags), (operands, scaled) = of.kind, solution, balanced(of.kind, system, operands)
     if flags is None or not can_be_reversed(system) or not (kind.is_abstract(flags) or flags.any()):
         return through_defect(operands, modes, solved(of, system, operands, gradient, flags), names)
 
@@ -135,7 +167,7 @@ def mapped(of: Framework, system: System, operands: Operands, axes: Mapping[str,
         whole = whole._replace(**moved(batched, lambda array: move(array, 0, axis)))
         return of.solve(system, whole), (axis + is_reverse, axis)
     has_sets = system.lengths is not None or operands.point_maps is not None or len(map_axes) > 1
-    if has_sets or others - {"maps", *_OF_THE_POINTS}:
+    if has_sets or others - {"damping", "maps", *_OF_THE_POINTS} or others == {"damping"}:
         return of.in_turn(one, list(moved(list(axes)).values())), (0, 0)
 
     size, count, _ = moved(["points"])["points"].shape
@@ -143,6 +175,10 @@ def mapped(of: Framework, system: System, operands: Operands, axes: Mapping[str,
     arrays |= moved(_OF_THE_POINTS, lambda array: array.reshape(size * count, *array.shape[2:]))
     if system.of_values:
         arrays |= moved(["data"], lambda array: move(array, 0, -2).reshape(*array.shape[1:-1], size * count))
+    if "damping" in axes:
+        each = moved(["damping"])["damping"]
+        each = each if each.ndim == 1 + rank else each.reshape(size, *[1] * rank)
+        arrays["damping"] = of.kind.xp.broadcast_to(each, (size, *system.model(operands).shape))
     if "maps" in axes:
         arrays |= {"maps": None, "stacked_maps": move(operands.maps, axes["maps"], -1 - rank)}
     result, status = of.solve(replace(system, lengths=(count,) * size), operands._replace(**arrays))

@@ -100,8 +100,11 @@ def _jvp(arrays: Sequence[Array], tangents: Sequence[Any], *, system: System, gi
 
 def _implicit(system: System, operands: Operands, solution: tuple[Array, Any], changes: dict[str, Array]) -> Array:
     """The tangent by the equations. It raises an error if a solve was truncated."""
+    operands, scaled = equations.balanced(KIND, system, operands)
     defect = equations.defect(KIND, system, operands, solution[0], list(changes))
-    _, change = jax.jvp(defect, [getattr(operands, name) for name in changes], list(changes.values()))
+    _, change = jax.jvp(
+        defect, [getattr(operands, name) for name in changes], list(map(scaled, changes, changes.values()))
+    )
     return equations.solved(_JAX, system, operands, change, solution[1])
 
 

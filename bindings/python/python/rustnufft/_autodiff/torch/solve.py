@@ -94,7 +94,11 @@ class _Rules(torch.autograd.Function):
             if system.task == REVERSE:
                 _refuse_if_truncated(system, operands, status)
                 return torch.zeros_like(modes), None
-            changes = {name: one for name, one in zip(Operands._fields[:-1], tangents, strict=False) if one is not None}
+            (operands, scaled), named = (
+                equations.balanced(KIND, system, operands),
+                zip(Operands._fields[:-1], tangents[:-1], strict=True),
+            )
+            changes = {name: scaled(name, one) for name, one in named if one is not None}
             defect = equations.defect(KIND, system, operands, modes, list(changes))
             # Forward mode cannot be nested here, but the pullback of a pullback is the same map.
             pullback = torch.func.vjp(defect, *(getattr(operands, name) for name in changes))[1]
