@@ -23,6 +23,20 @@ def matrix(uvw, shape=SHAPE, center=(0, 0)):
     return np.exp(2j * np.pi * (uvw @ np.c_[lm, n - 1].T)), n
 
 
+def test_polarisations_have_their_own_weights_and_a_complex_image(place):
+    uvw, vis, image = baselines(), exact.data(4, 60, dtype=np.complex64), exact.data(*SHAPE, dtype=np.complex64)
+    weights, flags, waves = abs(exact.points(4, 60)), exact.points(4, 60, seed=3) > 2, matrix(uvw)[0]
+    weights[2, 5] = 0
+    expected = (np.where(flags, 0, vis * weights) @ waves).reshape(4, *SHAPE)
+    vis[flags], weights[flags], vis[2, 5] = np.nan, np.nan, np.inf
+    field = rustnufft.WideField(place.put(uvw), SHAPE, PIXEL, 1e-4, dtype=np.complex64, **place.options)
+    for real in True, False:
+        dirty = field.type1(place.put(vis), weights=place.put(weights), flags=flags, real=real)
+        assert str(dirty.dtype).endswith("float32" if real else "complex64")
+        assert_within(dirty, expected.real if real else expected, 1e-4)
+    assert_within(field.type2(place.put(image)), waves.conj() @ image.ravel(), 1e-4)
+
+
 @pytest.mark.parametrize(("dtype", "tol"), [(np.complex64, 1e-4), (np.complex64, 2e-7), (np.complex128, 1e-11)])
 def test_every_option_matches_the_direct_sum(place, dtype, tol):
     uvw, center = baselines(), (0.1, -0.2)
@@ -161,8 +175,6 @@ def test_bad_data_is_refused():
         field.type1(np.ones(4, np.complex64))
     with pytest.raises(TypeError, match="single precision"):
         field.type1(np.ones(5))
-    with pytest.raises(TypeError, match="must be real"):
-        field.type2(np.ones((8, 8), np.complex64))
     with pytest.raises(TypeError, match="out is of"):
         field.type1(np.ones(5, np.complex64), out=np.ones((8, 8), np.complex64))
 

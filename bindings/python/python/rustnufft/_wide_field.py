@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from rustnufft import _native, _stored
-from rustnufft._arrays import require
+from rustnufft._arrays import in_precision, require
 from rustnufft._eager import eager, eager_unless_tensors
+from rustnufft._execute import delivered
 from rustnufft._info import Report
 from rustnufft._kinds import Array, gather, kind_of, own
 from rustnufft._least_squares import SolveOptions, least_squares, posed
@@ -119,21 +120,49 @@ class WideField(Operator):
         self._may_round_data = dtype is not None
         self._become(_Field(settings, "wide field", uvw, mask=flags, weights=weights, axes=(axes, ()), sky=sky), given)
 
-    def type1(self, visibilities: Array, *, out: Array | None = None) -> Array:
+    @eager_unless_tensors
+    def type1(
+        self,
+        visibilities: Array,
+        *,
+        weights: Array | None = None,
+        flags: Array | None = None,
+        real: bool = True,
+        out: Array | None = None,
+    ) -> Array:
         """The real image ``Re sum(visibilities * exp(+2j * pi * (u * l + v * m + w * (n - 1))))``.
 
         The visibilities have shape (..., M) or (..., M, C), and the image (..., *shape).
+
+        Args:
+            weights: For this call alone, on top of the operator's. They broadcast, so each polarisation may have
+                its own.
+            flags: Likewise. Where one is true, the visibility and its weight may be NaN.
+            real: If false, the image keeps its imaginary part, as the cross-hands need. That takes twice the time.
         """
-        return self._apply("visibilities", visibilities, False, out, True)
+        require(visibilities=visibilities)
+        # The framework multiplies, so that it can also differentiate in the weights.
+        kind, (data, weights, flags) = gather(visibilities, weights, flags)
+        if flags is not None:
+            data = kind.xp.where(flags != 0, 0, data)
+            weights = None if weights is None else kind.xp.where(flags != 0, 0, weights)
+        if weights is not None:
+            weights = in_precision(kind, "weights", weights, kind.is_double(data))
+            data = kind.xp.where((weights == 0) & ~kind.xp.isfinite(data), 0, data) * weights
+        if real:
+            return self._apply("visibilities", data, False, out, True)
+        re, im = (self._apply("visibilities", part, False, None, True) for part in (data, -1j * data))
+        return delivered(kind_of(re), re + 1j * im, out)
 
     @eager_unless_tensors
     def type2(self, image: Array, *, out: Array | None = None) -> Array:
-        """Its adjoint: the visibilities of a real image of shape (..., *shape), with the other sign."""
+        """Its adjoint: the visibilities of an image of shape (..., *shape), real or complex, with the other sign."""
         require(image=image)
         kind, image = own(image)
-        if kind.is_complex(image):
-            raise TypeError(f"the image is of {image.dtype}, but must be real")
-        return self._apply("pixels", image, True, out)
+        if not kind.is_complex(image):
+            return self._apply("pixels", image, True, out)
+        re, im = (self._apply("pixels", part, True, None) for part in (image.real, image.imag))
+        return delivered(kind_of(re), re + 1j * im, out)
 
     @eager
     def inverse(self, visibilities: Array, **options: Unpack[SolveOptions]) -> tuple[Array, Report]:

@@ -107,7 +107,7 @@ impl PlaneCosts for Threads {
     fn cube_costs(&self) -> CubeCosts {
         CubeCosts {
             per_visibility: 25.0 * NANOSECOND,
-            per_pixel: 5.0 * NANOSECOND,
+            per_pixel: 14.0 * NANOSECOND,
             per_plane: 2e-6,
             most_bytes: 1e9,
         }
