@@ -1,7 +1,6 @@
 """Remembers what the arguments of a transform's function came to: checking them outlasts a small transform."""
 
 import marshal
-from collections.abc import Hashable
 
 from rustnufft._eager import is_compiling
 from rustnufft._kinds import Array, Kind, kind_of
@@ -11,7 +10,7 @@ _MOST_CALLS = 256
 # The later versions write equal values differently, depending on what else refers to them.
 _MARSHAL_VERSION = 2
 
-_calls: dict[Hashable, Transform] = {}
+_calls: dict[tuple[object, ...], Transform] = {}
 
 
 def repeat(
@@ -46,6 +45,6 @@ def remember(kind: Kind, plain: bytes, data: Array, points: Array, targets: Arra
     _calls[_signature(kind, plain, data, points, targets)] = call
 
 
-def _signature(kind: Kind, plain: bytes, data: Array, points: Array, targets: Array | None) -> Hashable:
+def _signature(kind: Kind, plain: bytes, data: Array, points: Array, targets: Array | None) -> tuple[object, ...]:
     own = plain, type(data), data.dtype, data.shape, kind.gpu(data), points.dtype, points.shape, kind.gpu(points)
     return own if targets is None else (own, targets.dtype, targets.shape, kind.gpu(targets))
