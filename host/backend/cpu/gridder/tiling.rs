@@ -124,11 +124,9 @@ pub struct Tiling {
 impl Tiling {
     pub fn new(grid: &[usize], width: usize, cells_per_vector: usize, precision: Precision) -> Self {
         let dimensions = grid.len();
-        // A short line has shorter tiles, so that there are enough of them to share among threads.
-        let of_a_line = (grid[0] / 32).max(256);
         let (wanted, piece) = match (dimensions, precision) {
-            (1, Precision::Single) => ([1, 1, of_a_line.min(4096)], 16384),
-            (1, Precision::Double) => ([1, 1, of_a_line.min(2048)], 16384),
+            (1, Precision::Single) => ([1, 1, 4096], 16384),
+            (1, Precision::Double) => ([1, 1, 2048], 16384),
             (2, Precision::Single) => ([1, 32, 64], 8192),
             (2, Precision::Double) => ([1, 32, 32], 8192),
             (_, Precision::Single) => ([16, 16, 32], 8192),
