@@ -78,7 +78,8 @@ def jax_finufft_answers(random, on_gpu):
     from jax_finufft import nufft1, nufft2, nufft3
 
     jax.config.update("jax_enable_x64", True)
-    jax.config.update("jax_platforms", "cuda" if on_gpu else "cpu")
+    # The original's wheels have no GPU.
+    jax.config.update("jax_platforms", "cuda" if on_gpu and is_ours("cufinufft") else "cpu")
 
     def loss(values, points, targets):
         modes = nufft1((32, 25), values, *points, eps=1e-9)
