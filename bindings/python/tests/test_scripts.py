@@ -6,7 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import rustnufft
 
 TESTS = Path(__file__).resolve().parent
 
@@ -18,16 +21,49 @@ def test_a_known_failure_does_not_happen(name, device):
     subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, timeout=300, check=True)
 
 
-@pytest.mark.parametrize("page", ["python", "mri", "radio", "periodograms"])
-def test_the_examples_in_the_manual_run(page, tmp_path):
+def examples_of(page):
     text = (TESTS.parents[2] / f"docs/{page}.md").read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    for package in {"mrinufft", "pywt"} & set(re.findall(r"\w+", "".join(examples))):
+        pytest.importorskip(package)
+    return examples, re.findall(r"!\[.*\]\((.*)\)", text)
+
+
+# What a task's page shows but does not assert.
+CLAIMS = {"mri": "assert np.diff([np.linalg.norm(abs(f) - head) for f in (gridded, solved, sparse, flat)]).max() < 0"}
+
+
+@pytest.mark.parametrize("page", ["python", "mri", "radio", "periodograms", "particles"])
+def test_the_examples_in_the_manual_run(page, tmp_path):
+    examples, pictures = examples_of(page)
     assert examples
-    if any("mrinufft" in example for example in examples):
-        pytest.importorskip("mrinufft")
-    program = "\n".join(f"exec({example!r}, {{}})" for example in examples)
+    # A task's blocks make one program.
+    blocks = [f"exec({example!r}, {{}})" for example in examples] if page == "python" else examples
+    program = "\n".join([*blocks, CLAIMS.get(page, "")])
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, timeout=300, check=True)
-    assert [picture.name for picture in tmp_path.glob("*.png")] == re.findall(r"!\[.*\]\((.*)\)", text)
+    assert [picture.name for picture in tmp_path.glob("*.png")] == pictures
+
+
+@pytest.fixture
+def real_data():
+    return Path(os.environ.get("RUSTNUFFT_TEST_DATA") or pytest.skip("needs RUSTNUFFT_TEST_DATA")).resolve()
+
+
+def test_the_mri_recipes_predict_a_spoke_of_a_real_scan(real_data, tmp_path, monkeypatch):
+    points, samples = (np.load(real_data / f"cardiac/{name}.npy") for name in ("points", "values"))
+    seen = np.arange(len(points)) // 256 != 12
+    names = {"np": np, "rustnufft": rustnufft, "points": points[seen], "samples": samples[:, seen], "shape": (256, 256)}
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(examples_of("mri")[0][1:]), names)  # noqa: S102
+    images = np.stack([names[name] for name in ("gridded", "solved", "sparse", "flat")])[:, None] * names["maps"]
+    misses = np.linalg.norm(rustnufft.type2(points[~seen], images, 1e-4) - samples[:, ~seen], axis=(1, 2))
+    assert max(misses[2:]) < misses[1] < misses[0]
+
+
+def test_a_real_star_has_its_known_period(real_data):
+    days, magnitudes, errors = np.loadtxt(next(real_data.glob("lightcurve/*.csv")), delimiter=",", skiprows=1).T
+    best, _ = rustnufft.lomb_scargle(days, magnitudes, errors, peaks=1, maximum_frequency=24)
+    assert round(24 / best[0], 3) == 2.580
 
 
 def figures(example, *arguments, **environment):
