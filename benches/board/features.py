@@ -1,6 +1,6 @@
 """Times each feature through each of Python's interfaces, small and large, against our fastest way to do the same.
 
-A row's figure is the first time over the second. `cargo bench --bench operators` has the rows of Rust.
+A row's figure is the first time over the second.
 """
 
 import argparse

@@ -253,3 +253,60 @@ def few_modes(data: Data) -> Pair:
     x, shape = data.draw((64, 64, 64), 4_000_000)
     c = data.noise(len(x))
     return lambda: Plan(x, (4, 4, 4), TOL).type1(c), lambda: Plan(x, shape, TOL).type1(c)
+
+
+@row("A stacked plan of unequal sets", "A loop over a plan for each set")
+def stacked(data: Data) -> Pair:
+    x, shape = data.draw((1000,), 225_000)
+    c, lengths = data.noise(len(x)), unequal_lengths(len(x))
+    parts = [slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *lengths]))]
+    own, plans = Plan(x, shape, TOL, lengths=lengths), [Plan(x[part], shape, TOL) for part in parts]
+    return lambda: own.type1(c), lambda: [one.type1(c[part]) for one, part in zip(plans, parts, strict=True)]
+
+
+@row("Type 2 with complex weights on the points and the modes", "Without them")
+def weights(data: Data) -> Pair:
+    x, shape = data.draw((1024, 1024), 4_000_000)
+    own, plain, f = Plan(x, shape, TOL), Plan(x, shape, TOL), data.noise(*shape)
+    own.set_point_weights(data.noise(len(x)))
+    own.set_mode_weights(f)
+    return lambda: own.type2(f), lambda: plain.type2(f)
+
+
+@row("Type 2 at points in their `point_order`", "In a random order")
+def order(data: Data) -> Pair:
+    x, shape = data.draw((1024, 1024), 4_000_000)
+    plain, f = Plan(x, shape, TOL), data.noise(*shape)
+    own = Plan(x[data.xp.asarray(plain.point_order())], shape, TOL)
+    return lambda: own.type2(f), lambda: plain.type2(f)
+
+
+@row("Type 1 with `deterministic`, 3D", "Without it")
+def deterministic(data: Data) -> Pair:
+    x, shape = data.draw((128,) * 3, 4_000_000)
+    own, plain, c = Plan(x, shape, TOL, deterministic=True), Plan(x, shape, TOL), data.noise(len(x))
+    return lambda: own.type1(c), lambda: plain.type1(c)
+
+
+@row("The normal operator", "Types 2 and 1")
+def normal(data: Data) -> Pair:
+    x, shape = data.draw((1024, 1024), 4_000_000)
+    plain, f = Plan(x, shape, TOL), data.noise(*shape)
+    own = plain.normal_operator()
+    return lambda: own(f), lambda: plain.type1(plain.type2(f))
+
+
+@row("Type 3 from three clusters that are far apart", "From one cluster")
+def clusters(data: Data) -> Pair:
+    x, _ = data.draw((80, 80), 300_000, precision="f64")
+    centres = data.xp.asarray([[0, 0], [3000, -1000], [-2000, 2500]])[data.xp.arange(len(x)) % 3]
+    s, c = 13 * x[::-1], data.noise(len(x))
+    own, plain = Type3Plan(x / 6 + centres, s, 1e-6), Type3Plan(x / 6, s, 1e-6)
+    return lambda: own.forward(c), lambda: plain.forward(c)
+
+
+@row("`type1` under a `memory_limit` of a quarter of its points", "With no limit, at new points")
+def limit(data: Data) -> Pair:
+    x, shape = data.draw((377, 377), 64_000_000, precision="f64")
+    c = data.noise(len(x))
+    return lambda: rustnufft.type1(x, c, shape, TOL, memory_limit=x.nbytes // 4), lambda: Plan(x, shape, TOL).type1(c)
