@@ -22,7 +22,7 @@ jobs:
           python-version: "3.11"
       - run: cargo test --locked
       - run: pip install ./bindings/python pytest
-      - run: pytest bindings/python -k "not manual"
+      - run: pytest bindings/python
 
   checks:
     strategy:

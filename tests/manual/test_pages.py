@@ -24,6 +24,8 @@ import rustnufft
 def some(*shape, dtype=float):
     return np.random.default_rng(shape).uniform(0.1, 1, shape).astype(dtype)
 """
+# What a page shows but does not assert.
+CLAIMS = {"mri": "assert np.diff([np.linalg.norm(abs(f) - head) for f in (gridded, solved, sparse, flat)]).max() < 0"}
 
 
 def blocks(page):
@@ -56,8 +58,9 @@ def test_the_blocks_run(page, tmp_path):
             subprocess.run(["bash", "-euxc", f"{given}\n{code}"], check=True, **options)
         elif language == "python":
             programs.append(f"{PRELUDE}\n{given}\n{code}" if given else code)
-    # The page's programs share a process, and so the time that their imports take.
-    subprocess.run([sys.executable, "-c", "\n".join(f"exec({one!r}, {{}})" for one in programs)], check=True, **options)
+    # A page's Python blocks make one program.
+    program = "\n".join([*programs, CLAIMS.get(page.stem, "")])
+    subprocess.run([sys.executable, "-c", program], check=True, **options)
     for picture in re.findall(r"!\[.*\]\((.*\.png)\)", page.read_text(encoding="utf-8")):
         assert (tmp_path / picture).exists()
 

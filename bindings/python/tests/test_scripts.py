@@ -1,4 +1,4 @@
-"""Whole programs, each in a process of its own: known ways to crash a NUFFT library, and the manual's examples."""
+"""Whole programs, each in a process of its own: known ways to crash a NUFFT library, the examples, and real data."""
 
 import os
 import re
@@ -26,22 +26,7 @@ def examples_of(page):
     examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     for package in {"mrinufft", "pywt"} & set(re.findall(r"\w+", "".join(examples))):
         pytest.importorskip(package)
-    return examples, re.findall(r"!\[.*\]\((.*)\)", text)
-
-
-# What a task's page shows but does not assert.
-CLAIMS = {"mri": "assert np.diff([np.linalg.norm(abs(f) - head) for f in (gridded, solved, sparse, flat)]).max() < 0"}
-
-
-@pytest.mark.parametrize("page", ["python", "mri", "radio", "periodograms", "particles"])
-def test_the_examples_in_the_manual_run(page, tmp_path):
-    examples, pictures = examples_of(page)
-    assert examples
-    # A task's blocks make one program.
-    blocks = [f"exec({example!r}, {{}})" for example in examples] if page == "python" else examples
-    program = "\n".join([*blocks, CLAIMS.get(page, "")])
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, timeout=300, check=True)
-    assert [picture.name for picture in tmp_path.glob("*.png")] == pictures
+    return examples
 
 
 @pytest.fixture
@@ -54,7 +39,7 @@ def test_the_mri_recipes_predict_a_spoke_of_a_real_scan(real_data, tmp_path, mon
     seen = np.arange(len(points)) // 256 != 12
     names = {"np": np, "rustnufft": rustnufft, "points": points[seen], "samples": samples[:, seen], "shape": (256, 256)}
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(examples_of("mri")[0][1:]), names)  # noqa: S102
+    exec("\n".join(examples_of("mri")[1:]), names)  # noqa: S102
     images = np.stack([names[name] for name in ("gridded", "solved", "sparse", "flat")])[:, None] * names["maps"]
     misses = np.linalg.norm(rustnufft.type2(points[~seen], images, 1e-4) - samples[:, ~seen], axis=(1, 2))
     assert max(misses[2:]) < misses[1] < misses[0]
