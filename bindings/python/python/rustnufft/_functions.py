@@ -161,7 +161,7 @@ def _run(
         call.check(data, points, targets)
     else:
         data = flattened(kind, "values", data, axes_of(given[0]))
-    if plain is not None:
+    if plain is not None and not kind.needs_rules(data, points, targets):
         remember(kind, plain, data, points, targets, call)
     axes = axes_of(given[0] if call.to_points else given[1])
     return unflattened(kind, lambda out: transform(kind, call, data, (points, targets, mask), out), axes, out)

@@ -51,7 +51,7 @@ class Model:
 
     def but(self, **changes: Any) -> Any:
         """As `dataclasses.replace`, which would take a good part of the time that setting a few points does."""
-        return type(self)(**vars(self) | changes)
+        return type(self)(*[changes[name] if name in changes else getattr(self, name) for name in self.__match_args__])
 
     def at(self, kind: Kind, points: Array, targets: Array, mask: Array, lengths: Any, of_targets: Any = None) -> Any:
         """With the caller's geometry."""

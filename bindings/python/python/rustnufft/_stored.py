@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rustnufft import _native
 from rustnufft._held import Held
-from rustnufft._kinds import Array, kind_of
+from rustnufft._kinds import NUMPY, Array, kind_of
 from rustnufft._model import ARRAYS, MULTIPLIERS, Model, model_of
 from rustnufft._settings import Options, Settings
 
@@ -24,6 +25,12 @@ def unpacked(state: dict[str, Any]) -> dict[str, Any]:
     if state["format"] < 3:
         _require_unrounded(state.get("arguments", state))
     fields: dict[str, Any] = _unpacked(state)
+    stored, loaded = state.get("arguments", state), fields.get("arguments", fields)
+    for name, field in stored.items():
+        # An array of JAX that comes back as NumPy's no longer tells its GPU.
+        is_moved = type(field) is dict and field.get("platform") == "gpu" and kind_of(loaded[name]) is NUMPY
+        if is_moved and field["id"] < _native.gpu_count():
+            loaded.get("options", loaded)["device"] = f"cuda:{field['id']}"
     return fields
 
 
