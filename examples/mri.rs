@@ -26,7 +26,8 @@ fn main() -> Result<()> {
         }
         None => scan_a_phantom(&settings)?,
     };
-    let (points, count) = (Points::interleaved(&k_space, 2), k_space.len() / 2);
+    let points = Points::interleaved(&k_space, 2);
+    let count = k_space.len() / 2;
     let mut plan = settings.build(&points)?;
     let mut coil_images = |weights: &[f32]| -> Result<Vec<Complex32>> {
         let mut images = vec![Complex32::ZERO; samples.len() / count.max(1) * PIXELS];
@@ -83,8 +84,10 @@ fn correct_a_field_map(settings: &PlanBuilder<f32>) -> Result<()> {
     let samples =
         rustnufft::type3(Points::interleaved(&pixels, 3), &phantom, Points::interleaved(&targets, 3), 1e-5)?;
 
-    let (points, correction) = (Points::interleaved(&k_space, 2), OffResonance::new(&hertz, &times, 1e-4)?);
-    let (plain, mut panels) = (LeastSquares::builder(settings).max_iterations(15), Vec::new());
+    let points = Points::interleaved(&k_space, 2);
+    let correction = OffResonance::new(&hertz, &times, 1e-4)?;
+    let plain = LeastSquares::builder(settings).max_iterations(15);
+    let mut panels = Vec::new();
     for (terms, solver) in [(0, plain.clone()), (correction.count(), plain.terms(correction.terms()))] {
         let mut image = vec![Complex32::ZERO; PIXELS];
         solver.build(&points)?.solve(&samples, &mut image)?;

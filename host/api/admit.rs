@@ -111,8 +111,8 @@ impl Call<'_> {
         #[cfg(gpu)]
         if let Some(stream) = self.queue.stream() {
             use crate::backend::gpu::cuda::Place;
-            let (bytes, invalid) =
-                (span.len.saturating_mul(element_bytes), |remedy| Err(invalid_address(span, remedy)));
+            let bytes = span.len.saturating_mul(element_bytes);
+            let invalid = |remedy| Err(invalid_address(span, remedy));
             if bytes == 0 {
                 return Ok(());
             }

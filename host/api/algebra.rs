@@ -28,7 +28,8 @@ impl Device {
         source: impl Into<View<'a, E>>,
         target: impl Into<ViewMut<'b, E>>,
     ) -> Result<()> {
-        let (source, target) = (source.into(), target.into());
+        let source = source.into();
+        let target = target.into();
         ensure_same_length("the target of a copy", target.len(), source.len())?;
         Call::on(&self.queue, |call| {
             let (source, target) =
@@ -43,7 +44,8 @@ impl Device {
         x: impl Into<View<'a, Complex<T>>>,
         y: impl Into<View<'a, Complex<T>>>,
     ) -> Result<Complex64> {
-        let (x, y) = (x.into(), y.into());
+        let x = x.into();
+        let y = y.into();
         ensure_same_length("y", y.len(), x.len())?;
         Call::on(&self.queue, |call| {
             let (x, y) = (call.admit("x", x)?, call.admit("y", y)?);
@@ -58,7 +60,8 @@ impl Device {
         x: impl Into<View<'a, Complex<T>>>,
         y: impl Into<ViewMut<'a, Complex<T>>>,
     ) -> Result<()> {
-        let (x, y) = (x.into(), y.into());
+        let x = x.into();
+        let y = y.into();
         ensure_same_length("y", y.len(), x.len())?;
         Call::on(&self.queue, |call| {
             let (x, y) = call.admit_both(("x", x), ("y", y))?;
@@ -88,7 +91,8 @@ impl Device {
     }
 
     fn blend<T: Real>(&self, formula: Blend<T>, x: Source<Complex<T>>, y: Sink<Complex<T>>) -> Result<()> {
-        let (queue, exec) = (&self.queue, T::executor(self.queue.clone()));
+        let queue = &self.queue;
+        let exec = T::executor(self.queue.clone());
         if queue.reaches(&y.as_source()) {
             return exec.map(y.pairs(), formula, x.pairs());
         }

@@ -17,7 +17,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// # Ok::<(), rustnufft::Error>(())
     /// ```
     pub fn type1_vec<'a>(&mut self, values: impl Into<View<'a, V>>) -> Result<Vec<M>> {
-        let ([modes_each, values_each], values) = (self.lengths(), values.into());
+        let [modes_each, values_each] = self.lengths();
+        let values = values.into();
         let mut modes = output_for(self.device(), values.len(), [values_each, modes_each])?;
         self.type1(values, &mut modes).map(|()| modes)
     }
@@ -40,7 +41,8 @@ impl<T: Real> Type3Plan<T> {
 
     /// [`adjoint`](Self::adjoint) into a new array on the host.
     pub fn adjoint_vec<'a>(&mut self, values: impl Into<View<'a, Complex<T>>>) -> Result<Vec<Complex<T>>> {
-        let ([sources, targets], values) = (self.counts(), values.into());
+        let [sources, targets] = self.counts();
+        let values = values.into();
         let mut output = output_for(self.device(), values.len(), [targets, sources])?;
         self.adjoint(values, &mut output).map(|()| output)
     }
@@ -49,7 +51,8 @@ impl<T: Real> Type3Plan<T> {
 impl<T: Real> WideField<T> {
     /// [`type1`](Self::type1) into a new array on the host.
     pub fn type1_vec<'a>(&mut self, visibilities: impl Into<View<'a, Complex<T>>>) -> Result<Vec<T>> {
-        let ([pixels, count], visibilities) = (self.imaging.lengths(), visibilities.into());
+        let [pixels, count] = self.imaging.lengths();
+        let visibilities = visibilities.into();
         let mut image = output_for(self.device(), visibilities.len(), [count, pixels])?;
         self.type1(visibilities, &mut image).map(|()| image)
     }

@@ -52,7 +52,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Accumulator<T, V, M> {
         kept: Kept,
     ) -> Result<Self> {
         settings.check()?;
-        let (runner, request) = (Runner::new(settings.chosen_device())?, with_sets(settings, sets));
+        let runner = Runner::new(settings.chosen_device())?;
+        let request = with_sets(settings, sets);
         let sum = runner.call(|_, exec| {
             Accumulation::new(exec, &request.modes, chunked::plan(&request, kept, &exec.queue)?, vectors)
         })?;
@@ -137,7 +138,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Evaluator<T, V, M> {
 
     pub(super) fn with(settings: &PlanBuilder<T, V, M>, sets: usize, modes: View<M>) -> Result<Self> {
         settings.check()?;
-        let (runner, request) = (Runner::new(settings.chosen_device())?, with_sets(settings, sets));
+        let runner = Runner::new(settings.chosen_device())?;
+        let request = with_sets(settings, sets);
         Axes::of(&request.modes, &request)[0].check(MODES, modes.origin)?;
         let vectors = count_vectors([(MODES, modes.len(), request.modes_per_set().saturating_mul(sets)); 2])?;
         let series = runner.call(|call, exec| {
@@ -153,7 +155,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Evaluator<T, V, M> {
         points: impl Into<Points<'a>>,
         values: impl Into<ViewMut<'b, V>>,
     ) -> Result<()> {
-        let (points, values) = (points.into(), values.into());
+        let points = points.into();
+        let values = values.into();
         self.runner.call(|call, exec| {
             let given = admit(call, &points, self.series.feed.shape.len())?;
             let points = &given.points;

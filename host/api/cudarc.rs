@@ -94,7 +94,8 @@ fn view<'a, Stored, E>(slice: &'a impl DevicePtr<Stored>) -> View<'a, E> {
 
 fn view_mut<'a, Stored, E>(slice: &'a mut impl DevicePtrMut<Stored>) -> ViewMut<'a, E> {
     // SAFETY: the stream is not part of the slice, which keeps it alive while it is borrowed.
-    let (stream, len) = (unsafe { &*Arc::as_ptr(slice.stream()) }, slice.len());
+    let stream = unsafe { &*Arc::as_ptr(slice.stream()) };
+    let len = slice.len();
     let (address, guard) = slice.device_ptr_mut(stream);
     ViewMut { sink: Sink::Gpu(Span { address, len }), origin: Tracking::origin(stream, guard) }
 }

@@ -57,7 +57,9 @@ impl<T: Real> DensityCompensation<T> {
         if self.iterations == 0 {
             return Err(Error::invalid("number of iterations", 0, "use at least 1"));
         }
-        let (given, output, request) = (points.into(), weights.into(), &self.settings.request);
+        let given = points.into();
+        let output = weights.into();
+        let request = &self.settings.request;
         Runner::new(self.settings.chosen_device())?.with_subset(&given, request, |call, exec, subset| {
             if output.len() != subset.all() {
                 let needed = format!("{}, one for each point", subset.all());

@@ -52,7 +52,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         self.settings.check_sides([O::IS_REAL, I::IS_REAL])?;
         self.check_axes(modes.origin, values.origin)?;
         count_vectors([(MODES, modes.len(), modes_each), (VALUES, values.len(), values_each)])?;
-        let (points, dimensions) = (self.points(), self.settings.modes.len());
+        let points = self.points();
+        let dimensions = self.settings.modes.len();
         if gradient.len() != points * dimensions {
             let needed = format!("{}: {points} points times {dimensions} axes", points * dimensions);
             return Err(Error::LengthMismatch { name: GRADIENT, found: gradient.len(), needed });

@@ -39,7 +39,8 @@ pub struct PlanInfo {
 impl PlanInfo {
     /// `spec` lacks those of the `modes`' axes that have one mode, unless it has them all.
     pub(crate) fn new(spec: &Spec, modes: &[usize], device: &Device) -> Self {
-        let (gridded, mut lengths) = (!spec.footprint.is_direct, spec.grid.iter().copied());
+        let gridded = !spec.footprint.is_direct;
+        let mut lengths = spec.grid.iter().copied();
         let is_kept = |axis| spec.grid.len() == modes.len() || squeeze::is_kept(modes, axis);
         let grid = (0..modes.len()).map(|axis| is_kept(axis).then(|| lengths.next()).flatten().unwrap_or(1));
         Self {

@@ -95,7 +95,8 @@ impl<T: Real> Runner<T> {
         request: &Request,
         work: impl FnOnce(&mut Call, &Executor<T>, &Subset) -> Result<R>,
     ) -> Result<R> {
-        let (set_bounds, limit) = (given.set_bounds(request.modes.len())?, request.memory_limit);
+        let set_bounds = given.set_bounds(request.modes.len())?;
+        let limit = request.memory_limit;
         let (result, mask) = self.call(|call, exec| {
             let Some(mask) = given.admit_mask(call)? else {
                 let subset = Subset { given, request: request.for_points(&set_bounds), selection: None };
@@ -144,8 +145,8 @@ impl<T: Real> Runner<T> {
     ) -> Result<()> {
         self.batch_with_mask(arrays, size, |exec, mask, (values, mut output), vectors| {
             let Some(mask) = mask else { return work(exec, (values, output), vectors) };
-            let (selection, [all, outputs]) =
-                (mask.selection.clone(), [values.len(), output.len()].map(|len| len / vectors));
+            let selection = mask.selection.clone();
+            let [all, outputs] = [values.len(), output.len()].map(|len| len / vectors);
             let kept = all / selection.all() * selection.kept();
             let (mut room, together) = mask.room::<V>(exec, kept, (vectors, size.1))?;
             chunks(vectors, together).try_for_each(|chunk| {
@@ -169,8 +170,8 @@ impl<T: Real> Runner<T> {
     ) -> Result<()> {
         self.batch_with_mask(arrays, size, |exec, mask, (input, mut values), vectors| {
             let Some(mask) = mask else { return work(exec, (input, values), vectors) };
-            let (selection, [inputs, all]) =
-                (mask.selection.clone(), [input.len(), values.len()].map(|len| len / vectors));
+            let selection = mask.selection.clone();
+            let [inputs, all] = [input.len(), values.len()].map(|len| len / vectors);
             let kept = all / selection.all() * selection.kept();
             let (mut room, together) = mask.room::<V>(exec, kept, (vectors, size.1))?;
             chunks(vectors, together).try_for_each(|chunk| {

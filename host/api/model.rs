@@ -134,10 +134,12 @@ impl<'a, T: Real, V: Number<T>, M: Number<T>> Model<'a, T, V, M> {
         build: impl FnOnce(&Executor<T>, model::Model<T>) -> Result<R>,
     ) -> Result<(R, Runner<T>)> {
         self.settings.check()?;
-        let (mut runner, shape) = (Runner::new(self.settings.chosen_device())?, &self.settings.request.modes);
+        let mut runner = Runner::new(self.settings.chosen_device())?;
+        let shape = &self.settings.request.modes;
         let built = runner.with_subset(&self.points, &self.settings.request, |call, exec, subset| {
             let request = Request { symmetry: self.symmetry(), ..squeeze::request(&subset.request) };
-            let (axes, selection) = (Axes::Modes(shape, request.half_spectrum), subset.selection.clone());
+            let axes = Axes::Modes(shape, request.half_spectrum);
+            let selection = subset.selection.clone();
             let (maps, stacked_maps) = self.keep_maps(call, exec, (&request, axes))?;
             let terms = self.terms.map(|terms| terms.keep(call, exec, (subset, axes))).transpose()?;
             let weights =
@@ -199,7 +201,8 @@ impl<'a, T: Real, V: Number<T>, M: Number<T>> Model<'a, T, V, M> {
             ));
         }
         self.maps.check_axes(MAPS, axes)?;
-        let (found, len) = (given.len(), request.modes_per_set().saturating_mul(request.sets));
+        let found = given.len();
+        let len = request.modes_per_set().saturating_mul(request.sets);
         if found == 0 || !found.is_multiple_of(len) {
             let needed = format!("{len}, one for each mode of each set, or a multiple");
             return Err(Error::LengthMismatch { name: MAPS, found, needed });

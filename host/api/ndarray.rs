@@ -21,7 +21,8 @@ impl<'a, E, D: Dimension> From<&'a ArrayRef<E, D>> for View<'a, E> {
 impl<'a, E, D: Dimension> From<&'a mut ArrayRef<E, D>> for ViewMut<'a, E> {
     #[allow(unsafe_code)]
     fn from(array: &'a mut ArrayRef<E, D>) -> Self {
-        let (len, start) = (array.len(), array.as_mut_ptr());
+        let len = array.len();
+        let start = array.as_mut_ptr();
         if !array.is_standard_layout() {
             return Self { sink: Sink::Gpu(Span { address: 0, len }), origin: Origin::Strided };
         }
@@ -105,7 +106,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     }
 
     fn sides(&self) -> [Side; 2] {
-        let ([modes, points], [images, coils]) = (self.axes(), self.encoding.rows());
+        let [modes, points] = self.axes();
+        let [images, coils] = self.encoding.rows();
         [Side::new(images, modes), Side::new(coils, points)]
     }
 }

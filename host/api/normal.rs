@@ -79,14 +79,16 @@ impl<T: Real, M: Number<T>> NormalOperator<T, M> {
         model: &Model<T, Complex<T>, M>,
         form: impl FnOnce(&Executor<T>, model::Model<T>) -> Result<(Product<T>, Spec)>,
     ) -> Result<Self> {
-        let (((product, spec), mut runner), request) = (model.build(form)?, &model.settings.request);
+        let ((product, spec), mut runner) = model.build(form)?;
+        let request = &model.settings.request;
         let mut info = PlanInfo::new(&spec, &request.modes, &runner.device);
         if let Product::Toeplitz(_) = product {
             info.width = 0;
         }
         // It takes no values, so it has no more use for the mask.
         (info.points, runner.mask) = (runner.points(info.points), None);
-        let (spare_bytes, is_half) = (request.memory_left(info.bytes), request.half_spectrum);
+        let spare_bytes = request.memory_left(info.bytes);
+        let is_half = request.half_spectrum;
         Ok(Self { product, spare_bytes, info, is_half, runner, mode: PhantomData })
     }
 
@@ -96,8 +98,9 @@ impl<T: Real, M: Number<T>> NormalOperator<T, M> {
         modes: impl Into<View<'a, M>>,
         output: impl Into<ViewMut<'a, M>>,
     ) -> Result<()> {
-        let (input, output, each) =
-            ((MODES, modes.into()), ("the output", output.into()), self.product.modes());
+        let input = (MODES, modes.into());
+        let output = ("the output", output.into());
+        let each = self.product.modes();
         check_both(
             [(input.0, input.1.origin), (output.0, output.1.origin)],
             [Axes::Modes(&self.info.modes, self.is_half); 2],

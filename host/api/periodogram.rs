@@ -245,7 +245,8 @@ impl LombScargle {
             peaks.truncate(count);
         };
         self.survey((&curves, &observations), Some(count), &|Stretch { curve, first }, found| {
-            let (grid, mut own) = (curves[curve].frequencies, lock(&peaks[curve]));
+            let grid = curves[curve].frequencies;
+            let mut own = lock(&peaks[curve]);
             let tops =
                 found.windows(3).zip(first..).filter(|(three, _)| is_peak(three[0], three[1], three[2]));
             own.extend(tops.map(|(three, index)| Peak { frequency: grid.at(index), power: three[1] }));
@@ -301,7 +302,8 @@ impl LombScargle {
         peaks: Option<usize>,
         deliver: Deliver,
     ) -> Result<()> {
-        let (request, normalization) = (&self.settings.request, self.normalization);
+        let request = &self.settings.request;
+        let normalization = self.normalization;
         let survey = Survey { curves, observations, request, normalization, peaks, deliver };
         Runner::<f64>::new(self.settings.chosen_device())?.call(|_, exec| survey.run(exec))
     }

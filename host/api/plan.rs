@@ -101,7 +101,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     pub fn set_points<'a>(&mut self, points: impl Into<Points<'a>>) -> Result<()> {
         self.require_plain("points")?;
         self.gradient.iter_mut().for_each(|workspace| workspace.knows_points = false);
-        let (settings, transform) = (&self.settings, &mut self.encoding.transform);
+        let settings = &self.settings;
+        let transform = &mut self.encoding.transform;
         self.runner.with_subset(&points.into(), settings, |call, exec, subset| {
             // Planning afresh keeps results independent of the plan's past.
             let request = squeeze::request(&subset.request);
@@ -122,7 +123,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// of `W`. The plan keeps a copy.
     pub fn set_point_weights(&mut self, weights: Weights<T>) -> Result<()> {
         check_weights(&self.settings, Symmetry::RealValues, &weights)?;
-        let (points, transform) = ((self.points(), self.runner.selection()), &mut self.encoding.transform);
+        let points = (self.points(), self.runner.selection());
+        let transform = &mut self.encoding.transform;
         self.runner.call(|call, exec| {
             weights.of_points(call, exec, points, |kept| transform.set_point_weights(exec, kept))
         })
@@ -231,7 +233,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         values: View<I>,
         modes: ViewMut<O>,
     ) -> Result<()> {
-        let ([modes_each, values_each], spare_bytes) = (self.lengths(), self.spare_bytes());
+        let [modes_each, values_each] = self.lengths();
+        let spare_bytes = self.spare_bytes();
         self.check_axes(modes.origin, values.origin)?;
         let vectors = count_vectors([(VALUES, values.len(), values_each), (MODES, modes.len(), modes_each)])?;
         self.runner.batch_from_points(
@@ -249,7 +252,8 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         modes: View<I>,
         values: ViewMut<O>,
     ) -> Result<()> {
-        let ([modes_each, values_each], spare_bytes) = (self.lengths(), self.spare_bytes());
+        let [modes_each, values_each] = self.lengths();
+        let spare_bytes = self.spare_bytes();
         self.check_axes(modes.origin, values.origin)?;
         let vectors = count_vectors([(MODES, modes.len(), modes_each), (VALUES, values.len(), values_each)])?;
         self.runner.batch_to_points(

@@ -167,7 +167,8 @@ impl<'a> Points<'a> {
             let remedy = format!("the plan has {dimensions} dimensions, so each point needs {dimensions}");
             return Err(Error::invalid("number of coordinates per point", self.dimensions(), remedy));
         }
-        let (stride, count) = (self.interleaved_axes.unwrap_or(1), self.count());
+        let stride = self.interleaved_axes.unwrap_or(1);
+        let count = self.count();
         if let Some(view) = views.iter().find(|view| view.len() != count * stride) {
             let needed = if stride > 1 {
                 format!("a multiple of {stride}, the number of dimensions")
@@ -210,7 +211,8 @@ impl<'a> Points<'a> {
         views: &[View<'a, C>],
         stages: bool,
     ) -> Result<Vec<Axis<'a, C>>> {
-        let (stride, mut axes) = (self.interleaved_axes.unwrap_or(1), Vec::new());
+        let stride = self.interleaved_axes.unwrap_or(1);
+        let mut axes = Vec::new();
         for &view in views {
             let admitted = call.admit("an array of coordinates", view)?;
             let data = if stages { call.stage(admitted)? } else { admitted };
@@ -222,8 +224,9 @@ impl<'a> Points<'a> {
 
 impl fmt::Debug for Points<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let (count, dimensions, sets) =
-            (self.count(), self.dimensions(), self.set_lengths.map_or(1, <[_]>::len));
+        let count = self.count();
+        let dimensions = self.dimensions();
+        let sets = self.set_lengths.map_or(1, <[_]>::len);
         formatter
             .debug_struct("Points")
             .field("count", &count)

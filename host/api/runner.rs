@@ -83,7 +83,8 @@ impl<T: Real> Runner<T> {
         (vectors, spare_bytes): (usize, usize),
         mut work: impl FnMut(&Executor<T>, Option<&mut Mask<T>>, (Source<I>, Sink<O>), usize) -> Result<()>,
     ) -> Result<()> {
-        let (exec, mask) = (&self.exec, &mut self.mask);
+        let exec = &self.exec;
+        let mask = &mut self.mask;
         Call::on(&exec.queue, |call| {
             let (input, output) = call.admit_both(input, output)?;
             if vectors == 0 {

@@ -210,11 +210,12 @@ impl<T: Real, V: Number<T>> Spreader<T, V> {
     pub fn info(&self) -> PlanInfo {
         let spec = &self.spreading.spec;
         let info = PlanInfo::new(spec, &spec.grid, self.device());
-        let (grids, upsampling) =
-            (size_of::<Complex<T>>() * spec.cells(), spec.request.upsampling.unwrap_or(0.0));
+        let grids = size_of::<Complex<T>>() * spec.cells();
+        let upsampling = spec.request.upsampling.unwrap_or(0.0);
         // The grids are the caller's, unless they are real.
         let kept = if size_of::<V>() == size_of::<T>() { 0 } else { grids * info.vectors_in_flight };
-        let (method, bytes) = ("spreading alone".into(), info.bytes.saturating_sub(kept));
+        let method = "spreading alone".into();
+        let bytes = info.bytes.saturating_sub(kept);
         self.runner.with_mask(PlanInfo {
             grid: spec.grid.clone(),
             width: spec.kernel.width,

@@ -74,8 +74,8 @@ impl<T: Real> Type3PlanBuilder<T> {
         targets: impl Into<Points<'b>>,
     ) -> Result<Type3Plan<T>> {
         self.check()?;
-        let (mut runner, request) =
-            (Runner::new(self.settings.chosen_device())?, self.settings.request.clone());
+        let mut runner = Runner::new(self.settings.chosen_device())?;
+        let request = self.settings.request.clone();
         let (type3, sets) = prepare(&mut runner, &request, &sources.into(), &targets.into())?;
         Ok(Type3Plan { type3, sets, request, runner })
     }
@@ -139,7 +139,8 @@ impl<T: Real> Type3Plan<T> {
     /// The plan's choices. `modes`, `grid`, `upsampling` and `width` are those of the inner type 2, so a
     /// direct sum has no modes either. A problem in blocks has those of its largest block.
     pub fn info(&self) -> PlanInfo {
-        let ([points, targets], bytes) = (self.type3.counts(), self.type3.bytes());
+        let [points, targets] = self.type3.counts();
+        let bytes = self.type3.bytes();
         let chosen = match &self.type3 {
             Type3::Direct(direct) => {
                 PlanInfo { vectors_in_flight: direct.vectors_in_flight, ..self.describe(None) }
@@ -149,7 +150,8 @@ impl<T: Real> Type3Plan<T> {
                 let Layout { blocks, vectors_in_flight, .. } = &split.blocks.layout;
                 let gridded = || blocks.iter().filter_map(|block| block.grids.as_ref());
                 let largest = self.describe(gridded().max_by_key(|spec| spec.bytes()));
-                let (all, on_grids) = (blocks.len(), gridded().count());
+                let all = blocks.len();
+                let on_grids = gridded().count();
                 let mut method =
                     format!("{all} blocks: {on_grids} on grids and {} summed directly", all - on_grids);
                 if split.passing_blocks() > 0 {
@@ -244,7 +246,8 @@ impl<T: Real> Type3Plan<T> {
 
     /// The vectors in a call's arrays, and the bytes that the memory limit leaves it.
     fn size<I>(&self, way: Way, input: View<I>, output: &ViewMut<Complex<T>>) -> Result<(usize, usize)> {
-        let ([from, to], [inputs, outputs]) = (way.order([SOURCES, TARGETS]), way.order(self.counts()));
+        let [from, to] = way.order([SOURCES, TARGETS]);
+        let [inputs, outputs] = way.order(self.counts());
         check_both([(from, input.origin), (to, output.origin)], [inputs, outputs].map(Axes::Points))?;
         let vectors = count_vectors([(from, input.len(), inputs), (to, output.len(), outputs)])?;
         Ok((vectors, self.request.memory_left(self.type3.bytes())))

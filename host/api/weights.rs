@@ -112,7 +112,8 @@ impl<'a, T: Real> Weights<'a, T> {
             return Err(Error::invalid("number of items", items, remedy));
         }
         let Some(given) = self.admit(call, name)? else { return Ok(ItemMaps(vec![None])) };
-        let (kept, len) = (weights::keep(exec, given)?, found / items);
+        let kept = weights::keep(exec, given)?;
+        let len = found / items;
         weights::check_finite(exec, name, kept.numbers())?;
         if items == 1 {
             return Ok(ItemMaps(vec![Some(kept.into())]));

@@ -20,7 +20,8 @@ impl<T: Real> PlanBuilder<T> {
         values: View<V>,
         mut modes: ViewMut<M>,
     ) -> Result<()> {
-        let (points, settings) = (points.into(), self.clone().for_numbers::<V, M>());
+        let points = points.into();
+        let settings = self.clone().for_numbers::<V, M>();
         let Some(sets) =
             self.unless_whole(&points, || settings.build(&points)?.type1_mixed(values, modes.reborrow()))?
         else {
@@ -39,7 +40,8 @@ impl<T: Real> PlanBuilder<T> {
         modes: View<M>,
         mut values: ViewMut<V>,
     ) -> Result<()> {
-        let (points, settings) = (points.into(), self.clone().for_numbers::<V, M>());
+        let points = points.into();
+        let settings = self.clone().for_numbers::<V, M>();
         match self.unless_whole(&points, || settings.build(&points)?.type2_mixed(modes, values.reborrow()))? {
             Some(sets) => Evaluator::with(&settings, sets, modes)?.evaluate(&points, values),
             None => Ok(()),
@@ -64,7 +66,8 @@ impl<T: Real> PlanBuilder<T> {
         if vectors_to_load == 0 || loaded < SMALL {
             return false;
         }
-        let (device, plan) = (self.chosen_device(), self.estimate(points).map_or(0, |info| info.bytes));
+        let device = self.chosen_device();
+        let plan = self.estimate(points).map_or(0, |info| info.bytes);
         // Only an allocation meets every bound on a process's memory.
         let lacks = |device: &Device, bytes: usize| {
             matches!(device.zeros::<u8>(bytes), Err(Error::OutOfMemory { .. }))

@@ -83,7 +83,9 @@ impl<'a, T: Real> WideFieldBuilder<'a, T> {
     /// It keeps copies of all the arrays.
     pub fn build<'b>(&self, uvw: impl Into<Points<'b>>) -> Result<WideField<T>> {
         self.settings.check()?;
-        let (uvw, field, scales) = (uvw.into(), self.field()?, self.scales()?);
+        let uvw = uvw.into();
+        let field = self.field()?;
+        let scales = self.scales()?;
         if uvw.dimensions() != 1 && uvw.dimensions() != 3 {
             return Err(Error::invalid(
                 "number of coordinates per baseline",
@@ -96,7 +98,8 @@ impl<'a, T: Real> WideFieldBuilder<'a, T> {
         let imaging = runner.call(|call, exec| {
             let uvw = rows_on_host(call, exec, &uvw)?;
             let weights = self.weights.map(|weights| on_host(call, exec, WEIGHTS, weights)).transpose()?;
-            let (weights, flags) = (weights.as_deref(), self.flags);
+            let weights = weights.as_deref();
+            let flags = self.flags;
             check_weights(weights.unwrap_or_default(), flags)?;
             let observation = Observation { rows: uvw.as_chunks().0, scales: &scales, weights, flags };
             Imaging::new(exec, &self.settings.request, (field, observation), T::nearest_to_double)
@@ -138,7 +141,8 @@ impl<'a, T: Real> WideFieldBuilder<'a, T> {
                 needed: "3 for each row".into(),
             });
         }
-        let (rows, count) = (coordinates / 3, (coordinates / 3).saturating_mul(channels));
+        let rows = coordinates / 3;
+        let count = (coordinates / 3).saturating_mul(channels);
         limits::check("the number of visibilities", count.max(channels), limits::MAX_POINTS)?;
         let lengths = [
             (WEIGHTS, self.weights.map(|view| view.len())),
@@ -268,8 +272,8 @@ impl<T: Real> WideField<T> {
         weights: Option<View<'a, T>>,
         image: impl Into<ViewMut<'a, I>>,
     ) -> Result<()> {
-        let ((input, output), [pixels, count]) =
-            ((visibilities.into(), image.into()), self.imaging.lengths());
+        let (input, output) = (visibilities.into(), image.into());
+        let [pixels, count] = self.imaging.lengths();
         check_both([(IMAGE, output.origin), (VISIBILITIES, input.origin)], self.axes())?;
         let vectors = count_vectors([(VISIBILITIES, input.len(), count), (IMAGE, output.len(), pixels)])?;
         let found = weights.map_or(count, |weights| weights.len());
@@ -321,7 +325,8 @@ impl<T: Real> WideField<T> {
         image: View<'a, I>,
         visibilities: impl Into<ViewMut<'a, Complex<T>>>,
     ) -> Result<()> {
-        let ((input, output), [pixels, count]) = ((image, visibilities.into()), self.imaging.lengths());
+        let (input, output) = (image, visibilities.into());
+        let [pixels, count] = self.imaging.lengths();
         check_both([(IMAGE, input.origin), (VISIBILITIES, output.origin)], self.axes())?;
         let vectors = count_vectors([(IMAGE, input.len(), pixels), (VISIBILITIES, output.len(), count)])?;
         self.runner.batch(
@@ -342,7 +347,8 @@ impl<T: Real> WideField<T> {
 
     /// Its choices. The grid and the width are those of one plane, and `bytes` includes a call's workspace.
     pub fn info(&self) -> PlanInfo {
-        let (spec, planes) = (&self.imaging.spec, self.imaging.planes());
+        let spec = &self.imaging.spec;
+        let planes = self.imaging.planes();
         let info = PlanInfo::new(&spec.plane, &spec.plane.request.modes, self.device());
         let stack = match spec.along_w {
             Some(_) => format!("{planes} planes of which a visibility touches {}", spec.width_along_w()),

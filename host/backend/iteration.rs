@@ -22,7 +22,8 @@ pub struct PassArrays<'a, T> {
 impl<T> PassArrays<'_, T> {
     /// Neither device checks an index, so the arrays are measured before a pass runs.
     pub fn assert_suit(&self, stage: Stage) {
-        let (rows, pieces) = (self.rows.0.len(), self.pieces);
+        let rows = self.rows.0.len();
+        let pieces = self.pieces;
         assert!(self.second.is_some() || stage == Stage::Measure);
         for (target, other) in self.second.iter().chain([&self.first]) {
             assert!([target.len(), other.len()] == [rows * pieces.terms(); 2]);

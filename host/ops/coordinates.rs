@@ -44,8 +44,8 @@ impl<T: Precise> Executor<T> {
     {
         let mut done = 0;
         for interleaved in axes.chunk_by(Axis::is_followed_by) {
-            let (axis, rows) =
-                (interleaved[0], target.part(elements(&(done..done + interleaved.len()), points)));
+            let axis = interleaved[0];
+            let rows = target.part(elements(&(done..done + interleaved.len()), points));
             self.fill(
                 (rows, points),
                 Pick::<C, f64>::new(axis.first, axis.stride, 1.0),
@@ -66,8 +66,8 @@ impl<T: Precise> Executor<T> {
     ) -> Result<[Packed<'a>; N]> {
         const WORDS: usize = size_of::<Minima>() / size_of::<f64>();
         let formulas = arrays.map(|array| {
-            let (points, bound) =
-                (array.len() / dimensions, Bound::<f64> { floor: f64::MIN, element: PhantomData });
+            let points = array.len() / dimensions;
+            let bound = Bound::<f64> { floor: f64::MIN, element: PhantomData };
             (Totals::new(points, bound), Sample { points, samples: samples.min(points) })
         });
         // Each array's share of the results has its pieces' bounds and then its samples.
@@ -90,7 +90,9 @@ impl<T: Precise> Executor<T> {
         })?;
         let mut rest = &found[..];
         Ok(std::array::from_fn(|index| {
-            let ((totals, sample), lens, own) = (formulas[index], lens[index], rest);
+            let (totals, sample) = formulas[index];
+            let lens = lens[index];
+            let own = rest;
             rest = &rest[share(lens)..];
             Packed {
                 coordinates: arrays[index],
@@ -107,8 +109,8 @@ impl<T: Precise> Executor<T> {
 
     /// Each coordinate, mapped by its axis's map, as two doubles. See [`extended`].
     pub fn rescale(&self, packed: &Packed, maps: impl Iterator<Item = Rescale>) -> Result<Array<[f64; 2]>> {
-        let (mut pairs, mut all) =
-            (self.queue.array::<[f64; 2]>(packed.coordinates.len())?, [Rescale::linear(0.0, [0.0; 2]); 3]);
+        let mut pairs = self.queue.array::<[f64; 2]>(packed.coordinates.len())?;
+        let mut all = [Rescale::linear(0.0, [0.0; 2]); 3];
         all.iter_mut().zip(maps).for_each(|(slot, map)| *slot = map);
         self.fill((pairs.sink(), packed.points), RescaleAxes(all), (packed.coordinates, UNUSED))
             .map(|()| pairs)

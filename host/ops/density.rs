@@ -66,10 +66,12 @@ fn even_out<T: Precise>(
     points: &Coordinates,
     iterations: usize,
 ) -> Result<(Array<T>, f64)> {
-    let (queue, request) = (&exec.queue, on_grid.for_points(&points.set_bounds));
+    let queue = &exec.queue;
+    let request = on_grid.for_points(&points.set_bounds);
     let spec = plan_with_width(&request, WIDTH, queue.cost_model());
     queue.ensure_available(spec.footprint.bytes)?;
-    let (mut grid, storage) = (queue.array(spec.cells())?, spec.storage());
+    let mut grid = queue.array(spec.cells())?;
+    let storage = spec.storage();
     let mut gridder = exec.backend.gridder(&spec, points)?;
     let (mut weights, mut densities) = (queue.array::<T>(request.points)?, queue.array::<T>(request.points)?);
     exec.map(weights.sink(), Constant::<T>::new(1.0), UNUSED)?;
@@ -88,7 +90,8 @@ fn repeat<T: Precise>(
     (points, request): (&Coordinates, &Request),
     periods: &[usize],
 ) -> Result<Array<f64>> {
-    let (count, copies) = (points.count(), periods.iter().product::<usize>());
+    let count = points.count();
+    let copies = periods.iter().product::<usize>();
     let total = count.saturating_mul(copies);
     limits::check(
         "the number of points, with their copies along axes of two modes",
@@ -99,7 +102,8 @@ fn repeat<T: Precise>(
     let given = exec.queue.download(exec.pack(points, &mut room.sink())?.coordinates)?;
     let mut repeated = host_memory::zeroed::<f64>(total.saturating_mul(periods.len()))?;
     for (index, coordinates) in repeated.chunks_mut(periods.len()).enumerate() {
-        let (point, mut copy) = (index / copies, index % copies);
+        let point = index / copies;
+        let mut copy = index % copies;
         for (axis, (coordinate, &periods)) in coordinates.iter_mut().zip(periods).enumerate() {
             let turns =
                 Fold::new(1, 2).with_period(request.period(axis)).fraction(given[axis * count + point]);

@@ -51,7 +51,9 @@ impl<T: Precise> Workspace<T> {
         dimensions: usize,
         old: Option<Self>,
     ) -> Result<Self> {
-        let (spec, lengths, queue) = (&transform.spec, transform.lengths(), &exec.queue);
+        let spec = &transform.spec;
+        let lengths = transform.lengths();
+        let queue = &exec.queue;
         let (derivatives, sums, method) =
             match old.filter(|old| (&old.purpose.0, old.purpose.1) == (spec, lengths)) {
                 Some(old) if old.knows_points => return Ok(old),
@@ -94,7 +96,9 @@ impl<T: Precise> Workspace<T> {
         [modes, values]: [Numbers<T>; 2],
         mut gradient: Sink<T>,
     ) -> Result<()> {
-        let (lengths, queue, mut continues) = (encoding.lengths(), &exec.queue, false);
+        let lengths = encoding.lengths();
+        let queue = &exec.queue;
+        let mut continues = false;
         let vectors = modes.len() / lengths[0];
         // The gradient of a single vector of values needs no sums.
         let is_alone = matches!(self.method, Method::Derivative(_))
@@ -115,7 +119,8 @@ impl<T: Precise> Workspace<T> {
                 if is_alone {
                     return transform.differentiate(polynomials, pair, gradient.reborrow());
                 }
-                let (len, vectors) = (gradient.len(), chunk.len() * transform.maps());
+                let len = gradient.len();
+                let vectors = chunk.len() * transform.maps();
                 transform.differentiate(polynomials, pair, gradients.start_mut(vectors * len))?;
                 exec.map(
                     sums.0,
@@ -158,9 +163,11 @@ impl<T: Precise> Derivatives<T> {
         [modes, values]: [Source<Complex<T>>; 2],
         (sums, continues): (Sink<f64>, bool),
     ) -> Result<()> {
-        let (&Request { points, symmetry, .. }, shape, len) =
-            (&transform.spec.request, &user.modes, modes.len());
-        let (dimensions, sign) = (shape.len(), if user.sign == Sign::Positive { -1 } else { 1 });
+        let &Request { points, symmetry, .. } = &transform.spec.request;
+        let shape = &user.modes;
+        let len = modes.len();
+        let dimensions = shape.len();
+        let sign = if user.sign == Sign::Positive { -1 } else { 1 };
         for axis in 0..dimensions {
             let along = Differentiate::<T> {
                 rows_apart: shape[axis + 1..].split_last().map_or(0, |(_, between)| between.iter().product()),
@@ -171,8 +178,8 @@ impl<T: Precise> Derivatives<T> {
             let derivative = self.modes.sink().into_part(axis * len..(axis + 1) * len).pairs();
             exec.fill((derivative, user.stored_modes(dimensions - 1)), along, (modes.pairs(), UNUSED))?;
         }
-        let (given, found) =
-            (self.modes.start(dimensions * len), self.values.start_mut(dimensions * values.len()));
+        let given = self.modes.start(dimensions * len);
+        let found = self.values.start_mut(dimensions * values.len());
         match symmetry {
             Symmetry::None => transform.type2(exec, given, found)?,
             Symmetry::RealValues => {
@@ -185,7 +192,8 @@ impl<T: Precise> Derivatives<T> {
                 transform.type2(exec, Numbers::Real(self.reals.start(given.len())), found)?;
             }
         }
-        let (vectors, is_turned) = (values.len() / points, symmetry == Symmetry::RealModes);
+        let vectors = values.len() / points;
+        let is_turned = symmetry == Symmetry::RealModes;
         let contract = Contract::<T> { points, vectors, continues, is_turned, element: PhantomData };
         exec.fill((sums, dimensions), contract, (values.pairs(), self.values.source().pairs()))
     }

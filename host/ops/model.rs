@@ -35,11 +35,10 @@ impl<T: Precise> Model<'_, T> {
     /// `W |P|²` or, with `only_zeros`, `W` with zeros where `P` has them. Without `P` it is `None`.
     pub fn powers(&self, exec: &Executor<T>, only_zeros: bool) -> Result<Option<Array<T>>> {
         let Some(factors) = numbers(&self.point_weights) else { return Ok(None) };
-        let (parts, has_weights) = (factors.parts(), self.weights.is_some());
-        let (weights, mut powers) = (
-            self.weights.as_ref().map_or(Source::Host(&[]), Array::source),
-            exec.queue.array(factors.len())?,
-        );
+        let parts = factors.parts();
+        let has_weights = self.weights.is_some();
+        let weights = self.weights.as_ref().map_or(Source::Host(&[]), Array::source);
+        let mut powers = exec.queue.array(factors.len())?;
         let power = Power::<T> { parts, has_weights, only_zeros, element: PhantomData };
         exec.fill((powers.sink(), usize::MAX), power, (factors.reals(), weights)).map(|()| Some(powers))
     }

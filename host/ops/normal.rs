@@ -25,7 +25,8 @@ impl<T: Precise> Product<T> {
     /// Whichever form the cost model finds faster, of those that fit, with its description.
     pub fn fastest(exec: &Executor<T>, mut model: Model<T>) -> Result<(Self, Spec)> {
         // The two transforms share the tolerance, and their values take memory too.
-        let (request, is_half) = (model.request.clone(), model.request.half_spectrum);
+        let request = model.request.clone();
+        let is_half = model.request.half_spectrum;
         let maps = model.maps.first().map_or(1, |maps| maps.len() / request.modes_per_set());
         let coils = model.stacked_maps.as_ref().map_or(maps, |maps| maps.array.len() / maps.len);
         let values =
@@ -47,7 +48,8 @@ impl<T: Precise> Product<T> {
             Some(Err(error)) if !Normal::<T>::is_out_of_reach(&error) => return Err(error),
             _ => {}
         }
-        let (mut spec, transform) = (layout.spec.clone(), Encoding::new(exec, &model, layout)?);
+        let mut spec = layout.spec.clone();
+        let transform = Encoding::new(exec, &model, layout)?;
         spec.footprint.bytes = transform.bytes().saturating_add(values);
         spec.footprint.method = format!("both types, by {}", spec.footprint.method);
         Ok((Self::Transforms(RoundTrip::new(exec, model, transform, true)?.into()), spec))
@@ -108,7 +110,8 @@ impl<T: Precise> Normal<T> {
         request: &Request,
         seconds: f64,
     ) -> Result<Option<Self>> {
-        let (device, weighed) = (exec.queue.cost_model(), model.without_point_weights(exec)?);
+        let device = exec.queue.cost_model();
+        let weighed = model.without_point_weights(exec)?;
         let model = weighed.as_ref().unwrap_or(model);
         let modes =
             model.terms.as_ref().map_or(1, |terms| terms.images()) * request.sets * request.modes_per_set();
@@ -116,7 +119,8 @@ impl<T: Precise> Normal<T> {
             .stacked_maps
             .as_ref()
             .map(|maps| Ok([Stacked::new(exec, maps, modes)?, Stacked::new(exec, maps, modes)?]));
-        let (stacked, limit) = (stacked.transpose()?, request.memory_limit);
+        let stacked = stacked.transpose()?;
+        let limit = request.memory_limit;
         let of_coils = stacked.iter().flatten().map(Stacked::bytes).sum();
         let request = &Request { memory_limit: request.memory_left(of_coils), ..request.clone() };
         let build = |form| {
@@ -208,7 +212,8 @@ impl<T: Precise> Normal<T> {
 
     /// The spec of its FFTs, with its points, its method, and the error of the type 1 that built it.
     pub fn description(&self, exec: &Executor<T>, model: &Model<T>) -> Result<Spec> {
-        let (request, device) = (&model.request, exec.queue.cost_model());
+        let request = &model.request;
+        let device = exec.queue.cost_model();
         let (mut spec, kernel, form) = match &self.convolution {
             Convolution::Plain(plain) => (
                 plain.spec.clone(),

@@ -35,7 +35,8 @@ impl<T: Precise> RoundTrip<T> {
         let mut weights = model.powers(exec, true)?.or(model.weights);
         let order = if is_frequent { transform.renumber(exec, &mut weights)? } else { None };
         let values = exec.queue.array(transform.groups_in_flight().saturating_mul(transform.lengths()[1]))?;
-        let (weights, order) = (weights.map(Arc::new), order.map(Arc::new));
+        let weights = weights.map(Arc::new);
+        let order = order.map(Arc::new);
         Ok(Self { transform, weights, selection: model.selection, order, values })
     }
 
@@ -91,7 +92,8 @@ impl<T: Precise> RoundTrip<T> {
     pub fn apply(&mut self, exec: &Executor<T>, input: Numbers<T>, mut output: NumbersMut<T>) -> Result<()> {
         let [modes, values] = self.transform.lengths();
         chunks(output.len() / modes, self.transform.groups_in_flight()).try_for_each(|chunk| {
-            let (len, of_modes) = (chunk.len() * values, elements(&chunk, modes));
+            let len = chunk.len() * values;
+            let of_modes = elements(&chunk, modes);
             self.transform.type2(
                 exec,
                 chunk.start,

@@ -34,9 +34,11 @@ impl Selection {
 
     /// The mask is not empty. It waits for the device, since the host sums the words' counts.
     pub fn new<T: Precise>(exec: &Executor<T>, mask: Source<u8>, set_bounds: &[usize]) -> Result<Self> {
-        let (queue, words) = (&exec.queue, exec.queue.download(words(exec, mask)?.source())?);
+        let queue = &exec.queue;
+        let words = exec.queue.download(words(exec, mask)?.source())?;
         let mut ranks = host_memory::zeroed::<[u32; 2]>(words.len())?;
-        let (mut starts, mut kept) = (host_memory::zeroed::<u32>(words.len() + 2)?, 0);
+        let mut starts = host_memory::zeroed::<u32>(words.len() + 2)?;
+        let mut kept = 0;
         for ((rank, &word), index) in ranks.iter_mut().zip(&words).zip(0..) {
             // A later word overwrites this, unless this one holds the next place that is a multiple of 32.
             starts[(kept as usize).div_ceil(WORD)] = index;
@@ -49,7 +51,8 @@ impl Selection {
                 .map_or(kept, |[word, before]| before + (word & ((1 << (point % WORD)) - 1)).count_ones())
         };
         let set_bounds = set_bounds.iter().map(|bound| place(bound) as usize).collect();
-        let (mut indices, mut places) = (queue.array(kept as usize)?, queue.array(mask.len())?);
+        let mut indices = queue.array(kept as usize)?;
+        let mut places = queue.array(mask.len())?;
         queue.reading(Source::Host(&ranks), |ranks| {
             exec.map(places.sink(), Rank { absent: u32::MAX }, ranks)?;
             queue.reading(Source::Host(&starts), |starts| {
@@ -145,7 +148,8 @@ impl Selection {
 
     /// From an index in rows of the kept points, to that in rows of all.
     pub fn index<T>(&self, exec: &Executor<T>, index: usize) -> Result<usize> {
-        let (row, place) = (index / self.kept(), index % self.kept());
+        let row = index / self.kept();
+        let place = index % self.kept();
         Ok(row * self.all() + exec.queue.download(self.indices.source().part(place..place + 1))?[0] as usize)
     }
 

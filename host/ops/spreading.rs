@@ -66,19 +66,21 @@ impl<T: Precise> Spreading<T> {
     }
 
     pub fn spread(&mut self, values: Numbers<T>, mut grids: Sink<Complex<T>>) -> Result<()> {
-        let (points, cells) = (self.spec.request.points, self.cells());
+        let points = self.spec.request.points;
+        let cells = self.cells();
         chunks(grids.len() / cells, self.spec.footprint.vectors_in_flight).try_for_each(|chunk| {
-            let (values, grids) =
-                (values.part(elements(&chunk, points)), grids.part(elements(&chunk, cells)));
+            let values = values.part(elements(&chunk, points));
+            let grids = grids.part(elements(&chunk, cells));
             self.gridder.spread(values, numbers(&self.weights), (grids, Storage::Whole))?.settle().map(drop)
         })
     }
 
     pub fn interpolate(&self, grids: Source<Complex<T>>, mut values: Sink<Complex<T>>) -> Result<()> {
-        let (points, cells) = (self.spec.request.points, self.cells());
+        let points = self.spec.request.points;
+        let cells = self.cells();
         chunks(grids.len() / cells, self.spec.footprint.vectors_in_flight).try_for_each(|chunk| {
-            let (values, grids) =
-                (values.part(elements(&chunk, points)), grids.part(elements(&chunk, cells)));
+            let values = values.part(elements(&chunk, points));
+            let grids = grids.part(elements(&chunk, cells));
             self.gridder.interpolate((grids, Storage::Whole), numbers(&self.weights), values.into())
         })
     }
@@ -90,7 +92,9 @@ impl<T: Precise> Spreading<T> {
 
     /// Spreads real values, whose weights must be real too.
     pub fn spread_real(&mut self, exec: &Executor<T>, values: Source<T>, mut grids: Sink<T>) -> Result<()> {
-        let (points, cells, mut kept) = (self.spec.request.points, self.cells(), self.stored.take());
+        let points = self.spec.request.points;
+        let cells = self.cells();
+        let mut kept = self.stored.take();
         let outcome =
             chunks(grids.len() / cells, self.spec.footprint.vectors_in_flight).try_for_each(|chunk| {
                 let stored = room(exec, &mut kept, chunk.len() * self.spec.cells_in(self.real_layout().0))?;
@@ -134,10 +138,13 @@ impl<T: Precise> Spreading<T> {
         grids: Source<T>,
         mut values: Sink<T>,
     ) -> Result<()> {
-        let (points, cells, (storage, plane)) = (self.spec.request.points, self.cells(), self.real_layout());
+        let points = self.spec.request.points;
+        let cells = self.cells();
+        let (storage, plane) = self.real_layout();
         chunks(grids.len() / cells, self.spec.footprint.vectors_in_flight).try_for_each(|chunk| {
             let mut stored = room(exec, &mut self.stored, chunk.len() * self.spec.cells_in(storage))?;
-            let (grids, pairs) = (grids.part(elements(&chunk, cells)), stored.reborrow().pairs());
+            let grids = grids.part(elements(&chunk, cells));
+            let pairs = stored.reborrow().pairs();
             match plane {
                 Some(plane) => {
                     exec.fill((pairs, plane), Pack::<T> { plane, element: PhantomData }, (grids, UNUSED))
@@ -152,7 +159,8 @@ impl<T: Precise> Spreading<T> {
 
     /// How the gridder stores a real grid, and the cells in a plane if packing reorders them.
     fn real_layout(&self) -> (Storage, Option<usize>) {
-        let (storage, grid) = (self.spec.storage_for(Symmetry::RealValues), &self.spec.grid);
+        let storage = self.spec.storage_for(Symmetry::RealValues);
+        let grid = &self.spec.grid;
         (storage, (storage == Storage::Packed && grid.len() > 1).then(|| grid[1..].iter().product()))
     }
 }

@@ -46,9 +46,10 @@ impl<T: Precise> Transform<T> {
         modes: impl Into<NumbersMut<'a, T>>,
     ) -> Result<()> {
         let mut modes = modes.into();
-        let (mut batch, storage) = (self.chunks(modes.len()), self.storage(values, modes.as_numbers())?);
-        let (spec, [point_weights, weights]) =
-            (&self.spec, [&self.point_weights, &self.mode_weights].map(numbers));
+        let mut batch = self.chunks(modes.len());
+        let storage = self.storage(values, modes.as_numbers())?;
+        let spec = &self.spec;
+        let [point_weights, weights] = [&self.point_weights, &self.mode_weights].map(numbers);
         match &mut self.method {
             Method::Direct(sum) => {
                 exec.timed(|times| &mut times.gridding, || sum.type1(values, [point_weights, weights], modes))
@@ -71,17 +72,19 @@ impl<T: Precise> Transform<T> {
         modes: impl Into<Numbers<'a, T>>,
         values: impl Into<NumbersMut<'a, T>>,
     ) -> Result<()> {
-        let (modes, mut values) = (modes.into(), values.into());
-        let (mut batch, storage) = (self.chunks(modes.len()), self.storage(values.as_numbers(), modes)?);
-        let (spec, [point_weights, weights]) =
-            (&self.spec, [&self.point_weights, &self.mode_weights].map(numbers));
+        let modes = modes.into();
+        let mut values = values.into();
+        let mut batch = self.chunks(modes.len());
+        let storage = self.storage(values.as_numbers(), modes)?;
+        let spec = &self.spec;
+        let [point_weights, weights] = [&self.point_weights, &self.mode_weights].map(numbers);
         match &mut self.method {
             Method::Direct(sum) => {
                 exec.timed(|times| &mut times.gridding, || sum.type2(modes, [point_weights, weights], values))
             }
             Method::Grids { gridder, fourier, grids } => batch.try_for_each(|chunk| {
-                let (cells, place) =
-                    (chunk.len() * spec.cells_in(storage), Batch { first: chunk.start, weights, storage });
+                let cells = chunk.len() * spec.cells_in(storage);
+                let place = Batch { first: chunk.start, weights, storage };
                 exec.timed(
                     |times| &mut times.fourier,
                     || fourier.write_grids(modes, place, grids.start_mut(cells)),
@@ -114,13 +117,15 @@ impl<T: Precise> Transform<T> {
         [modes, values]: [Source<Complex<T>>; 2],
         mut gradients: Sink<T>,
     ) -> Result<()> {
-        let (mut batch, spec) = (self.chunks(modes.len()), &self.spec);
+        let mut batch = self.chunks(modes.len());
+        let spec = &self.spec;
         let [point_weights, weights] = [&self.point_weights, &self.mode_weights].map(numbers);
         let Method::Grids { gridder, fourier, grids } = &mut self.method else {
             unreachable!("it has no derivatives")
         };
         batch.try_for_each(|chunk| {
-            let (cells, points) = (chunk.len() * spec.cells(), spec.request.points);
+            let cells = chunk.len() * spec.cells();
+            let points = spec.request.points;
             let place = Batch { first: chunk.start, weights, storage: Storage::Whole };
             fourier.write_grids(modes.into(), place, grids.start_mut(cells))?;
             let gradients = gradients.part(elements(&chunk, points * spec.grid.len()));
@@ -196,7 +201,8 @@ impl<T: Precise> Transform<T> {
                 fourier: fourier.share(queue)?,
             },
         };
-        let (point_weights, mode_weights) = (self.point_weights.clone(), self.mode_weights.clone());
+        let point_weights = self.point_weights.clone();
+        let mode_weights = self.mode_weights.clone();
         Ok(Self { spec: self.spec.clone(), method, point_weights, mode_weights })
     }
 

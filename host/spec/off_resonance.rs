@@ -60,7 +60,8 @@ pub struct Basis {
 impl Basis {
     /// No value of the sum errs by much more than `error` times the root mean square over `v`.
     pub fn new(c: f64, d: f64, error: f64) -> Self {
-        let (half, error) = ((0.625 * (c + d)) as usize + 24, error / (1.0 + 4.0 * d).sqrt());
+        let half = (0.625 * (c + d)) as usize + 24;
+        let error = error / (1.0 + 4.0 * d).sqrt();
         let nodes = (0..half).map(|node| (PI * (node as f64 + 0.5) / (2 * half) as f64).cos()).collect();
         let mut basis = Self { scales: [c, d], nodes, values: Vec::new(), series: Vec::new() };
         // All rows start about equally large, so the first pivot is the middle row, which is the most like the others.
@@ -70,7 +71,8 @@ impl Basis {
             border.extend(along().flat_map(|x| [[x, 1.0], [-1.0, 0.5 + 0.5 * x], [1.0, 0.5 + 0.5 * x]]));
         }
         let mut rest: Vec<_> = border.into_iter().map(|place| basis.row(place)).collect();
-        let (mut pivot, mut largest) = (0, 1.0);
+        let mut pivot = 0;
+        let mut largest = 1.0;
         while largest > error && basis.values.len() < 2 * half {
             let mut unit = rest[pivot].clone();
             // A small remainder is mostly rounding, which is not orthogonal to anything.
@@ -98,11 +100,12 @@ impl Basis {
     }
 
     fn row(&self, [u, s]: [f64; 2]) -> Vec<Complex64> {
-        let ([c, d], len) = (self.scales, 2 * self.nodes.len());
+        let [c, d] = self.scales;
+        let len = 2 * self.nodes.len();
         let mut row = vec![Complex64::ZERO; len];
         for (node, &v) in self.nodes.iter().enumerate() {
-            let (turn, decay) =
-                (Complex64::cis(-c * u * v), |v: f64| if s > 0.0 { (-d * s * (v + 1.0)).exp() } else { 1.0 });
+            let turn = Complex64::cis(-c * u * v);
+            let decay = |v: f64| if s > 0.0 { (-d * s * (v + 1.0)).exp() } else { 1.0 };
             (row[node], row[len - 1 - node]) = (turn * decay(v), turn.conj() * decay(-v));
         }
         row

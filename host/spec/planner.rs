@@ -72,7 +72,8 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     for contract in Contract::strongest_first(request.independent_errors()) {
         // Aliasing alone rules out most candidates, and is known without their grids' rounding.
         let might_do = |design: Design| {
-            let (error, axes) = (design.tabulated_error(), request.modes.len() as f64);
+            let error = design.tabulated_error();
+            let axes = request.modes.len() as f64;
             request.tolerance
                 >= if contract.any_mode { axes * error.worst } else { axes.sqrt() * error.typical }
         };

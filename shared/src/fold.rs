@@ -167,7 +167,8 @@ impl Fold {
 #[inline(always)]
 pub fn remainder(x: f64, period: f64) -> f64 {
     let split = |bits: u64| (bits & ((1 << 52) - 1) | 1 << 52, (bits >> 52 & 0x7ff) as u32);
-    let ((mut rest, high), (divisor, low)) = (split(x.to_bits()), split(period.to_bits()));
+    let (mut rest, high) = split(x.to_bits());
+    let (divisor, low) = split(period.to_bits());
     let mut places = high.saturating_sub(low);
     loop {
         // A mantissa leaves eleven bits of a word free.

@@ -35,11 +35,13 @@ impl Angle {
     /// The angle of any finite number of radians, to within 2⁻¹¹⁸ turns.
     pub fn from_radians(radians: f64) -> Self {
         let bits = radians.abs().to_bits();
-        let (biased, fraction) = ((bits >> 52) as i32, bits & ((1 << 52) - 1));
+        let biased = (bits >> 52) as i32;
+        let fraction = bits & ((1 << 52) - 1);
         let mantissa = u128::from(if biased == 0 { fraction } else { fraction | 1 << 52 });
         let exponent = biased.max(1) - 1075;
         let term = |(index, &digits): (usize, &u64)| {
-            let (product, shift) = (mantissa * u128::from(digits), exponent + 64 - 64 * index as i32);
+            let product = mantissa * u128::from(digits);
+            let shift = exponent + 64 - 64 * index as i32;
             match shift {
                 0.. => product.checked_shl(shift.unsigned_abs()).unwrap_or(0),
                 _ => product.checked_shr(shift.unsigned_abs()).unwrap_or(0),

@@ -40,7 +40,8 @@ impl DirectSum {
         assert_eq!(values.len(), self.points().len());
         let mut modes = vec![Complex64::ZERO; self.shape.iter().product()];
         // Sums of √M sums of √M terms keep the rounding near one unit.
-        let (block, mut part) = (values.len().isqrt().max(16), modes.clone());
+        let block = values.len().isqrt().max(16);
+        let mut part = modes.clone();
         for (index, (point, value)) in self.points().zip(values).enumerate() {
             let (rows, columns) = self.waves(point);
             for (row, wave) in part.chunks_mut(columns.len()).zip(rows) {
@@ -100,7 +101,8 @@ impl DirectSum {
 
     /// Products of a coarse and a fine wave, so only 2√N sines are taken.
     fn axis_waves(&self, x: Angle, modes: usize) -> Vec<Complex64> {
-        let (step, lowest) = (modes.isqrt(), -((modes / 2) as i64));
+        let step = modes.isqrt();
+        let lowest = -((modes / 2) as i64);
         let coarse: Vec<_> = (0..modes).step_by(step).map(|k| (x * (lowest + k as i64)).wave()).collect();
         let fine: Vec<_> = (0..step).map(|k| (x * k as i64).wave()).collect();
         let mut waves = outer(&coarse, &fine);

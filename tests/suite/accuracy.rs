@@ -30,7 +30,8 @@ fn sweep<T: Float>() {
             ratios.extend(own.map(|&tolerance| problem.check(tolerance)));
         }
         ratios.sort_by(f64::total_cmp);
-        let (median, worst) = (ratios[ratios.len() / 2], ratios[ratios.len() - 1]);
+        let median = ratios[ratios.len() / 2];
+        let worst = ratios[ratios.len() - 1];
         println!("{}D {}: error over tolerance: median {median:.2}, worst {worst:.2}", shape.len(), T::NAME);
     }
 }

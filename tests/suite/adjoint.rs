@@ -23,8 +23,8 @@ fn type1_is_the_adjoint_of_type2<T: Float>() {
             }
             let mut plan = case.plan(case.builder::<T>(1e-2).upsampling(2.0));
             let (values, modes) = (noise::<T>(case.lengths().0, 3), noise::<T>(case.lengths().1, 4));
-            let (forward, backward) =
-                (type2(&mut plan, &modes, values.len()), type1(&mut plan, &values, modes.len()));
+            let forward = type2(&mut plan, &modes, values.len());
+            let backward = type1(&mut plan, &values, modes.len());
             let gap = (dot(&values, &forward) - dot(&backward, &modes)).norm();
             // The size of either product for random data; against the norms' product any bound is too easy.
             let typical = norm(&widen(&forward));
@@ -46,7 +46,8 @@ fn whole_outputs_agree_with_a_finer_cpu_plan<T: Float>() {
             let case = Case::new(shape, points, layout);
             let mut plan = case.plan(case.builder::<T>(tolerance));
             let mut finer = case.plan(case.builder::<f64>(tolerance / 100.0).device(&Device::cpu()));
-            let (values, modes) = (noise::<T>(points, 5), noise::<T>(case.modes(), 6));
+            let values = noise::<T>(points, 5);
+            let modes = noise::<T>(case.modes(), 6);
             let pairs = [
                 (type1(&mut plan, &values, modes.len()), type1(&mut finer, &widen(&values), modes.len())),
                 (type2(&mut plan, &modes, points), type2(&mut finer, &widen(&modes), points)),

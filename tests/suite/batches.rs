@@ -47,7 +47,8 @@ fn chunks_of_any_size<T: Float>() {
 /// More vectors than a GPU launch has blocks along y or z.
 #[test]
 fn a_batch_of_seventy_thousand_is_right_to_the_last_element() {
-    let (batch, case) = (scaled(70_000, 70), Case::new(&[6], 5, Layout::Uniform));
+    let batch = scaled(70_000, 70);
+    let case = Case::new(&[6], 5, Layout::Uniform);
     let problem = Problem::<f64>::with_batch(case.clone(), batch);
     let mut plan = case.plan(case.builder(1e-9).max_batch(batch));
     let outputs = problem.run(&mut plan);
@@ -73,7 +74,9 @@ fn a_memory_limit_is_kept_or_refused() {
 
 #[test]
 fn allocated_results_have_the_batch_of_the_input() {
-    let (x, s, device) = ([0.5, -1.0, 2.0], [3.0, 0.25], device());
+    let x = [0.5, -1.0, 2.0];
+    let s = [3.0, 0.25];
+    let device = device();
     let mut plan = Plan::<f64>::builder(&[4]).deterministic(true).device(&device).build(&[&x]).unwrap();
     let (values, modes) = (noise::<f64>(6, 1), noise::<f64>(8, 2));
     assert_eq!(plan.type1_vec(&values).unwrap(), type1(&mut plan, &values, 8));
@@ -82,7 +85,8 @@ fn allocated_results_have_the_batch_of_the_input() {
 
     let mut type3 = Type3Plan::<f64>::builder(1).device(&device).build(&[&x], &[&s]).unwrap();
     let first = |len| (0..len).map(|index| Complex64::from(f64::from(index == 0))).collect::<Vec<_>>();
-    let (forward, adjoint) = (type3.forward_vec(&first(3)).unwrap(), type3.adjoint_vec(&first(2)).unwrap());
+    let forward = type3.forward_vec(&first(3)).unwrap();
+    let adjoint = type3.adjoint_vec(&first(2)).unwrap();
     assert_close(&forward, &s.map(|s| Complex64::cis(s * x[0])), 1e-6, "forward");
     assert_close(&adjoint, &x.map(|x| Complex64::cis(-s[0] * x)), 1e-6, "adjoint");
 }

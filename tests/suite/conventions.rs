@@ -42,7 +42,8 @@ fn signs_and_orders<T: Float>() {
 fn every_form_of_coordinates<T: Float>() {
     fn check<T: Float, C: Float>(shape: &[usize]) {
         let problem = Problem::<T>::new(Case::new(shape, 200, Layout::Uniform).rounded::<C>());
-        let (device, axes) = (device(), problem.case.axes_as::<C>());
+        let device = device();
+        let axes = problem.case.axes_as::<C>();
         let interleaved: Vec<C> = (0..200).flat_map(|j| axes.iter().map(move |axis| axis[j])).collect();
         let axis_buffers: Vec<_> = axes.iter().map(|axis| device.upload(axis).unwrap()).collect();
         let one_buffer = device.upload(&interleaved).unwrap();
@@ -64,7 +65,8 @@ fn every_form_of_coordinates<T: Float>() {
 
 fn buffers<T: Float>() {
     let problem = Problem::<T>::with_batch(Case::new(&[14, 17], 300, Layout::Uniform), 3);
-    let (device, lengths) = (device(), [problem.modes.len(), problem.values.len()]);
+    let device = device();
+    let lengths = [problem.modes.len(), problem.values.len()];
     let mut plan = problem.case.plan(problem.case.builder::<T>(1e-5).device(&device).max_batch(2));
     let (values, modes) = (device.upload(&problem.values).unwrap(), device.upload(&problem.modes).unwrap());
     let fresh = || lengths.map(|len| device.upload(&poison::<T>(len)).unwrap());
@@ -101,7 +103,8 @@ fn one_call_functions<T: Float>() {
 #[test]
 fn a_plan_owns_its_points_and_reports_what_was_estimated() {
     let problem = Problem::<f32>::new(Case::new(&[14, 17], 300, Layout::Uniform));
-    let (device, builder) = (device(), problem.case.builder::<f32>(1e-4));
+    let device = device();
+    let builder = problem.case.builder::<f32>(1e-4);
     let mut axes: Vec<_> = problem.case.axes.iter().map(|axis| device.upload(axis).unwrap()).collect();
     let mut plan = builder.clone().device(&device).build(Points::from_axes(&axes)).unwrap();
     axes.iter_mut().for_each(|axis| axis.copy_from(&[f64::NAN; 300]).unwrap());

@@ -18,7 +18,8 @@ fn modes_at<'a>(shape: &[usize], points: impl Into<Points<'a>>) -> Vec<Complex<f
 fn points() {
     let axes = Case::new(&[6, 5], 40, Layout::Uniform).axes;
     let (x, y) = (&axes[0], &axes[1]);
-    let (expected, pairs) = (modes_at(&[6, 5], &[x, y]), Vec::from_iter((0..40).map(|j| [x[j], y[j]])));
+    let expected = modes_at(&[6, 5], &[x, y]);
+    let pairs = Vec::from_iter((0..40).map(|j| [x[j], y[j]]));
     let buffers = Vec::from_iter(axes.iter().map(|axis| device().upload(axis).unwrap()));
     let forms: [Points; 7] = [
         (&pairs).into(),
@@ -31,7 +32,8 @@ fn points() {
     ];
     assert!(forms.iter().all(|points| modes_at(&[6, 5], points) == expected));
 
-    let (boxed, shared) = (Box::<[f64]>::from(&x[..]), Arc::<[f64]>::from(&x[..]));
+    let boxed = Box::<[f64]>::from(&x[..]);
+    let shared = Arc::<[f64]>::from(&x[..]);
     let forms: [Points; 5] =
         [x.into(), x[..].into(), (&boxed).into(), (&shared).into(), (&buffers[0]).into()];
     assert!(forms.iter().all(|points| modes_at(&[9], points) == modes_at(&[9], &[x])));
@@ -51,7 +53,8 @@ fn arrays() {
     plan.type1(&Box::<[_]>::from(&values[..]), &mut modes).unwrap();
     assert_eq!(*modes, expected);
 
-    let (parts, mut output) = (Vec::from_iter(values.iter().flat_map(|z| [z.re, z.im])), [0.0; 18]);
+    let parts = Vec::from_iter(values.iter().flat_map(|z| [z.re, z.im]));
+    let mut output = [0.0; 18];
     let mut view = ViewMut::from(&mut output).into_complex().unwrap();
     for _ in 0..2 {
         plan.type1(View::from(&parts).into_complex().unwrap(), &mut view).unwrap();
@@ -64,7 +67,8 @@ fn arrays() {
 
 #[test]
 fn operators_describe_themselves_briefly() {
-    let (x, settings) = (vec![0.5; 10_000], settings(&[32]));
+    let x = vec![0.5; 10_000];
+    let settings = settings(&[32]);
     let solver = LeastSquares::builder(&settings).weights(&x);
     assert!(format!("{:?} {solver:?}", Points::from(&x)).len() < 2000);
 

@@ -22,7 +22,8 @@ fn values() -> Array2<Complex64> {
 
 #[test]
 fn results_have_shapes_and_the_numbers_of_slices() {
-    let (points, values) = (points(), values());
+    let points = points();
+    let values = values();
     let mut plain = settings().build(Points::interleaved(points.as_slice().unwrap(), 2)).unwrap();
     let expected =
         Array3::from_shape_vec((3, 6, 5), plain.type1_vec(values.as_slice().unwrap()).unwrap()).unwrap();
@@ -32,12 +33,13 @@ fn results_have_shapes_and_the_numbers_of_slices() {
     for points in
         [Points::from(&points), (&by_columns).into(), (&spokes).into(), (&[&columns[0], &columns[1]]).into()]
     {
-        let (mut plan, mut modes) = (settings().build(points).unwrap(), Array3::default((3, 6, 5)));
+        let mut plan = settings().build(points).unwrap();
+        let mut modes = Array3::default((3, 6, 5));
         plan.type1(&values, &mut modes).unwrap();
         assert_eq!(modes, expected);
     }
-    let (by_columns, spokes) =
-        (Array2::from_shape_fn((3, 40).f(), |at| values[at]), values.to_shape((3, 8, 5)).unwrap());
+    let by_columns = Array2::from_shape_fn((3, 40).f(), |at| values[at]);
+    let spokes = values.to_shape((3, 8, 5)).unwrap();
     assert_eq!(plain.type1_array(&by_columns).unwrap(), expected.view().into_dyn());
     assert_eq!(plain.type1_array(&spokes).unwrap(), expected.view().into_dyn());
 
@@ -56,9 +58,10 @@ fn results_have_shapes_and_the_numbers_of_slices() {
 
 #[test]
 fn transposed_arrays_are_refused() {
-    let (points, values) = (points(), values());
-    let (mut plan, mut solver) =
-        (settings().build(&points).unwrap(), LeastSquares::builder(&settings()).build(&points).unwrap());
+    let points = points();
+    let values = values();
+    let mut plan = settings().build(&points).unwrap();
+    let mut solver = LeastSquares::builder(&settings()).build(&points).unwrap();
     let (mut modes, mut swapped) = (Array3::default((3, 6, 5)), Array3::default((3, 5, 6)));
     let in_columns = values.t().as_standard_layout().into_owned();
     let refusals = [

@@ -85,7 +85,9 @@ fn a_fork_can_use_drop_and_make_cpu_plans() {
 #[test]
 fn a_fork_works_while_another_thread_plans_and_executes() {
     alone(|| {
-        let (problem, devices, stop) = (problem(), cpus(), AtomicBool::new(false));
+        let problem = problem();
+        let devices = cpus();
+        let stop = AtomicBool::new(false);
         let work = |round: i32| {
             for device in &devices {
                 // New tolerances keep whatever the planner caches in use.
@@ -113,7 +115,8 @@ fn host_memory_stays_flat() {
     }
     alone(|| {
         let cases = [200, 200, 30, 0, 450].map(|points| Case::new(&[20, 15], points, Layout::Uniform));
-        let (builder, modes) = (cases[0].builder::<f32>(1e-4), noise::<f32>(300, 1));
+        let builder = cases[0].builder::<f32>(1e-4);
+        let modes = noise::<f32>(300, 1);
         let mut plan = cases[0].plan(builder.clone());
         let changes = growth(scaled(10_000, 50), |call| {
             cases[call % 5].with_points(|points| plan.set_points(points)).unwrap();
@@ -129,7 +132,8 @@ fn host_memory_stays_flat() {
 #[test]
 fn cpu_plans_in_a_rayon_loop_start_no_threads() {
     alone(|| {
-        let (problem, threads) = (problem(), || fs::read_dir("/proc/self/task").unwrap().count());
+        let problem = problem();
+        let threads = || fs::read_dir("/proc/self/task").unwrap().count();
         let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
         let before = threads();
         let after = |_| {
@@ -144,11 +148,13 @@ fn cpu_plans_in_a_rayon_loop_start_no_threads() {
 #[test]
 fn a_limit_on_addresses_gives_an_error_that_adds_up() {
     alone(|| {
-        let (x, values) = ([0.5f32; 10], noise::<f32>(10, 1));
+        let x = [0.5f32; 10];
+        let values = noise::<f32>(10, 1);
         let run = |modes: &mut [_]| {
             Plan::builder(&[2, 300_000]).device(&Device::cpu()).build(&[&x, &x])?.type1(&values, modes)
         };
-        let (mut modes, mut refusals) = (poison(600_000), 0);
+        let mut modes = poison(600_000);
+        let mut refusals = 0;
         problem().check_with(1e-4, |builder| builder.device(&Device::cpu()));
         for spare in (0..scaled(12, 3)).map(|step| (step * 16 + 8) << 20) {
             rustnufft::release_memory().unwrap();
@@ -175,7 +181,8 @@ fn a_limit_on_addresses_gives_an_error_that_adds_up() {
 #[test]
 fn memory_that_is_kept_for_reuse_is_released() {
     alone(|| {
-        let (problem, device) = (problem(), Device::cpu_with_threads(1).unwrap());
+        let problem = problem();
+        let device = Device::cpu_with_threads(1).unwrap();
         let use_plan = || drop(plan_on(&device, &problem, 1e-4));
         use_plan();
         rustnufft::release_memory().unwrap();

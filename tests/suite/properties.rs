@@ -96,7 +96,8 @@ pub fn number(usual: std::ops::Range<f64>) -> impl Strategy<Value = f64> {
 fn no_input_panics<T: Float>() {
     let settings = (number(1e-7..1.0), number(1.2..3.1), size(), 0..1usize << 26);
     let inputs = (vec(size(), 0..5), settings, vec(number(-9.0..9.0), 0..7), 0..3usize);
-    let (cases, plain) = (scaled(2000, 60), std::cell::Cell::new(0));
+    let cases = scaled(2000, 60);
+    let plain = std::cell::Cell::new(0);
     for_all(cases, inputs, |(shape, (tolerance, upsampling, max_batch, memory), x, batch)| {
         let builder =
             Plan::<T>::builder(&shape).device(&device()).tolerance(tolerance).upsampling(upsampling);

@@ -28,8 +28,8 @@ impl<T: Float> Data<T> {
         let lengths: [usize; 2] = case.lengths().into();
         let inputs = [0, 1].map(|side| noise::<T>(batch * lengths[side], 5 + side as u64));
         let exact = [0, 1].map(|side| {
-            let (sum, all) =
-                ([Case::exact_type1, Case::exact_type2][side], Vec::from_iter(0..lengths[1 - side]));
+            let sum = [Case::exact_type1, Case::exact_type2][side];
+            let all = Vec::from_iter(0..lengths[1 - side]);
             [false, true].map(|is_real| {
                 widen(&held(is_real, &inputs[side]))
                     .chunks(lengths[side])
@@ -49,7 +49,8 @@ impl<T: Float> Data<T> {
     /// Each type is within the tolerance of what it returns, and the other's adjoint to within rounding.
     #[track_caller]
     fn check(&self, plan: &mut Plan<T>, sides: Sides, tolerance: f64) {
-        let (outputs, what) = (self.run(plan, sides), format!("real sides {sides:?}, {}", plan.info()));
+        let outputs = self.run(plan, sides);
+        let what = format!("real sides {sides:?}, {}", plan.info());
         let products = [0, 1].map(|side| {
             let exact = held(sides[1 - side], &self.exact[side][usize::from(sides[side])]);
             assert_close(&outputs[side], &exact, tolerance, &format!("type {}, {what}", side + 1));
@@ -80,10 +81,8 @@ fn cases() -> Vec<Case> {
     ];
     let vary = |(index, shape): (usize, &[usize])| {
         let modes = shape.iter().product::<usize>();
-        let (case, points) = (
-            Case::new(shape, if modes > 1000 { 40 } else { 200 }, Layout::Uniform),
-            if modes > 1000 { 40 } else { 200 },
-        );
+        let case = Case::new(shape, if modes > 1000 { 40 } else { 200 }, Layout::Uniform);
+        let points = if modes > 1000 { 40 } else { 200 };
         Case {
             sign: [Sign::Positive, Sign::Negative][index % 2],
             order: [ModeOrder::Centered, ModeOrder::Fft][index / 2 % 2],
@@ -170,8 +169,8 @@ fn half_spectra<T: Float>() {
         [&[1], &[64], &[65], &[scaled(50_000, 12_000)], &[14, 10], &[40, 1], &[6, 5, 9], &[7, 6, 2]];
     for (index, shape) in shapes.into_iter().enumerate() {
         let order = [ModeOrder::Centered, ModeOrder::Fft][index % 2];
-        let (case, stored) =
-            (Case { order, ..Case::new(shape, 60, Layout::Uniform) }, shape[shape.len() - 1] / 2 + 1);
+        let case = Case { order, ..Case::new(shape, 60, Layout::Uniform) };
+        let stored = shape[shape.len() - 1] / 2 + 1;
         // An odd axis has every frequency that is stored.
         let mut odd = case.clone();
         odd.shape[shape.len() - 1] = 2 * stored - 1;
@@ -194,8 +193,8 @@ fn half_spectra<T: Float>() {
         let data =
             Data { inputs, exact: [0, 1].map(|side| [exact[0][side].clone(), exact[1][side].clone()]) };
         let builder = case.builder::<T>(1e-5).half_spectrum();
-        let (mut general, mut real) =
-            (case.plan(builder.clone()), case.plan(promise_real(builder, REAL_VALUES)));
+        let mut general = case.plan(builder.clone());
+        let mut real = case.plan(promise_real(builder, REAL_VALUES));
         FORMS.into_iter().chain([[false; 2]]).for_each(|sides| data.check(&mut general, sides, 2e-5));
         data.check(&mut real, REAL_VALUES, 2e-5);
     }
@@ -222,10 +221,8 @@ fn the_same_bits_in_any_chunks<T: Float>() {
 
 fn a_spreader_gives_the_real_parts<T: Float>() {
     for grid in [&[38][..], &[37], &[12, 21], &[7, 20], &[10, 6, 11]] {
-        let (case, cells) = (
-            Case { sets: vec![30, 40], ..Case::new(grid, 70, Layout::Uniform) },
-            grid.iter().product::<usize>(),
-        );
+        let case = Case { sets: vec![30, 40], ..Case::new(grid, 70, Layout::Uniform) };
+        let cells = grid.iter().product::<usize>();
         let builder = Spreader::<T>::builder(grid).device(&device()).tolerance(1e-4).max_batch(2);
         let (mut complex, mut real) = case.with_points(|points| {
             (builder.build(&points).unwrap(), builder.clone().real_values().build(&points).unwrap())
@@ -234,8 +231,10 @@ fn a_spreader_gives_the_real_parts<T: Float>() {
         complex.set_point_weights(Weights::real(&weights)).unwrap();
         real.set_point_weights(Weights::real(&weights)).unwrap();
 
-        let (values, grids) = (noise::<T>(3 * 70, 1), noise::<T>(3 * 2 * cells, 2));
-        let (mut spread, mut interpolated) = (poison::<T>(grids.len()), poison::<T>(values.len()));
+        let values = noise::<T>(3 * 70, 1);
+        let grids = noise::<T>(3 * 2 * cells, 2);
+        let mut spread = poison::<T>(grids.len());
+        let mut interpolated = poison::<T>(values.len());
         let (mut real_spread, mut real_interpolated) = (real_parts(&spread), real_parts(&interpolated));
         complex.spread(&values, &mut spread).unwrap();
         complex.interpolate(&grids, &mut interpolated).unwrap();
@@ -266,7 +265,8 @@ fn the_grids_take_half_the_memory() {
 
 #[test]
 fn typed_plans_take_buffers_and_refuse_complex_weights() -> rustnufft::Result<()> {
-    let (device, x) = (device(), [0.3, -2.0]);
+    let device = device();
+    let x = [0.3, -2.0];
     let builder = Plan::<f64>::builder(&[4]).device(&device).tolerance(1e-10);
     let mut both = builder.clone().real_modes().real_values().build(&[&x])?;
     let mut modes = device.zeros::<f64>(4)?;

@@ -55,7 +55,8 @@ fn a_batch_against_single_calls<T: Float>() {
     let small = tolerances.flat_map(|tolerance| tiny.clone().map(|case| (case, tolerance, 11)));
     let large = cases().map(|case| (case, 1e-5, scaled(25, 3)));
     for (case, tolerance, batch) in small.chain(large) {
-        let (builder, [values, modes]) = (builder(&case).tolerance(tolerance), inputs::<T>(&case, batch));
+        let builder = builder(&case).tolerance(tolerance);
+        let [values, modes] = inputs::<T>(&case, batch);
         let mut single = case.plan(builder.clone());
         let mut one_by_one = Vec::new();
         one_by_one
@@ -135,7 +136,8 @@ fn plans_work_inside_the_caller_s_rayon_loop() {
 
 #[test]
 fn plans_move_between_threads_that_share_a_device() {
-    let (problem, device) = (Problem::<f64>::new(Case::new(&[20, 15], 300, Layout::Uniform)), device());
+    let problem = Problem::<f64>::new(Case::new(&[20, 15], 300, Layout::Uniform));
+    let device = device();
     let build = || problem.case.plan(problem.case.builder(1e-8).device(&device));
     thread::scope(|scope| {
         for mut plan in [(); 4].map(|()| scope.spawn(build).join().unwrap()) {

@@ -14,8 +14,8 @@ const TOLERANCE: f64 = 1e-4;
 
 fn weighted(shape: &[usize], seed: u64) -> Case {
     let case = Case::seeded(shape, scaled(5000, 300), Layout::Uniform, seed);
-    let (point_weights, mode_weights) =
-        (Multipliers::random(case.points(), true, 1), Multipliers::random(2 * case.modes(), true, 2));
+    let point_weights = Multipliers::random(case.points(), true, 1);
+    let mode_weights = Multipliers::random(2 * case.modes(), true, 2);
     Case { point_weights, mode_weights, ..case }
 }
 

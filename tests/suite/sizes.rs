@@ -60,7 +60,8 @@ fn nothing_to_do<T: Float>() {
     let none: [Complex<T>; 0] = [];
     for shape in [&[300][..], &[20, 15], &[7, 6, 8]] {
         let some = Problem::<T>::new(Case::new(shape, 200, Layout::Uniform));
-        let (empty, modes) = (Case::new(shape, 0, Layout::Uniform), some.modes.len());
+        let empty = Case::new(shape, 0, Layout::Uniform);
+        let modes = some.modes.len();
         let mut plan = empty.plan(empty.builder::<T>(1e-4));
         for _ in 0..2 {
             assert_eq!(widen(&type1(&mut plan, &none, 2 * modes)), vec![Complex64::ZERO; 2 * modes]);

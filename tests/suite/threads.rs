@@ -65,7 +65,8 @@ fn rayon_threads_may_each_borrow_a_plan() {
 fn the_global_pool_is_the_one_that_the_program_built() {
     alone(|| {
         ThreadPoolBuilder::new().num_threads(3).build_global().unwrap();
-        let (problem, before) = (problem(), count_threads());
+        let problem = problem();
+        let before = count_threads();
         problem.check_plan(&mut plan_on(&Device::cpu(), &problem), TOLERANCE);
         assert_eq!(count_threads(), before);
         assert!(Device::cpu().description().ends_with(" 3 threads"));
@@ -76,8 +77,10 @@ fn the_global_pool_is_the_one_that_the_program_built() {
 fn a_device_runs_in_the_pool_that_it_is_given() {
     alone(|| {
         let pool = Arc::new(ThreadPoolBuilder::new().num_threads(5).build().unwrap());
-        let (problem, device) = (problem(), Device::cpu_in_pool(pool.clone()));
-        let (before, mut plan) = (count_threads(), plan_on(&device, &problem));
+        let problem = problem();
+        let device = Device::cpu_in_pool(pool.clone());
+        let before = count_threads();
+        let mut plan = plan_on(&device, &problem);
         problem.check_plan(&mut plan, TOLERANCE);
         pool.install(|| problem.check_plan(&mut plan, TOLERANCE));
         assert_eq!(count_threads(), before);
@@ -106,8 +109,8 @@ fn results_do_not_depend_on_the_caller_s_floating_point_mode() {
     alone(|| {
         let problem = problem();
         let values: Vec<_> = problem.values.iter().map(|value| value * 2e-35).collect();
-        let (builder, mut modes) =
-            (Plan::<f32>::builder(&[128, 128]).device(&Device::cpu()), poison(128 * 128));
+        let builder = Plan::<f32>::builder(&[128, 128]).device(&Device::cpu());
+        let mut modes = poison(128 * 128);
         set_mode(FLUSHING);
         let outcome = builder
             .build(rustnufft::Points::from_axes(&problem.case.axes))

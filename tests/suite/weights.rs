@@ -54,7 +54,8 @@ fn maps_with_any_chunking<T: Float>() {
 
 fn weights_from_buffers<T: Float>() {
     let problem = Problem::<T>::new(weighted(&[25, 22], Some(false), Some(true), 2));
-    let (case, device) = (&problem.case, device());
+    let case = &problem.case;
+    let device = device();
     let mut plan = case.with_points(|points| case.builder::<T>(1e-5).device(&device).build(points)).unwrap();
     // The buffers are gone before the transform: the plan keeps copies.
     case.point_weights.hand_over(|weights| {
@@ -74,14 +75,17 @@ fn weights_from_buffers<T: Float>() {
 
 fn bad_weights_change_nothing<T: Float>() {
     let problem = Problem::<T>::new(weighted(&[25, 22], Some(true), Some(false), 2));
-    let (case, mut plan) = (&problem.case, problem.case.plan(problem.case.builder(1e-5)));
+    let case = &problem.case;
+    let mut plan = problem.case.plan(problem.case.builder(1e-5));
     let flawed = |len: usize| {
-        let (mut real, mut complex) = (vec![T::narrow(1.0); len], noise::<T>(len, 1));
+        let mut real = vec![T::narrow(1.0); len];
+        let mut complex = noise::<T>(len, 1);
         (real[17], real[len - 1], complex[17].im) =
             (T::narrow(f64::NAN), T::narrow(f64::NAN), T::narrow(f64::INFINITY));
         (real, complex)
     };
-    let (on_points, on_modes) = (flawed(case.points()), flawed(3 * case.modes()));
+    let on_points = flawed(case.points());
+    let on_modes = flawed(3 * case.modes());
     for refusal in [
         plan.set_point_weights(Weights::real(&on_points.0)),
         plan.set_point_weights(Weights::complex(&on_points.1)),

@@ -123,7 +123,8 @@ fn equal_values_at_a_repeated_point<T: Float>() {
         let mut worst = 0f64;
         for (seed, &copies) in (1..).zip(scaled(&[100, 1000, 5000, 40_000, most / 10, most][..], &[1500])) {
             // The copies take turns with other points, whose values are zero.
-            let (few, period) = (Case::seeded(shape, 2, Layout::Uniform, seed), 1 + seed as usize % 2);
+            let few = Case::seeded(shape, 2, Layout::Uniform, seed);
+            let period = 1 + seed as usize % 2;
             let axes = few.axes.iter().map(|axis| axis[..period].repeat(copies)).collect();
             let many = Case::at("a repeated point", shape, axes);
             let value = narrow::<T>(&[Complex64::from_polar(1.0, PI / 7.0 * (seed - 1) as f64)])[0];

@@ -116,7 +116,7 @@ impl<T: Real + Coordinate, V: Number<T>, M: Number<T>> Program<T, V, M> {
 
 impl<T: Real + Coordinate, V: Number<T>, M: Number<T>> Caller for Program<T, V, M> {
     unsafe fn call(&mut self, step: Step, settings: &Settings, arrays: &[Array; 3]) -> Result<Output> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
         let (points, targets, input) =
             unsafe { (arrays[0].host_slice::<T>(), arrays[1].host_slice::<T>(), arrays[2].host_slice()) };
         let transform = Transform {

@@ -88,7 +88,7 @@ pub trait Job {
 }
 
 pub unsafe fn plan(device: &Device, settings: &Settings, axes: &[Array]) -> Result<Box<dyn Job>> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
     unsafe {
         match (settings.kind, settings.double) {
             (3, true) => Type3::<f64>::boxed(device, settings, axes),
@@ -122,7 +122,7 @@ impl<T: Real + Coordinate, V: Number<T>, M: Number<T>> Uniform<T, V, M> {
     ) -> Result<Box<dyn Job>> {
         let builder =
             configured!(Plan::<T>::builder(&settings.modes[..settings.dimensions]), device, settings);
-        // SAFETY: the caller's promise.
+        // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
         let plan = sides(builder).build(unsafe { points::<T>(axes) })?;
         Ok(Box::new(Self { plan, is_type1: settings.kind == 1 }))
     }
@@ -130,13 +130,13 @@ impl<T: Real + Coordinate, V: Number<T>, M: Number<T>> Uniform<T, V, M> {
 
 impl<T: Real + Coordinate, V: Number<T>, M: Number<T>> Job for Uniform<T, V, M> {
     unsafe fn set_points(&mut self, axes: &[Array]) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
         self.plan.set_points(unsafe { points::<T>(axes) })
     }
 
     unsafe fn execute(&mut self, input: &Array, output: &Array, stages: Option<&mut [f64; 2]>) -> Result<()> {
         let is_type1 = self.is_type1;
-        // SAFETY: the caller's promise.
+        // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
         let run = |plan: &mut Plan<T, V, M>| unsafe {
             if is_type1 {
                 plan.type1(input.view(), output.view_mut())
@@ -162,7 +162,7 @@ impl<T: Real + Coordinate> Type3<T> {
     unsafe fn boxed(device: &Device, settings: &Settings, axes: &[Array]) -> Result<Box<dyn Job>> {
         let builder = configured!(Type3Plan::<T>::builder(settings.dimensions), device, settings);
         let (sources, targets) = axes.split_at(settings.dimensions);
-        // SAFETY: the caller's promise.
+        // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
         Ok(Box::new(Self(unsafe { builder.build(points::<T>(sources), points::<T>(targets)) }?)))
     }
 }
@@ -170,7 +170,7 @@ impl<T: Real + Coordinate> Type3<T> {
 impl<T: Real + Coordinate> Job for Type3<T> {
     unsafe fn set_points(&mut self, axes: &[Array]) -> Result<()> {
         let (sources, targets) = axes.split_at(axes.len() / 2);
-        // SAFETY: the caller's promise.
+        // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
         unsafe { self.0.set_points(points::<T>(sources), points::<T>(targets)) }
     }
 
@@ -178,7 +178,7 @@ impl<T: Real + Coordinate> Job for Type3<T> {
         if let Some(stages) = stages {
             *stages = [f64::NAN; 2];
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
         unsafe { self.0.forward(input.view(), output.view_mut()) }
     }
 

@@ -51,13 +51,13 @@ pub unsafe extern "C" fn board_plan(
     axes: *const Array,
 ) -> Option<Box<Box<dyn Job>>> {
     let count = settings.dimensions * if settings.kind == 3 { 2 } else { 1 };
-    // SAFETY: the caller's promise.
+    // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
     reported(unsafe { job::plan(device, settings, slice::from_raw_parts(axes, count)) }).map(Box::new)
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn board_set_points(job: &mut Box<dyn Job>, axes: *const Array, count: usize) -> bool {
-    // SAFETY: the caller's promise.
+    // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
     reported(unsafe { job.set_points(slice::from_raw_parts(axes, count)) }).is_some()
 }
 
@@ -69,7 +69,7 @@ pub unsafe extern "C" fn board_execute(
     output: &Array,
     stages: Option<&mut [f64; 2]>,
 ) -> bool {
-    // SAFETY: the caller's promise.
+    // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
     reported(unsafe { job.execute(input, output, stages) }).is_some()
 }
 
@@ -100,7 +100,7 @@ pub unsafe extern "C" fn board_call(
     settings: &Settings,
     arrays: &[Array; 3],
 ) -> Option<Box<Output>> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the board passes only live arrays, of their stated lengths and of the plan's precision and device.
     reported(unsafe { caller.call(step, settings, arrays) }).map(Box::new)
 }
 

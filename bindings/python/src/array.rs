@@ -109,8 +109,8 @@ impl<'a> Array<'a> {
 
     /// Its floats, as words that have their bits.
     pub fn words(&self) -> Result<View<'a, f32>> {
-        let (start, len) =
-            (ptr::with_exposed_provenance::<f32>(self.address), self.bytes() / size_of::<f32>());
+        let start = ptr::with_exposed_provenance::<f32>(self.address);
+        let len = self.bytes() / size_of::<f32>();
         // SAFETY: the promise of `new`'s caller, and the address is checked.
         Ok(match self.gpu {
             _ if len == 0 => View::from(&[]),
@@ -177,7 +177,8 @@ impl<'a> Output<'a> {
 
     /// For an output that the caller may have given.
     pub fn ensure_apart_from<'b>(&self, inputs: impl IntoIterator<Item = Array<'b>>) -> Result<()> {
-        let (own, end) = (&self.0, |array: &Array| array.address + array.bytes());
+        let own = &self.0;
+        let end = |array: &Array| array.address + array.bytes();
         match inputs.into_iter().any(|input| input.address.max(own.address) < end(&input).min(end(own))) {
             true => Err(Error::invalid("out overlaps an input: give it memory of its own")),
             false => Ok(()),

@@ -47,8 +47,8 @@ pub struct Handle {
 impl Handle {
     fn new(settings: Settings, operator: Box<dyn Operator>, queue: Queue) -> Result<Self> {
         queue.finish()?;
-        let (placed, (spares, changes, version)) =
-            (Mutex::new(Placed { operator, queue }), Default::default());
+        let placed = Mutex::new(Placed { operator, queue });
+        let (spares, changes, version) = Default::default();
         Ok(Self { settings, placed, spares, changes, version, process: process::id().into() })
     }
 

@@ -89,7 +89,8 @@ impl Job<'_> {
 /// A small real array, on the host.
 fn numbers(device: &Device, array: Array) -> Result<Vec<f64>> {
     fn download<T: Precision + Into<f64>>(device: &Device, array: Array) -> Result<Vec<f64>> {
-        let (view, mut copy) = (array.view::<T>()?, vec![T::default(); array.len()]);
+        let view = array.view::<T>()?;
+        let mut copy = vec![T::default(); array.len()];
         match view.as_slice() {
             Some(slice) => copy.copy_from_slice(slice),
             None => device.copy(view, &mut copy)?,
@@ -197,9 +198,11 @@ pub fn inverse(
     results: (Output, Output),
     hooks: Hooks,
 ) -> PyResult<Option<String>> {
-    let ((settings, stream), (task, of_values, max_iterations, residual)) = (placement, request);
-    let ((data, prior, start, damping, extra), (output, status), (callback, ranks)) =
-        (arrays, results, hooks);
+    let (settings, stream) = placement;
+    let (task, of_values, max_iterations, residual) = request;
+    let (data, prior, start, damping, extra) = arrays;
+    let (output, status) = results;
+    let (callback, ranks) = hooks;
     let ranks = ranks.map(|(scratch, greatest, sum)| Ranks { scratch, greatest, sum });
     let limits = Limits { max_iterations, residual };
     let mut job =

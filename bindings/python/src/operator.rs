@@ -189,8 +189,8 @@ impl<T: Precision> Operator for Plan<T> {
     }
 
     fn set_weights(&mut self, of_modes: bool, weights: Option<Array>) -> Result<()> {
-        let (items, weights) =
-            (Array::items(weights, Plan::info(self).modes.len()), Array::weights(weights)?);
+        let items = Array::items(weights, Plan::info(self).modes.len());
+        let weights = Array::weights(weights)?;
         Ok(if of_modes {
             self.set_mode_weights_of_items(weights, items)
         } else {

@@ -29,7 +29,9 @@ impl<T: Precision> Operator for WideField<T> {
     }
 
     fn solve(&mut self, job: &mut Job) -> Result<SolveReport> {
-        let (device, limits, mut solver) = (self.device().clone(), job.limits, LeastSquares::over(self));
+        let device = self.device().clone();
+        let limits = job.limits;
+        let mut solver = LeastSquares::over(self);
         solver = limits.max_iterations.into_iter().fold(solver, |solver, most| solver.max_iterations(most));
         solver = limits.residual.into_iter().fold(solver, |solver, residual| solver.residual(residual));
         job.pose(device, |problem, image| solver.solve_problem(problem, image))

@@ -11,7 +11,8 @@ const INVERT: &str = "invert --points p.npy --values c.npy --modes 48x48 -o f.np
 
 /// A noisy radial scan of a smooth image, with too few spokes.
 fn scan() -> (Folder, Vec<Complex64>) {
-    let (folder, count) = (Folder::new(), 16 * 64);
+    let folder = Folder::new();
+    let count = 16 * 64;
     let sample =
         |j: usize| Complex64::from_polar(TAU * (j % 64) as f64 / 64.0 - PI, PI * (j / 64) as f64 / 16.0);
     let axes = [|k: Complex64| k.re, |k: Complex64| k.im]

@@ -120,7 +120,8 @@ fn an_image_keeps_its_axes_and_its_coils_whichever_are_short() {
         ([4, 6, 5], &[0, 1]),
     ] {
         let sum = Trajectory::write(&folder, used, &[]).sum(0, image);
-        let (len, [x, y, z]) = (image.iter().product::<usize>(), image);
+        let len = image.iter().product::<usize>();
+        let [x, y, z] = image;
         for later in [&[][..], &[(3, 4)], &[(TIME, 2)], &[(3, 2), (4, 2), (15, 3)]] {
             let vectors: usize = later.iter().map(|&(_, size)| size).product();
             let (pixels, values) = (noise(len * vectors, 1), noise(POINTS * vectors, 2));
@@ -147,10 +148,13 @@ fn every_command_takes_modes_with_or_without_their_ones() {
         let trajectory = Trajectory::write(&folder, &used, &[]);
         let radians = trajectory.0.chunks(3).flat_map(|k| [k[used[0]] * TAU / 6.0, k[used[1]] * TAU / 5.0]);
         folder.write("p.npy", &npy(&[4, 10, 2], &radians.collect::<Vec<_>>(), plain("<f8")));
-        let (sum, pixels, maps) = (trajectory.sum(0, image), noise(30, 1), noise(120, 2));
+        let sum = trajectory.sum(0, image);
+        let pixels = noise(30, 1);
+        let maps = noise(120, 2);
         let coils: Vec<_> = maps.chunks(30).flat_map(|map| times(map, &pixels)).collect();
         let values: Vec<_> = coils.chunks(30).flat_map(|coil| sum.type2(coil)).collect();
-        let (of_coils, of_values) = (sizes(&image, &[(3, 4)]), sizes(&[1, 10, 4, 4], &[]));
+        let of_coils = sizes(&image, &[(3, 4)]);
+        let of_values = sizes(&[1, 10, 4, 4], &[]);
         folder.write_pair("maps", &of_coils, &maps);
         folder.write_pair("coils", &of_coils, &coils);
         folder.write_pair("ksp", &of_values, &values);
@@ -188,7 +192,8 @@ fn every_command_takes_modes_with_or_without_their_ones() {
 
 #[test]
 fn each_frame_has_its_trajectory_and_its_weights() {
-    let (folder, image) = (Folder::new(), [6, 5, 1]);
+    let folder = Folder::new();
+    let image = [6, 5, 1];
     let trajectory = Trajectory::write(&folder, &[0, 1], &[(TIME, 3)]);
     // Two coils and two echoes in each of three frames, in each of two slices.
     let later = [(3, 2), (5, 2), (TIME, 3), (SLICES, 2)];
@@ -235,11 +240,14 @@ fn each_frame_has_its_trajectory_and_its_weights() {
 
 #[test]
 fn each_slice_has_its_maps() {
-    let (folder, image) = (Folder::new(), [4, 3, 1]);
+    let folder = Folder::new();
+    let image = [4, 3, 1];
     let trajectory = Trajectory::write(&folder, &[0, 1], &[(TIME, 2)]);
     // Two frames of each of two slices, seen by three coils.
-    let (pixels, maps) = (noise(4 * 12, 1), noise(2 * 3 * 12, 2));
-    let (sum_of, maps_of) = (|v: usize| trajectory.sum(v % 2, image), |v: usize| &maps[v / 2 * 36..][..36]);
+    let pixels = noise(4 * 12, 1);
+    let maps = noise(2 * 3 * 12, 2);
+    let sum_of = |v: usize| trajectory.sum(v % 2, image);
+    let maps_of = |v: usize| &maps[v / 2 * 36..][..36];
     let scan = |(v, coil): (usize, usize)| {
         sum_of(v).type2(&times(&pixels[v * 12..][..12], &maps_of(v)[coil * 12..]))
     };
@@ -275,7 +283,8 @@ fn each_slice_has_its_maps() {
 #[test]
 fn each_frame_has_its_density_weights() {
     // The second frame's points crowd where the first frame's are a full grid.
-    let (folder, image) = (Folder::new(), [8, 5, 1]);
+    let folder = Folder::new();
+    let image = [8, 5, 1];
     let grid =
         iproduct!([1.0, 0.5], -2..3, -4..4).flat_map(|(step, y, x)| [f64::from(x) * step, y.into(), 0.0]);
     let trajectory = Trajectory(grid.map(Complex64::from).collect());

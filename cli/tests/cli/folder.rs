@@ -128,8 +128,8 @@ impl Folder {
     pub fn array(&self, name: &str) -> (Vec<usize>, usize, Vec<Complex64>) {
         let bytes = self.bytes(name);
         let file = npyz::NpyFile::new(&bytes[..]).unwrap();
-        let (shape, size) =
-            (file.shape().iter().map(|&axis| axis as usize).collect(), file.dtype().num_bytes().unwrap());
+        let shape = file.shape().iter().map(|&axis| axis as usize).collect();
+        let size = file.dtype().num_bytes().unwrap();
         let widen = |z: &Complex32| Complex64::new(z.re.into(), z.im.into());
         let data = if file.dtype().descr().contains("f8") {
             file.into_vec::<f64>().unwrap().iter().map(Complex64::from).collect()

@@ -44,7 +44,9 @@ fn type3_equals_the_direct_sum() {
 #[test]
 fn invert_recovers_the_modes() {
     let folder = Folder::new();
-    let (axes, modes, maps) = (write_cloud(&folder, "p.npy", 300), noise(40, 1), noise(60, 2));
+    let axes = write_cloud(&folder, "p.npy", 300);
+    let modes = noise(40, 1);
+    let maps = noise(60, 2);
     folder.write("q.npy", &npy(&[3, 5, 4], &maps, plain("<c8")));
     folder.write("w.npy", &npy(&[300], &[Complex64::from(2.0); 300], plain("<f4")));
     let ones = [Complex64::ONE; 20];
@@ -58,8 +60,8 @@ fn invert_recovers_the_modes() {
         ),
     ] {
         let scan = |index: usize| {
-            let (image, map) =
-                (&modes[index / (maps.len() / 20) * 20..][..20], &maps[index * 20 % maps.len()..]);
+            let image = &modes[index / (maps.len() / 20) * 20..][..20];
+            let map = &maps[index * 20 % maps.len()..];
             sum.type2(&image.iter().zip(map).map(|(a, b)| a * b).collect::<Vec<_>>())
         };
         let values: Vec<_> = (0..maps.len() / 10).flat_map(scan).collect();
@@ -89,9 +91,12 @@ fn invert_recovers_the_modes() {
 #[test]
 fn type1_weighs_by_density_and_sums_over_the_maps_of_each_slice() {
     let folder = Folder::new();
-    let (axes, maps, values) = (write_cloud(&folder, "p.npy", 300), noise(120, 1), noise(1800, 2));
+    let axes = write_cloud(&folder, "p.npy", 300);
+    let maps = noise(120, 1);
+    let values = noise(1800, 2);
     folder.write("q.npy", &npy(&[2, 3, 5, 4], &maps, plain("<c16")));
-    let (sum, mut weights) = (DirectSum::new(&axes, &[5, 4], 1), [0.0f64; 300]);
+    let sum = DirectSum::new(&axes, &[5, 4], 1);
+    let mut weights = [0.0f64; 300];
     let density = DensityCompensation::new(&[5, 4]).device(&Device::cpu());
     density.compute(Points::from_axes(&axes), &mut weights).unwrap();
     let line =

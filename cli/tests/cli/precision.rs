@@ -20,7 +20,9 @@ fn scaled(numbers: &[Complex64], factor: f64) -> Vec<Complex64> {
 
 /// With 300 points in 1D as `p.npy`, and `complex64` values as `c.npy`.
 fn folder_in_1d() -> (Folder, Vec<Vec<f64>>, Vec<Complex64>) {
-    let (folder, points, values) = (Folder::new(), noise(300, 1), noise(300, 2));
+    let folder = Folder::new();
+    let points = noise(300, 1);
+    let values = noise(300, 2);
     folder.write("p.npy", &npy(&[300], &points, plain("<f8")));
     folder.write("c.npy", &npy(&[300], &values, plain("<c8")));
     (folder, vec![points.iter().map(|z| z.re).collect()], values)
@@ -28,7 +30,8 @@ fn folder_in_1d() -> (Folder, Vec<Vec<f64>>, Vec<Complex64>) {
 
 #[test]
 fn integer_times_past_2_to_the_53_are_refused_or_met() {
-    let (folder, values) = (Folder::new(), noise(200, 2));
+    let folder = Folder::new();
+    let values = noise(200, 2);
     let times: Vec<_> = (0..200).map(|j| EPOCH + 1000 * j + j * j % 97).collect();
     folder.write("t.npy", &integers(&times));
     folder.write("c.npy", &npy(&[200], &values, plain("<c16")));

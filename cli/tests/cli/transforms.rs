@@ -9,7 +9,8 @@ const TYPE1: &str = "type1 --points p.npy --values c.npy --modes 16x21 --device 
 
 /// Writes `p.npy`, and returns its axes.
 fn write_points(folder: &Folder, shape: &[usize]) -> Vec<Vec<f64>> {
-    let (dimensions, flat) = (shape.get(1).copied().unwrap_or(1), noise(shape.iter().product(), 1));
+    let dimensions = shape.get(1).copied().unwrap_or(1);
+    let flat = noise(shape.iter().product(), 1);
     folder.write("p.npy", &npy(shape, &flat, plain("<f8")));
     (0..dimensions).map(|axis| flat[axis..].iter().step_by(dimensions).map(|z| z.re).collect()).collect()
 }
@@ -92,7 +93,8 @@ fn real_values_of_any_type_give_what_complex_ones_do() {
 #[test]
 fn as_many_points_as_dimensions_are_read_as_rows() {
     let folder = Folder::new();
-    let (axes, values) = (write_points(&folder, &[2, 2]), noise(2, 2));
+    let axes = write_points(&folder, &[2, 2]);
+    let values = noise(2, 2);
     folder.write("c.npy", &npy(&[2], &values, plain("<c16")));
     folder.succeeds(TYPE1);
     assert!(
@@ -117,7 +119,9 @@ fn no_points_and_no_vectors() {
 #[test]
 fn weights_multiply_the_values_and_the_check_counts_them() {
     let folder = Folder::with_inputs();
-    let (axes, weights, values) = (write_points(&folder, &[300, 2]), noise(300, 3), noise(600, 2));
+    let axes = write_points(&folder, &[300, 2]);
+    let weights = noise(300, 3);
+    let values = noise(600, 2);
     folder.write("w.npy", &npy(&[300], &weights, plain("<f4")));
     let type2 = "type2 --points p.npy --values f.npy -o back.npy";
     for command in [TYPE1, type2] {

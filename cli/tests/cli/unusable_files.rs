@@ -67,7 +67,8 @@ fn arrays_that_do_not_fit_each_other() {
 
 #[test]
 fn points_that_are_complex_or_not_finite() {
-    let (folder, mut points) = (Folder::with_inputs(), noise(600, 1));
+    let folder = Folder::with_inputs();
+    let mut points = noise(600, 1);
     folder.write("p.npy", &npy(&[300, 2], &points, plain("<c8")));
     refuses(&folder, &format!("{TYPE1} --modes 8x8"), &["p.npy", "complex"]);
     folder.write("p.npy", &npy(&[300], &points[..300], plain("<c8")));
@@ -111,7 +112,8 @@ fn an_output_that_is_an_input() {
     folder.write("old.json", br#"{"layout": "uniform", "rows": []}"#);
     std::fs::hard_link(folder.path("c.npy"), folder.path("hard.npy")).unwrap();
     let files = "--points p.npy --values c.npy";
-    let (type1, bench) = ("type1 --modes 8x8", "bench --points p.npy --modes 8x8 --baseline old.json");
+    let type1 = "type1 --modes 8x8";
+    let bench = "bench --points p.npy --modes 8x8 --baseline old.json";
     let mut cases = vec![
         (format!("{type1} {files} -o ./c.npy"), "c.npy"),
         (format!("{type1} {files} -o hard.npy"), "c.npy"),

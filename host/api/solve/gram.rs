@@ -47,7 +47,8 @@ impl<T: Real, A: LinearOperator<T, I, O> + ?Sized, I: Number<T>, O: Number<T>> E
         input: Source<Complex<T>>,
         output: Sink<Complex<T>>,
     ) -> Result<()> {
-        let ([rows, columns], origin) = (self.operator.shape(), self.origin);
+        let [rows, columns] = self.operator.shape();
+        let origin = self.origin;
         let len = (input.len() / columns).saturating_mul(rows);
         let between = self.between.take().map_or_else(|| exec.queue.array(len), Ok)?;
         let between = self.between.insert(between);
@@ -66,7 +67,8 @@ impl<T: Real, A: LinearOperator<T, I, O> + ?Sized, I: Number<T>, O: Number<T>> E
         prior: Option<Source<Complex<T>>>,
         output: Sink<Complex<T>>,
     ) -> Result<Vec<Size>> {
-        let (mut values, vectors) = (in_complex(exec, values)?, output.len() / self.operator.shape()[1]);
+        let mut values = in_complex(exec, values)?;
+        let vectors = output.len() / self.operator.shape()[1];
         let origin = self.origin;
         if let Some(prior) = prior {
             subtract(exec, values.sink(), (prior, vectors, 0.0), |prior, predicted| {

@@ -117,7 +117,8 @@ impl<T: Real, M: Number<T>> LeastSquares<T, M> {
         problem: Problem<T, Complex<T>, M>,
         modes: impl Into<ViewMut<'a, M>>,
     ) -> Result<SolveReport> {
-        let (modes, both) = (modes.into(), &self.inverse.transforms);
+        let modes = modes.into();
+        let both = &self.inverse.transforms;
         let of_modes = Axes::Modes(&self.shape, both.transform.spec().request.half_spectrum);
         problem.check_axes(modes.origin, [of_modes, Axes::Points(both.points())])?;
         let lengths = both.lengths().map(|len| len * both.transform.items());

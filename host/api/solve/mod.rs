@@ -64,8 +64,8 @@ impl Options {
         check_damping(self.damping)?;
         // A caller who counts the iterations wants them, however loose the tolerance of each transform is.
         let unset = if self.max_iterations.is_some() { usual.min(SMALL_RESIDUAL) } else { usual };
-        let (residual, max_iterations) =
-            (self.residual.unwrap_or(unset), self.max_iterations.unwrap_or(DEFAULT_ITERATIONS));
+        let residual = self.residual.unwrap_or(unset);
+        let max_iterations = self.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
         if !(0.0..1.0).contains(&residual) {
             return Err(Error::invalid("residual", residual, "use a number from 0 to below 1, such as 1e-4"));
         }

@@ -69,7 +69,8 @@ impl<T: Real, I: Number<T>, O: Number<T>> OperatorLeastSquares<'_, T, I, O> {
         problem: Problem<T, O, I>,
         solution: impl Into<ViewMut<'a, I>>,
     ) -> Result<SolveReport> {
-        let (stop, [rows, columns]) = (self.options.stop(SMALL_RESIDUAL)?, self.operator.shape());
+        let stop = self.options.stop(SMALL_RESIDUAL)?;
+        let [rows, columns] = self.operator.shape();
         let runner = &Runner::<T>::new(self.operator.device().clone())?;
         let equations = &mut Gram::new(self.operator, &runner.device);
         let solver = Solver { runner, equations, lengths: [columns, rows], options: self.options, stop };

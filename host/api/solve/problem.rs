@@ -193,15 +193,16 @@ impl<'a, T: Real, V: Number<T>, M: Number<T>> Problem<'a, T, V, M> {
         if output.is_empty() {
             return Ok(SolveReport::of(0, Vec::new()));
         }
-        let (unknowns, len) =
-            (equations.outline().unknowns, self.gradient.map_or(output.len(), |given| given.len()));
+        let unknowns = equations.outline().unknowns;
+        let len = self.gradient.map_or(output.len(), |given| given.len());
         if let Some(found) = self.factors.map(|factors| factors.len())
             && !(found.is_multiple_of(unknowns) && len.is_multiple_of(found))
         {
             let needed = format!("{unknowns}, one for each mode, or a multiple that repeats over the batch");
             return Err(Error::LengthMismatch { name: DAMPING, found, needed });
         }
-        let (ranks, origin) = (self.ranks.take().map(RefCell::new), Origin::Buffer(&runner.device));
+        let ranks = self.ranks.take().map(RefCell::new);
+        let origin = Origin::Buffer(&runner.device);
         let mut greatest =
             ranks.as_ref().map(|ranks| |numbers: &mut [f64]| ranks.borrow_mut().greatest(numbers));
         let mut sum = ranks

@@ -25,17 +25,21 @@ pub fn run<T: Scalar>(threads: &Threads, pass: Pass, arrays: PassArrays<T>) -> R
         factors.push(of_row);
     }
 
-    let (updates, isa) = ([Some(reals(first)?), second.map(reals).transpose()?], Isa::best());
+    let updates = [Some(reals(first)?), second.map(reals).transpose()?];
+    let isa = Isa::best();
     let longest = pieces.longest().max(1);
     let tasks = (ELEMENTS_PER_TASK.div_ceil(longest), SECONDS_PER_ELEMENT * longest as f64);
     threads.for_each_piece(sums.1.host()?, tasks, &|start, sums| {
         vectorized!(isa, _ => for (index, sum) in (start..).zip(sums) {
-            let (row, columns) = (index / pieces.count(), pieces.columns(index % pieces.count()));
-            let (offset, len) = (2 * (row * pieces.terms() + columns.start), 2 * columns.len());
+            let row = index / pieces.count();
+            let columns = pieces.columns(index % pieces.count());
+            let offset = 2 * (row * pieces.terms() + columns.start);
+            let len = 2 * columns.len();
             for (turn, (update, factors)) in updates.iter().zip(factors[row]).enumerate() {
                 let Some((target, other)) = update else { continue };
                 // SAFETY: the pieces do not overlap.
-                let (target, other) = (unsafe { target.part(offset, len) }, &other[offset..][..len]);
+                let target = unsafe { target.part(offset, len) };
+                let other = &other[offset..][..len];
                 if factors != UNCHANGED {
                     for (old, &new) in target.iter_mut().zip(other) {
                         *old = combine(factors, *old, new);

@@ -90,8 +90,8 @@ impl Threads {
     pub fn digest(&self, arrays: &[&[u8]]) -> Result<u128> {
         let pieces: Vec<_> = arrays.iter().flat_map(|bytes| bytes.chunks(PIECE_BYTES)).collect();
         let bytes: usize = arrays.iter().map(|bytes| bytes.len()).sum();
-        let (mut digests, seconds) =
-            (vec![0; pieces.len()], SECONDS_PER_BYTE * bytes as f64 / pieces.len().max(1) as f64);
+        let mut digests = vec![0; pieces.len()];
+        let seconds = SECONDS_PER_BYTE * bytes as f64 / pieces.len().max(1) as f64;
         self.for_each_piece(&mut digests, (1, seconds), &|index, digest| {
             digest[0] = XxHash3_128::oneshot(pieces[index]);
         })?;

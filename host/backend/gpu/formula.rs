@@ -50,16 +50,14 @@ pub fn iterate<T: Real>(stream: &Stream, pass: Pass, arrays: PassArrays<T>) -> R
     arrays.assert_suit(pass.stage);
     let PassArrays { pieces, first, second, rows, sums } = arrays;
     let addresses = |(target, other): Update<T>| -> Result<_> { Ok([target.global()?, other.global()?]) };
-    let (blocks, args) = (
-        sums.0.len(),
-        PassArgs {
-            pass,
-            pieces,
-            updates: [addresses(first)?, second.map_or(Ok([Global::NULL; 2]), addresses)?],
-            rows: [rows.0.global()?, rows.1.global()?],
-            sums: [sums.0.global()?, sums.1.global()?],
-        },
-    );
+    let blocks = sums.0.len();
+    let args = PassArgs {
+        pass,
+        pieces,
+        updates: [addresses(first)?, second.map_or(Ok([Global::NULL; 2]), addresses)?],
+        rows: [rows.0.global()?, rows.1.global()?],
+        sums: [sums.0.global()?, sums.1.global()?],
+    };
     let kernel = stream.kernel(kernels::iterate())?;
     // SAFETY: each block has one piece of one row, for which every array was measured above. The stage with no second
     // update leaves it unchanged, and so reads nothing there.

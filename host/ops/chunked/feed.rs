@@ -81,7 +81,8 @@ impl<T: Precise> Feed<T> {
             _ => {}
         }
         // Each half of the room takes half a chunk: as it was given, if it must be copied, and packed.
-        let (len, dimensions) = (self.chunk_of(given) / 2, self.shape.len());
+        let len = self.chunk_of(given) / 2;
+        let dimensions = self.shape.len();
         let mut room = exec.queue.array::<f64>(2 * len * dimensions)?;
         chunks(points.count(), len).try_for_each(|chunk| {
             interrupt::check()?;
@@ -101,8 +102,11 @@ impl<T: Precise> Feed<T> {
         given: &Given,
         mut work: impl FnMut(&mut dyn Gridder<T>, Range<usize>, Option<&Selection>) -> Result<()>,
     ) -> Result<()> {
-        let (queue, points, len) = (&exec.queue, &given.points, self.chunk_of(given));
-        let (count, needs_copies) = (points.count(), needs_copies(queue, points));
+        let queue = &exec.queue;
+        let points = &given.points;
+        let len = self.chunk_of(given);
+        let count = points.count();
+        let needs_copies = needs_copies(queue, points);
         let staged = if needs_copies { count.min(len) } else { 0 };
         let mut room = queue.array::<f64>(staged * self.shape.len())?;
         // The next chunk's coordinates travel while the device works on this one.

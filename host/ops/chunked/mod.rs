@@ -70,8 +70,8 @@ impl<T: Precise> Accumulation<T> {
         if self.pending.as_ref().is_some_and(|pending| pending.count + count > pending.capacity) {
             self.flush(exec)?;
         }
-        let (shape, is_real) =
-            ([self.feed.shape.len(), self.vectors], self.feed.spec.request.symmetry == Symmetry::RealValues);
+        let shape = [self.feed.shape.len(), self.vectors];
+        let is_real = self.feed.spec.request.symmetry == Symmetry::RealValues;
         match self.pending.take().map_or_else(|| Pending::new(exec, self.patience, shape, is_real), Ok) {
             Err(Error::OutOfMemory { .. }) => self.spread(exec, given, (values, count)),
             pending => self.pending.insert(pending?).push(exec, &given.points, values),
@@ -96,7 +96,9 @@ impl<T: Precise> Accumulation<T> {
         given: &Given,
         (values, stride): (Numbers<T>, usize),
     ) -> Result<()> {
-        let (queue, count, reals) = (&exec.queue, given.points.count(), 2 * self.grid.len());
+        let queue = &exec.queue;
+        let count = given.points.count();
+        let reals = 2 * self.grid.len();
         if count == 0 {
             return Ok(());
         }
@@ -139,7 +141,8 @@ impl<T: Precise> Accumulation<T> {
 
     pub fn write_modes(&mut self, exec: &Executor<T>, mut modes: NumbersMut<T>) -> Result<()> {
         self.flush(exec)?;
-        let (reals, each) = (2 * self.grid.len(), self.feed.modes());
+        let reals = 2 * self.grid.len();
+        let each = self.feed.modes();
         (0..self.vectors).try_for_each(|vector| {
             if self.has_points {
                 let totals = Pick::<f64, T>::new(vector * reals, 1, 1.0);
@@ -173,7 +176,8 @@ pub struct Evaluation<T> {
 impl<T: Precise> Evaluation<T> {
     pub fn new(exec: &Executor<T>, shape: &[usize], spec: Spec, modes: Numbers<T>) -> Result<Self> {
         exec.queue.ensure_available(spec.footprint.bytes)?;
-        let (mut fourier, cells) = (exec.backend.fourier(&spec, Factors::Corrections)?, spec.cells());
+        let mut fourier = exec.backend.fourier(&spec, Factors::Corrections)?;
+        let cells = spec.cells();
         let feed = Feed::new(shape, spec);
         let vectors = modes.len() / feed.modes();
         let mut grids = exec.queue.array(cells.saturating_mul(vectors))?;
@@ -187,8 +191,9 @@ impl<T: Precise> Evaluation<T> {
     }
 
     pub fn evaluate(&mut self, exec: &Executor<T>, given: &Given, mut values: NumbersMut<T>) -> Result<()> {
-        let (count, cells, storage) =
-            (given.points.count(), self.feed.spec.cells(), self.feed.spec.storage());
+        let count = given.points.count();
+        let cells = self.feed.spec.cells();
+        let storage = self.feed.spec.storage();
         self.feed.check(exec, given)?;
         self.feed.for_each_chunk(exec, given, |gridder, chunk, selection| {
             (0..self.vectors).try_for_each(|vector| {

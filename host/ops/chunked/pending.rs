@@ -37,12 +37,14 @@ impl<T: Precise> Pending<T> {
 
     /// Copies points for which it has room. They count only once all are known to be finite.
     pub fn push(&mut self, exec: &Executor<T>, points: &Coordinates, values: Numbers<T>) -> Result<()> {
-        let (queue, count, dimensions) =
-            (&exec.queue, points.count(), self.coordinates.len() / self.capacity);
+        let queue = &exec.queue;
+        let count = points.count();
+        let dimensions = self.coordinates.len() / self.capacity;
         let places = |row: usize| row * self.capacity + self.count..row * self.capacity + self.count + count;
         let mut room =
             queue.array::<f64>(if needs_copies(queue, points) { count * dimensions } else { 0 })?;
-        let (points, mut refused) = (part(queue, points, &(0..count), room.sink())?, Vec::new());
+        let points = part(queue, points, &(0..count), room.sink())?;
+        let mut refused = Vec::new();
         for axis in 0..dimensions {
             match exec.pack(&points.along(&[axis]), &mut self.coordinates.sink().into_part(places(axis))) {
                 Err(Error::NonFinitePoint { index, .. }) => refused.push((index, axis)),

@@ -23,7 +23,8 @@ pub enum Kept {
 
 /// The plan for one chunk: the spec's points are that chunk's, and its bytes include the copies of host arrays.
 pub fn plan(request: &Request, kept: Kept, queue: &Queue) -> Result<Spec> {
-    let (real, dimensions) = (request.precision.bytes(), request.modes.len());
+    let real = request.precision.bytes();
+    let dimensions = request.modes.len();
     let request = Request { points: LONGEST, max_batch: Some(1), ..squeeze::request(request) };
     let copies = usize::from(queue.ordinal().is_some());
     let model = InChunks {
@@ -59,7 +60,8 @@ impl InChunks<'_> {
             .saturating_mul(self.bytes_per_cell)
             .saturating_add(modes.saturating_mul(self.bytes_per_mode));
         // Each chunk passes over the whole grid. A forced upsampling rules out the direct sum.
-        let (points, upsampling) = (cells.clamp(self.usual, LONGEST), request.upsampling.or(Some(1.25)));
+        let points = cells.clamp(self.usual, LONGEST);
+        let upsampling = request.upsampling.or(Some(1.25));
         let mut chunk = Request { points, upsampling, ..request.clone() };
         loop {
             let mut footprint = self.device.footprint(&chunk, grid, width);

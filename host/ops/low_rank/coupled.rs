@@ -91,8 +91,8 @@ impl Design {
             design.spec.footprint.bytes = design.bytes();
             design
         };
-        let (together, limit) =
-            (with_batch(matrix.order.min(request.most_in_flight())), request.memory_limit);
+        let together = with_batch(matrix.order.min(request.most_in_flight()));
+        let limit = request.memory_limit;
         let design = if together.spec.footprint.bytes <= limit { together } else { with_batch(1) };
         match design.spec.footprint.bytes {
             needed if needed > limit => Err(Error::MemoryLimit { needed, limit }),
@@ -111,7 +111,8 @@ impl Design {
 
     /// The time for each term and coil, averaged over the two directions as a transform's is.
     pub fn seconds(&self, device: &dyn CostModel) -> f64 {
-        let (Spec { request, grid, kernel, .. }, order) = (&self.spec, self.matrix.order as f64);
+        let Spec { request, grid, kernel, .. } = &self.spec;
+        let order = self.matrix.order as f64;
         let ffts = device.seconds(request, grid, kernel.width) * (1.0 + 0.5 * FFTS_PER_ENTRY * order);
         let uploaded = self.lengths().1 as f64 * request.precision.bytes() as f64 / (2.0 * order);
         self.parts() as f64 * (ffts + uploaded / UPLOADED_BYTES_PER_SECOND)
@@ -123,10 +124,12 @@ impl Design {
 
     /// The lengths of a [`Room`]'s arrays.
     fn lengths(&self) -> ([usize; 4], usize) {
-        let (order, in_flight) = (self.matrix.order, self.spec.footprint.vectors_in_flight);
-        let (products, images) =
-            (if order > 1 { in_flight } else { 0 }, if self.has_mode_maps { 2 * order } else { 0 });
-        let (cells, modes) = (self.spec.cells(), self.modes());
+        let order = self.matrix.order;
+        let in_flight = self.spec.footprint.vectors_in_flight;
+        let products = if order > 1 { in_flight } else { 0 };
+        let images = if self.has_mode_maps { 2 * order } else { 0 };
+        let cells = self.spec.cells();
+        let modes = self.modes();
         let complex = [(order, cells), (products, cells), (in_flight, modes), (images, modes)];
         let uploaded = if self.form == Form::PartsFromHost { self.reals() } else { 0 };
         (complex.map(|(count, len)| count.saturating_mul(len)), uploaded)
@@ -135,7 +138,8 @@ impl Design {
     /// The design's memory. This must be called while the footprint is still that of the FFTs, with their grids in
     /// flight.
     fn bytes(&self) -> usize {
-        let (Spec { request, footprint, .. }, (complex, uploaded)) = (&self.spec, self.lengths());
+        let Spec { request, footprint, .. } = &self.spec;
+        let (complex, uploaded) = self.lengths();
         let ramps = self.parts() as f64 * ramp::shape(request).iter().sum::<usize>() as f64;
         let counted = footprint.vectors_in_flight as f64 * self.spec.cells() as f64;
         let complex = complex.iter().map(|&len| len as f64).sum::<f64>() + ramps - counted;
@@ -189,7 +193,8 @@ impl<T: Precise> Coupled<T> {
         input: Source<Complex<T>>,
         mut output: Sink<Complex<T>>,
     ) -> Result<()> {
-        let (len, Self { design, fourier, parts, terms, room }) = (self.modes(), self);
+        let len = self.modes();
+        let Self { design, fourier, parts, terms, room } = self;
         let Room { grids, products, modes, images, uploaded } = room;
         let mut pass = Pass { exec, design, fourier: &mut **fourier, grids, products, modes };
         let mut convolve = |input: Source<Complex<T>>, mut output: Sink<Complex<T>>| {
@@ -200,7 +205,8 @@ impl<T: Precise> Coupled<T> {
         };
         let all = 0..design.matrix.order;
         chunks(input.len() / len, 1).try_for_each(|vector| {
-            let (input, output) = (input.part(elements(&vector, len)), output.part(elements(&vector, len)));
+            let input = input.part(elements(&vector, len));
+            let output = output.part(elements(&vector, len));
             let Some(maps) = terms.as_ref().and_then(|terms| terms.mode_maps.as_ref()) else {
                 return convolve(input, output);
             };
@@ -231,8 +237,11 @@ impl<T: Precise> Pass<'_, T> {
         input: Source<Complex<T>>,
         mut output: Sink<Complex<T>>,
     ) -> Result<()> {
-        let (exec, Design { spec, matrix, form, .. }) = (self.exec, self.design);
-        let (cells, modes, map) = (spec.cells(), self.design.modes(), spec.request.modes_per_set());
+        let exec = self.exec;
+        let Design { spec, matrix, form, .. } = self.design;
+        let cells = spec.cells();
+        let modes = self.design.modes();
+        let map = spec.request.modes_per_set();
         let in_flight = || chunks(matrix.order, spec.footprint.vectors_in_flight);
         for coil in chunks(numbers(maps).map_or(1, |maps| maps.len() / map), 1) {
             let batch = Batch {
@@ -280,7 +289,9 @@ fn couple<'a, T: Precise>(
     let mut products = room.start_mut(rows.len() * cells);
     let together = if exec.queue.threads().is_some() { Couple::<T>::UNROLLED } else { matrix.order };
     for columns in chunks(matrix.order, together) {
-        let (first_row, first_column, columns) = (rows.start, columns.start, columns.len());
+        let first_row = rows.start;
+        let first_column = columns.start;
+        let columns = columns.len();
         let couple = Couple::<T> { matrix, first_row, first_column, columns, cells, element: PhantomData };
         exec.fill((products.reborrow().pairs(), cells), couple, (spectrum, grids.source().pairs()))?;
     }

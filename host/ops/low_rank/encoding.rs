@@ -50,7 +50,8 @@ struct Sum<T> {
 impl Layout {
     pub fn new<T: Precise>(exec: &Executor<T>, model: &Model<T>) -> Result<Self> {
         let Some(maps) = &model.stacked_maps else { return Self::within(exec, model, &model.request) };
-        let (request, images) = (&model.request, model.terms.as_ref().map_or(1, Terms::images));
+        let request = &model.request;
+        let images = model.terms.as_ref().map_or(1, Terms::images);
         let bytes = size_of::<Complex<T>>().saturating_mul(maps.array.len()).saturating_mul(images);
         let inner = Self::within(
             exec,
@@ -62,17 +63,17 @@ impl Layout {
     }
 
     fn within<T: Precise>(exec: &Executor<T>, model: &Model<T>, request: &Request) -> Result<Self> {
-        let (modes, device) = (request.modes_per_set(), exec.queue.cost_model());
+        let modes = request.modes_per_set();
+        let device = exec.queue.cost_model();
         let Some(terms) = &model.terms else {
             let spec = spec::plan(request, device)?;
             return Ok(Self { bytes: spec.footprint.bytes, spec, together: 0, lengths: [0; 2] });
         };
         let coils = model.maps.first().map_or(1, |maps| maps.len() / modes);
-        let (image, values) = (
-            terms.mode_maps.as_ref().map_or(0, |_| modes.saturating_mul(request.sets)),
-            coils.saturating_mul(request.points),
-        );
-        let (each, limit) = (size_of::<Complex<T>>().saturating_mul(image + values), request.memory_limit);
+        let image = terms.mode_maps.as_ref().map_or(0, |_| modes.saturating_mul(request.sets));
+        let values = coils.saturating_mul(request.points);
+        let each = size_of::<Complex<T>>().saturating_mul(image + values);
+        let limit = request.memory_limit;
         let unannounced = (limit == usize::MAX).then(|| (terms.count * coils).min(MOST_TOGETHER));
         let within = Request {
             memory_limit: request.memory_left(each),
@@ -99,7 +100,8 @@ impl<T: Precise> Encoding<T> {
         transform.mode_weights = model.maps.0[0].clone();
         transform.set_point_weights(exec, numbers(&model.point_weights))?;
         let [images, values] = lengths.map(|len| exec.queue.array(together * len));
-        let (images, values) = (images?, values?);
+        let images = images?;
+        let values = values?;
         let sum = model.terms.clone().map(|terms| Sum { terms, together, images, values });
         let inner = Self { transform, maps: model.maps.clone(), sum, stacked: None };
         let stacked = model.stacked_maps.as_ref().map(|maps| Stacked::new(exec, maps, inner.lengths()[0]));
@@ -108,7 +110,8 @@ impl<T: Precise> Encoding<T> {
 
     pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
         let share = |sum: &Sum<T>| -> Result<_> {
-            let (images, values) = (exec.queue.array(sum.images.len())?, exec.queue.array(sum.values.len())?);
+            let images = exec.queue.array(sum.images.len())?;
+            let values = exec.queue.array(sum.values.len())?;
             Ok(Sum { terms: sum.terms.clone(), together: sum.together, images, values })
         };
         Ok(Self {
@@ -170,7 +173,8 @@ impl<T: Precise> Encoding<T> {
 
     /// The lengths of one vector of modes, and of all its values.
     pub fn lengths(&self) -> [usize; 2] {
-        let ([images, coils], request) = (self.rows(), &self.spec().request);
+        let [images, coils] = self.rows();
+        let request = &self.spec().request;
         [images * request.modes_per_set(), coils.saturating_mul(request.points)]
     }
 
@@ -187,7 +191,8 @@ impl<T: Precise> Encoding<T> {
         values: Numbers<T>,
         mut modes: NumbersMut<T>,
     ) -> Result<()> {
-        let ([modes_each, values_each], Self { transform, maps, sum, stacked }) = (self.lengths(), self);
+        let [modes_each, values_each] = self.lengths();
+        let Self { transform, maps, sum, stacked } = self;
         maps.runs(first, modes.len() / modes_each).try_for_each(|(run, maps)| {
             transform.mode_weights = maps.clone();
             let mut inner = |values: Numbers<T>, modes: NumbersMut<T>| match sum {
@@ -219,7 +224,8 @@ impl<T: Precise> Encoding<T> {
         modes: Numbers<T>,
         mut values: NumbersMut<T>,
     ) -> Result<()> {
-        let ([modes_each, values_each], Self { transform, maps, sum, stacked }) = (self.lengths(), self);
+        let [modes_each, values_each] = self.lengths();
+        let Self { transform, maps, sum, stacked } = self;
         maps.runs(first, modes.len() / modes_each).try_for_each(|(run, maps)| {
             transform.mode_weights = maps.clone();
             let mut inner = |modes: Numbers<T>, values: NumbersMut<T>| match sum {
@@ -259,8 +265,8 @@ impl<T: Precise> Encoding<T> {
         let [image, values_each] = transform.lengths();
         let modes_each = image * terms.images();
         for vector in chunks(modes.len() / modes_each, 1) {
-            let (modes, values) =
-                (modes.part(elements(&vector, modes_each)), values.part(elements(&vector, values_each)));
+            let modes = modes.part(elements(&vector, modes_each));
+            let values = values.part(elements(&vector, values_each));
             for some in chunks(terms.count, *together) {
                 let len = some.len() * values_each;
                 terms.point_maps.expand(exec, (&some, Side::Conjugate), values, weighted.start_mut(len))?;
@@ -300,8 +306,8 @@ impl<T: Precise> Sum<T> {
         let [image, values_each] = transform.lengths();
         let modes_each = image * self.terms.images();
         for vector in chunks(modes.len() / modes_each, 1) {
-            let (values, mut modes) =
-                (values.part(elements(&vector, values_each)), modes.part(elements(&vector, modes_each)));
+            let values = values.part(elements(&vector, values_each));
+            let mut modes = modes.part(elements(&vector, modes_each));
             for terms in chunks(self.terms.count, self.together) {
                 let mut weighted = self.values.start_mut(terms.len() * values_each);
                 self.terms.point_maps.expand(exec, (&terms, Side::Conjugate), values, weighted.reborrow())?;
@@ -329,8 +335,8 @@ impl<T: Precise> Sum<T> {
         let [image, values_each] = transform.lengths();
         let modes_each = image * self.terms.images();
         for vector in chunks(modes.len() / modes_each, 1) {
-            let (modes, mut values) =
-                (modes.part(elements(&vector, modes_each)), values.part(elements(&vector, values_each)));
+            let modes = modes.part(elements(&vector, modes_each));
+            let mut values = values.part(elements(&vector, values_each));
             for terms in chunks(self.terms.count, self.together) {
                 let images = self.terms.images_of(exec, &terms, (modes, image), &mut self.images)?;
                 let mut found = self.values.start_mut(terms.len() * values_each);

@@ -61,7 +61,8 @@ impl<T: Precise> Maps<T> {
         input: Source<Complex<T>>,
         output: Sink<Complex<T>>,
     ) -> Result<()> {
-        let (rows, conjugates) = (input.len() / self.len.max(1), side == Side::Conjugate);
+        let rows = input.len() / self.len.max(1);
+        let conjugates = side == Side::Conjugate;
         let expand = Expand::<T> { rows, columns: self.len, conjugates, element: PhantomData };
         exec.fill((output.pairs(), self.len), expand, (self.of(terms), input.pairs()))
     }

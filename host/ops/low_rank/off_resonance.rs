@@ -83,7 +83,8 @@ pub fn segments<T: Precise>(
     let (least_rate, first_time) = (rates.centre - rates.reach, times.centre - times.reach);
     let [phase, decay] = [TAU * (field.reach * times.reach), 2.0 * (rates.reach * times.reach)];
     let basis = &Basis::new(phase, decay, LARGEST_ERROR * tolerance);
-    let (terms, coefficients) = (basis.series.len(), basis.series.iter().map(Series::len).sum::<usize>());
+    let terms = basis.series.len();
+    let coefficients = basis.series.iter().map(Series::len).sum::<usize>();
 
     let seconds = SECONDS_PER_PRODUCT * basis.work() as f64;
     let mode_maps = maps(([terms, field.values.len()], seconds), narrow, |mode| {
@@ -93,7 +94,8 @@ pub fn segments<T: Precise>(
     })?;
     let seconds = 3.0 * SECONDS_PER_PRODUCT * coefficients as f64;
     let point_maps = maps(([terms, times.values.len()], seconds), narrow, |point| {
-        let (time, scaled) = (times.values[point], times.scaled(point));
+        let time = times.values[point];
+        let scaled = times.scaled(point);
         let own = factor(field.centre, time - times.centre, least_rate * (time - first_time));
         basis.series.iter().map(move |series| own * series.at(scaled))
     })?;

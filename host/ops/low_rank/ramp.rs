@@ -29,7 +29,8 @@ pub fn shape(request: &Request) -> [usize; 2] {
 impl<T: Precise> Ramp<T> {
     /// The ramp of one part, for the spec's modes and grid. Each bit of `part` stands for an axis.
     pub fn new(exec: &Executor<T>, spec: &Spec, part: usize) -> Result<Self> {
-        let (shape, last) = (shape(&spec.request), spec.grid.len() - 1);
+        let shape = shape(&spec.request);
+        let last = spec.grid.len() - 1;
         let half_turn = if spec.request.sign == Sign::Positive { -PI } else { PI };
         let angle = |axis: usize, place: usize| {
             let frequency = f64::from(spec.mode_axis(axis).frequency(place as u32));
@@ -57,7 +58,8 @@ impl<T: Precise> Ramp<T> {
         input: Source<Complex<T>>,
         output: Sink<Complex<T>>,
     ) -> Result<()> {
-        let ([rows, columns], conjugates) = (self.shape, side == Side::Conjugate);
+        let [rows, columns] = self.shape;
+        let conjugates = side == Side::Conjugate;
         let modulate = Modulate::<T> { rows, columns, conjugates, continues, element: PhantomData };
         exec.fill((output.pairs(), columns), modulate, (input.pairs(), self.factors.source().pairs()))
     }

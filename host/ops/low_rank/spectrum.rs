@@ -51,7 +51,8 @@ impl Design {
             return plan_kernel(&differences(request)?, device);
         }
         let within = |memory_limit| {
-            let (modes, order) = (self.spec.grid.clone(), ModeOrder::Centered);
+            let modes = self.spec.grid.clone();
+            let order = ModeOrder::Centered;
             plan_kernel(
                 &Request { modes, order, max_batch: Some(1), memory_limit, ..request.clone() },
                 device,
@@ -65,12 +66,16 @@ impl Design {
 }
 
 pub fn spectra<T: Precise>(exec: &Executor<T>, model: &Model<T>, design: &Design) -> Result<Vec<Part<T>>> {
-    let (queue, device, is_whole) = (&exec.queue, exec.queue.cost_model(), design.form == Form::Whole);
+    let queue = &exec.queue;
+    let device = exec.queue.cost_model();
+    let is_whole = design.form == Form::Whole;
     if design.form == Form::PartsFromHost {
         host_memory::ensure_available(design.reals().saturating_mul(design.parts() * size_of::<T>()))?;
     }
     let mut type1 = Transform::new(exec, design.plan_kernel(&model.request, device)?, model.points)?;
-    let (grid, cells, points) = (&design.spec.grid, design.spec.cells(), model.request.points);
+    let grid = &design.spec.grid;
+    let cells = design.spec.cells();
+    let points = model.request.points;
     let ffts = plan_fft(&type1.spec.request, grid, device);
     // Read in the FFT's order, a part's centred modes are shifted by the `L/2` that they stand for.
     let order = if is_whole { ffts.request.order } else { ModeOrder::Fft };
@@ -86,7 +91,8 @@ pub fn spectra<T: Precise>(exec: &Executor<T>, model: &Model<T>, design: &Design
     let array = |len| queue.array::<Complex<T>>(len);
     let of_terms = if model.terms.is_some() { points } else { 0 };
     let (mut weights, mut of_row, mut of_entry) = (array(points)?, array(of_terms)?, array(of_terms)?);
-    let (mut kernel, mut grids) = (array(type1.lengths()[0])?, array(cells)?);
+    let mut kernel = array(type1.lengths()[0])?;
+    let mut grids = array(cells)?;
     let scale = model.request.sets as f64 / (design.parts() as f64 * cells as f64);
 
     let part = |part: usize| {
@@ -104,7 +110,8 @@ pub fn spectra<T: Precise>(exec: &Executor<T>, model: &Model<T>, design: &Design
         let given = model.weights.as_ref().map_or(Source::Host(&[]), Array::source);
         exec.fill((weights.sink().pairs(), usize::MAX), fringe, (coordinates.source(), given))?;
         let ramp = (!is_whole).then(|| Ramp::new(exec, &ffts, part)).transpose()?;
-        let (matrix, mut spectrum) = (design.matrix, queue.array::<T>(design.reals())?);
+        let matrix = design.matrix;
+        let mut spectrum = queue.array::<T>(design.reals())?;
         for (row, column) in (0..matrix.order).flat_map(|row| (0..=row).map(move |column| (row, column))) {
             interrupt::check()?;
             let mut values = weights.source();

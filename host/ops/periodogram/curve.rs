@@ -77,7 +77,9 @@ pub type Scaled<'a> = [&'a [f64]; 3];
 /// evenness, unless the values have no variance that doubles can hold.
 pub fn scale(values: &mut [f64], errors: &mut [f64]) -> Option<[f64; 2]> {
     let best = (0..errors.len()).min_by(|&a, &b| errors[a].total_cmp(&errors[b]))?;
-    let (least_error, origin, weights) = (errors[best], values[best], errors);
+    let least_error = errors[best];
+    let origin = values[best];
+    let weights = errors;
     weights.iter_mut().for_each(|weight| *weight = (least_error / *weight).powi(2));
     let total: f64 = weights.iter().sum();
     weights.iter_mut().for_each(|weight| *weight /= total);
@@ -109,7 +111,8 @@ pub fn fit([times, weights, weighted]: Scaled, frequency: f64, span: f64) -> Res
     Ok(vectorized!(Isa::best(), _ => {
         for index in 0..len {
             let [high, low] = exact_product(frequency, times[index]);
-            let ([cos, sin], root) = (cis::<f64>(0.5 * (fraction(high) + low)), weights[index].sqrt());
+            let [cos, sin] = cis::<f64>(0.5 * (fraction(high) + low));
+            let root = weights[index].sqrt();
             // The cosine less one, and the sine, both halved.
             (roots[index], cosines[index], sines[index]) = (root, -root * sin * sin, root * sin * cos);
             values[index] = if root > 0.0 { weighted[index] / root } else { 0.0 };
@@ -118,7 +121,8 @@ pub fn fit([times, weights, weighted]: Scaled, frequency: f64, span: f64) -> Res
         project_out(roots, 1.0, sines);
         let (larger, smaller) =
             if dot(sines, sines) > dot(cosines, cosines) { (sines, cosines) } else { (cosines, sines) };
-        let (mut explained, size) = (0.0, dot(larger, larger));
+        let mut explained = 0.0;
+        let size = dot(larger, larger);
         if size > noise {
             explained += project_out(larger, size, values);
             project_out(larger, size, smaller);
@@ -143,7 +147,9 @@ fn project_out(column: &[f64], size: f64, target: &mut [f64]) -> f64 {
 
 #[inline(always)]
 fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let (mut sums, (a, a_rest), (b, b_rest)) = ([0.0; LANES], a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    let (a, a_rest) = a.as_chunks::<LANES>();
+    let (b, b_rest) = b.as_chunks::<LANES>();
     for (a, b) in a.iter().zip(b) {
         for lane in 0..LANES {
             sums[lane] += a[lane] * b[lane];

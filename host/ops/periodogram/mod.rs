@@ -153,7 +153,8 @@ impl Survey<'_> {
         let mut members: Vec<_> = self.curves.iter().enumerate().map(class).collect();
         members.sort_by(|a, b| a.partial_cmp(b).expect("a floor is a number"));
         let plan = |members: &[(Class, usize)]| {
-            let (class, stride) = (members[0].0, Class::frequencies(members[0].0.modes));
+            let class = members[0].0;
+            let stride = Class::frequencies(members[0].0.modes);
             let sets = SUMS * class.segments_per_chunk(appetite);
             let request = Request {
                 modes: vec![class.modes],
@@ -176,31 +177,35 @@ impl Survey<'_> {
     }
 
     fn work(&self, exec: &Executor<f64>, observations: Source<f64>, task: &Task) -> Result<()> {
-        let (queue, Class { modes, floor, .. }, mut kept) = (&exec.queue, task.class, None::<Transform<f64>>);
-        let (most, columns) =
-            (task.segments.len().min(task.segments_per_chunk), Class::frequencies(modes) + 2);
-        let (mut sums, mut powers) =
-            (queue.array::<Complex64>(SUMS * most * modes)?, queue.array(most * columns)?);
+        let queue = &exec.queue;
+        let Class { modes, floor, .. } = task.class;
+        let mut kept = None::<Transform<f64>>;
+        let most = task.segments.len().min(task.segments_per_chunk);
+        let columns = Class::frequencies(modes) + 2;
+        let mut sums = queue.array::<Complex64>(SUMS * most * modes)?;
+        let mut powers = queue.array(most * columns)?;
         task.segments.chunks(most).try_for_each(|segments| {
             interrupt::check()?;
             let (table, set_bounds) = self.tabulate(segments, modes);
-            let (table, points) = (queue.duplicate(Source::Host(&table))?, set_bounds[segments.len()]);
+            let table = queue.duplicate(Source::Host(&table))?;
+            let points = set_bounds[segments.len()];
             let layout = Segments { observations: observations.len() / 3, count: segments.len() };
-            let (mut angles, mut values) =
-                (queue.array(SUMS * points)?, queue.array::<Complex64>(SUMS * points)?);
+            let mut angles = queue.array(SUMS * points)?;
+            let mut values = queue.array::<Complex64>(SUMS * points)?;
             exec.fill((angles.sink(), points), Angle(layout), (observations, table.source()))?;
             exec.fill((values.sink().pairs(), points), Heterodyne(layout), (observations, table.source()))?;
 
             let spec = Spec { request: task.spec.request.for_points(&set_bounds), ..task.spec.clone() };
             let axes = Axes::Double(vec![Axis { data: angles.source(), first: 0, stride: 1 }]);
-            let (points, count) = (Coordinates { axes, set_bounds }, segments.len());
+            let points = Coordinates { axes, set_bounds };
+            let count = segments.len();
             let transform = match &mut kept {
                 Some(transform) => transform.set_points(exec, spec, &points).map(|()| transform)?,
                 none => none.insert(Transform::new(exec, spec, &points)?),
             };
             transform.type1(exec, values.source().into(), sums.start_mut(SUMS * count * modes))?;
-            let (power, inputs) =
-                (Explain { segments: count, modes, floor }, (sums.source().pairs(), table.source()));
+            let power = Explain { segments: count, modes, floor };
+            let inputs = (sums.source().pairs(), table.source());
             exec.fill((powers.start_mut(count * columns), columns), power, inputs)?;
 
             let powers = powers.start(count * columns);
@@ -216,18 +221,20 @@ impl Survey<'_> {
 
     /// The segments' entries, and the bounds of their sets.
     fn tabulate(&self, segments: &[Stretch], modes: usize) -> (Vec<f64>, Vec<usize>) {
-        let (mut table, mut bounds) = (Vec::new(), vec![0]);
+        let mut table = Vec::new();
+        let mut bounds = vec![0];
         for &Stretch { curve, first } in segments {
             let Curve { source, len, span, frequencies: grid, .. } = self.curves[curve];
-            let (start, column) =
-                (bounds[bounds.len() - 1], |index: usize| index.saturating_add(1).saturating_sub(first));
+            let start = bounds[bounds.len() - 1];
+            let column = |index: usize| index.saturating_add(1).saturating_sub(first);
             let within_one_cycle = ((1.0 / span - grid.first) / grid.step).ceil() as usize;
-            let (centre, columns) =
-                (grid.at(first + modes / 2 - 1), [0, within_one_cycle, grid.count].map(column));
+            let centre = grid.at(first + modes / 2 - 1);
+            let columns = [0, within_one_cycle, grid.count].map(column);
             table.extend(Entry { start, source, step: grid.step, centre, columns }.numbers());
             bounds.push(start + len);
         }
-        let (count, points) = (segments.len(), bounds[segments.len()]);
+        let count = segments.len();
+        let points = bounds[segments.len()];
         (table, (0..=SUMS * count).map(|set| set / count * points + bounds[set % count]).collect())
     }
 
@@ -248,10 +255,12 @@ impl Survey<'_> {
             }
         })?;
 
-        let (unsure, fitted) = (std::mem::take(&mut *lock(&unsure)), Mutex::new(&mut powers));
+        let unsure = std::mem::take(&mut *lock(&unsure));
+        let fitted = Mutex::new(&mut powers);
         let terms: f64 = unsure.iter().map(|&place| curve_at(place).len as f64).sum();
         in_parallel(&threads, (unsure.len(), SECONDS_PER_FITTED_OBSERVATION * terms), &|index| {
-            let (place, curve) = (unsure[index], curve_at(unsure[index]));
+            let place = unsure[index];
+            let curve = curve_at(unsure[index]);
             let frequency = curve.frequencies.at(stretches[place / columns].first + place % columns - 1);
             let part = |part: usize| {
                 &self.observations[part * self.observations.len() / 3 + curve.source..][..curve.len]
@@ -273,7 +282,8 @@ fn highest_runs(
     powers: Source<f64>,
     peaks: usize,
 ) -> Result<(Vec<Stretch>, Vec<f64>)> {
-    let (queue, columns) = (&exec.queue, powers.len() / segments.len());
+    let queue = &exec.queue;
+    let columns = powers.len() / segments.len();
     let runs = (columns - 2) / RUN;
     let mut crests = queue.array(segments.len() * runs)?;
     exec.fill((crests.sink(), runs), Crest { columns }, (powers, UNUSED))?;

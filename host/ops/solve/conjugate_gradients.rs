@@ -87,7 +87,8 @@ impl<'a, 'p, T: Precise> State<'a, 'p, T> {
         (right, start): (Vector<T>, Option<Vector<T>>),
         stop: Stop,
     ) -> Result<Self> {
-        let (queue, is_warm) = (&operator.rows.exec.queue, start.is_some());
+        let queue = &operator.rows.exec.queue;
+        let is_warm = start.is_some();
         let mut state = Self {
             solution: start.map_or_else(|| queue.zeros(right.len()), Ok)?,
             tape: None,
@@ -142,8 +143,10 @@ impl<'a, 'p, T: Precise> State<'a, 'p, T> {
 
     /// Iterates until no row is active, and leaves each row at its best iterate.
     fn iterate(&mut self, progress: &mut Option<Progress>) -> Result<End> {
-        let (rows, len) = (self.operator.rows, self.solution.len());
-        let (queue, pieces) = (&rows.exec.queue, Pieces::new(len / rows.count, ELEMENTS_AT_ONCE));
+        let rows = self.operator.rows;
+        let len = self.solution.len();
+        let queue = &rows.exec.queue;
+        let pieces = Pieces::new(len / rows.count, ELEMENTS_AT_ONCE);
         // A caller who is told of an iteration may stop after it, and the tape has each one's own scalars.
         let longest = match progress.is_some() || self.tape.is_some() {
             true => 1,
@@ -162,7 +165,8 @@ impl<'a, 'p, T: Precise> State<'a, 'p, T> {
         // A start that has not converged may still be below the residual's floor, as the first turn finds.
         let first_turn = self.pass(Stage::Turn, UNCHANGED);
         let starts = |row: &Row| first_turn.advance(*row, 0.0).0.is_active;
-        let (mut is_active, mut last) = (self.rows.iter().any(starts), 0);
+        let mut is_active = self.rows.iter().any(starts);
+        let mut last = 0;
         self.run_pass(&mut work, first_turn, last)?;
         let end = loop {
             if !is_active {
@@ -197,8 +201,8 @@ impl<'a, 'p, T: Precise> State<'a, 'p, T> {
     /// How many more iterations are likely to be needed, and at least one.
     fn forecast(&self) -> usize {
         let Some(least) = self.history.iter().copied().reduce(f64::min) else { return FIRST_RUN };
-        let (gained, lacking) =
-            ((-least.ln()).max(0.0), (least / self.stop.residual.max(self.operator.noise)).ln());
+        let gained = (-least.ln()).max(0.0);
+        let lacking = (least / self.stop.residual.max(self.operator.noise)).ln();
         ((SHARE_OF_FORECAST * self.history.len() as f64 * lacking / gained) as usize).max(1)
     }
 
@@ -227,7 +231,8 @@ impl<'a, 'p, T: Precise> State<'a, 'p, T> {
 
     /// Waits for these turns, and takes them in until no row is active. It tells whether one still is.
     fn read(&mut self, work: &Workspace<T>, turns: Range<usize>) -> Result<bool> {
-        let (queue, count) = (&self.operator.rows.exec.queue, self.rows.len());
+        let queue = &self.operator.rows.exec.queue;
+        let count = self.rows.len();
         for turn in queue.download(work.turned.source().part(elements(&turns, count)))?.chunks(count) {
             self.rows.iter_mut().zip(turn).for_each(|(row, &stored)| *row = Row::load(stored));
             self.history.push(self.rows.iter().map(Row::squared_residual).fold(0.0, f64::max).sqrt());
@@ -252,8 +257,8 @@ impl<'a, 'p, T: Precise> State<'a, 'p, T> {
             (target.sink().pairs(), other.source().pairs())
         }
         let Workspace { pieces, direction, image, best, turned, stepped, sums } = work;
-        let (turned, half) =
-            (turned.sink().into_part(elements(&(turn..turn + 1), self.rows.len())), sums.len() / 2);
+        let turned = turned.sink().into_part(elements(&(turn..turn + 1), self.rows.len()));
+        let half = sums.len() / 2;
         let (products, norms) = sums.sink().split_at(half);
         let (first, second) = match pass.stage {
             Stage::Turn => (update(direction, &self.residual), Some(update(best, &self.solution))),

@@ -39,7 +39,8 @@ impl<'a, 'p, T: Precise> Damped<'a, 'p, T> {
         len: usize,
     ) -> Result<Self> {
         let Outline { unknowns, exponent: own, noise } = equations.outline();
-        let (mut factors, mut of_factors) = (None, 0.0);
+        let mut factors = None;
+        let mut of_factors = 0.0;
         if let Some(given) = job.factors {
             let mut scaled = exec.queue.array(given.len())?;
             of_factors = exec.queue.reading(given, |given| {
@@ -54,7 +55,8 @@ impl<'a, 'p, T: Precise> Damped<'a, 'p, T> {
             factors = Some((scaled, exec.queue.array(len)?));
         }
         let of_damping = job.damping.log2().floor() + of_factors;
-        let (mut agreed, mut peers) = ([own.max(of_damping), noise], job.peers.take());
+        let mut agreed = [own.max(of_damping), noise];
+        let mut peers = job.peers.take();
         peers.iter_mut().try_for_each(|peers| (peers.greatest)(&mut agreed))?;
         let exponent = if agreed[0].is_finite() { agreed[0] } else { 0.0 };
         let damping = job.damping * to_order_one(job.damping);
@@ -83,7 +85,8 @@ impl<'a, 'p, T: Precise> Damped<'a, 'p, T> {
     /// Leaves the last step of [`apply`](Self::apply) to the caller, and returns the factors that combine the output
     /// with the input.
     pub fn begin_product(&mut self, input: &Vector<T>, output: &mut Vector<T>) -> Result<[f64; 2]> {
-        let (exec, [mut kept, added]) = (self.rows.exec, self.shares);
+        let exec = self.rows.exec;
+        let [mut kept, added] = self.shares;
         self.equations.apply(exec, input.source(), output.sink())?;
         if let Some(peers) = &mut self.peers {
             self.rows.scale(output, input, |_| kept)?;
@@ -108,8 +111,8 @@ impl<'a, 'p, T: Precise> Damped<'a, 'p, T> {
         row: usize,
     ) -> Result<[f64; 3]> {
         let (exec, count) = (self.rows.exec, self.rows.count);
-        let (mut spare, mut misfits) =
-            (exec.queue.array(count * self.equations.outline().unknowns)?, [0.0; 3]);
+        let mut spare = exec.queue.array(count * self.equations.outline().unknowns)?;
+        let mut misfits = [0.0; 3];
         for (guess, misfit) in guesses.into_iter().zip(&mut misfits) {
             let sizes = self.equations.project(exec, values, guess.map(Array::source), spare.sink())?;
             *misfit = sizes[row / (count / sizes.len())].peak;
@@ -124,7 +127,9 @@ impl<'a, 'p, T: Precise> Damped<'a, 'p, T> {
         prior: Option<&Vector<T>>,
         len: usize,
     ) -> Result<(Vector<T>, Vec<f64>)> {
-        let (exec, count, exponent) = (self.rows.exec, self.rows.count, self.equations.outline().exponent);
+        let exec = self.rows.exec;
+        let count = self.rows.count;
+        let exponent = self.equations.outline().exponent;
         let values = match data {
             Data::Values(values) => values,
             Data::RightSide(given) => {

@@ -35,9 +35,10 @@ impl<T: Precise> Inverse<T> {
     /// `residual` is the least that it will be asked for.
     pub fn new(exec: &Executor<T>, mut model: Model<T>, residual: f64, is_real: bool) -> Result<Self> {
         exec.backend.expect_solves()?;
-        let (exponents, layout) = (normalise(exec, &mut model)?, Layout::new(exec, &model)?);
-        let (asked, needed) =
-            (model.request.tolerance, residual / Self::RESIDUAL_PER_TOLERANCE * (1.0 + 1e-9));
+        let exponents = normalise(exec, &mut model)?;
+        let layout = Layout::new(exec, &model)?;
+        let asked = model.request.tolerance;
+        let needed = residual / Self::RESIDUAL_PER_TOLERANCE * (1.0 + 1e-9);
         model.request.tolerance = asked.min(needed);
         let is_allowed = needed >= asked.min(TIGHTEST_UNASKED) && !model.request.half_spectrum;
         let (transform, toeplitz) = match is_allowed.then(|| toeplitz_if_faster(exec, &model, &layout.spec)) {
@@ -60,7 +61,8 @@ impl<T: Precise> Inverse<T> {
 
 impl<T: Precise> Equations<T> for Inverse<T> {
     fn outline(&self) -> Outline {
-        let (transform, [of_maps, of_weights]) = (&self.transforms.transform, self.exponents);
+        let transform = &self.transforms.transform;
+        let [of_maps, of_weights] = self.exponents;
         Outline {
             unknowns: transform.lengths()[0] / transform.spec().request.sets,
             exponent: 2.0 * of_maps + of_weights,
@@ -99,11 +101,13 @@ impl<T: Precise> Equations<T> for Inverse<T> {
         mut output: Sink<Complex<T>>,
     ) -> Result<Vec<Size>> {
         let Numbers::Complex(given) = given else { unreachable!("its values are complex") };
-        let (Self { transforms, is_real, exponents: [of_maps, of_weights], .. }, mut sizes) =
-            (self, Vec::new());
-        let ([modes, values], [_, of_caller]) = (transforms.transform.lengths(), transforms.lengths());
+        let Self { transforms, is_real, exponents: [of_maps, of_weights], .. } = self;
+        let mut sizes = Vec::new();
+        let [modes, values] = transforms.transform.lengths();
+        let [_, of_caller] = transforms.lengths();
         for chunk in chunks(output.len() / modes, transforms.transform.groups_in_flight()) {
-            let (len, of_modes) = (chunk.len() * values, elements(&chunk, modes));
+            let len = chunk.len() * values;
+            let of_modes = elements(&chunk, modes);
             transforms.load(exec, given.part(elements(&chunk, of_caller)))?;
             if let Some(prior) = prior {
                 let prior = (prior.part(of_modes.clone()), chunk.len(), *of_maps);
@@ -146,8 +150,8 @@ fn normalise<T: Precise>(exec: &Executor<T>, model: &mut Model<T>) -> Result<[f6
     let of_terms =
         model.terms.iter_mut().flat_map(|terms| terms.mode_maps.iter_mut().chain([&mut terms.point_maps]));
     for maps in of_terms.chain(&mut model.stacked_maps) {
-        let (reals, mut scaled) =
-            (maps.array.source().cast::<T>(), exec.queue.array::<Complex<T>>(maps.array.len())?);
+        let reals = maps.array.source().cast::<T>();
+        let mut scaled = exec.queue.array::<Complex<T>>(maps.array.len())?;
         let largest = peak(reals)?;
         scale(reals, scaled.sink().cast(), largest)?;
         (maps.array, exponents[0]) = (Arc::new(scaled), exponents[0] + exponent(largest));
@@ -170,7 +174,8 @@ fn normalise<T: Precise>(exec: &Executor<T>, model: &mut Model<T>) -> Result<[f6
         exponents[0] += exponent(largest);
     }
     if let Some(weights) = &model.weights {
-        let (largest, mut scaled) = (peak(weights.source())?, exec.queue.array(weights.len())?);
+        let largest = peak(weights.source())?;
+        let mut scaled = exec.queue.array(weights.len())?;
         scale(weights.source(), scaled.sink(), largest)?;
         (model.weights, exponents[1]) = (Some(scaled), exponent(largest));
     }

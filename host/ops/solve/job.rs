@@ -104,7 +104,8 @@ impl<T: Precise> Job<'_, T> {
         if let Task::Derivative = self.task {
             self.stop.max_iterations = self.stop.max_iterations.max(ITERATIONS_OF_A_DERIVATIVE);
         }
-        let (exponent, mut state) = (damped.exponent, State::new(damped, (right, self.start), self.stop)?);
+        let exponent = damped.exponent;
+        let mut state = State::new(damped, (right, self.start), self.stop)?;
         state.tape = gradient.as_ref().map(|_| Vec::new());
         let was_stopped = state.converge(progress)?;
         let mut report = state.report();
@@ -155,10 +156,8 @@ fn write_derivative<T: Precise>(
         );
         return Err(Error::invalid("derivative", format_args!("of the inverse"), remedy));
     }
-    let (exec, least) = (
-        state.operator.rows.exec,
-        if size_of::<T>() == 4 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE },
-    );
+    let exec = state.operator.rows.exec;
+    let least = if size_of::<T>() == 4 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
     // A derivative that is itself negligible may vanish, but not one that only the operator's size makes small.
     if peaks.iter().zip(units).any(|(&peak, &unit)| peak > least.sqrt() && unit < least) {
         let remedy = "it is too small for the precision; scale the weights, the maps and the damping down";
@@ -176,9 +175,12 @@ fn write_gradients<T: Precise>(
     (units, exponent): (&[f64], f64),
     mut output: NumbersMut<T>,
 ) -> Result<()> {
-    let (exec, len, mut tape) =
-        (state.operator.rows.exec, gradient.len(), state.tape.take().unwrap_or_default());
-    let (rows, spare, slots) = (state.operator.rows, &mut state.solution, output.len() / len / 2 - 1);
+    let exec = state.operator.rows.exec;
+    let len = gradient.len();
+    let mut tape = state.tape.take().unwrap_or_default();
+    let rows = state.operator.rows;
+    let spare = &mut state.solution;
+    let slots = output.len() / len / 2 - 1;
     rows.scale(&mut gradient, spare, |row| to_order_one(peaks[row]))?;
     let of_residual = pull_back(&mut state.operator, &mut tape, &gradient)?;
     state.operator.apply(&of_residual, spare)?;

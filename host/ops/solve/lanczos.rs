@@ -21,7 +21,8 @@ pub fn largest_eigenvalue<T: Precise>(
     equations: &mut dyn Equations<T>,
     narrow: fn(f64) -> T,
 ) -> Result<f64> {
-    let (outline, rows) = (equations.outline(), Rows { exec, count: 1 });
+    let outline = equations.outline();
+    let rows = Rows { exec, count: 1 };
     let mut next = scattered(exec, outline.unknowns, narrow)?;
     let (mut current, mut last) = (exec.queue.zeros(next.len())?, exec.queue.zeros(next.len())?);
     let mut length = rows.dots(&next, &next)?[0].sqrt();
@@ -42,7 +43,8 @@ pub fn largest_eigenvalue<T: Precise>(
             return Err(Error::invalid("norm", format_args!("of the operator"), remedy));
         }
         matrix.push([diagonal, left]);
-        let (estimate, done) = (largest_of_tridiagonal(&matrix), matrix.len());
+        let estimate = largest_of_tridiagonal(&matrix);
+        let done = matrix.len();
         estimates.push(estimate);
         let is_exact = length <= outline.noise * estimate;
         let has_settled = done >= FEWEST_ITERATIONS && estimate <= (1.0 + SETTLED) * estimates[done / 2];
@@ -54,7 +56,8 @@ pub fn largest_eigenvalue<T: Precise>(
 
 /// The same real numbers on every run, with no pattern that an operator could be blind to.
 fn scattered<T: Precise>(exec: &Executor<T>, len: usize, narrow: fn(f64) -> T) -> Result<Vector<T>> {
-    let (mut numbers, mut state) = (host_memory::zeroed::<Complex<T>>(len)?, 1u64);
+    let mut numbers = host_memory::zeroed::<Complex<T>>(len)?;
+    let mut state = 1u64;
     for number in &mut numbers {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         number.re = narrow(f64::from((state >> 32) as i32) / f64::from(i32::MAX));
@@ -70,7 +73,8 @@ fn largest_of_tridiagonal(matrix: &[[f64; 2]]) -> f64 {
         };
         matrix.iter().try_fold(-1.0, pivot).is_some()
     };
-    let (mut below, mut above) = (0.0, 3.0 * matrix.as_flattened().iter().copied().fold(0.0, f64::max));
+    let mut below = 0.0;
+    let mut above = 3.0 * matrix.as_flattened().iter().copied().fold(0.0, f64::max);
     for _ in 0..f64::MANTISSA_DIGITS {
         let middle = 0.5 * (below + above);
         *(if is_above(middle) { &mut above } else { &mut below }) = middle;

@@ -95,7 +95,8 @@ impl Evidence<'_> {
             return Advice::AskForLess { residual: 2.0 * report.residual };
         }
         let least_until = |end: usize| self.history[..end].iter().copied().fold(1.0, f64::min);
-        let (done, least) = (self.history.len(), least_until(self.history.len()));
+        let done = self.history.len();
+        let least = least_until(self.history.len());
         let stop_below = |enough: f64| {
             let index = self.history.iter().position(|&residual| residual < enough.max(2.0 * least));
             Advice::Regularise { max_iterations: index.map_or(1, |index| index + 1) }
@@ -105,7 +106,8 @@ impl Evidence<'_> {
         {
             return stop_below(WELL_DETERMINED.min(RESIDUAL_PER_NOISE * last / first));
         }
-        let (early, all) = (-least_until(done / 2).log10(), -least.log10());
+        let early = -least_until(done / 2).log10();
+        let all = -least.log10();
         let has_stalled = done >= FEWEST_TO_JUDGE && all - early < STALLED * early;
         if done == 0 || (has_stalled && !self.is_damped && least > BELOW_ANY_NOISE) {
             return stop_below(WELL_DETERMINED);

@@ -24,9 +24,11 @@ pub fn pull_back<T: Precise>(
     of_solution: &Vector<T>,
 ) -> Result<Vector<T>> {
     let rows = operator.rows;
-    let (queue, len) = (&rows.exec.queue, of_solution.len());
-    let (mut of_residual, mut of_direction, mut spare) =
-        (queue.zeros(len)?, queue.zeros(len)?, queue.array(len)?);
+    let queue = &rows.exec.queue;
+    let len = of_solution.len();
+    let mut of_residual = queue.zeros(len)?;
+    let mut of_direction = queue.zeros(len)?;
+    let mut spare = queue.array(len)?;
     let mut of_norms = vec![0.0; rows.count];
     for index in (0..tape.len()).rev() {
         interrupt::check()?;
@@ -35,7 +37,8 @@ pub fn pull_back<T: Precise>(
         let carried = |row: usize| if lengths[row] > 0.0 { carried[row] } else { 0.0 };
 
         // 1. The updates of x and r, and α.
-        let (gained, lost) = (rows.dots(of_solution, direction)?, rows.dots(&of_residual, image)?);
+        let gained = rows.dots(of_solution, direction)?;
+        let lost = rows.dots(&of_residual, image)?;
         let mut of_curvatures = vec![0.0; lengths.len()];
         for row in (0..lengths.len()).filter(|&row| lengths[row] > 0.0) {
             let of_norm = (gained[row] - lost[row]) * lengths[row] / norms[row];

@@ -86,8 +86,8 @@ pub fn normalise_values<T: Precise>(
     vectors: usize,
     users_index: &dyn Fn(usize) -> Result<usize>,
 ) -> Result<Vec<Size>> {
-    let (len, largest) =
-        (values.len() / vectors, if size_of::<T>() == 4 { f32::MAX.into() } else { f64::MAX });
+    let len = values.len() / vectors;
+    let largest = if size_of::<T>() == 4 { f32::MAX.into() } else { f64::MAX };
     let bounds = exec.bounds(values.as_source().cast::<T>(), vectors, f64::MIN)?;
     let mut scales = Vec::with_capacity(vectors);
     for (vector, bounds) in bounds.iter().enumerate() {
@@ -176,7 +176,8 @@ pub fn subtract<T: Precise>(
     (prior, vectors, exponent): (Source<Complex<T>>, usize, f64),
     predict: impl FnOnce(Source<Complex<T>>, Sink<Complex<T>>) -> Result<()>,
 ) -> Result<()> {
-    let (mut prior, mut predicted) = (exec.queue.duplicate(prior)?, exec.queue.array(values.len())?);
+    let mut prior = exec.queue.duplicate(prior)?;
+    let mut predicted = exec.queue.array(values.len())?;
     let sizes = normalise_values(exec, prior.sink(), vectors, &Ok)?;
     predict(prior.source(), predicted.sink())?;
     Rows { exec, count: vectors }.combine_parts(values, predicted.source(), |vector| {

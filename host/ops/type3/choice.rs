@@ -55,7 +55,8 @@ impl<T: Precise> Ends<'_, T> {
             Err(Error::UnreachableTolerance { .. }) if request.sets == 1 => return whole.map(|_| None),
             Err(_) => f64::INFINITY,
         };
-        let (device, seconds_per_term) = (self.exec.queue.cost_model(), self.seconds_per_term(request));
+        let device = self.exec.queue.cost_model();
+        let seconds_per_term = self.seconds_per_term(request);
         let splitter = Splitter { request, device, seconds_per_term, counts: self.counts(), is_limited };
         if splitter
             .is_promising((seconds, matches!(whole, Ok(None))), || [0, 1].map(|end| self.sampled_tree(end)))
@@ -77,15 +78,16 @@ impl<T: Precise> Ends<'_, T> {
     /// The grids of the unsplit transform, or `None` if a direct sum is better.
     fn plan_whole(&self, request: &Request) -> Result<Option<Type3Spec>> {
         let [sources, targets] = [0, 1].map(|end| {
-            let (packed, samples) = (&self.packed[end], &self.packed[end].samples);
+            let packed = &self.packed[end];
+            let samples = &self.packed[end].samples;
             let rows = packed.bounds.iter().zip(samples.chunks(samples.len() / packed.bounds.len()));
             let axes = rows.map(|(bounds, samples)| Extent::new(bounds.least, bounds.greatest, samples));
             Cloud { points: packed.points, axes: axes.collect() }
         });
         let problem =
             Problem { request, sources: &sources, targets: &targets, device: self.exec.queue.cost_model() };
-        let (direct_bytes, limit) =
-            (direct::bytes(request.modes.len(), self.counts(), 1), request.memory_limit);
+        let direct_bytes = direct::bytes(request.modes.len(), self.counts(), 1);
+        let limit = request.memory_limit;
         let can_sum = self.may_sum(request) && direct_bytes <= limit;
         match problem.plan(if can_sum { self.direct_seconds(request) } else { f64::INFINITY }) {
             Err(_) if can_sum => Ok(None),

@@ -36,7 +36,8 @@ impl TermByTerm {
         let dimensions = request.modes.len();
         let ends = [End { start: 0, points: sources }, End { start: dimensions * sources, points: targets }];
         let per_vector = count_partial_sums([sources, targets]);
-        let (fixed, each) = (size_of::<f64>() * coordinates.len(), size_of::<[f64; 2]>() * per_vector);
+        let fixed = size_of::<f64>() * coordinates.len();
+        let each = size_of::<[f64; 2]>() * per_vector;
         let fitting = request.memory_limit.saturating_sub(fixed) / each;
         if fitting == 0 {
             return Err(Error::MemoryLimit { needed: fixed + each, limit: request.memory_limit });
@@ -75,7 +76,8 @@ impl TermByTerm {
         vectors: usize,
     ) -> Result<()> {
         let [from, to] = way.order(self.ends);
-        let (runs, element) = (count_runs(from.points, to.points), PhantomData::<T>);
+        let runs = count_runs(from.points, to.points);
+        let element = PhantomData::<T>;
         let sum = SumRun {
             from,
             to,

@@ -36,11 +36,14 @@ impl<T: Precise> Gridded<T> {
         [source_sets, target_sets]: [Vec<usize>; 2],
     ) -> Result<Self> {
         exec.queue.ensure_available(spec.bytes())?;
-        let (dimensions, [source_centre, target_centre]) = (spec.steps.len(), spec.centres);
+        let dimensions = spec.steps.len();
+        let [source_centre, target_centre] = spec.centres;
         let sign = if spec.outer.request.sign == Sign::Positive { 1.0 } else { -1.0 };
         let is_near = spec.largest_phase < 0.5 * NEAR;
         let weights = |packed: &Packed, centre, slope, (to_band, series): ([f64; 3], &[f64])| -> Result<_> {
-            let (points, spectrum, element) = (packed.points, Spectrum::new(series), PhantomData::<T>);
+            let points = packed.points;
+            let spectrum = Spectrum::new(series);
+            let element = PhantomData::<T>;
             let twiddle = Twiddle { points, dimensions, centre, slope, to_band, spectrum, is_near, element };
             let mut weights = exec.queue.array::<Complex<T>>(points)?;
             exec.map(weights.sink().pairs(), twiddle, packed.coordinates).map(|()| weights)
@@ -71,7 +74,8 @@ impl<T: Precise> Gridded<T> {
     }
 
     pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
-        let (outer, inner) = (self.outer.share(exec)?, self.inner.share(exec)?);
+        let outer = self.outer.share(exec)?;
+        let inner = self.inner.share(exec)?;
         Ok(Self { spec: self.spec.clone(), outer, grids: exec.queue.array(self.grids.len())?, inner })
     }
 
@@ -87,7 +91,8 @@ impl<T: Precise> Gridded<T> {
         let packs = self.spec.centres[1] == [0.0; 3]
             && self.spec.outer.storage_for(Symmetry::RealValues) == Storage::Packed;
         chunks(vectors, self.spec.outer.footprint.vectors_in_flight).try_for_each(|chunk| {
-            let (input, output) = (input.part(elements(&chunk, from)), output.part(elements(&chunk, to)));
+            let input = input.part(elements(&chunk, from));
+            let output = output.part(elements(&chunk, to));
             let mut grids = self.grids.start_mut(chunk.len() * self.spec.outer.cells());
             if way == Way::Forward && input.is_real() && packs {
                 let (stored, real) = grids.split_at(chunk.len() * self.spec.outer.cells() / 2);

@@ -42,7 +42,8 @@ impl Way {
 impl<T: Precise> Type3<T> {
     /// The targets have as many sets as the sources, or one that each set of sources goes to.
     pub fn new(exec: &Executor<T>, request: &Request, ends: [&Coordinates; 2]) -> Result<Self> {
-        let (dimensions, sets) = (request.modes.len(), ends[0].sets());
+        let dimensions = request.modes.len();
+        let sets = ends[0].sets();
         let copies = sets / ends[1].sets();
         let counts = [ends[0].count(), ends[1].count().saturating_mul(copies)];
         limits::check("the number of targets over all sets", counts[1], limits::MAX_POINTS)?;
@@ -125,10 +126,12 @@ fn copy_repeated<T: Precise>(
     }
     let all = copies * points.count();
     for axis in 0..target.len() / all {
-        let (mut row, mut filled) = (target.part(axis * all..(axis + 1) * all), points.count());
+        let mut row = target.part(axis * all..(axis + 1) * all);
+        let mut filled = points.count();
         exec.copy_axes(&points.along(&[axis]), row.part(0..filled))?;
         while filled < all {
-            let ((done, mut rest), len) = (row.reborrow().split_at(filled), filled.min(all - filled));
+            let (done, mut rest) = row.reborrow().split_at(filled);
+            let len = filled.min(all - filled);
             exec.queue.copy(done.as_source().part(0..len), rest.part(0..len))?;
             filled += len;
         }

@@ -72,8 +72,8 @@ impl Ordered {
 impl Blocks {
     fn plan<T: Precise>(&self, exec: &Executor<T>, block: &BlockSpec) -> Result<Type3<T>> {
         interrupt::check()?;
-        let (dimensions, counts) =
-            (self.request.modes.len(), block.ranges.each_ref().map(|range| range.len()));
+        let dimensions = self.request.modes.len();
+        let counts = block.ranges.each_ref().map(|range| range.len());
         let mut coordinates = exec.queue.array(dimensions * (counts[0] + counts[1]))?;
         let mut rest = coordinates.sink();
         for (end, range) in self.ends.iter().zip(&block.ranges) {
@@ -101,7 +101,8 @@ impl Blocks {
     fn fitting(&self, room: usize) -> (usize, usize) {
         let blocks = &self.layout.blocks;
         let mut kept = blocks.iter().fold(0usize, |bytes, block| bytes.saturating_add(block.bytes));
-        let (mut count, mut largest) = (blocks.len(), 0);
+        let mut count = blocks.len();
+        let mut largest = 0;
         while count > 0 && kept.saturating_add(largest) > room {
             count -= 1;
             (kept, largest) =
@@ -130,7 +131,8 @@ impl<T: Precise> Split<T> {
             }
             room => room,
         };
-        let (counts, [sources, targets]) = (trees.each_ref().map(|tree| tree.points.len()), trees);
+        let counts = trees.each_ref().map(|tree| tree.points.len());
+        let [sources, targets] = trees;
         let ends = [
             Ordered::new(exec, sources, request.modes.len())?,
             Ordered::new(exec, targets, request.modes.len())?,
@@ -171,10 +173,11 @@ impl<T: Precise> Split<T> {
         vectors: usize,
     ) -> Result<()> {
         let Self { blocks, kept, values, sums } = self;
-        let ([from, to], [inputs, outputs]) = (way.order(blocks.ends.each_ref()), way.order(blocks.counts));
+        let [from, to] = way.order(blocks.ends.each_ref());
+        let [inputs, outputs] = way.order(blocks.counts);
         for chunk in chunks(vectors, blocks.layout.vectors_in_flight) {
-            let (input, mut sums) =
-                (input.part(elements(&chunk, inputs)).pairs(), sums.start_mut(chunk.len() * outputs));
+            let input = input.part(elements(&chunk, inputs)).pairs();
+            let mut sums = sums.start_mut(chunk.len() * outputs);
             exec.map(sums.reborrow().cast::<f64>(), Constant::<f64>::new(0.0), UNUSED)?;
             for (index, block) in blocks.layout.blocks.iter().enumerate() {
                 interrupt::check()?;

@@ -43,7 +43,8 @@ impl Extent {
         let reach = farthest.max(LEAST_REACH);
         let distances =
             samples.iter().map(|x| (x - centre).abs()).chain([farthest]).map(|distance| distance / reach);
-        let (mut shares, mut places) = ([0.0; BINS], Vec::with_capacity(samples.len() + 1));
+        let mut shares = [0.0; BINS];
+        let mut places = Vec::with_capacity(samples.len() + 1);
         for distance in distances {
             let bin = ((1.0 - distance).sqrt() * BINS as f64) as usize;
             shares[bin.min(BINS - 1)] += 1.0 / (samples.len() + 1) as f64;

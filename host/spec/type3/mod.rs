@@ -136,7 +136,8 @@ impl Problem<'_> {
         seconds: f64,
     ) -> Result<Option<Type3Spec>, Option<Error>> {
         let choices = self.choices(tolerance, contract);
-        let (mut outers, mut refusal) = (Vec::new(), None);
+        let mut outers = Vec::new();
+        let mut refusal = None;
         for outer in choices.iter().map(|&(factor, width)| self.outer(factor, width)) {
             let longest = outer.grid.iter().copied().max().unwrap_or(0);
             let name = "the number of cells on an axis of type 3's grid, which follows from the \

@@ -156,9 +156,10 @@ impl WideFieldSpec {
 
     /// The formula that places the visibilities in a cube.
     pub fn locate(&self, cube: &Spec, baselines: Baselines) -> Locate {
-        let (step, lead) = (TAU / cube.grid[0] as f64, 0.5 * self.width_along_w() as f64 - 1.0 + CUBE_MARGIN);
-        let (pixel, slabs_per_wavelength) =
-            (self.field.sky.map(|axis| axis.pixel), self.slabs_per_wavelength);
+        let step = TAU / cube.grid[0] as f64;
+        let lead = 0.5 * self.width_along_w() as f64 - 1.0 + CUBE_MARGIN;
+        let pixel = self.field.sky.map(|axis| axis.pixel);
+        let slabs_per_wavelength = self.slabs_per_wavelength;
         Locate { baselines, pixel, slabs_per_wavelength, slab: 0.0, along_w: [lead * step, step] }
     }
 

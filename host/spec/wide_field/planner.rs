@@ -170,12 +170,14 @@ impl<'a> Planner<'a> {
 
     /// The same choice as a cube, if it has one kernel for all axes and is small enough.
     fn as_cube<'b>(&self, choice: Choice<'b>) -> Option<Choice<'b>> {
-        let (Choice { grid, design, stack, .. }, costs) = (choice, self.device.cube_costs());
+        let Choice { grid, design, stack, .. } = choice;
+        let costs = self.device.cube_costs();
         let request = self.of_cube(choice).filter(|_| {
             stack.slabs <= MOST_PLANES_IN_CUBE && stack.design.is_none_or(|along_w| along_w == design)
         })?;
         let cells: f64 = request.modes.iter().map(|&len| len as f64).product();
-        let (complex, points) = (2.0 * self.request.precision.bytes() as f64, request.points as f64);
+        let complex = 2.0 * self.request.precision.bytes() as f64;
+        let points = request.points as f64;
         (cells * complex + points * (CUBE_BYTES_PER_VISIBILITY + 2.0 * complex) <= costs.most_bytes).then(
             || {
                 let [empty, full] = [0, request.points].map(|points| {

@@ -18,9 +18,12 @@ kernels! {
 
 #[inline(always)]
 fn iterate<T: Float>(args: &PassArgs<T>) {
-    let (pass, pieces, own) = (&args.pass, args.pieces, thread::thread_idx_x() as usize);
+    let pass = &args.pass;
+    let pieces = args.pieces;
+    let own = thread::thread_idx_x() as usize;
     let (index, piece) = row_and_piece(pieces.count());
-    let (row, mut sum) = (Row::load(global::load_constant(args.rows[0].at(index))), 0.0);
+    let row = Row::load(global::load_constant(args.rows[0].at(index)));
+    let mut sum = 0.0;
     if pass.needs_sum(&row) {
         let mut part = own;
         while part < pieces.count() {
@@ -34,7 +37,8 @@ fn iterate<T: Float>(args: &PassArgs<T>) {
         global::store(args.rows[1].at(index), row.store());
     }
 
-    let (columns, start) = (pieces.columns(piece), index * pieces.terms());
+    let columns = pieces.columns(piece);
+    let start = index * pieces.terms();
     let elements = start + columns.start + own..start + columns.end;
     if second != UNCHANGED {
         update(pass, second, args.updates[1], elements.clone());
@@ -56,7 +60,8 @@ fn update<T: Float>(
     [target, other]: [Global<[T; 2]>; 2],
     Range { mut start, end }: Range<usize>,
 ) -> f64 {
-    let (step, mut sum) = (thread::block_dim_x() as usize, 0.0);
+    let step = thread::block_dim_x() as usize;
+    let mut sum = 0.0;
     while start < end {
         let mut loaded = [[[T::ZERO; 2]; 2]; ELEMENTS_AT_ONCE];
         for (turn, both) in loaded.iter_mut().enumerate() {
@@ -68,8 +73,8 @@ fn update<T: Float>(
             ];
         }
         for (turn, [old, new]) in loaded.into_iter().enumerate() {
-            let (at, [re, im]) =
-                (start + turn * step, [combine(factors, old[0], new[0]), combine(factors, old[1], new[1])]);
+            let at = start + turn * step;
+            let [re, im] = [combine(factors, old[0], new[0]), combine(factors, old[1], new[1])];
             if at < end {
                 global::store(target.at(at), [re, im]);
                 sum += pass.term(re, new[0]) + pass.term(im, new[1]);

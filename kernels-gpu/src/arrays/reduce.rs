@@ -28,8 +28,10 @@ pub fn row_and_piece(pieces: usize) -> (usize, usize) {
 /// The total over the block's threads, in a fixed order. Each of them gets it.
 #[inline(always)]
 pub fn block_total<O: Total>(own: O) -> O {
-    let (thread, lanes) = (thread::thread_idx_x(), LANES as u32);
-    let (of_lanes, of_threads) = (shared::base::<O>(), shared::base::<O>().at(lanes));
+    let thread = thread::thread_idx_x();
+    let lanes = LANES as u32;
+    let of_lanes = shared::base::<O>();
+    let of_threads = shared::base::<O>().at(lanes);
     shared::store(of_threads.at(thread), own);
     thread::sync_threads();
     if thread < lanes {
@@ -47,12 +49,15 @@ pub fn block_total<O: Total>(own: O) -> O {
 
 #[inline(always)]
 fn reduce<F: Formula<Output: Total>>(args: &FormulaArgs<Totals<F>>) {
-    let (totals, index, step) =
-        (&args.formula, thread::block_idx_x() as usize, thread::block_dim_x() as usize);
+    let totals = &args.formula;
+    let index = thread::block_idx_x() as usize;
+    let step = thread::block_dim_x() as usize;
     let (row, piece) = row_and_piece(args.columns);
-    let (columns, inputs) = (totals.pieces.columns(piece), Element { args, index });
+    let columns = totals.pieces.columns(piece);
+    let inputs = Element { args, index };
     let term = |column: usize| totals.term.evaluate(totals.place(row, column), &inputs);
-    let (mut total, mut column) = (F::Output::EMPTY, columns.start + thread::thread_idx_x() as usize);
+    let mut total = F::Output::EMPTY;
+    let mut column = columns.start + thread::thread_idx_x() as usize;
     while column + (TERMS_AT_ONCE - 1) * step < columns.end {
         for turn in 0..TERMS_AT_ONCE {
             total = total.merge(term(column + turn * step));

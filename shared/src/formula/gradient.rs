@@ -111,8 +111,8 @@ unsafe impl<T: Float> Formula for Contract<T> {
         let mut sum = if self.continues { inputs.previous() } else { 0.0 };
         for vector in 0..self.vectors {
             let at = vector * self.points + place.row;
-            let (value, slope) =
-                (inputs.first(at), inputs.second(place.column * self.vectors * self.points + at));
+            let value = inputs.first(at);
+            let slope = inputs.second(place.column * self.vectors * self.points + at);
             let slope = if self.is_turned { [-slope[1], slope[0]] } else { slope };
             sum += value[0].widen() * slope[0].widen() + value[1].widen() * slope[1].widen();
         }

@@ -171,9 +171,11 @@ unsafe impl<T: Float> Formula for Couple<T> {
         let entry = |plane: usize| inputs.first(plane * self.cells + place.column);
         for step in 0..self.columns {
             let column = self.first_column + step;
-            let (later, earlier) = (row.max(column), row.min(column));
+            let later = row.max(column);
+            let earlier = row.min(column);
             let real_plane = self.matrix.real_plane(later, earlier);
-            let (re, cell) = (entry(real_plane), inputs.second(column * self.cells + place.column));
+            let re = entry(real_plane);
+            let cell = inputs.second(column * self.cells + place.column);
             sum = if self.matrix.is_real {
                 [re.fma(cell[0], sum[0]), re.fma(cell[1], sum[1])]
             } else {

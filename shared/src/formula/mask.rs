@@ -65,7 +65,8 @@ unsafe impl Formula for Rank {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<[u32; 2], Unused, u32>) -> u32 {
-        let ([word, before], bit) = (inputs.first(place.index / WORD), place.index % WORD);
+        let [word, before] = inputs.first(place.index / WORD);
+        let bit = place.index % WORD;
         if word >> bit & 1 == 1 { before + (word & ((1 << bit) - 1)).count_ones() } else { self.absent }
     }
 }
@@ -101,7 +102,8 @@ unsafe impl Formula for Select {
             (low, high) = if is_later { (low, middle - 1) } else { (middle, high) };
         }
         let [word, before] = inputs.first(low);
-        let (skipped, mut bit) = ((place.index as u32).wrapping_sub(before), 0);
+        let skipped = (place.index as u32).wrapping_sub(before);
+        let mut bit = 0;
         for step in [16, 8, 4, 2, 1] {
             bit += if (word & ((1 << (bit + step)) - 1)).count_ones() <= skipped { step } else { 0 };
         }
@@ -143,7 +145,8 @@ unsafe impl<T: Float> Formula for Gather<T> {
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<T, u32, T>) -> T {
         let point = if self.width > 1 { place.column / self.width } else { place.column };
-        let (index, part) = (inputs.second(point) as usize, self.offset + place.column - point * self.width);
+        let index = inputs.second(point) as usize;
+        let part = self.offset + place.column - point * self.width;
         if index < self.points {
             inputs.first((place.row * self.points + index) * self.stride + part)
         } else {

@@ -56,7 +56,8 @@ impl Segments {
     /// Where the entry of a point's segment starts, and the point's observation.
     #[inline(always)]
     fn find<O>(self, point: usize, inputs: &impl Inputs<f64, f64, O>) -> (usize, usize) {
-        let (mut segment, mut left) = (0, self.count);
+        let mut segment = 0;
+        let mut left = self.count;
         while left > 1 {
             let half = left / 2;
             if inputs.second((segment + half) * Entry::LEN) <= point as f64 {
@@ -65,7 +66,8 @@ impl Segments {
             left -= half;
         }
         let entry = segment * Entry::LEN;
-        let (start, source) = (inputs.second(entry) as usize, inputs.second(entry + 1) as usize);
+        let start = inputs.second(entry) as usize;
+        let source = inputs.second(entry + 1) as usize;
         (entry, point.wrapping_sub(start).wrapping_add(source).min(self.observations - 1))
     }
 
@@ -184,13 +186,15 @@ unsafe impl Formula for Explain {
         let sum = |sum: usize| inputs.first((sum * self.segments + place.row) * self.modes + place.column);
         let ([a, b], [c, s], [c2, s2]) = (sum(0), sum(1), sum(2));
         // The 2×2 normal equations in complex form. Their eigenvalues are `(spread ± |skew|) / 2`.
-        let (spread, skew) = (1.0 - (c * c + s * s), [c2 - (c * c - s * s), s2 - 2.0 * c * s]);
+        let spread = 1.0 - (c * c + s * s);
+        let skew = [c2 - (c * c - s * s), s2 - 2.0 * c * s];
         let skew_squared = skew[0] * skew[0] + skew[1] * skew[1];
         let explained = spread * (a * a + b * b) - (skew[0] * (a * a - b * b) + skew[1] * (2.0 * a * b));
         let power = 2.0 * explained / (spread * spread - skew_squared);
 
         let bound = |which: usize| inputs.second(place.row * Entry::LEN + 4 + which);
-        let (column, room) = (f64::from(place.column as i32), spread - 2.0 * self.floor);
+        let column = f64::from(place.column as i32);
+        let room = spread - 2.0 * self.floor;
         let is_sure =
             (room > 0.0) & (room * room > skew_squared) & (power < 1.0 - self.floor) & (column >= bound(1));
         let power = if is_sure { power } else { f64::NAN };
@@ -233,7 +237,8 @@ unsafe impl Formula for Crest {
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, Unused, f64>) -> f64 {
         let power = |step: usize| inputs.first(place.row * self.columns + place.column * RUN + step);
         // The bits of numbers from zero up are in their order, and a maximum of integers is vectorised.
-        let (mut highest, mut is_unsure) = (-1, power(0).is_nan() | power(WINDOW - 1).is_nan());
+        let mut highest = -1;
+        let mut is_unsure = power(0).is_nan() | power(WINDOW - 1).is_nan();
         for step in 1..RUN + 1 {
             let own = power(step);
             let height =

@@ -25,7 +25,8 @@ pub trait Total: Copy + Send + Sync + 'static {
     /// The total of the terms at these indices, on a CPU.
     #[inline(always)]
     fn over(indices: Range<usize>, term: impl Fn(usize) -> Self) -> Self {
-        let (mut lanes, groups) = ([Self::EMPTY; LANES], indices.len() / LANES);
+        let mut lanes = [Self::EMPTY; LANES];
+        let groups = indices.len() / LANES;
         for group in 0..groups {
             for (step, lane) in lanes.iter_mut().enumerate() {
                 *lane = lane.merge(term(indices.start + group * LANES + step));
@@ -223,7 +224,8 @@ unsafe impl<T: Float> Formula for Cross<T> {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], [T; 2], f64>) -> f64 {
-        let ([a, b], [c, d]) = (inputs.first(place.index), inputs.second(place.index));
+        let [a, b] = inputs.first(place.index);
+        let [c, d] = inputs.second(place.index);
         a.widen() * d.widen() - b.widen() * c.widen()
     }
 }

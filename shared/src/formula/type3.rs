@@ -146,7 +146,8 @@ unsafe impl<T: Float> Formula for Twiddle<T> {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<f64, Unused, [T; 2]>) -> [T; 2] {
-        let (mut phase, mut divisor) = (0.0, 1.0);
+        let mut phase = 0.0;
+        let mut divisor = 1.0;
         for axis in 0..3 {
             if axis < self.dimensions {
                 let [high, low] =
@@ -156,7 +157,8 @@ unsafe impl<T: Float> Formula for Twiddle<T> {
                 divisor *= self.spectrum.at(high * self.to_band[axis]);
             }
         }
-        let ([cos, sin], gain) = (cis::<T>(phase), 1.0 / divisor);
+        let [cos, sin] = cis::<T>(phase);
+        let gain = 1.0 / divisor;
         [T::narrow(gain * cos), T::narrow(gain * sin)]
     }
 
@@ -218,7 +220,8 @@ impl<T: Float> SumRun<T> {
         [vector, point]: [usize; 2],
         assumes_near: bool,
     ) -> ([f64; 2], bool) {
-        let (mut phase, mut is_near) = (0.0, true);
+        let mut phase = 0.0;
+        let mut is_near = true;
         for (axis, &target) in target.iter().enumerate() {
             if axis < self.dimensions {
                 let source = self.from.coordinate(inputs, axis, point);
@@ -226,8 +229,10 @@ impl<T: Float> SumRun<T> {
                 is_near &= (target * source).abs() <= NEAR;
             }
         }
-        let ([cos, sin], [re, im]) = (cis::<T>(phase), inputs.second(vector * self.from.points + point));
-        let (re, im) = (re.widen(), im.widen());
+        let [cos, sin] = cis::<T>(phase);
+        let [re, im] = inputs.second(vector * self.from.points + point);
+        let re = re.widen();
+        let im = im.widen();
         ([re.fma(cos, -im * sin), re.fma(sin, im * cos)], is_near)
     }
 }
@@ -259,11 +264,13 @@ unsafe impl<T: Float> Formula for SumRun<T> {
         let target = [along(0), along(1), along(2)];
         let vector = place.row / self.runs.max(1);
         let first = (place.row - vector * self.runs) * self.run_length;
-        let (mut rest, mut sum) = (first..self.from.points.min(first + self.run_length), [0.0; 2]);
+        let mut rest = first..self.from.points.min(first + self.run_length);
+        let mut sum = [0.0; 2];
         let add = |sum: [f64; 2], [re, im]: [f64; 2]| [sum[0] + re, sum[1] + im];
         // A CPU finds many terms before it adds them, in a loop with no branch, which is vectorised.
         while cfg!(not(target_arch = "nvptx64")) && rest.len() >= FEWEST_TERMS_AT_ONCE {
-            let (mut terms, mut are_near) = ([[0.0; 2]; TERMS_AT_ONCE], true);
+            let mut terms = [[0.0; 2]; TERMS_AT_ONCE];
+            let mut are_near = true;
             let terms = &mut terms[..rest.len().min(TERMS_AT_ONCE)];
             for (step, term) in terms.iter_mut().enumerate() {
                 let is_near;

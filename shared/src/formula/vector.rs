@@ -69,7 +69,8 @@ unsafe impl<T: Float> Formula for Weigh<T> {
 
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<T, Unused, [T; 2]>) -> [T; 2] {
-        let ([re, im], weight) = (inputs.previous(), inputs.first(place.column));
+        let [re, im] = inputs.previous();
+        let weight = inputs.first(place.column);
         // A weight of zero drops its value even if that is NaN.
         if weight == T::ZERO { [T::ZERO; 2] } else { [re * weight, im * weight] }
     }
@@ -251,7 +252,8 @@ unsafe impl<T: Float> Formula for Power<T> {
     #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<T, T, T>) -> T {
         let weight = if self.has_weights { inputs.second(place.index).widen() } else { 1.0 };
-        let (mut power, mut is_zero) = (0.0, true);
+        let mut power = 0.0;
+        let mut is_zero = true;
         for part in 0..self.parts {
             let part = inputs.first(place.index * self.parts + part).widen();
             (power, is_zero) = (power + weight * part * part, is_zero && part == 0.0);

@@ -175,7 +175,8 @@ impl Scheduler<'_> {
         let thread = &mut self.threads[index];
         let coroutine = thread.coroutine.get_or_insert_with(|| {
             let stack = self.stacks.pop().unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("a stack"));
-            let (entry, argument) = (self.block.launch.kernel.entry, self.argument);
+            let entry = self.block.launch.kernel.entry;
+            let argument = self.argument;
             Coroutine::with_stack(stack, move |yielder, ()| {
                 current().yielder.set(yielder);
                 // SAFETY: `Launch::run` checked the processor, and its caller vouches for the argument.

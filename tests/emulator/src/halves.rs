@@ -38,7 +38,9 @@ pub fn load_matrices(row: u32, transposed: bool) -> [u32; 4] {
     let (rows, lane): ([u32; 32], _) =
         exchange([row.into(), 0, 0], |lanes, lane| (from_fn(|row| lanes[row].get()[0] as u32), lane));
     crate::check_alignment("shared", (row - shared::BASE).into(), 16);
-    let (mut matrices, high, low) = ([0; 4], lane / 4, lane % 4);
+    let mut matrices = [0; 4];
+    let high = lane / 4;
+    let low = lane % 4;
     for (matrix, rows) in matrices.iter_mut().zip(rows.chunks(8)) {
         for half in 0..2 {
             let (row, column) = if transposed { (2 * low + half, high) } else { (high, 2 * low + half) };
@@ -58,8 +60,8 @@ pub fn mma_m16n8k16(a: [u32; 4], b: [u32; 2], c: [[f32; 2]; 2]) -> [[f32; 2]; 2]
         let line = |group: usize, operand: usize| -> [[f32; 2]; 8] {
             from_fn(|word| widen((lanes[4 * group + word / 2].get()[operand] >> (word % 2 * 32)) as u32))
         };
-        let (rows, columns) =
-            ([0, 1].map(|half| line(lane / 4, half)), [0, 1].map(|next| line(2 * (lane % 4) + next, 2)));
+        let rows = [0, 1].map(|half| line(lane / 4, half));
+        let columns = [0, 1].map(|next| line(2 * (lane % 4) + next, 2));
         from_fn(|row| {
             from_fn(|column| {
                 let (a, b) = (rows[row].as_flattened(), columns[column].as_flattened());

@@ -74,7 +74,9 @@ impl Access<'_> {
         let offset = address.wrapping_sub(BASE);
         let first = offset as usize / 4;
         let Some(words) = block.shared.words.get(first..first + count) else {
-            let (bytes, offset, size) = (4 * count, offset as i32, block.launch.shared_bytes);
+            let bytes = 4 * count;
+            let offset = offset as i32;
+            let size = block.launch.shared_bytes;
             fault(FaultKind::OutOfBounds, format_args!("{bytes} bytes at shared offset {offset} of {size}"));
         };
         check_alignment("shared", offset.into(), 4 * count);
@@ -93,7 +95,8 @@ impl Access<'_> {
         if earlier < space.block_barrier.get() {
             return;
         }
-        let (me, other) = (self.block.thread.get() as usize, earlier as usize % (1 << THREAD_BITS));
+        let me = self.block.thread.get() as usize;
+        let other = earlier as usize % (1 << THREAD_BITS);
         let ordered = me / LANES == other / LANES && earlier < space.warp_barriers[me / LANES].get();
         if me != other && !ordered && self.block.launch.strict {
             let offset = self.address - BASE;

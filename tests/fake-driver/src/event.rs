@@ -45,7 +45,8 @@ driver_api! {
     }
 
     fn cuEventRecord(event: Handle, stream: Handle) {
-        let (event, stream) = (get(event)?, stream::get(stream)?);
+        let event = get(event)?;
+        let stream = stream::get(stream)?;
         let passing = event.clone();
         stream.enqueue(move || *passing.passed.lock().unwrap() = Some(Instant::now()));
         *event.mark.lock().unwrap() = Some(stream.end());
@@ -70,7 +71,8 @@ driver_api! {
     }
 
     fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) {
-        let (event, stream) = (handles::get::<Event>(event)?, stream::get(stream)?);
+        let event = handles::get::<Event>(event)?;
+        let stream = stream::get(stream)?;
         let ids = [*event.capture.lock().unwrap(), stream.capture().map(|capture| capture.graph)];
         if event.mark().is_some() && ids[0] != ids[1] {
             let is_crossed = |capture: &Capture| ids.contains(&Some(capture.graph));

@@ -58,7 +58,8 @@ pub struct Scope {
 impl Scope {
     /// The allocation that holds all these bytes.
     pub fn reach(&self, address: u64, bytes: u64) -> Result<Arc<Allocation>, String> {
-        let (found, context) = (holding(address, bytes)?, &self.context);
+        let found = holding(address, bytes)?;
+        let context = &self.context;
         if !found.is_pinned() && found.context.id != context.id {
             Err(format!("the memory at {:#x} belongs to {}, not to {context}", found.address, found.context))
         } else if self.unborn.contains(&found.address) {
@@ -115,7 +116,8 @@ unsafe impl Memory for Scope {
 
 pub fn allocate(bytes: u64, kind: Kind) -> Outcome<u64> {
     static NEXT_SLOT: AtomicU64 = AtomicU64::new(1 << (56 - SLOT_BITS));
-    let (context, pinned) = (context::current()?, kind == Kind::Pinned);
+    let context = context::current()?;
+    let pinned = kind == Kind::Pinned;
     graph::refuse_while_capturing(Counter::Allocations)?;
     if bytes == 0 {
         return misuse(INVALID_VALUE, "zero bytes");

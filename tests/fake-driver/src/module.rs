@@ -180,7 +180,8 @@ driver_api! {
         arguments: *const *const u8,
         _extra: *const c_void,
     ) {
-        let (module, stream) = (get(function)?, stream::get(stream)?);
+        let module = get(function)?;
+        let stream = stream::get(stream)?;
         module.check_launch([grid_x, grid_y, grid_z], [block_x, block_y, block_z], shared_bytes)?;
         record::launch(module.kernel.name, module.target);
         let argument = std::slice::from_raw_parts(*arguments, module.kernel.argument_bytes).to_vec();

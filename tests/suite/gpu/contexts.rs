@@ -17,8 +17,8 @@ fn a_large_batch_on_the_last_gpu_while_the_first_is_current() {
     let case = Case { sign: Sign::Negative, is_rich: false, ..case };
     let problem = Problem::<f32>::with_batch(case, 15 * scaled(80, 1));
     let builder = Plan::builder(&problem.case.shape).device(&device).sign(Sign::Negative).max_batch(80);
-    let (mut plan, mut buffers) =
-        (problem.case.plan(builder.tolerance(TOLERANCE)), Buffers::new(&device, &problem));
+    let mut plan = problem.case.plan(builder.tolerance(TOLERANCE));
+    let mut buffers = Buffers::new(&device, &problem);
     buffers.queue(&mut plan);
     problem.judge(&buffers.download(), TOLERANCE, &plan);
     drop((plan, buffers, device));
@@ -68,7 +68,8 @@ fn memory_and_streams_of_another_context_are_refused() {
     let problem = problem();
     let mut plan = plan_on(&gpu(), &problem);
     on_a_new_thread(true, || {
-        let (len, stream) = (problem.values.len(), driver::non_blocking_stream());
+        let len = problem.values.len();
+        let stream = driver::non_blocking_stream();
         // SAFETY: both are alive.
         let (values, device) = unsafe {
             (View::from_device_address(driver::allocate(8 * len), len), Device::from_raw_stream(0, stream))
@@ -83,13 +84,17 @@ fn memory_and_streams_of_another_context_are_refused() {
 #[test]
 #[ignore = "needs a GPU"]
 fn bad_device_addresses_are_refused() {
-    let (problem, device) = (problem(), gpu());
-    let (mut plan, buffers) = (plan_on(&device, &problem), Buffers::new(&device, &problem));
-    let (values, modes) = (buffers.values.len(), buffers.modes.len());
+    let problem = problem();
+    let device = gpu();
+    let mut plan = plan_on(&device, &problem);
+    let buffers = Buffers::new(&device, &problem);
+    let values = buffers.values.len();
+    let modes = buffers.modes.len();
     let [input, output] =
         [&buffers.values, &buffers.outputs[0]].map(|buffer| buffer.device_address().unwrap());
     let spare = device.zeros::<Complex32>(values + 1).unwrap();
-    let (spare_address, host) = (spare.device_address().unwrap(), problem.values.as_ptr() as u64);
+    let spare_address = spare.device_address().unwrap();
+    let host = problem.values.as_ptr() as u64;
     for (input, output, variant, words) in [
         (host, output, "WrongDevice", &["values", "host", "cuda:0"][..]),
         (input, host, "WrongDevice", &["modes", "host", "cuda:0"]),
@@ -104,7 +109,7 @@ fn bad_device_addresses_are_refused() {
         };
         assert_refused(plan.type1(views.0, views.1), variant, words);
     }
-    // SAFETY: as above.
+    // SAFETY: the call is refused before it uses the memory.
     let axis = unsafe { View::<f32>::from_device_address(host, 10) };
     assert_refused(
         plan.set_points(rustnufft::Points::interleaved(axis, 2)),
@@ -132,7 +137,8 @@ fn a_missing_gpu_is_named_with_the_number_that_there_are() {
 fn a_reset_ends_old_plans_and_buffers_and_allows_new_ones() {
     alone(|| {
         let long = Problem::with_batch(Case::new(&[20_000], 4000, Layout::Uniform), 1);
-        let (problems, mut free) = ([problem(), long], Vec::new());
+        let problems = [problem(), long];
+        let mut free = Vec::new();
         // The context stays inactive after the reset, or the CUDA runtime starts it again.
         for is_restarted in [false, true, false] {
             let device = gpu();
@@ -141,8 +147,8 @@ fn a_reset_ends_old_plans_and_buffers_and_allows_new_ones() {
                 .iter()
                 .zip(&mut plans)
                 .for_each(|(problem, plan)| _ = problem.check_plan(plan, TOLERANCE));
-            let (buffers, large) =
-                (Buffers::new(&device, &problems[0]), device.upload(&noise::<f32>(1 << 17, 1)).unwrap());
+            let buffers = Buffers::new(&device, &problems[0]);
+            let large = device.upload(&noise::<f32>(1 << 17, 1)).unwrap();
             let hog = device.zeros::<f32>(scaled(256 << 20, 1 << 20)).unwrap();
             driver::use_primary_context(0);
             free.push(driver::free_bytes());

@@ -14,7 +14,8 @@ fn expected(problem: &Problem<f32>, values: &[Complex32]) -> Vec<Complex<f64>> {
 #[test]
 #[ignore = "needs a GPU"]
 fn slices_are_ordered_across_streams() {
-    let (context, problem) = (CudaContext::new(0).unwrap(), problem());
+    let context = CudaContext::new(0).unwrap();
+    let problem = problem();
     let [own, producer, consumer] = [(); 3].map(|()| context.new_stream().unwrap());
     let values = noise::<f32>(problem.case.points(), 1);
     let axes = Vec::from_iter(problem.case.axes.iter().map(|axis| producer.clone_htod(axis).unwrap()));
@@ -38,9 +39,12 @@ fn slices_are_ordered_across_streams() {
 #[test]
 #[ignore = "needs a GPU"]
 fn parts_of_custs_buffers_are_arrays() {
-    let (_context, problem) = (rustnufft::cust::quick_init().unwrap(), problem());
-    let (points, len) = (problem.case.points(), problem.case.modes());
-    let (values, mut found) = (noise::<f32>(2 * points, 1), vec![Complex32::ZERO; 2 * len]);
+    let _context = rustnufft::cust::quick_init().unwrap();
+    let problem = problem();
+    let points = problem.case.points();
+    let len = problem.case.modes();
+    let values = noise::<f32>(2 * points, 1);
+    let mut found = vec![Complex32::ZERO; 2 * len];
     let [given, mut modes] = [&values, &found].map(|array| DeviceBuffer::from_slice(array).unwrap());
     let parts =
         (View::from(&given).slice(points..).unwrap(), ViewMut::from(&mut modes).slice(len..).unwrap());

@@ -14,7 +14,8 @@ fn counted<R>(work: impl FnOnce() -> R) -> (R, [u64; 2]) {
 #[test]
 #[ignore = "needs the fake driver"]
 fn an_iteration_takes_three_launches_beside_its_product_and_seldom_a_wait() {
-    let (case, device) = (Case::new(&[16, 15], 200, Layout::Radial), gpu());
+    let case = Case::new(&[16, 15], 200, Layout::Radial);
+    let device = gpu();
     let settings = Plan::<f32>::builder(&case.shape).tolerance(1e-4).device(&device);
     let values = device.upload(&noise::<f32>(200, 1)).unwrap();
     let mut modes = device.upload(&poison::<f32>(240)).unwrap();
@@ -26,10 +27,8 @@ fn an_iteration_takes_three_launches_beside_its_product_and_seldom_a_wait() {
         counts
     });
     let normal = rustnufft::NormalOperator::builder(&settings);
-    let (mut normal, mut image) = (
-        case.with_points(|points| normal.build(points)).unwrap(),
-        device.upload(&poison::<f32>(240)).unwrap(),
-    );
+    let mut normal = case.with_points(|points| normal.build(points)).unwrap();
+    let mut image = device.upload(&poison::<f32>(240)).unwrap();
     let ((), [_, of_product]) = counted(|| normal.apply(&modes, &mut image).unwrap());
     assert_eq!(more[1] - few[1], 20 * (of_product + 3));
     assert!(few[0] <= 9 && more[0] - few[0] <= 8, "{few:?} {more:?}");

@@ -15,8 +15,10 @@ fn assert_forked<T: Debug>(outcome: rustnufft::Result<T>) {
 #[ignore = "needs a GPU"]
 fn a_child_drops_uses_and_makes_plans_and_the_parent_goes_on() {
     alone(|| {
-        let (problem, device) = (problem(), gpu());
-        let (mut plan, mut buffers) = (plan_on(&device, &problem), Buffers::new(&device, &problem));
+        let problem = problem();
+        let device = gpu();
+        let mut plan = plan_on(&device, &problem);
+        let mut buffers = Buffers::new(&device, &problem);
         problem.check_plan(&mut plan, TOLERANCE);
         buffers.queue(&mut plan);
         let mut inherited = Some((device, plan, buffers));
@@ -54,7 +56,9 @@ fn a_child_is_refused_when_another_library_started_the_driver() {
 #[ignore = "needs a GPU"]
 fn a_child_does_not_hang_on_what_another_thread_was_doing() {
     alone(|| {
-        let (problem, device, stop) = (problem(), gpu(), AtomicBool::new(false));
+        let problem = problem();
+        let device = gpu();
+        let stop = AtomicBool::new(false);
         let mut plan = Some(plan_on(&device, &problem));
         let mut child = || {
             assert_forked(plan.take().unwrap().type2(&problem.modes, &mut problem.values.clone()));

@@ -17,7 +17,7 @@ fn read(buffer: &Buffer<Complex32>, range: Range<usize>) -> Vec<Complex32> {
 
 fn write(buffer: &mut Buffer<Complex32>, start: usize, part: &Buffer<Complex32>) {
     let address = buffer.device_address().unwrap() + 8 * start as u64;
-    // SAFETY: as in `read`.
+    // SAFETY: the part fits within the buffer, which is on the same stream.
     part.copy_to(unsafe { ViewMut::from_device_address(address, part.len()) }).unwrap();
 }
 
@@ -26,7 +26,8 @@ fn write(buffer: &mut Buffer<Complex32>, start: usize, part: &Buffer<Complex32>)
 fn batches_of_more_than_two_and_four_billion_values() {
     const POINTS: usize = 1 << 24;
     const MODES: usize = 256 * 256;
-    let (case, device) = (Case::new(&[256, 256], POINTS, Layout::Uniform), gpu());
+    let case = Case::new(&[256, 256], POINTS, Layout::Uniform);
+    let device = gpu();
     let last_points: Vec<_> = case.axes.iter().map(|axis| &axis[POINTS - 300..]).collect();
     let direct = DirectSum::new(&last_points, &case.shape, 1);
     // Three kinds of vector in turn: an offset that wrapped by 128 or 256 vectors finds another kind.
@@ -67,11 +68,13 @@ fn type1_from(plan: &mut Plan<f32>, values: &Buffer<Complex32>, len: usize) -> V
 #[test]
 #[ignore = "needs a real GPU"]
 fn grids_of_more_than_two_billion_cells_and_the_longest_axis() {
-    let (cube, line) = (&[650, 650, 650][..], &[limits::MAX_MODES_PER_AXIS][..]);
+    let cube = &[650, 650, 650][..];
+    let line = &[limits::MAX_MODES_PER_AXIS][..];
     for (shape, deterministic) in
         [(cube, false), (cube, true), (&[24_000, 24_000], false), (line, false), (line, true)]
     {
-        let (mut case, device) = (Case::new(shape, 2000, Layout::Uniform), gpu());
+        let mut case = Case::new(shape, 2000, Layout::Uniform);
+        let device = gpu();
         // Wherever the grid starts, one of these lies in its last cell.
         case.axes
             .iter_mut()
@@ -82,7 +85,8 @@ fn grids_of_more_than_two_billion_cells_and_the_longest_axis() {
         indices.extend([0, case.modes() - 1]);
         indices.sort_unstable();
 
-        let (values, mut modes) = (noise::<f32>(case.points(), 1), device.zeros(case.modes()).unwrap());
+        let values = noise::<f32>(case.points(), 1);
+        let mut modes = device.zeros(case.modes()).unwrap();
         plan.type1(&values, &mut modes).unwrap();
         let found: Vec<_> = indices.iter().flat_map(|&index| read(&modes, index..index + 1)).collect();
         assert_close(
@@ -92,7 +96,8 @@ fn grids_of_more_than_two_billion_cells_and_the_longest_axis() {
             &format!("type 1, {case}"),
         );
 
-        let (amplitudes, mut modes) = (noise::<f32>(indices.len(), 2), device.zeros(case.modes()).unwrap());
+        let amplitudes = noise::<f32>(indices.len(), 2);
+        let mut modes = device.zeros(case.modes()).unwrap();
         for (&index, &amplitude) in indices.iter().zip(&amplitudes) {
             write(&mut modes, index, &device.upload(&[amplitude]).unwrap());
         }

@@ -10,13 +10,15 @@ use super::*;
 fn a_nearly_full_gpu_refuses_a_plan_and_goes_on() {
     alone_with_each(&[[("FAKE_CUDA_MEMORY_BYTES", "100000000")]], || {
         driver::use_primary_context(0);
-        let (problem, device) = (problem(), gpu());
+        let problem = problem();
+        let device = gpu();
         let mut plan = plan_on(&device, &problem);
         problem.check_plan(&mut plan, TOLERANCE);
         rustnufft::release_memory().unwrap();
         let left = scaled(256 << 20, 1 << 20);
         let _hog = device.zeros::<f32>((free_bytes() - left) / 4).unwrap();
-        let (free, many) = (free_bytes(), vec![0.5f32; left / 4]);
+        let free = free_bytes();
+        let many = vec![0.5f32; left / 4];
         let mut free_after_refusals = || {
             for outcome in [
                 Plan::<f32>::builder(&[scaled(400, 64); 3])
@@ -64,7 +66,8 @@ fn new_points_and_new_plans_leave_the_free_memory_as_it_was() {
         let cases = [2000, 30, 0, 4500, 200]
             .map(|points| Case::new(&[40, 30], scaled(points, points / 10), Layout::Uniform));
         let builder = Plan::<f32>::builder(&[40, 30]).tolerance(TOLERANCE);
-        let (modes, mut plan) = (noise(1200, 1), cases[0].plan(builder.clone().device(&gpu())));
+        let modes = noise(1200, 1);
+        let mut plan = cases[0].plan(builder.clone().device(&gpu()));
         let mut free_after = |changes: usize| {
             for (index, case) in cases.iter().cycle().take(changes).enumerate() {
                 case.with_points(|points| plan.set_points(points)).unwrap();
@@ -84,7 +87,8 @@ fn new_points_and_new_plans_leave_the_free_memory_as_it_was() {
 fn idle_memory_is_bounded_and_never_in_the_way() {
     alone_with_each(&[[("FAKE_CUDA_MEMORY_BYTES", "100000000")]], || {
         driver::use_primary_context(0);
-        let (device, slack) = (gpu(), scaled(128 << 20, 0));
+        let device = gpu();
+        let slack = scaled(128 << 20, 0);
         check_on(&device, &problem());
         rustnufft::release_memory().unwrap();
         let free = free_bytes();

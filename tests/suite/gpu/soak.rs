@@ -14,12 +14,14 @@ fn job<T: Float>(seed: u64) -> Job {
     let dimensions = random.usize(1..=3);
     let longest = scaled([5000, 100, 24], [400, 20, 7])[dimensions - 1];
     let shape: Vec<_> = (0..dimensions).map(|_| random.usize(longest / 4..=longest)).collect();
-    let (points, layout) = (random.usize(100..scaled(8000, 200)), random.choice(Layout::ALL).unwrap());
+    let points = random.usize(100..scaled(8000, 200));
+    let layout = random.choice(Layout::ALL).unwrap();
     let case = Case::seeded(&shape, points, layout, seed);
     let batch = if case.is_rich { random.usize(1..=5) } else { scaled(16, 4) };
-    let (max_batch, deterministic) = (random.usize(1..=batch), random.usize(..4) == 0);
-    let (problem, tolerance) =
-        (Problem::<T>::with_batch(case, batch), random.choice(T::tolerances()).unwrap());
+    let max_batch = random.usize(1..=batch);
+    let deterministic = random.usize(..4) == 0;
+    let problem = Problem::<T>::with_batch(case, batch);
+    let tolerance = random.choice(T::tolerances()).unwrap();
     Box::new(move |device, between_buffers| {
         let builder = Plan::builder(&shape).device(device).tolerance(tolerance);
         let mut plan = problem.case.plan(builder.max_batch(max_batch).deterministic(deterministic));
@@ -67,14 +69,15 @@ fn mixed_plans_from_four_threads_are_right_and_leave_memory_flat() {
                 }
             });
             // The pool's idle part follows the highest peak, which depends on how the threads fell.
-            let (free_beside_idle, resident) = (driver::free_bytes(), resident_bytes());
+            let free_beside_idle = driver::free_bytes();
+            let resident = resident_bytes();
             rustnufft::release_memory().unwrap();
             let free = driver::free_bytes();
             println!("after {plans} plans: {free} bytes free, and {} were idle", free - free_beside_idle);
             (free, resident)
         };
-        let ((free, resident), (free_later, resident_later)) =
-            (memory_after(scaled(1000, 8)), memory_after(scaled(10_000, 24)));
+        let (free, resident) = memory_after(scaled(1000, 8));
+        let (free_later, resident_later) = memory_after(scaled(10_000, 24));
         assert!(free_later >= free, "free GPU memory fell from {free} to {free_later}");
         // The allocators keep some freed memory.
         assert!(

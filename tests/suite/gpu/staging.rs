@@ -33,7 +33,8 @@ fn assert_placement_is_irrelevant(plan: &mut Plan<f32>) -> Result<()> {
     let mut back_on_gpu = device.zeros(modes.len())?;
     plan.type2(&modes_on_gpu, &mut values_on_gpu)?;
     plan.type1(&values_on_gpu, &mut back_on_gpu)?;
-    let (values, back) = (values_on_gpu.to_vec()?, back_on_gpu.to_vec()?);
+    let values = values_on_gpu.to_vec()?;
+    let back = back_on_gpu.to_vec()?;
     assert!(back.iter().all(|mode| mode.norm() > 0.0));
 
     let mut found = vec![Complex32::ZERO; values.len()];
@@ -53,7 +54,8 @@ fn assert_placement_is_irrelevant(plan: &mut Plan<f32>) -> Result<()> {
 fn a_memory_limit_changes_the_chunks_and_not_the_result() -> Result<()> {
     const POINTS: usize = 300;
     let builder = builder(&Device::cuda(0)?);
-    let (least, group_bytes) = (builder.estimate(POINTS)?.bytes, MAPS * POINTS * size_of::<Complex32>());
+    let least = builder.estimate(POINTS)?.bytes;
+    let group_bytes = MAPS * POINTS * size_of::<Complex32>();
     for spare_groups in [0, 3, 5, 100] {
         let limited = builder.clone().memory_limit(least + spare_groups * group_bytes);
         assert_placement_is_irrelevant(&mut plan(limited, POINTS)?)?;
@@ -77,7 +79,8 @@ fn a_moved_plan_works_on_its_new_stream() -> Result<()> {
 fn only_host_arrays_take_time_to_transfer() -> Result<()> {
     let device = Device::cuda(0)?;
     let mut plan = plan(builder(&device), 100)?;
-    let (modes, mut values) = (random(MODES, 3), device.zeros(MAPS * 100)?);
+    let modes = random(MODES, 3);
+    let mut values = device.zeros(MAPS * 100)?;
     let modes_on_gpu = device.upload(&modes)?;
     assert_eq!(plan.time_stages(|plan| plan.type2(&modes_on_gpu, &mut values))?.transfer, Duration::ZERO);
     assert!(plan.time_stages(|plan| plan.type2(&modes, &mut values))?.transfer > Duration::ZERO);

@@ -47,10 +47,13 @@ fn plans_follow_the_streams_that_produce_their_inputs() {
 #[ignore = "needs a GPU"]
 fn buffers_and_plans_cross_between_streams() {
     driver::use_primary_context(0);
-    let (problem, streams) = (problem(), [(); 3].map(|()| driver::non_blocking_stream()));
+    let problem = problem();
+    let streams = [(); 3].map(|()| driver::non_blocking_stream());
     let [producer, first, second] = streams.map(on_raw_stream);
-    let (originals, mut late) = (Buffers::new(&producer, &problem), Buffers::unfilled(&producer, &problem));
-    let (mut plan, mut early) = (plan_on(&first, &problem), Buffers::new(&second, &problem));
+    let originals = Buffers::new(&producer, &problem);
+    let mut late = Buffers::unfilled(&producer, &problem);
+    let mut plan = plan_on(&first, &problem);
+    let mut early = Buffers::new(&second, &problem);
     produce_late(streams[0], &late, &originals);
     late.queue(&mut plan);
     plan.set_stream(&second).unwrap();
@@ -88,8 +91,10 @@ fn cust_s_buffers_and_streams_are_used_in_place() {
 #[ignore = "needs a GPU"]
 fn a_plan_may_be_dropped_after_its_stream_is_destroyed() {
     driver::use_primary_context(0);
-    let (problem, stream) = (problem(), driver::non_blocking_stream());
-    let (mut plan, mut buffers) = (plan_on(&on_raw_stream(stream), &problem), Buffers::new(&gpu(), &problem));
+    let problem = problem();
+    let stream = driver::non_blocking_stream();
+    let mut plan = plan_on(&on_raw_stream(stream), &problem);
+    let mut buffers = Buffers::new(&gpu(), &problem);
     buffers.queue(&mut plan);
     driver!(cuStreamDestroy_v2(stream));
     drop(plan);

@@ -9,11 +9,17 @@ use super::*;
 in_both_precisions!(vector_operations_work_on_parts_of_buffers, the_solver_takes_an_operator_of_the_user_s);
 
 fn vector_operations_work_on_parts_of_buffers<T: Float>() {
-    let (device, factor, len) = (device(), noise::<T>(1, 3), scaled(100_000, 2500));
-    let (x, y) = (noise::<T>(len, 1), noise::<T>(len + 7, 2));
-    let (on_device, mut target, mut on_host) =
-        (device.upload(&x).unwrap(), device.upload(&y).unwrap(), y.clone());
-    let (wide_factor, wide_x, mut expected) = (widen(&factor)[0], widen(&x), widen(&y));
+    let device = device();
+    let factor = noise::<T>(1, 3);
+    let len = scaled(100_000, 2500);
+    let x = noise::<T>(len, 1);
+    let y = noise::<T>(len + 7, 2);
+    let on_device = device.upload(&x).unwrap();
+    let mut target = device.upload(&y).unwrap();
+    let mut on_host = y.clone();
+    let wide_factor = widen(&factor)[0];
+    let wide_x = widen(&x);
+    let mut expected = widen(&y);
 
     let exact: Complex64 = wide_x.iter().zip(&expected[7..]).map(|(x, y)| x.conj() * y).sum();
     let found = device.dot(&on_device, target.slice(7..).unwrap()).unwrap();
@@ -64,8 +70,9 @@ impl<T: Float> LinearOperator<T> for Scaled<T> {
 }
 
 fn the_solver_takes_an_operator_of_the_user_s<T: Float>() {
-    let (case, truth, factor) =
-        (Case::new(&[7, 6], 400, Layout::Uniform), noise::<f64>(2 * 42, 1), Complex64::new(0.5, 2.0));
+    let case = Case::new(&[7, 6], 400, Layout::Uniform);
+    let truth = noise::<f64>(2 * 42, 1);
+    let factor = Complex64::new(0.5, 2.0);
     let values: Vec<_> = dense_type2(&case, &truth).iter().map(|value| factor * value).collect();
     let mut operator = Scaled { device: device(), plan: case.plan(case.builder::<T>(1e-6)), factor };
     assert_eq!(operator.shape(), [400, 42]);
@@ -83,7 +90,8 @@ fn the_solver_takes_an_operator_of_the_user_s<T: Float>() {
 
 #[test]
 fn the_solver_takes_operators_with_real_sides() {
-    let (case, truth) = (Case::new(&[7, 6], 400, Layout::Uniform), real_parts(&noise::<f64>(42, 1)));
+    let case = Case::new(&[7, 6], 400, Layout::Uniform);
+    let truth = real_parts(&noise::<f64>(42, 1));
     let (mut found, prior) = (vec![0.0; 42], vec![1.0; 42]);
     let mut plan = case.with_points(|points| case.builder::<f64>(1e-10).real_modes().build(points)).unwrap();
     let values = dense_type2(&case, &promoted(&truth));

@@ -104,7 +104,8 @@ impl Input {
 
 fn no_input_panics<T: Float>() {
     let operators = [Input::type3::<T>, Input::spread, Input::density, Input::normal, Input::invert];
-    let (cases, plain) = (scaled(500, 25), std::cell::Cell::new(0));
+    let cases = scaled(500, 25);
+    let plain = std::cell::Cell::new(0);
     for_all(cases, Input::any(), |input| {
         plain.set(plain.get() + u32::from(input.is_plain()));
         for (index, operator) in operators.iter().enumerate() {

@@ -33,14 +33,17 @@ fn interleave(case: &Case) -> Vec<f64> {
 fn chunks_meet_the_tolerance_and_are_adjoint<T: Float>() {
     let shapes: [&[usize]; 4] = [&[200], &[18, 15], &[6, 7, 8], &[14, 1, 17]];
     for (index, shape) in shapes.into_iter().enumerate() {
-        let (count, dimensions) = (scaled(4500, 2200), shape.len());
+        let count = scaled(4500, 2200);
+        let dimensions = shape.len();
         let mut case = Case::new(shape, count, Layout::Uniform);
         if index % 2 == 1 {
             (case.sign, case.order) = (Sign::Negative, ModeOrder::Fft);
         }
-        let (values, modes) = (noise::<T>(2 * count, 1), noise::<T>(2 * case.modes(), 2));
+        let values = noise::<T>(2 * count, 1);
+        let modes = noise::<T>(2 * case.modes(), 2);
         let exact_modes = dense_weighted_type1(&case, &[T::narrow(1.0)], &widen(&values));
-        let (exact_values, rows) = (dense_type2(&case, &widen(&modes)), interleave(&case));
+        let exact_values = dense_type2(&case, &widen(&modes));
+        let rows = interleave(&case);
         for tolerance in [T::TIGHTEST, 1e-3].into_iter().take(scaled(2, 1)) {
             let settings = case.builder::<T>(tolerance).deterministic(index == 1);
             let (mut sum, limit) = tightest(&settings, |settings| Accumulator::new(settings, 2));
@@ -72,7 +75,9 @@ fn chunks_meet_the_tolerance_and_are_adjoint<T: Float>() {
 fn a_whole_transform_in_chunks_takes_stacked_sets_and_real_sides<T: Float>() {
     let case =
         Case { sets: vec![1500, 0, 1100], ..Case::new(&[12, 15], 2600, Layout::Uniform) }.rounded::<f32>();
-    let (axes, settings, (values, modes)) = (case.axes_as::<f32>(), case.builder::<T>(1e-5), case.lengths());
+    let axes = case.axes_as::<f32>();
+    let settings = case.builder::<T>(1e-5);
+    let (values, modes) = case.lengths();
     let points = Points::from_axes(&axes).stacked(&case.sets);
     for (adjoint, from, to) in [(false, values, modes), (true, modes, values)] {
         let reals: Vec<T> = noise::<T>(2 * from, 1).iter().map(|z| z.re).collect();
@@ -96,8 +101,10 @@ fn a_whole_transform_in_chunks_takes_stacked_sets_and_real_sides<T: Float>() {
 
 /// Equal terms are the worst case for a running sum.
 fn many_chunks_do_not_add_up_rounding<T: Float>() {
-    let (case, chunks) = (Case::new(&[200], 200, Layout::Uniform), scaled(1000, 20));
-    let (values, mut found) = (noise::<T>(200, 1), poison(200));
+    let case = Case::new(&[200], 200, Layout::Uniform);
+    let chunks = scaled(1000, 20);
+    let values = noise::<T>(200, 1);
+    let mut found = poison(200);
     let mut sum = Accumulator::new(&case.builder::<T>(T::TIGHTEST), 1).unwrap();
     (0..chunks).for_each(|_| sum.add(Points::from_axes(&case.axes), &values).unwrap());
     sum.modes(&mut found).unwrap();
@@ -107,8 +114,10 @@ fn many_chunks_do_not_add_up_rounding<T: Float>() {
 
 fn a_refused_chunk_changes_nothing<T: Float>() {
     let case = Case::new(&[10, 12], 2500, Layout::Uniform);
-    let (settings, values) = (case.builder::<T>(1e-4).deterministic(true), noise::<T>(2500, 1));
-    let (good, mut bad) = (Points::from_axes(&case.axes), case.axes.clone());
+    let settings = case.builder::<T>(1e-4).deterministic(true);
+    let values = noise::<T>(2500, 1);
+    let good = Points::from_axes(&case.axes);
+    let mut bad = case.axes.clone();
     bad[1][2400] = f64::NAN;
     let [mut before, mut after] = [poison(120), poison(120)];
     let mut sum = tightest(&settings, |settings| Accumulator::new(settings, 1)).0;
@@ -147,10 +156,12 @@ fn a_refused_evaluation_writes_nothing<T: Float>() {
     {
         let mut case = Case::new(&[10, 1, 12], count, Layout::Uniform);
         case.axes[axis][count - 1] = coordinate;
-        let (modes, old) = (noise::<T>(2 * case.modes(), 1), noise::<T>(2 * count, 2));
+        let modes = noise::<T>(2 * case.modes(), 1);
+        let old = noise::<T>(2 * count, 2);
         let (mut series, limit) =
             tightest(&case.builder::<T>(1e-4), |settings| Evaluator::new(settings, &modes));
-        let (rows, singles) = (interleave(&case), case.axes_as::<f32>());
+        let rows = interleave(&case);
+        let singles = case.axes_as::<f32>();
         let buffers: Vec<_> = singles.iter().map(|axis| device().upload(axis).unwrap()).collect();
         let mixed = [View::from(&singles[0]), View::from(&buffers[1]), View::from(&singles[2])];
         let forms = [
@@ -160,7 +171,8 @@ fn a_refused_evaluation_writes_nothing<T: Float>() {
             Points::from_axes(mixed),
         ];
         for points in forms {
-            let (settings, mut output) = (case.builder::<T>(1e-4).memory_limit(limit), old.clone());
+            let settings = case.builder::<T>(1e-4).memory_limit(limit);
+            let mut output = old.clone();
             for outcome in [
                 series.evaluate(&points, &mut output),
                 transform_in_chunks(&settings, &points, true, (&modes).into(), (&mut output).into()),
@@ -176,8 +188,10 @@ fn a_refused_evaluation_writes_nothing<T: Float>() {
 }
 
 fn nothing_to_add<T: Float>() {
-    let (settings, none) = (rustnufft::Plan::<T>::builder(&[5]).device(&device()), [0.0; 0]);
-    let (mut sum, mut modes) = (Accumulator::new(&settings, 2).unwrap(), poison::<T>(10));
+    let settings = rustnufft::Plan::<T>::builder(&[5]).device(&device());
+    let none = [0.0; 0];
+    let mut sum = Accumulator::new(&settings, 2).unwrap();
+    let mut modes = poison::<T>(10);
     sum.add(&[&none], &poison(0)).unwrap();
     sum.modes(&mut modes).unwrap();
     assert_eq!(widen(&modes), [Complex64::ZERO; 10]);

@@ -72,13 +72,17 @@ fn every_combination_is_its_dense_matrix<T: Float>() {
 }
 
 fn check<T: Float>(seed: u64) {
-    let random = &mut Rng::with_seed(seed).fork();
+    let random = &mut random_stream(seed).fork();
     let shape = [&[23][..], &[8, 7], &[4, 5, 3], &[6, 1]][random.usize(..4)];
     let periods: Vec<_> = shape.iter().map(|_| [TAU, TAU, 1.0, 365.25][random.usize(..4)]).collect();
     let lengths: Vec<_> = (0..[1, 1, 3][random.usize(..3)]).map(|_| random.usize(40..90)).collect();
-    let (sets, count, dimensions) = (lengths.len(), lengths.iter().sum::<usize>(), shape.len());
-    let (is_masked, is_half, is_fft, is_positive) =
-        (random.bool(), random.u8(..4) == 0, random.bool(), random.bool());
+    let sets = lengths.len();
+    let count = lengths.iter().sum::<usize>();
+    let dimensions = shape.len();
+    let is_masked = random.bool();
+    let is_half = random.u8(..4) == 0;
+    let is_fft = random.bool();
+    let is_positive = random.bool();
     let [real_values, real_modes] = [random.u8(..4) == 0, random.u8(..3) == 0];
     let kept: Vec<_> = (0..count).map(|_| !is_masked || random.u8(..4) > 0).collect();
     let coordinates: Vec<_> = (0..count * dimensions)
@@ -101,8 +105,8 @@ fn check<T: Float>(seed: u64) {
     let is_subspace = terms > 0 && sets == 1 && random.bool();
     let mut factors = |len, kept: &[bool]| Factors::<T>::new(len, random.bool(), kept, random);
     let maps = factors([0, 1, items, sets][kind] * coils * modes, &[true]);
-    let (of_points, of_modes) =
-        (factors(terms * count, &kept), factors(if is_subspace { 0 } else { terms * modes }, &[true]));
+    let of_points = factors(terms * count, &kept);
+    let of_modes = factors(if is_subspace { 0 } else { terms * modes }, &[true]);
     let point_weights = factors(seed as usize % 2 * count, &kept);
     let weights: Vec<_> = positive_weights::<T>(count)
         .iter()
@@ -119,11 +123,13 @@ fn check<T: Float>(seed: u64) {
     for (row, mode) in
         (0..size[0]).filter(|row| kept[row % count]).flat_map(|row| (0..modes).map(move |mode| (row, mode)))
     {
-        let (item, coil, point) = (row / count / coils, row / count % coils, row % count);
+        let item = row / count / coils;
+        let coil = row / count % coils;
+        let point = row % count;
         let set = (1..=sets).position(|end| lengths[..end].iter().sum::<usize>() > point).unwrap();
         let slope = |axis: usize| {
-            let (place, len) =
-                (mode / stored[axis + 1..].iter().product::<usize>() % stored[axis], shape[axis]);
+            let place = mode / stored[axis + 1..].iter().product::<usize>() % stored[axis];
+            let len = shape[axis];
             let frequency = match is_half && axis + 1 == dimensions {
                 true => place as f64,
                 false => (if is_fft { (place + len / 2) % len } else { place }) as f64 - (len / 2) as f64,
@@ -162,14 +168,13 @@ fn check<T: Float>(seed: u64) {
     };
 
     // Both types. Each output is a sum of many entries, so it has about the error of one transform.
-    let (values, image) = (
-        Factors::<T>::new(2 * size[0], real_values, &kept, random),
-        Factors::<T>::new(2 * size[1], real_modes, &[true], random),
-    );
-    let (sides, bound) = ([real_values, real_modes], 2.0 * TOLERANCE);
+    let values = Factors::<T>::new(2 * size[0], real_values, &kept, random);
+    let image = Factors::<T>::new(2 * size[1], real_modes, &[true], random);
+    let sides = [real_values, real_modes];
+    let bound = 2.0 * TOLERANCE;
     let mut plan = model(&settings.clone().only_real(real_values, real_modes)).plan().expect(&what);
-    let (forth, back) =
-        (product(&entries, size, false, &image.exact), product(&entries, size, true, &values.exact));
+    let forth = product(&entries, size, false, &image.exact);
+    let back = product(&entries, size, true, &values.exact);
     assert_close(
         &transform_with(&mut plan, (2, sides), &image.complex, forth.len()),
         &held(real_values, &forth),
@@ -183,8 +188,8 @@ fn check<T: Float>(seed: u64) {
         &what,
     );
 
-    let (mut exact, mut gradient) =
-        (vec![Complex64::ZERO; coordinates.len()], real_parts(&poison::<T>(coordinates.len())));
+    let mut exact = vec![Complex64::ZERO; coordinates.len()];
+    let mut gradient = real_parts(&poison::<T>(coordinates.len()));
     for (vector, Entry { row, column, number, slopes }) in
         (0..2).flat_map(|vector| entries.iter().map(move |entry| (vector, entry)))
     {

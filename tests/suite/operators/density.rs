@@ -60,8 +60,10 @@ fn short_axes_are_periodic_and_those_of_one_mode_are_ignored() {
     for (weight, other) in weights::<f64>(&case).into_iter().zip(weights::<f64>(&other)) {
         assert!((weight / other - 1.0).abs() < 1e-9, "{weight} against {other}");
     }
-    let (settings, mut weights) = (DensityCompensation::<f32>::new(&[1, 2]).device(&device()), [7.0; 2]);
-    let (good, bad) = ([0.0; 2], [0.1, f64::NAN]);
+    let settings = DensityCompensation::<f32>::new(&[1, 2]).device(&device());
+    let mut weights = [7.0; 2];
+    let good = [0.0; 2];
+    let bad = [0.1, f64::NAN];
     assert_refused!(
         settings.compute(&[&bad, &good], &mut weights),
         Error::NonFinitePoint { index: 1, axis: 0, .. }
@@ -103,7 +105,8 @@ fn weighted_type_1_nearly_inverts_type_2<T: Float>() {
 #[test]
 fn bad_input_is_refused() {
     let settings = DensityCompensation::<f32>::new(&[8]).device(&device());
-    let (x, mut weights) = ([0.1, f64::NAN], [7.0; 2]);
+    let x = [0.1, f64::NAN];
+    let mut weights = [7.0; 2];
     assert_refused!(settings.compute(&[&x], &mut weights), Error::NonFinitePoint { index: 1, .. });
     assert_refused!(settings.compute(&[&x[..1]], &mut weights), Error::LengthMismatch { found: 2, .. });
     assert_refused!(

@@ -54,10 +54,8 @@ fn equals_the_exact_derivative<T: Float>() {
             let (value_count, mode_count) = case.lengths();
             let (modes, values) = (noise::<T>(3 * mode_count, 1), noise::<T>(3 * value_count, 2));
             let mut plan = case.plan(case.builder(tolerance).max_batch(max_batch));
-            let (found, exact) = (
-                gradient(&mut plan, &case, &modes, &values),
-                exact_gradient(&case, &widen(&modes), &widen(&values)),
-            );
+            let found = gradient(&mut plan, &case, &modes, &values);
+            let exact = exact_gradient(&case, &widen(&modes), &widen(&values));
             assert_reals_close(&found, &exact, 10.0 * tolerance, &case.to_string());
 
             let device = device();
@@ -80,7 +78,8 @@ fn a_single_mode_is_within_its_bound<T: Float>() {
         let lowest = shape.iter().fold(0, |index, len| index * len + len / 2) + 1;
         for (layout, mode) in [(Layout::Uniform, 0), (Layout::Lattice, 0), (Layout::Uniform, lowest)] {
             let case = Case::new(shape, scaled(1500, 200), layout);
-            let (modes, values) = (unit(case.modes(), mode), noise::<T>(case.points(), 2));
+            let modes = unit(case.modes(), mode);
+            let values = noise::<T>(case.points(), 2);
             let exact = exact_gradient(&case, &modes, &widen(&values));
             for tolerance in T::tolerances().into_iter().rev().step_by(scaled(1, 13)) {
                 let found =
@@ -101,7 +100,8 @@ fn is_within_its_bound_at_every_tolerance<T: Float>() {
         (&[13, 12, 14], 300, 1.5),
     ] {
         let case = Case::new(shape, points, Layout::Uniform);
-        let (white, values) = (noise::<T>(case.modes(), 1), noise::<T>(points, 2));
+        let white = noise::<T>(case.modes(), 1);
+        let values = noise::<T>(points, 2);
         let mut smooth = vec![Complex::default(); case.modes()];
         let middle = shape.iter().fold(0, |index, len| index * len + len / 2);
         for index in [middle, middle + 1, middle - shape[shape.len() - 1]] {
@@ -128,11 +128,13 @@ fn is_within_its_bound_at_every_tolerance<T: Float>() {
 #[test]
 fn points_on_the_nodes_of_the_grid_or_midway_are_as_accurate() {
     let scattered = Case::new(&[24, 20], 400, Layout::Uniform);
-    let (modes, values) = (noise::<f64>(scattered.modes(), 1), noise::<f64>(400, 2));
+    let modes = noise::<f64>(scattered.modes(), 1);
+    let values = noise::<f64>(400, 2);
     for tolerance in (8..=20).map(|step| 10f64.powf(-0.25 * f64::from(step))) {
         let mut plan = scattered.plan(scattered.builder::<f64>(tolerance).upsampling(2.0));
         gradient(&mut plan, &scattered, &modes, &values);
-        let (mut case, info) = (scattered.clone(), plan.info());
+        let mut case = scattered.clone();
+        let info = plan.info();
         for (axis, &cells) in case.axes.iter_mut().zip(&info.grid) {
             let step = std::f64::consts::TAU / cells as f64;
             axis.iter_mut().for_each(|x| *x = ((*x / step).round() + info.width as f64 / 2.0) * step);

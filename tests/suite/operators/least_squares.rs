@@ -24,11 +24,13 @@ fn build<T: Float>(case: &Case, builder: LeastSquaresBuilder<T>) -> LeastSquares
 
 fn solves_the_dense_normal_equations<T: Float>() {
     const DAMPING: f64 = 30.0;
-    let (residual, mut kinds) = (100.0 * T::TIGHTEST.max(scaled(0.0, 1e-5)), Vec::new());
+    let residual = 100.0 * T::TIGHTEST.max(scaled(0.0, 1e-5));
+    let mut kinds = Vec::new();
     // Few points are gridded in each iteration, and many are folded into a Toeplitz operator.
     for (shape, points) in SHAPES.into_iter().zip([scaled(3000, 300), 40, 200]) {
         let case = with_everything(Case::new(shape, points, Layout::Radial), 2);
-        let (weights, values) = (positive_weights::<T>(points), noise::<T>(2 * case.lengths().0, 1));
+        let weights = positive_weights::<T>(points);
+        let values = noise::<T>(2 * case.lengths().0, 1);
         for tolerance in [residual / 100.0, residual / 5.0].into_iter().take(scaled(2, 1)) {
             let mut modes = poison(2 * case.lengths().1);
             case.mode_weights.hand_over(|maps| {
@@ -56,7 +58,8 @@ fn solves_the_dense_normal_equations<T: Float>() {
 fn takes_a_prior_a_right_side_and_damping_for_each_mode<T: Float>() {
     let residual = 100.0 * T::TIGHTEST;
     let case = with_everything(Case::new(&[5, 4], 60, Layout::Uniform), 2);
-    let ((values, len), weights) = (case.lengths(), positive_weights::<T>(60));
+    let (values, len) = case.lengths();
+    let weights = positive_weights::<T>(60);
     let (values, prior, start) = (noise::<T>(2 * values, 1), noise::<T>(2 * len, 2), noise::<T>(2 * len, 3));
     let damping: Vec<_> = (0..20).map(|mode| T::narrow(f64::from(10 + mode))).collect();
     let projected = dense_weighted_type1(&case, &weights, &widen(&values));
@@ -90,8 +93,10 @@ fn takes_a_prior_a_right_side_and_damping_for_each_mode<T: Float>() {
 }
 
 fn each_item_has_maps_of_its_own<T: Float>() {
-    let (case, tolerance) = (Case::new(&[5, 4], 200, Layout::Uniform), T::TIGHTEST);
-    let (maps, truth) = (noise::<T>(2 * 3 * 20, 1), real_parts(&noise::<T>(4 * 20, 2)));
+    let case = Case::new(&[5, 4], 200, Layout::Uniform);
+    let tolerance = T::TIGHTEST;
+    let maps = noise::<T>(2 * 3 * 20, 1);
+    let truth = real_parts(&noise::<T>(4 * 20, 2));
     let (mut values, mut image) = (Vec::new(), Vec::new());
     for (vector, modes) in widen(&promoted(&truth)).chunks(20).enumerate() {
         let own = widen(&maps[vector % 2 * 60..][..60]);
@@ -103,9 +108,11 @@ fn each_item_has_maps_of_its_own<T: Float>() {
         );
         values.extend(seen);
     }
-    let (settings, maps) = (case.builder::<T>(tolerance).real_modes(), Weights::complex(&maps));
+    let settings = case.builder::<T>(tolerance).real_modes();
+    let maps = Weights::complex(&maps);
     let builder = LeastSquares::builder(&settings).maps(maps).items(2);
-    let (mut solver, mut found) = (case.with_points(|points| builder.build(points)).unwrap(), truth.clone());
+    let mut solver = case.with_points(|points| builder.build(points)).unwrap();
+    let mut found = truth.clone();
     assert!(solver.solve(&narrow::<T>(&values), &mut found).unwrap().converged);
     assert_close(&promoted(&found), &widen(&promoted(&truth)), 100.0 * tolerance, "two minibatches");
     assert_refused!(
@@ -126,10 +133,11 @@ fn each_item_has_maps_of_its_own<T: Float>() {
 
 #[test]
 fn counted_iterations_run_however_loose_the_tolerance_is() {
-    let (case, values) =
-        (Case::new(&[16, 16], scaled(3000, 600), Layout::Radial), noise::<f32>(scaled(3000, 600), 1));
+    let case = Case::new(&[16, 16], scaled(3000, 600), Layout::Radial);
+    let values = noise::<f32>(scaled(3000, 600), 1);
     let [(loose, report), (tight, _)] = [1e-2, 1e-6].map(|tolerance| {
-        let (builder, mut modes) = (LeastSquares::builder(&case.builder(tolerance)), poison(256));
+        let builder = LeastSquares::builder(&case.builder(tolerance));
+        let mut modes = poison(256);
         let report = build(&case, builder.max_iterations(12)).solve(&values, &mut modes).unwrap();
         (modes, report)
     });
@@ -140,7 +148,8 @@ fn counted_iterations_run_however_loose_the_tolerance_is() {
 #[test]
 fn the_report_advises_what_helps() {
     let advice = |case: &Case, builder: LeastSquaresBuilder<f64>| {
-        let (values, mut modes) = (noise(case.points(), 1), poison(case.modes()));
+        let values = noise(case.points(), 1);
+        let mut modes = poison(case.modes());
         build(case, builder).solve(&values, &mut modes).unwrap().advice
     };
     let case = Case::new(&[20], 80, Layout::Uniform);
@@ -184,10 +193,12 @@ fn recovers_modes_of_any_size<T: Float>() {
 
 /// Their products with the values would vanish, or overflow.
 fn the_weights_may_be_of_any_size<T: Float>() {
-    let (case, truth) = (Case::new(&[7, 6], 400, Layout::Uniform), noise::<f64>(42, 1));
+    let case = Case::new(&[7, 6], 400, Layout::Uniform);
+    let truth = noise::<f64>(42, 1);
     for size in [T::MAX.powf(-0.8), T::MAX.powf(0.8)] {
         let values: Vec<_> = dense_type2(&case, &truth).iter().map(|value| value * size).collect();
-        let (weights, mut modes) = (vec![T::narrow(size); 400], poison(42));
+        let weights = vec![T::narrow(size); 400];
+        let mut modes = poison(42);
         let builder = LeastSquares::builder(&case.builder::<T>(1e-6)).weights(&weights).damping(1e-6 * size);
         assert!(build(&case, builder).solve(&narrow::<T>(&values), &mut modes).unwrap().converged);
         let unscaled: Vec<_> = widen(&modes).iter().map(|mode| mode / size).collect();
@@ -196,10 +207,12 @@ fn the_weights_may_be_of_any_size<T: Float>() {
 }
 
 fn the_maps_may_be_of_any_size<T: Float>() {
-    let (case, truth) = (Case::new(&[7, 6], 400, Layout::Uniform), noise::<f64>(42, 1));
+    let case = Case::new(&[7, 6], 400, Layout::Uniform);
+    let truth = noise::<f64>(42, 1);
     for size in [T::MAX.powf(-0.8), T::MAX.powf(0.8)] {
         let values: Vec<_> = dense_type2(&case, &truth).iter().map(|value| value * size).collect();
-        let (maps, mut modes) = (narrow::<T>(&[size.into(); 42]), poison(42));
+        let maps = narrow::<T>(&[size.into(); 42]);
+        let mut modes = poison(42);
         let builder = LeastSquares::builder(&case.builder::<T>(1e-6)).maps(Weights::complex(&maps));
         assert!(build(&case, builder).solve(&narrow::<T>(&values), &mut modes).unwrap().converged);
         assert_close(&modes, &truth, 1e-4, &format!("at {size:e}"));
@@ -219,8 +232,8 @@ fn a_singular_problem_is_not_driven_into_the_noise<T: Float>() {
     for (tolerance, residual) in
         [(1e-6, 0.0), (1e-6, 1e-7), (T::TIGHTEST, 0.0), (T::TIGHTEST, 0.1 * T::TIGHTEST)]
     {
-        let (builder, mut modes) =
-            (LeastSquares::builder(&case.builder::<T>(tolerance)).residual(residual), poison(32));
+        let builder = LeastSquares::builder(&case.builder::<T>(tolerance)).residual(residual);
+        let mut modes = poison(32);
         build(&case, builder).solve(&narrow::<T>(&values), &mut modes).unwrap();
         assert_close(
             &modes,
@@ -233,8 +246,10 @@ fn a_singular_problem_is_not_driven_into_the_noise<T: Float>() {
 
 #[test]
 fn a_value_that_is_not_finite_is_named_unless_its_weight_is_zero() {
-    let (case, mut values) = (Case::new(&[8], 60, Layout::Uniform), noise::<f64>(2 * 60, 1));
-    let (mut weights, mut modes) = ([1.0; 60], [poison(16), poison(16)]);
+    let case = Case::new(&[8], 60, Layout::Uniform);
+    let mut values = noise::<f64>(2 * 60, 1);
+    let mut weights = [1.0; 60];
+    let mut modes = [poison(16), poison(16)];
     weights[13] = 0.0;
     let builder = LeastSquares::builder(&case.builder(1e-9).deterministic(true));
     let mut solver = build(&case, builder.clone().weights(&weights));
@@ -250,7 +265,8 @@ fn a_value_that_is_not_finite_is_named_unless_its_weight_is_zero() {
 }
 
 fn an_unreachable_residual_is_reported<T: Float>() {
-    let (case, values) = (Case::new(&[30], 12, Layout::Lattice), noise::<T>(12, 1));
+    let case = Case::new(&[30], 12, Layout::Lattice);
+    let values = noise::<T>(12, 1);
     let builder =
         LeastSquares::builder(&case.builder::<T>(1e-4)).damping(0.5).residual(0.0).max_iterations(1000);
     let mut modes = poison(30);
@@ -270,7 +286,9 @@ fn a_solution_ignores_its_batch_and_how_soon_the_stop_is_seen() {
     let damping: Vec<f32> = [3e2, 3e4, 3e3].iter().flat_map(|&damping| [damping; MODES]).collect();
     let values = noise::<f32>(3 * 300, 1);
     let problem = || Problem::values(&values).mode_damping(&damping);
-    let (mut modes, mut watched, mut calls) = (poison(3 * MODES), poison(3 * MODES), 0);
+    let mut modes = poison(3 * MODES);
+    let mut watched = poison(3 * MODES);
+    let mut calls = 0;
     let report = solver.solve_problem(problem(), &mut modes).unwrap();
     let mut count = |_: &_| {
         calls += 1;
@@ -291,9 +309,12 @@ fn a_solution_ignores_its_batch_and_how_soon_the_stop_is_seen() {
 
 #[test]
 fn a_callback_stops_it_and_a_warm_start_goes_on() {
-    let (case, values) = (Case::new(&[20], 80, Layout::Uniform), noise::<f64>(80, 1));
+    let case = Case::new(&[20], 80, Layout::Uniform);
+    let values = noise::<f64>(80, 1);
     let builder = LeastSquares::builder(&case.builder(1e-9));
-    let (mut modes, mut limited, mut seen) = (poison(20), poison(20), Vec::new());
+    let mut modes = poison(20);
+    let mut limited = poison(20);
+    let mut seen = Vec::new();
     let stop_at_three = |report: &rustnufft::SolveReport| {
         seen.push(report.iterations);
         if report.iterations == 3 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -328,7 +349,8 @@ fn bad_input_is_refused() {
         assert_refused!(builder.build(&[&[0.0]]), Error::InvalidArgument { .. });
     }
     assert_refused!(builder().weights(&[-1.0]).build(&[&[0.0]]), Error::InvalidWeight { index: 0, .. });
-    let (mut solver, mut modes) = (build(&case, builder()), noise(8, 1));
+    let mut solver = build(&case, builder());
+    let mut modes = noise(8, 1);
     assert_refused!(solver.solve(&noise(4, 1), &mut modes), Error::LengthMismatch { found: 4, .. });
     assert_refused!(solver.solve(&poison(3), &mut modes), Error::InvalidArgument { name: "values", .. });
     assert_eq!(modes, noise(8, 1));
@@ -340,13 +362,15 @@ fn bad_input_is_refused() {
 /// Real maps keep the image real up to the FFT, which then works on half the grid. Complex ones do not.
 fn finds_the_best_real_image<T: Float>() {
     const DAMPING: f64 = 30.0;
-    let (residual, mut kinds) = (100.0 * T::TIGHTEST.max(scaled(0.0, 1e-5)), Vec::new());
+    let residual = 100.0 * T::TIGHTEST.max(scaled(0.0, 1e-5));
+    let mut kinds = Vec::new();
     for (shape, points) in SHAPES.into_iter().zip([scaled(3000, 300), 40, 200]).chain([(&[20, 6][..], 2000)])
     {
         for is_complex in [false, true] {
             let mut case = with_everything(Case::new(shape, points, Layout::Uniform), 2);
             case.mode_weights = Multipliers::random(2 * case.modes(), is_complex, 5);
-            let (weights, values) = (positive_weights::<T>(points), noise::<T>(case.lengths().0, 1));
+            let weights = positive_weights::<T>(points);
+            let values = noise::<T>(case.lengths().0, 1);
             // A residual so small and so near the tolerance rules out the Toeplitz form.
             let residual = if points == 40 { residual.min(8e-6) } else { residual };
             let tolerance = residual / if points == 40 { 8.0 } else { 20.0 };

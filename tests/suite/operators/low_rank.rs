@@ -38,8 +38,8 @@ impl<T: Float> Model<T> {
         }
         let basis = is_real.then(|| point_maps.iter().map(|z| z.re).collect());
         let mode_maps = has_mode_maps.then(|| random(count * case.modes(), 7));
-        let (len, case) =
-            (coils * case.modes(), Case { sets: vec![case.points()], ..with_everything(case, coils) });
+        let len = coils * case.modes();
+        let case = Case { sets: vec![case.points()], ..with_everything(case, coils) };
         Self { case, count, coils: random(len, 5), point_maps, basis, mode_maps }
     }
 
@@ -72,7 +72,8 @@ impl<T: Float> Model<T> {
 
     /// A term's maps on the points and on the modes, and where its modes start.
     fn term(&self, term: usize) -> (Vec<Complex64>, Vec<Complex64>, usize) {
-        let (points, modes) = (self.case.points(), self.case.modes());
+        let points = self.case.points();
+        let modes = self.case.modes();
         let of_points = widen(&self.point_maps[term * points..][..points]);
         match &self.mode_maps {
             Some(maps) => (of_points, widen(&maps[term * modes..][..modes]), 0),
@@ -110,10 +111,12 @@ impl<T: Float> Model<T> {
 
 fn the_plan_equals_the_dense_sum<T: Float>() {
     for (model, max_batch) in Model::<T>::varied().zip([3, 4, 1, 2]) {
-        let (case, tolerance) = (&model.case, 10.0 * T::TIGHTEST);
+        let case = &model.case;
+        let tolerance = 10.0 * T::TIGHTEST;
         let mut plan = model.plan(&case.builder(tolerance).max_batch(max_batch)).unwrap().share().unwrap();
         assert_eq!(LinearOperator::shape(&plan), [case.lengths().0, model.modes()]);
-        let (modes, values) = (noise::<T>(2 * model.modes(), 1), noise::<T>(2 * case.lengths().0, 2));
+        let modes = noise::<T>(2 * model.modes(), 1);
+        let values = noise::<T>(2 * case.lengths().0, 2);
         let found = through_buffers(&modes, values.len(), |modes, values| plan.type2(modes, values));
         assert_close(&found, &model.type2(&widen(&modes)), tolerance, &format!("type 2, {case}"));
         let mut found = poison(modes.len());
@@ -129,13 +132,15 @@ fn check_each_form<T: Float>(
     (modes, exact): (&[Complex<T>], &[Complex64]),
     tolerance: f64,
 ) -> Vec<String> {
-    let (mut limit, mut methods) = (usize::MAX, Vec::new());
+    let mut limit = usize::MAX;
+    let mut methods = Vec::new();
     loop {
         let mut normal = match build(limit) {
             Err(Error::MemoryLimit { .. }) => return methods,
             normal => normal.unwrap().share().unwrap(),
         };
-        let (info, mut found) = (normal.info(), poison(modes.len()));
+        let info = normal.info();
+        let mut found = poison(modes.len());
         normal.apply(modes, &mut found).unwrap();
         assert_close(&found, exact, tolerance, &info.to_string());
         assert!(info.bytes <= limit);
@@ -152,7 +157,8 @@ fn each_toeplitz_form_equals_the_dense_product<T: Float>() {
     for (model, tolerance) in
         Model::<T>::varied().chain(large).zip([T::TIGHTEST, 1e-3].into_iter().cycle()).skip(scaled(0, 3))
     {
-        let (case, weights) = (&model.case, positive_weights::<T>(model.case.points()));
+        let case = &model.case;
+        let weights = positive_weights::<T>(model.case.points());
         let modes = noise::<T>(scaled(2, 1) * model.modes(), 1);
         let exact = model.type1(&weights, &model.type2(&widen(&modes)));
         let build = |limit| {
@@ -175,7 +181,8 @@ fn a_plain_normal_operator_runs_in_parts<T: Float>() {
         Case::new(&[96, 96], 2000, Layout::Radial),
     ];
     for (case, tolerance) in cases.iter().zip([1e-4, 1e-3, 10.0 * T::TIGHTEST]).take(scaled(3, 1)) {
-        let (weights, modes) = (positive_weights::<T>(case.points()), noise::<T>(case.lengths().1, 1));
+        let weights = positive_weights::<T>(case.points());
+        let modes = noise::<T>(case.lengths().1, 1);
         let exact = dense_weighted_type1(case, &weights, &dense_type2(case, &widen(&modes)));
         case.mode_weights.hand_over(|maps| {
             let build = |limit| {
@@ -199,8 +206,8 @@ fn least_squares_finds_the_images_at_any_scale_of_the_maps() {
         let values = narrow::<f32>(&model.type2(&widen(&truth)));
         let builder = LeastSquares::builder(&model.case.builder(1e-6)).residual(residual);
         let builder = builder.maps(Weights::complex(&model.coils)).terms(model.terms());
-        let (mut solver, mut found) =
-            (model.case.with_points(|points| builder.build(points)).unwrap(), poison(truth.len()));
+        let mut solver = model.case.with_points(|points| builder.build(points)).unwrap();
+        let mut found = poison(truth.len());
         assert!(on_gpu() || solver.is_toeplitz() != has_mode_maps);
         assert!(solver.solve(&values, &mut found).unwrap().converged);
         assert_close(&found, &widen(&truth), 100.0 * residual, "the solution");
@@ -220,7 +227,8 @@ fn off_resonance_meets_the_tolerance<T: Float>() {
         assert!(correction.count() as f64 <= most, "{correction:?} for {range} Hz at {tolerance:e}");
 
         let builder = LowRankPlan::builder(&case.builder(tolerance), correction.terms());
-        let (modes, mut found) = (noise::<T>(case.modes(), 1), poison(case.points()));
+        let modes = noise::<T>(case.modes(), 1);
+        let mut found = poison(case.points());
         case.with_points(|points| builder.build(points)).unwrap().type2(&modes, &mut found).unwrap();
         let sources = [(0..case.modes()).map(|k| k as f64 - (case.modes() / 2) as f64).collect(), field];
         let exact_at = |(&x, &t): (&f64, &f64)| type3_at(&sources, &widen(&modes), &[x, TAU * t], -1);
@@ -261,7 +269,8 @@ fn a_complex_field_decays_within_the_tolerance_in_every_pixel<T: Float>() {
 #[test]
 fn no_points_give_zeros() {
     let model = Model::<f32>::new(Case::new(&[5, 4], 0, Layout::Uniform), [2, 2], false, false);
-    let (settings, mut found) = (model.case.builder(1e-4), poison(model.modes()));
+    let settings = model.case.builder(1e-4);
+    let mut found = poison(model.modes());
     model.plan(&settings).unwrap().type1(&poison(0), &mut found).unwrap();
     assert_eq!(widen(&found), vec![Complex64::ZERO; 40]);
     let normal = NormalOperator::builder(&settings).terms(model.terms());
@@ -272,7 +281,8 @@ fn no_points_give_zeros() {
 
 #[test]
 fn bad_input_is_refused() {
-    let (settings, x) = (rustnufft::Plan::<f32>::builder(&[4]).device(&device()), [0.1, 0.2, 0.3]);
+    let settings = rustnufft::Plan::<f32>::builder(&[4]).device(&device());
+    let x = [0.1, 0.2, 0.3];
     let build = |terms| LowRankPlan::builder(&settings, terms).build(&[&x]);
     let good = Terms::new(2, Weights::real(&[1.0; 6]));
     assert_refused!(build(Terms::new(0, Weights::real(&[]))), Error::InvalidArgument { .. });

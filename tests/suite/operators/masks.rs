@@ -12,7 +12,7 @@ in_both_precisions!(
 
 /// Coordinates with NaN where the mask is false, the mask, and the kept ones. Runs of each kind cross many words.
 fn masked(count: usize) -> (Vec<f64>, Vec<bool>, Vec<f64>) {
-    let mut random = fastrand::Rng::with_seed(4);
+    let mut random = random_stream(4);
     let mask: Vec<_> = (0..count).map(|point| random.u8(..8) < [8, 0, 0, 1, 5][point / 100 % 5]).collect();
     let all: Vec<_> =
         mask.iter().map(|&is_kept| if is_kept { 6.0 * random.f64() } else { f64::NAN }).collect();
@@ -30,16 +30,18 @@ fn among_zeros<T: Float>(kept: &[Complex<T>], mask: &[bool]) -> Vec<Complex64> {
 }
 
 fn every_operator_sees_only_the_kept_points<T: Float>() {
-    let ((all, mask, kept), device) = (masked(1013), device());
+    let (all, mask, kept) = masked(1013);
+    let device = device();
     let bytes =
         device.upload(&mask.iter().map(|&is_kept| 7 * u8::from(is_kept)).collect::<Vec<_>>()).unwrap();
-    let (points, values, grid) =
-        (Points::from(&all).mask_bytes(&bytes), noise::<T>(1013, 1), noise::<T>(64, 2));
+    let points = Points::from(&all).mask_bytes(&bytes);
+    let values = noise::<T>(1013, 1);
+    let grid = noise::<T>(64, 2);
 
     let builder = Type3Plan::<T>::builder(1).tolerance(1e-5).device(&device);
     let targets: Vec<_> = (0..64).map(f64::from).collect();
-    let (mut with, mut without) =
-        (builder.build(&points, &targets).unwrap(), builder.build(&kept, &targets).unwrap());
+    let mut with = builder.build(&points, &targets).unwrap();
+    let mut without = builder.build(&kept, &targets).unwrap();
     let expected = widen(&without.forward_vec(&kept_of(&values, &mask)).unwrap());
     assert_close(&with.forward_vec(&values).unwrap(), &expected, 1e-5, "type 3");
     assert_close(
@@ -50,8 +52,9 @@ fn every_operator_sees_only_the_kept_points<T: Float>() {
     );
     assert_refused!(builder.build(&targets, &points), Error::InvalidArgument { name: "mask", .. });
 
-    let (builder, mut found, mut expected) =
-        (Spreader::<T>::builder(&[64]).device(&device), poison(1013), poison(kept.len()));
+    let builder = Spreader::<T>::builder(&[64]).device(&device);
+    let mut found = poison(1013);
+    let mut expected = poison(kept.len());
     builder.build(&points).unwrap().interpolate(&grid, &mut found).unwrap();
     builder.build(&kept).unwrap().interpolate(&grid, &mut expected).unwrap();
     assert_close(&found, &among_zeros(&expected, &mask), 1e-6, "interpolation");
@@ -73,8 +76,8 @@ fn every_operator_sees_only_the_kept_points<T: Float>() {
 }
 
 fn errors_name_the_callers_point<T: Float>() {
-    let ((mut all, mask, _), settings) =
-        (masked(520), rustnufft::Plan::<T>::builder(&[16]).device(&device()));
+    let (mut all, mask, _) = masked(520);
+    let settings = rustnufft::Plan::<T>::builder(&[16]).device(&device());
     let mut values = noise::<T>(520, 1);
     values[510] = poison(1)[0];
     let model = Model::new(&settings, Points::from(&all).mask(&mask));
@@ -94,14 +97,17 @@ fn errors_name_the_callers_point<T: Float>() {
 
 fn a_mask_obeys_the_memory_limit<T: Float>() {
     let count = scaled(40_000, 9_000);
-    let ((all, mask, kept), settings) =
-        (masked(count), rustnufft::Plan::<T>::builder(&[40]).tolerance(1e-5).device(&device()));
-    let (points, values, modes) = (Points::from(&all).mask(&mask), noise::<T>(count, 1), noise::<T>(40, 2));
+    let (all, mask, kept) = masked(count);
+    let settings = rustnufft::Plan::<T>::builder(&[40]).tolerance(1e-5).device(&device());
+    let points = Points::from(&all).mask(&mask);
+    let values = noise::<T>(count, 1);
+    let modes = noise::<T>(40, 2);
     let Err(Error::MemoryLimit { needed, .. }) = Accumulator::new(&settings.clone().memory_limit(0), 1)
     else {
         panic!()
     };
-    let (limited, mut plain) = (settings.clone().memory_limit(needed), settings.build(&kept).unwrap());
+    let limited = settings.clone().memory_limit(needed);
+    let mut plain = settings.build(&kept).unwrap();
     assert_refused!(limited.build(&points), Error::MemoryLimit { .. });
     let (mut spectrum, mut samples) = (poison::<T>(40), poison::<T>(count));
     limited.type1(&points, (&values).into(), (&mut spectrum).into()).unwrap();

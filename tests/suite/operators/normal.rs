@@ -12,13 +12,15 @@ fn equals_the_dense_product<T: Float>() {
         for (case, tolerance, max_batch) in
             [(plain.clone(), T::TIGHTEST, 1), (with_everything(plain, 3), 1e-3, 2)]
         {
-            let (weights, mut normal) = (positive_weights::<T>(case.points()), None);
+            let weights = positive_weights::<T>(case.points());
+            let mut normal = None;
             case.mode_weights.hand_over(|maps| {
                 let builder = NormalOperator::builder(&case.builder(tolerance).max_batch(max_batch));
                 normal = Some(case.with_points(|points| builder.weights(&weights).maps(maps).build(points))?);
                 Ok(())
             });
-            let (mut normal, modes) = (normal.unwrap(), noise::<T>(3 * case.lengths().1, 1));
+            let mut normal = normal.unwrap();
+            let modes = noise::<T>(3 * case.lengths().1, 1);
             let exact = dense_weighted_type1(&case, &weights, &dense_type2(&case, &widen(&modes)));
             let mut found = poison(modes.len());
             normal.apply(&modes, &mut found).unwrap();
@@ -38,8 +40,8 @@ fn points_on_a_lattice_meet_every_tolerance() {
         let modes = noise::<f64>(case.modes(), 1);
         let exact = dense_weighted_type1(&case, &[1.0], &dense_type2(&case, &modes));
         for tolerance in f64::tolerances().into_iter().step_by(scaled(1, 6)) {
-            let (builder, mut found) =
-                (NormalOperator::builder(&case.builder(tolerance)), poison(modes.len()));
+            let builder = NormalOperator::builder(&case.builder(tolerance));
+            let mut found = poison(modes.len());
             case.with_points(|points| builder.build(points)).unwrap().apply(&modes, &mut found).unwrap();
             assert_close(&found, &exact, tolerance, &case.to_string());
         }
@@ -49,8 +51,8 @@ fn points_on_a_lattice_meet_every_tolerance() {
 #[test]
 fn weights_are_one_by_default_and_no_points_give_zeros() {
     let case = Case::new(&[40, 33], scaled(3000, 200), Layout::Radial);
-    let (builder, modes) =
-        (NormalOperator::builder(&case.builder::<f32>(1e-6)), noise::<f32>(case.modes(), 1));
+    let builder = NormalOperator::builder(&case.builder::<f32>(1e-6));
+    let modes = noise::<f32>(case.modes(), 1);
     let mut found = poison(modes.len());
     case.with_points(|points| builder.build(points)).unwrap().apply(&modes, &mut found).unwrap();
     assert_close(
@@ -65,7 +67,8 @@ fn weights_are_one_by_default_and_no_points_give_zeros() {
 
 #[test]
 fn bad_input_is_refused() {
-    let (settings, x) = (Case::new(&[8], 3, Layout::Uniform).builder::<f32>(1e-4), [0.1, 0.2, 0.3]);
+    let settings = Case::new(&[8], 3, Layout::Uniform).builder::<f32>(1e-4);
+    let x = [0.1, 0.2, 0.3];
     let builder = || NormalOperator::builder(&settings);
     for flaw in [-1e-30, f32::NAN, f32::INFINITY] {
         let weights = [1.0, flaw, -1.0];

@@ -2,7 +2,6 @@
 
 use std::f64::consts::TAU;
 
-use fastrand::Rng;
 use rustnufft::{Device, Error, Frequencies, LightCurve, LombScargle, Normalization};
 
 use crate::support::*;
@@ -20,7 +19,7 @@ struct Star {
 impl Star {
     /// Seen for `hours` of each night.
     fn new(len: usize, count: usize, hours: f64, noise: f64) -> Self {
-        let mut random = Rng::with_seed(len as u64);
+        let mut random = random_stream(len as u64);
         let times = Vec::from_iter(
             (0..len).map(|_| EPOCH + f64::from(random.u32(..40)) + hours / 24.0 * random.f64()),
         );
@@ -47,7 +46,8 @@ impl Star {
             let phases = self.times.iter().map(|t| TAU * frequency * (t - EPOCH) - shift);
             [f64::cos, f64::sin].map(|wave| centred(phases.clone().map(wave).collect()))
         };
-        let ([cos, sin], values) = (columns(0.0), centred(self.values.clone()));
+        let [cos, sin] = columns(0.0);
+        let values = centred(self.values.clone());
         let [cos, sin] = columns(0.5 * (2.0 * dot(&cos, &sin)).atan2(dot(&cos, &cos) - dot(&sin, &sin)));
         let [a, b] = [&cos, &sin].map(|wave| dot(wave, &values) / dot(wave, wave));
         let left = Vec::from_iter((0..values.len()).map(|j| values[j] - a * cos[j] - b * sin[j]));
@@ -103,7 +103,8 @@ fn power_meets_the_tolerance() {
 
 #[test]
 fn peaks_are_the_highest_of_the_power_whatever_the_other_curves() {
-    let (stars, settings) = (stars(), settings(1e-6).deterministic(true));
+    let stars = stars();
+    let settings = settings(1e-6).deterministic(true);
     let curves: Vec<_> = stars.iter().map(Star::curve).collect();
     let alone = Vec::from_iter(curves.iter().map(|&curve| settings.power(&[curve]).unwrap().remove(0)));
     for count in [5, usize::MAX, 0].into_iter().take(scaled(3, 1)) {
@@ -158,8 +159,10 @@ fn automatic_frequencies_are_astropys() {
 
 #[test]
 fn a_bad_curve_is_named() {
-    let (times, values) = ([0.0, 1.0, 2.5, 4.0], [1.0, 0.0, 2.0, 0.5]);
-    let (good, grid) = (LightCurve::new(&times, &values), Frequencies { first: 0.0, step: 1.0, count: 9 });
+    let times = [0.0, 1.0, 2.5, 4.0];
+    let values = [1.0, 0.0, 2.0, 0.5];
+    let good = LightCurve::new(&times, &values);
+    let grid = Frequencies { first: 0.0, step: 1.0, count: 9 };
     let bad = [
         (LightCurve::new(&times[..3], &values[..3]), "3 observations"),
         (LightCurve::new(&times, &values[..3]), "3 values"),

@@ -8,8 +8,10 @@ use super::*;
 
 #[test]
 fn every_operator_takes_a_period() {
-    let (periods, shape, device) = ([0.1, 86_400.0], [20, 2], device());
-    let mut random = fastrand::Rng::with_seed(1);
+    let periods = [0.1, 86_400.0];
+    let shape = [20, 2];
+    let device = device();
+    let mut random = random_stream(1);
     let far = |point: i32| {
         periods.map(|period| period * (random.f64() - 0.5) * 10f64.powi(point % 25 * (point % 7)))
     };
@@ -20,22 +22,23 @@ fn every_operator_takes_a_period() {
     let plain = Plan::<f64>::builder(&shape).tolerance(1e-12).device(&device);
     let settings = plain.clone().periods(&periods);
     let mut expected = plain.build(&radians).unwrap();
-    let (spectrum, samples) = (expected.type1_vec(&values).unwrap(), expected.type2_vec(&modes).unwrap());
+    let spectrum = expected.type1_vec(&values).unwrap();
+    let samples = expected.type2_vec(&modes).unwrap();
     assert_close(&settings.build(&given).unwrap().type1_vec(&values).unwrap(), &spectrum, 2e-12, "a plan");
 
     let mut found = poison(300);
     Evaluator::new(&settings, &modes).unwrap().evaluate(&given, &mut found).unwrap();
     assert_close(&found, &samples, 2e-12, "an evaluator");
 
-    let (builder, grid) =
-        (Spreader::<f64>::builder(&[20, 20]).centered(true).device(&device), noise::<f64>(400, 3));
+    let builder = Spreader::<f64>::builder(&[20, 20]).centered(true).device(&device);
+    let grid = noise::<f64>(400, 3);
     let mut expected = poison(300);
     builder.build(&radians).unwrap().interpolate(&grid, &mut expected).unwrap();
     builder.periods(&periods).build(&given).unwrap().interpolate(&grid, &mut found).unwrap();
     assert_close(&found, &expected, 1e-12, "a centred spreader");
 
-    let (density, [mut found, mut expected]) =
-        (DensityCompensation::new(&shape).iterations(2).device(&device), [[0.0; 300]; 2]);
+    let density = DensityCompensation::new(&shape).iterations(2).device(&device);
+    let [mut found, mut expected] = [[0.0; 300]; 2];
     density
         .compute(&radians, &mut expected)
         .and_then(|()| density.periods(&periods).compute(&given, &mut found))
@@ -43,12 +46,13 @@ fn every_operator_takes_a_period() {
     assert_close(&promoted::<f64>(&found), &promoted(&expected), 1e-9, "density weights");
 
     // The least memory puts the Toeplitz form in parts, which read the coordinates themselves.
-    let (wide, image) =
-        (Plan::<f64>::builder(&[64, 64]).tolerance(1e-6).device(&device), noise::<f64>(4096, 4));
+    let wide = Plan::<f64>::builder(&[64, 64]).tolerance(1e-6).device(&device);
+    let image = noise::<f64>(4096, 4);
     let mut expected = wide.build(&radians).unwrap();
     let whole = NormalOperator::builder(&wide.clone().max_batch(1)).build(&radians).unwrap().info().bytes;
     let limited = wide.periods(&periods).memory_limit(whole - 1);
-    let (mut parts, mut found) = (NormalOperator::builder(&limited).build(&given).unwrap(), poison(4096));
+    let mut parts = NormalOperator::builder(&limited).build(&given).unwrap();
+    let mut found = poison(4096);
     assert!(parts.info().method.contains("parts"), "{}", parts.info());
     parts.apply(&image, &mut found).unwrap();
     let samples = expected.type2_vec(&image).unwrap();

@@ -40,13 +40,15 @@ fn equals_the_matrix_of_its_kernel<T: Float>() {
 
         let matrix = matrix(&builder.kernel().unwrap(), grid, &axes, if centered { -PI } else { 0.0 });
         let cells = matrix[0].len();
-        let (values, grids, weights) =
-            (noise::<T>(3 * POINTS, 1), noise::<T>(3 * 2 * cells, 2), widen(&weights));
-        let (mut spread, mut interpolated) =
-            (vec![Complex64::ZERO; grids.len()], vec![Complex64::ZERO; values.len()]);
+        let values = noise::<T>(3 * POINTS, 1);
+        let grids = noise::<T>(3 * 2 * cells, 2);
+        let weights = widen(&weights);
+        let mut spread = vec![Complex64::ZERO; grids.len()];
+        let mut interpolated = vec![Complex64::ZERO; values.len()];
         let (wide_values, wide_grids) = (widen(&values), widen(&grids));
         for (index, value) in wide_values.iter().enumerate() {
-            let (vector, point) = (index / POINTS, index % POINTS);
+            let vector = index / POINTS;
+            let point = index % POINTS;
             let first = (2 * vector + usize::from(point >= 30)) * cells;
             for (cell, entry) in matrix[point].iter().enumerate() {
                 spread[first + cell] += entry * value * weights[point].conj();
@@ -65,7 +67,8 @@ fn equals_the_matrix_of_its_kernel<T: Float>() {
 #[test]
 fn a_dft_over_the_kernels_transform_is_type_1() {
     for (tolerance, cells) in [(1e-3, 80), (1e-7, 101), (1e-12, 128)] {
-        let (case, values) = (Case::new(&[64], 300, Layout::Uniform), noise::<f64>(300, 1));
+        let case = Case::new(&[64], 300, Layout::Uniform);
+        let values = noise::<f64>(300, 1);
         let builder = Spreader::builder(&[cells])
             .device(&device())
             .tolerance(tolerance)

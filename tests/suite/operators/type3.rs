@@ -64,7 +64,8 @@ fn check_over<T: Float>(
 ) {
     for (from, to, is_forward) in [(&ends[0], &ends[1], true), (&ends[1], &ends[0], false)] {
         let (inputs, outputs) = (from[0].len(), to[0].len());
-        let (input, mut output) = (noise::<T>(draws * inputs, 3), poison(draws * outputs));
+        let input = noise::<T>(draws * inputs, 3);
+        let mut output = poison(draws * outputs);
         if is_forward { plan.forward(&input, &mut output) } else { plan.adjoint(&input, &mut output) }
             .unwrap();
         let mut square = 0.0;
@@ -244,7 +245,8 @@ fn coincident_points<T: Float>() {
 
 fn batches_buffers_and_streams<T: Float>() {
     let ends = [(200, 1), (150, 2)].map(|(count, seed)| cloud(2, count, 2.0, 3.0, Spread::Uniform, seed));
-    let (input, plain) = (noise::<T>(5 * 200, 1), builder::<T>(2, 1e-5).deterministic(true));
+    let input = noise::<T>(5 * 200, 1);
+    let plain = builder::<T>(2, 1e-5).deterministic(true);
     for builder in [plain.clone().upsampling(2.0), plain] {
         let mut first = poison(5 * 150);
         build(&builder, &ends).forward(&input, &mut first).unwrap();
@@ -307,7 +309,8 @@ fn a_memory_limit_is_kept() {
 fn bad_input_is_refused_and_changes_nothing() {
     let ends = [1, 2].map(|seed| cloud(2, 90, 0.0, 3.0, Spread::Uniform, seed));
     let mut plan = build(&builder::<f32>(2, 1e-4), &ends);
-    let (good, mut bad) = (Points::from_axes(&ends[0]), ends[1].clone());
+    let good = Points::from_axes(&ends[0]);
+    let mut bad = ends[1].clone();
     (bad[1][70], bad[0][80]) = (f64::NAN, f64::INFINITY);
     assert_refused!(
         plan.set_points(Points::from_axes(&bad), &good),
@@ -335,12 +338,14 @@ fn bad_input_is_refused_and_changes_nothing() {
 /// Round centred targets they are spread as real numbers.
 fn real_values<T: Float>() {
     for (dimensions, centre) in [(1, 0.0), (2, 0.0), (3, 0.0), (2, 30.0)] {
-        let (count, reach) = (scaled(3000, 1500), [60.0, 8.0, 2.0][dimensions - 1]);
+        let count = scaled(3000, 1500);
+        let reach = [60.0, 8.0, 2.0][dimensions - 1];
         let ends = [(1.0, 3.0, 1), (centre, reach, 2)]
             .map(|(centre, reach, seed)| cloud(dimensions, count, centre, reach, Spread::Uniform, seed));
         let mut plan = build(&builder::<T>(dimensions, 1e-4).max_batch(2), &ends);
-        let (values, mut found, mut expected) =
-            (held(true, &noise::<T>(3 * count, 3)), poison(3 * count), poison(3 * count));
+        let values = held(true, &noise::<T>(3 * count, 3));
+        let mut found = poison(3 * count);
+        let mut expected = poison(3 * count);
         plan.forward_mixed((&real_parts(&values)).into(), (&mut found).into()).unwrap();
         plan.forward(&values, &mut expected).unwrap();
         assert_close(&found, &widen(&expected), 100.0 * T::TIGHTEST, &plan.info().to_string());

@@ -125,9 +125,11 @@ fn what_exceeds_the_limit_is_split<T: Float>() {
 }
 
 fn stacked_sets<T: Float>() {
-    let (count, tolerance) = (scaled(1500, 40), 10.0 * T::TIGHTEST);
+    let count = scaled(1500, 40);
+    let tolerance = 10.0 * T::TIGHTEST;
     let source_lengths = [count, 0, 3, 2 * count, 5];
-    let (total, forced) = (source_lengths.iter().sum(), builder::<T>(2, tolerance).upsampling(2.0));
+    let total = source_lengths.iter().sum();
+    let forced = builder::<T>(2, tolerance).upsampling(2.0);
     let near = uniform(2, total, 1.0, 2.0, 1);
     let mut far = near.clone();
     far[0][..count].iter_mut().for_each(|x| *x += 1e10);
@@ -173,8 +175,10 @@ fn assert_sets<'a, T: Float>(
     sign: i64,
     tolerance: f64,
 ) {
-    let (input, mut found, mut exact, [mut read, mut written]) =
-        (widen(input), Vec::new(), Vec::new(), [0; 2]);
+    let input = widen(input);
+    let mut found = Vec::new();
+    let mut exact = Vec::new();
+    let [mut read, mut written] = [0; 2];
     for (from, to) in pairs {
         for target in 0..to[0].len().min(30) {
             found.push(output[written + target]);

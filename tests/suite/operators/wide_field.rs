@@ -156,7 +156,8 @@ fn fields_meet_the_tolerance_and_are_adjoint<T: Float>() {
 /// It lies at the edge of the band along `w`, and a coplanar array gives every visibility the same offset there.
 fn a_source_at_the_phase_centre_meets_the_tolerance<T: Float>() {
     let sky = Sky::new([16, 16], 0.5);
-    let (mut image, mut uvw) = (vec![T::default(); 256], sky.baselines(200, 0.5, [0.0; 2]));
+    let mut image = vec![T::default(); 256];
+    let mut uvw = sky.baselines(200, 0.5, [0.0; 2]);
     (image[8 * 16 + 8], uvw[2]) = (T::narrow(1.0), 10.0);
     for tolerance in [1e-3, 1e-1, 1e-2, 1e-4, 1e-5, 1e-6].into_iter().take(scaled(6, 1)) {
         let found = predicted(&mut sky.builder::<T>(tolerance).build(&uvw).unwrap(), &image, 200);
@@ -168,7 +169,8 @@ fn a_source_at_the_phase_centre_meets_the_tolerance<T: Float>() {
 fn a_source_in_a_corner_meets_the_tolerance<T: Float>() {
     for &(sky, rows) in scaled(&[([64, 60], 300), ([24, 32], 3000)][..], &[([16, 16], 100)]) {
         let sky = Sky::new(sky, 0.3);
-        let (uvw, mut image) = (sky.baselines(rows, 0.5, [-60.0, 60.0]), vec![T::default(); sky.pixels()]);
+        let uvw = sky.baselines(rows, 0.5, [-60.0, 60.0]);
+        let mut image = vec![T::default(); sky.pixels()];
         image[0] = T::narrow(1.0);
         let exact: Vec<_> = uvw.chunks(3).map(|uvw| sky.wave(0, uvw).conj()).collect();
         let dirty = sky.type1(&uvw, &widen(&narrow::<T>(&exact)));
@@ -201,9 +203,13 @@ fn a_facet_whose_middle_is_beyond_the_horizon<T: Float>() {
 
 /// Its visibilities are nearly equal, so one draw's exact sum can be small by chance.
 fn a_clump_meets_the_tolerance_over_draws<T: Float>() {
-    let (sky, rows, draws) = (Sky::new([14, 18], 0.4), 20, scaled(32, 8));
-    let (offsets, places) = (sky.baselines(rows, 1e-4, [-1e-3, 1e-3]), sky.baselines(7, 0.5, [-40.0, 40.0]));
-    let (values, images) = (noise::<T>(draws * rows, 1), real_noise::<T>(draws * sky.pixels()));
+    let sky = Sky::new([14, 18], 0.4);
+    let rows = 20;
+    let draws = scaled(32, 8);
+    let offsets = sky.baselines(rows, 1e-4, [-1e-3, 1e-3]);
+    let places = sky.baselines(7, 0.5, [-40.0, 40.0]);
+    let values = noise::<T>(draws * rows, 1);
+    let images = real_noise::<T>(draws * sky.pixels());
     for place in [0.0; 3].chunks(3).chain(places.chunks(3)).take(scaled(8, 2)) {
         let uvw: Vec<_> = offsets.iter().zip(place.iter().cycle()).map(|(offset, at)| at + offset).collect();
         let dirty: Vec<_> = widen(&values).chunks(rows).flat_map(|one| sky.type1(&uvw, one)).collect();
@@ -218,13 +224,16 @@ fn a_clump_meets_the_tolerance_over_draws<T: Float>() {
 }
 
 fn channels_weights_flags_and_batches<T: Float>() {
-    let (sky, hertz, tolerance) = (Sky::new([9, 12], 2.0), [1.5e8, 2.9e8, 2.2e8], 1e-3);
+    let sky = Sky::new([9, 12], 2.0);
+    let hertz = [1.5e8, 2.9e8, 2.2e8];
+    let tolerance = 1e-3;
     let mut metres = sky.baselines(40, 0.5, [-0.5, 0.5]);
     let in_channels =
         |row: &[f64]| hertz.map(|hertz| [0, 1, 2].map(|axis| row[axis] * hertz / 299_792_458.0));
     let uvw: Vec<f64> = metres.chunks(3).flat_map(in_channels).flatten().collect();
     let flags: Vec<_> = (0..120).map(|index| index % 7 == 1 || index / 3 == 5).collect();
-    let (mut weights, mut values) = (positive_weights::<T>(120), noise::<T>(240, 1));
+    let mut weights = positive_weights::<T>(120);
+    let mut values = noise::<T>(240, 1);
     let factors: Vec<f64> =
         (0..120).map(|index| if flags[index] { 0.0 } else { weights[index].into() }).collect();
     let weighted =
@@ -255,15 +264,17 @@ fn channels_weights_flags_and_batches<T: Float>() {
 
 /// Many visibilities on few planes make a cube, and one stray baseline makes planes.
 fn a_cube_and_planes_take_polarisations_with_their_own_weights<T: Float>() {
-    let (sky, rows) = (Sky { center: [0.1, -0.2], ..Sky::new([10, 13], 0.2) }, scaled(3000, 400));
+    let sky = Sky { center: [0.1, -0.2], ..Sky::new([10, 13], 0.2) };
+    let rows = scaled(3000, 400);
     let tight = T::TIGHTEST.max(1e-10);
     let cases =
         [(20.0, 0.0, 1e-4), (20.0, 3e4, 1e-4), (0.0, 0.0, 1e-4), (60.0, 0.0, tight), (60.0, 3e4, tight)];
     for (w, stray, tolerance) in cases.into_iter().take(scaled(5, 3)) {
-        let (mut uvw, mut values) = (sky.baselines(rows, 0.5, [-w, w]), noise::<T>(4 * rows, 1));
+        let mut uvw = sky.baselines(rows, 0.5, [-w, w]);
+        let mut values = noise::<T>(4 * rows, 1);
         uvw[2] = stray;
-        let (weights, image) =
-            (positive_weights::<T>(2 * rows + 1)[1..].to_vec(), noise::<T>(sky.pixels(), 2));
+        let weights = positive_weights::<T>(2 * rows + 1)[1..].to_vec();
+        let image = noise::<T>(sky.pixels(), 2);
         let flags: Vec<_> = (0..rows).map(|row| row % 9 == 4).collect();
         let waves: Vec<Vec<_>> = (0..sky.pixels())
             .map(|pixel| {
@@ -284,8 +295,9 @@ fn a_cube_and_planes_take_polarisations_with_their_own_weights<T: Float>() {
         let nan = T::narrow(f64::NAN);
         (uvw[3 * 4], uvw[3 * 13 + 2], values[4].re, values[2 * rows + 63].im) = (f64::NAN, 1e300, nan, nan);
         let mut field = sky.builder::<T>(tolerance).flags(&flags).build(&uvw).unwrap();
-        let (what, mut found, mut real) =
-            (format!("{field:?}"), poison::<T>(dirty.len()), vec![nan; dirty.len()]);
+        let what = format!("{field:?}");
+        let mut found = poison::<T>(dirty.len());
+        let mut real = vec![nan; dirty.len()];
         field.type1_with(&values, Some((&weights).into()), &mut found).unwrap();
         assert_close(&found, &dirty, tolerance, &what);
         field.type1_with(&values, Some((&device().upload(&weights).unwrap()).into()), &mut real).unwrap();
@@ -303,7 +315,8 @@ fn a_cube_and_planes_take_polarisations_with_their_own_weights<T: Float>() {
 
 /// Equal terms are the worst case for a running sum.
 fn crowded_baselines_do_not_add_up_rounding<T: Float>() {
-    let (sky, repeats) = (Sky::new([12, 12], 0.5), scaled(50_000, 500));
+    let sky = Sky::new([12, 12], 0.5);
+    let repeats = scaled(50_000, 500);
     // On a cube, and on planes.
     for w in [-5.0, -5e3] {
         let uvw = [3.3, -7.1, 2.0, -1.2, 0.4, w];
@@ -315,7 +328,8 @@ fn crowded_baselines_do_not_add_up_rounding<T: Float>() {
 
 fn the_bits_ignore_the_threads<T: Float>() {
     let sky = Sky::new([150, 130], 0.3);
-    let (mut uvw, count) = (sky.baselines(scaled(140_000, 1000), 0.4, [-90.0, 90.0]), scaled(140_000, 1000));
+    let mut uvw = sky.baselines(scaled(140_000, 1000), 0.4, [-90.0, 90.0]);
+    let count = scaled(140_000, 1000);
     // On a cube, and on planes.
     for stray in [0.0, 2e4] {
         uvw[2] = stray;
@@ -339,7 +353,8 @@ fn empty_planes_cost_nothing<T: Float>() {
 
 fn bad_input_is_refused<T: Float>() {
     let sky = Sky::new([40, 40], 0.5);
-    let (uvw, good) = (sky.baselines(10, 0.5, [-9.0, 9.0]), || sky.builder::<T>(1e-3));
+    let uvw = sky.baselines(10, 0.5, [-9.0, 9.0]);
+    let good = || sky.builder::<T>(1e-3);
     let with = |index: usize, value: f64| [&uvw[..index], &[value], &uvw[index + 1..]].concat();
     for sky in [
         Sky { shape: [0, 4], ..sky.clone() },

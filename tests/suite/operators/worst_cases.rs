@@ -12,7 +12,8 @@ in_both_precisions!(one_source_or_target, a_repeated_source, a_column_of_the_nor
 #[track_caller]
 fn check_first_points<T: Float>(plan: &mut Type3Plan<T>, ends: &[Axes; 2], tolerance: f64) {
     for (from, to, sign) in [(&ends[0], &ends[1], 1), (&ends[1], &ends[0], -1)] {
-        let (input, mut output) = (narrow::<T>(&unit(from[0].len(), 0)), poison(to[0].len()));
+        let input = narrow::<T>(&unit(from[0].len(), 0));
+        let mut output = poison(to[0].len());
         if sign == 1 { plan.forward(&input, &mut output) } else { plan.adjoint(&input, &mut output) }
             .unwrap();
         let first: Vec<_> = from.iter().map(|axis| [axis[0]]).collect();
@@ -69,8 +70,8 @@ fn a_column_of_the_normal_operator<T: Float>() {
             let case = Case::new(shape, 150, layout);
             let exact = dense_weighted_type1(&case, &[1.0], &case.column(0));
             for tolerance in T::tolerances().into_iter().rev().step_by(scaled(2, 13)) {
-                let (builder, mut found) =
-                    (NormalOperator::builder(&case.builder::<T>(tolerance)), poison(exact.len()));
+                let builder = NormalOperator::builder(&case.builder::<T>(tolerance));
+                let mut found = poison(exact.len());
                 let mut normal = case.with_points(|points| builder.build(points)).unwrap();
                 normal.apply(&narrow(&unit(case.modes(), 0)), &mut found).unwrap();
                 assert_close(&found, &exact, tolerance, &case.to_string());
@@ -80,8 +81,8 @@ fn a_column_of_the_normal_operator<T: Float>() {
 }
 
 fn in_chunks<T: Float>() {
-    let (case, tolerance) =
-        (Case::new(scaled(&[30, 24, 20][..], &[8, 9]), 200, Layout::Uniform), T::TIGHTEST);
+    let case = Case::new(scaled(&[30, 24, 20][..], &[8, 9]), 200, Layout::Uniform);
+    let tolerance = T::TIGHTEST;
     let settings = case.builder::<T>(tolerance);
     let mut evaluator = Evaluator::new(&settings, &narrow(&unit(case.modes(), 0))).unwrap();
     let mut found = poison(case.points());
@@ -89,7 +90,8 @@ fn in_chunks<T: Float>() {
     assert_close(&found, &case.column(0), tolerance, "a corner mode");
 
     // Equal chunks are equal terms too.
-    let (chunks, point) = (scaled(1000, 40), case.axes.iter().map(|axis| [axis[0]]).collect::<Vec<_>>());
+    let chunks = scaled(1000, 40);
+    let point = case.axes.iter().map(|axis| [axis[0]]).collect::<Vec<_>>();
     let mut sum = Accumulator::new(&settings, 1).unwrap();
     for _ in 0..chunks {
         sum.add(Points::from_axes(&point), &narrow::<T>(&[Complex64::ONE])).unwrap();

@@ -134,7 +134,8 @@ impl Case {
 
     /// Type 1 for one vector of modes, at these ascending indices.
     pub fn exact_type1(&self, values: &[Complex64], indices: &[usize]) -> Vec<Complex64> {
-        let (modes, mut result) = (self.modes(), vec![Complex64::ZERO; indices.len()]);
+        let modes = self.modes();
+        let mut result = vec![Complex64::ZERO; indices.len()];
         for (set, (first, sum)) in self.sums().into_iter().enumerate() {
             let own = span(indices, set * modes, modes);
             for map in 0..self.maps() {
@@ -172,7 +173,8 @@ impl Case {
 
     /// Type 2 of one vector of modes, at these ascending indices.
     pub fn exact_type2(&self, input: &[Complex64], indices: &[usize]) -> Vec<Complex64> {
-        let (modes, mut result) = (self.modes(), vec![Complex64::ZERO; indices.len()]);
+        let modes = self.modes();
+        let mut result = vec![Complex64::ZERO; indices.len()];
         for (set, (first, sum)) in self.sums().into_iter().enumerate() {
             for map in 0..self.maps() {
                 let weighted = |mode| input[set * modes + mode] * self.mode_weights.at(map * modes + mode);
@@ -200,7 +202,9 @@ fn span(ascending: &[usize], first: usize, len: usize) -> std::ops::Range<usize>
 impl fmt::Display for Case {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let Self { name, shape, sign, order, .. } = self;
-        let (points, sets, maps) = (self.points(), self.sets.len(), self.maps());
+        let points = self.points();
+        let sets = self.sets.len();
+        let maps = self.maps();
         write!(formatter, "{name}, {shape:?}, {points} points, {sets} sets, {maps} maps, {sign:?}, {order:?}")
     }
 }

@@ -37,7 +37,8 @@ pub fn transform_with<T: Float>(
         input: &[I],
         (len, is_real): (usize, bool),
     ) -> Vec<Complex<T>> {
-        let (mut complex, mut real) = (poison(len), real_parts(&poison::<T>(len)));
+        let mut complex = poison(len);
+        let mut real = real_parts(&poison::<T>(len));
         match is_real {
             true => transform(plan, adjoint, input.into(), (&mut real).into()).map(|()| promoted(&real)),
             false => transform::<T, I, Complex<T>>(plan, adjoint, input.into(), (&mut complex).into())

@@ -27,7 +27,8 @@ impl Call<'_> {
     /// On a cached plan or, if that cannot be had, as the library takes a transform that may be too large.
     pub fn run(mut self, queue: &Queue) -> Result<()> {
         self.geometry = self.geometry.flattened();
-        let (Self { settings, geometry, input, .. }, is_type3) = (&self, self.geometry.targets.is_some());
+        let Self { settings, geometry, input, .. } = &self;
+        let is_type3 = self.geometry.targets.is_some();
         let count = geometry.points.len() / geometry.points.dimensions().max(1);
         let may_fit = is_type3
             || settings.memory_limit.is_none()
@@ -51,8 +52,10 @@ impl Call<'_> {
             call: &mut Call,
             device: &Device,
         ) -> Result<()> {
-            let (settings, points) = (call.settings.plan::<T>(device), call.geometry.points()?);
-            let (input, output) = (call.input.view::<I>()?, call.output.view_mut::<O>()?);
+            let settings = call.settings.plan::<T>(device);
+            let points = call.geometry.points()?;
+            let input = call.input.view::<I>()?;
+            let output = call.output.view_mut::<O>()?;
             Ok(if call.to_points {
                 settings.type2(points, input, output)
             } else {
@@ -145,7 +148,8 @@ pub fn point_gradient(
     stream: Stream,
     mut gradient: Output,
 ) -> Result<()> {
-    let ((modes, values), geometry) = (given, geometry.flattened());
+    let (modes, values) = given;
+    let geometry = geometry.flattened();
     // One pass on a plan of a tenth of the tolerance costs less than three transforms on the transform's own.
     let is_complex = !(modes.dtype.is_real() || values.dtype.is_real());
     if geometry.points.dimensions() == 3

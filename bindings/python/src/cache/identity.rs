@@ -109,7 +109,8 @@ fn combine(device: &Device, contents: &Contents, samples: fn(&Array) -> bool) ->
 
 fn sample(array: Array) -> Result<u128> {
     fn hash<E: Typed>(array: Array, part: fn(&E) -> f64) -> Result<u128> {
-        let (numbers, mut hasher) = (array.view::<E>()?.as_slice().unwrap_or_default(), DefaultHasher::new());
+        let numbers = array.view::<E>()?.as_slice().unwrap_or_default();
+        let mut hasher = DefaultHasher::new();
         numbers
             .iter()
             .step_by((numbers.len() / SAMPLES) | 1)

@@ -176,7 +176,8 @@ pub fn add_pool(empty: Py<PyAny>) {
 fn empty_pools() -> bool {
     let empty = |py: Python| {
         let pools = Vec::from_iter(POOLS.lock().ok()?.iter().map(|pool| pool.clone_ref(py)));
-        pools.iter().filter_map(|empty| empty.call0(py).ok()).last().map(drop)
+        let emptied = pools.iter().filter(|empty| empty.call0(py).is_ok()).count();
+        (emptied > 0).then_some(())
     };
     signals::is_detached() && Python::try_attach(empty).flatten().is_some()
 }

@@ -58,7 +58,8 @@ impl<'a> Frame<'a> {
         let [targets, mask] = [false, true]
             .map(|is_mask| rest.iter().copied().find(|array| (array.dtype == Dtype::Byte) == is_mask));
         // Exported programs hold this name.
-        let (geometry, to_points) = (self.geometry(points, targets, mask)?, self.number("adjoint")? != 0.0);
+        let geometry = self.geometry(points, targets, mask)?;
+        let to_points = self.number("adjoint")? != 0.0;
         Ok(Call { settings, to_points, geometry, input, output })
     }
 
@@ -78,7 +79,8 @@ impl<'a> Frame<'a> {
         else {
             return Err(malformed("operands"));
         };
-        let (task, of_values) = (self.number("task")? as u8, self.number("of_values")? != 0.0);
+        let task = self.number("task")? as u8;
+        let of_values = self.number("of_values")? != 0.0;
         Ok((
             Job {
                 task,

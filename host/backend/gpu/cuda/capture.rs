@@ -24,7 +24,9 @@ pub struct Capture {
 
 impl Stream {
     fn ask_for_capture(&self) -> Result<Option<Capture>> {
-        let (mut state, mut id, mut graph) = (0, 0, Handle::default());
+        let mut state = 0;
+        let mut id = 0;
+        let mut graph = Handle::default();
         // SAFETY: the stream is alive, and the driver writes only through the three pointers that are not null.
         self.gpu.enter(|| unsafe {
             driver::cuStreamGetCaptureInfo_v2(
@@ -125,7 +127,8 @@ fn watch(graph: Handle) -> Result<Weak<()>> {
     }
 
     let life = Arc::new(());
-    let (watcher, life) = (Arc::downgrade(&life), Arc::into_raw(life).cast_mut().cast());
+    let watcher = Arc::downgrade(&life);
+    let life = Arc::into_raw(life).cast_mut().cast();
     // SAFETY: `destroy` matches the pointer, the graph lives while it is being captured, and the object's one
     // reference moves to it.
     unsafe {

@@ -137,7 +137,8 @@ impl Stream {
     /// # Safety
     /// The allocation is the pool's, and was used only by this stream's family, in no graph that is still alive.
     pub(super) unsafe fn free_in_order(&self, pool: &Pool, address: u64) -> Result<bool> {
-        let (member, family) = (self.member(), &self.member().family);
+        let member = self.member();
+        let family = &self.member().family;
         let calling = CALLING.try_with(|calling| {
             let stream = calling.take();
             calling.set(stream.clone());

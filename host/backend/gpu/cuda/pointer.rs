@@ -64,7 +64,8 @@ impl Stream {
 
 /// Whether the GPU can copy these bytes of the host without the CPU's help. A context is current.
 pub(super) fn is_pinned(bytes: &[u8]) -> Result<bool> {
-    let (address, len) = (bytes.as_ptr().addr() as u64, bytes.len() as u64);
+    let address = bytes.as_ptr().addr() as u64;
+    let len = bytes.len() as u64;
     let found = attributes(address)?;
     Ok(found.memory_type == PINNED_MEMORY
         && found.start <= address

@@ -93,7 +93,8 @@ impl Stream {
     /// `to.len()` bytes at `from` are memory of this GPU.
     pub unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
         self.refuse_capture()?;
-        let (bytes, pays) = (to.len(), self.gpu.enter(|| self.pays_to_stage(to))?);
+        let bytes = to.len();
+        let pays = self.gpu.enter(|| self.pays_to_stage(to))?;
         let to = Disjoint::new(to);
         let carry = |buffer: &PinnedBuffer, pieces: &mut dyn Iterator<Item = Range<usize>>| {
             let mut arriving: Option<Range<usize>> = None;
@@ -145,8 +146,8 @@ impl Stream {
         self.synchronize()?;
         let piece_bytes =
             (bytes / (2 * MOST_THREADS)).next_power_of_two().clamp(SMALLEST_PIECE, LARGEST_PIECE);
-        let (pieces, outcome) =
-            (Pieces { next: AtomicUsize::new(0), piece_bytes, bytes }, Mutex::new(Ok(())));
+        let pieces = Pieces { next: AtomicUsize::new(0), piece_bytes, bytes };
+        let outcome = Mutex::new(Ok(()));
         let is_done = || pieces.next.load(Ordering::Relaxed) >= bytes.div_ceil(piece_bytes);
         let help = || {
             let idle = lock(&self.gpu.idle_pinned_buffers).pop();
@@ -172,7 +173,8 @@ impl Stream {
 
 impl PinnedBuffer {
     fn new(beside: &Stream) -> Result<Self> {
-        let (stream, copied) = (beside.side_stream()?, [Event::new(beside)?, Event::new(beside)?]);
+        let stream = beside.side_stream()?;
+        let copied = [Event::new(beside)?, Event::new(beside)?];
         // The host has waited for `beside`, but compute-sanitizer does not count that for a later stream.
         copied[0].record(beside).and_then(|()| copied[0].hold_back(&stream))?;
         // SAFETY: writes one pointer.
