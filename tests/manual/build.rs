@@ -18,10 +18,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             let line_before = text[..start].lines().next_back().unwrap_or_default();
             let given = line_before.strip_prefix("<!-- given ").and_then(|rest| rest.strip_suffix(" -->"));
             let (block, _) = text[start + fence.len()..].split_once("```").ok_or("a block does not end")?;
-            let ignore = if block.contains("cuda") { "#[ignore = \"needs a GPU\"]" } else { "" };
             let call = if block.contains("fn main") { "main()?;" } else { "" };
             tests += &format!(
-                "#[test] {ignore}\nfn {name}_{number}() -> std::result::Result<(), Box<dyn std::error::Error>> {{\n\
+                "#[test]\nfn {name}_{number}() -> std::result::Result<(), Box<dyn std::error::Error>> {{\n\
                  given!({});\n{block}{call}Ok(())\n}}\n",
                 given.unwrap_or_default()
             );
