@@ -26,10 +26,12 @@ fn a_digest_sees_every_change() -> Result<()> {
 }
 
 fn real_input_gives_what_its_complex_copy_does<T: Float>() {
-    let case = Case {
+    let mut case = Case {
         point_weights: Multipliers::random(300, true, 1),
         ..Case::new(&[20, 15], 300, Layout::Uniform)
     };
+    // With targets about zero, type 3 would spread real values on a packed grid, which rounds otherwise.
+    case.axes.iter_mut().flatten().for_each(|x| *x += 1.0);
     let real: Vec<T> = noise::<T>(3 * 300, 1).iter().map(|z| z.re).collect();
     let complex: Vec<_> = real.iter().map(|&re| Complex::new(re, T::default())).collect();
     let mut plan = case.plan(case.builder::<T>(1e-4).max_batch(2).deterministic(true));
