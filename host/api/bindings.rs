@@ -10,28 +10,28 @@ pub use crate::host_memory::Block;
 pub use crate::interrupt::interruptible;
 use crate::ops::selection;
 
-/// 128 bits that tell these arrays from any others of their lengths, in one pass over each where it is. Arrays on the
-/// host and on a GPU have different ones. It waits once for the device.
-pub fn digest(device: &Device, arrays: &[View<f32>]) -> Result<u128> {
+/// 128 bits that tell these arrays and this mask from any others of their lengths, in one pass over each where it is.
+/// Arrays on the host and on a GPU have different ones. It waits once for the device.
+pub fn digest(device: &Device, arrays: &[View<f32>], mask: Option<View<u8>>) -> Result<u128> {
     Call::on(&device.queue, |call| {
+        let host = if device.cuda_ordinal().is_some() { &Device::cpu() } else { device };
+        let bits = mask.map(|mask| {
+            let mask = call.admit("the mask", mask)?;
+            selection::words(
+                &f32::executor(if mask.address().is_some() { device } else { host }.queue.clone()),
+                mask,
+            )
+        });
+        let bits = bits.transpose()?;
         let words =
             arrays.iter().map(|&array| call.admit("an array of coordinates", array).map(Source::cast));
+        let words = words.chain(bits.iter().map(|bits| Ok(bits.source())));
         let (on_gpu, on_host): (Vec<_>, Vec<_>) =
             words.collect::<Result<Vec<_>>>()?.into_iter().partition(|words| words.address().is_some());
-        let host = if device.cuda_ordinal().is_some() { &Device::cpu() } else { device };
         let digest = |device: &Device, words: &[Source<u32>]| {
             if words.is_empty() { Ok(0) } else { device.queue.digest(words) }
         };
         Ok(digest(device, &on_gpu)? ^ digest(host, &on_host)?)
-    })
-}
-
-/// The same for a mask, of whose bytes it counts only whether they are zero.
-pub fn digest_of_mask(device: &Device, mask: View<u8>) -> Result<u128> {
-    Call::on(&device.queue, |call| {
-        let mask = call.admit("the mask", mask)?;
-        let queue = if mask.address().is_some() { device.queue.clone() } else { Device::cpu().queue };
-        queue.digest(&[selection::words(&f32::executor(queue.clone()), mask)?.source()])
     })
 }
 

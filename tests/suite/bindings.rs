@@ -10,7 +10,7 @@ in_both_precisions!(real_input_gives_what_its_complex_copy_does);
 #[test]
 fn a_digest_sees_every_change() -> Result<()> {
     let device = &device();
-    let of = |numbers: &[f32]| digest(device, &[(&device.upload(numbers)?).into()]);
+    let of = |numbers: &[f32]| digest(device, &[(&device.upload(numbers)?).into()], None);
     for len in [2, 255, 4096, 4097, 70_000] {
         let numbers: Vec<f32> = (0..len).map(|index| index as f32).collect();
         let original = of(&numbers)?;

@@ -44,7 +44,7 @@ impl Digester {
                 .flatten();
         }
         let result = work.map(|work| work.call0().map(Bound::unbind)).transpose()?;
-        let digest = py.detach(|| device.map(|device| __bindings::digest(&device, &words)).transpose());
+        let digest = py.detach(|| device.map(|device| __bindings::digest(&device, &words, None)).transpose());
         Ok((digest.map_err(Error::from)?, result))
     }
 }

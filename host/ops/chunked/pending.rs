@@ -4,7 +4,7 @@ use num_complex::Complex;
 use rustnufft_shared::formula::vector::Promote;
 
 use super::feed::{needs_copies, part};
-use crate::backend::{Array, Axes, Axis, Coordinates, Executor, Numbers, NumbersMut, OwnedNumbers};
+use crate::backend::{Array, Axes, Axis, Coordinates, Executor, Numbers, NumbersMut, OwnedNumbers, Source};
 use crate::error::{Error, Result};
 use crate::ops::Precise;
 
@@ -44,15 +44,8 @@ impl<T: Precise> Pending<T> {
         let mut room =
             queue.array::<f64>(if needs_copies(queue, points) { count * dimensions } else { 0 })?;
         let points = part(queue, points, &(0..count), room.sink())?;
-        let mut refused = Vec::new();
         for axis in 0..dimensions {
-            match exec.pack(&points.along(&[axis]), &mut self.coordinates.sink().into_part(places(axis))) {
-                Err(Error::NonFinitePoint { index, .. }) => refused.push((index, axis)),
-                outcome => drop(outcome?),
-            }
-        }
-        if let Some((index, axis)) = refused.into_iter().min() {
-            return Err(Error::NonFinitePoint { index, axis });
+            exec.copy_axes(&points.along(&[axis]), self.coordinates.sink().into_part(places(axis)))?;
         }
         for vector in 0..values.len() / count {
             match (
@@ -69,6 +62,12 @@ impl<T: Precise> Pending<T> {
                 }
             }?;
         }
+        let row = |axis| self.coordinates.source().part(places(axis));
+        match dimensions {
+            1 => ensure_finite(exec, [0].map(row)),
+            2 => ensure_finite(exec, [0, 1].map(row)),
+            _ => ensure_finite(exec, [0, 1, 2].map(row)),
+        }?;
         self.count += count;
         Ok(())
     }
@@ -82,4 +81,11 @@ impl<T: Precise> Pending<T> {
         let axes = (0..self.coordinates.len()).step_by(self.capacity).map(axis).collect();
         Coordinates { axes: Axes::Double(axes), set_bounds: vec![0, self.count] }
     }
+}
+
+/// It waits once for all the axes.
+fn ensure_finite<T: Precise, const N: usize>(exec: &Executor<T>, axes: [Source<f64>; N]) -> Result<()> {
+    let surveys = exec.survey(axes, 1, 0)?.into_iter().enumerate();
+    let refused = surveys.filter_map(|(axis, survey)| Some((survey.bounds[0].first_invalid?, axis)));
+    refused.min().map_or(Ok(()), |(index, axis)| Err(Error::NonFinitePoint { index, axis }))
 }

@@ -4,6 +4,7 @@ import math
 import sys
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -44,7 +45,7 @@ class _InChunks:
     @property
     def info(self) -> PlanInfo:
         """Its choices. `points` is how many it works on at a time, and `bytes` the most that it ever needs."""
-        return PlanInfo(**self._handle.info() | {"modes": self._shape})
+        return replace(PlanInfo(**self._handle.info()), modes=self._shape)
 
     def __repr__(self) -> str:
         return f"<rustnufft.{type(self).__name__}: {self.info}>"

@@ -53,8 +53,8 @@ def type1(
     Returns:
         The modes, of shape (..., *shape), of the arguments' kind and on their device.
     """
-    arguments = (1, shape, tol, sign, order, real, half, options) if lengths is mask is None else None
-    result, plain = repeat(arguments, values, points, None, out)
+    arguments = (1, shape, tol, sign, order, real, half, options) if lengths is None else None
+    result, plain = repeat(arguments, values, (points, None, mask), out)
     if result is not None:
         return result
     require(points=points, values=values)
@@ -90,8 +90,8 @@ def type2(
     Returns:
         The values, of shape (..., M), with zeros where the mask is false.
     """
-    arguments = (2, tol, sign, order, real, half, options) if lengths is mask is None else None
-    result, plain = repeat(arguments, modes, points, None, out)
+    arguments = (2, tol, sign, order, real, half, options) if lengths is None else None
+    result, plain = repeat(arguments, modes, (points, None, mask), out)
     if result is not None:
         return result
     require(points=points, modes=modes)
@@ -131,8 +131,8 @@ def type3(
     Returns:
         An array of shape (..., K).
     """
-    arguments = (3, tol, sign, options) if lengths is target_lengths is mask is None else None
-    result, plain = repeat(arguments, values, points, targets, out)
+    arguments = (3, tol, sign, options) if lengths is target_lengths is None else None
+    result, plain = repeat(arguments, values, (points, targets, mask), out)
     if result is not None:
         return result
     require(points=points, values=values, targets=targets)
@@ -153,7 +153,7 @@ def _run(
     plain: bytes | None,
 ) -> Array:
     """`way` has the first fields of a `Transform`, and the lengths are those of the points and of the targets."""
-    points, targets, mask = as_geometry(kind, way[0], *given)
+    points, targets, _ = geometry = as_geometry(kind, way[0], *given)
     call = Transform(
         *way, *as_sets(lengths[0], points.shape[0], lengths[1], 0 if targets is None else targets.shape[0])
     )
@@ -161,7 +161,7 @@ def _run(
         call.check(data, points, targets)
     else:
         data = flattened(kind, "values", data, axes_of(given[0]))
-    if plain is not None and not kind.needs_rules(data, points, targets):
-        remember(kind, plain, data, points, targets, call)
+    if plain is not None and not kind.needs_rules(data, *geometry):
+        remember(kind, plain, data, geometry, call)
     axes = axes_of(given[0] if call.to_points else given[1])
-    return unflattened(kind, lambda out: transform(kind, call, data, (points, targets, mask), out), axes, out)
+    return unflattened(kind, lambda out: transform(kind, call, data, geometry, out), axes, out)

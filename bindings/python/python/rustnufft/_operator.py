@@ -36,7 +36,7 @@ class Operator:
     @property
     def shape(self) -> Shape:
         """The number of modes, cells or pixels along each axis. Type 3 has none."""
-        return self._state.model.shape
+        return self._state.settings.shape or ()
 
     @property
     def info(self) -> PlanInfo:

@@ -73,7 +73,8 @@ class Transforms(Operator):
         for array in (modes, values):
             kind.require_constant("the data", array)
             self._require_precision(kind, array)
-        call = partial(handle.point_gradient, *(native_data(kind, array, model.settings) for array in (modes, values)))
+        given = native_data(kind, modes, model.settings), native_data(kind, values, model.settings)
+        call = partial(handle.point_gradient, *given)
         return fill(kind, model.settings, call, values, (*model.axes[0], len(self.shape)), real=True)
 
 

@@ -81,30 +81,30 @@ fn is_sampled(array: &Array) -> bool {
     array.gpu.is_none() && array.bytes() > MOST_BYTES_AT_A_GLANCE
 }
 
-/// The arrays of numbers that are not sampled are digested together, so a GPU is waited for once.
+/// The arrays that are not sampled are digested together, so a GPU is waited for once.
 fn combine(device: &Device, contents: &Contents, samples: fn(&Array) -> bool) -> Result<u128> {
     let split = |bits: u128| [bits as u64, (bits >> 64) as u64];
-    let (mut words, mut together) = (Vec::new(), Vec::new());
+    let (mut words, mut together, mut mask) = (Vec::new(), Vec::new(), None);
     for array in contents.arrays() {
         words.push(array.is_some().into());
         if let Some(array) = array {
             match array.dtype {
                 _ if samples(&array) => words.extend(split(sample(array)?)),
-                Dtype::Byte => words.extend(split(__bindings::digest_of_mask(device, array.view()?)?)),
+                Dtype::Byte => mask = Some(array.view()?),
                 _ => together.push(array.words()?),
             }
             words.extend([array.dtype as u64, array.shape.len() as u64]);
             words.extend(array.shape.iter().map(|&len| len as u64));
         }
     }
-    words.extend(split(__bindings::digest(device, &together)?));
+    words.extend(split(__bindings::digest(device, &together, mask)?));
     for lengths in [&contents.geometry.lengths, &contents.geometry.target_lengths] {
         let lengths = lengths.as_deref().unwrap_or_default();
         words.extend([lengths.len()].iter().chain(lengths).map(|&len| len as u64));
     }
     let halves: Vec<_> =
         words.into_iter().flat_map(|word| [word as u32, (word >> 32) as u32].map(f32::from_bits)).collect();
-    Ok(__bindings::digest(&Device::cpu(), &[(&halves).into()])?)
+    Ok(__bindings::digest(&Device::cpu(), &[(&halves).into()], None)?)
 }
 
 fn sample(array: Array) -> Result<u128> {

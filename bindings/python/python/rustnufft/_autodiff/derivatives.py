@@ -79,7 +79,7 @@ class Derivatives:
         return index if settings.periods is None else index * (math.tau / settings.periods[axis])
 
 
-def in_front(kind: Kind, arrays: Sequence[Array | None], axes: Sequence[int | None]) -> list[Array | None]:
+def in_front(kind: Kind, arrays: Sequence[Array | None], axes: Sequence[int | None]) -> list[Array]:
     """The arrays with the mapped axis first, or repeated along a new first axis if they have none."""
     pairs, xp = list(zip(arrays, axes, strict=True)), kind.xp
     size = next(array.shape[axis] for array, axis in pairs if array is not None and axis is not None)

@@ -27,7 +27,8 @@ def _as_operator(call: Any, data: Tensor, points: Any, targets: Any, mask: Any) 
 
 def _as_transform(data: Tensor, points: Tensor, targets: Tensor | None, to_points: bool, *rest: Any) -> Any:
     """The dispatcher leaves out the last arguments if they have their defaults."""
-    *settings, real, lengths, target_lengths, mask, periods = (*rest, *(False, False, *[None] * 4)[len(rest) - 11 :])
+    defaults: list[Any] = [False, False, None, None, None, None]
+    *settings, real, lengths, target_lengths, mask, periods = [*rest, *defaults[len(rest) - 11 :]]
     call = Transform(
         library.as_settings([*settings, periods]), to_points, real, *library.tuples(lengths, target_lengths)
     )
