@@ -59,7 +59,7 @@ def needs_dispatcher(*tensors: torch.Tensor | None) -> bool:
     return is_recording() or any(tensor is not None and is_opaque(tensor) for tensor in tensors)
 
 
-def is_last_derivative(*tensors: torch.Tensor) -> bool:
+def is_last_derivative(*tensors: torch.Tensor | None) -> bool:
     """Whether a backward pass on these is itself neither differentiated, mapped nor traced."""
     return not (torch.is_grad_enabled() or forward_ad._current_level >= 0 or needs_dispatcher(*tensors))
 

@@ -74,16 +74,18 @@ class _Rules(torch.autograd.Function):
         if cotangent is None:
             return (None,) * 5
         call, (data, points, targets, mask) = ctx.call, ctx.saved_tensors
+        is_last = library.is_last_derivative(cotangent, data, points, targets, mask)
 
         def gradient(of: Tensor, of_targets: bool) -> Any:
-            if targets is None and call.settings.memory_limit is None and library.is_last_derivative(data, cotangent):
+            if targets is None and call.settings.memory_limit is None and is_last:
                 modes, values = (data, cotangent) if call.to_points else (cotangent, data)
                 return call.point_gradient(KIND, modes, values, points, mask).to(of.dtype)
             terms = Derivatives(KIND, apply, call, data, (points, targets, mask)).gradient_terms(cotangent, of_targets)
             return torch.stack([term.sum_to_size(of.shape[:-1]) for term in terms], -1).to(of.dtype)
 
         _, of_data, of_points, of_targets, _ = ctx.needs_input_grad
-        back = apply(call.reversed(ctx.takes_real), cotangent, points, targets, mask) if of_data else None
+        run = _run if is_last else apply
+        back = run(call.reversed(ctx.takes_real), cotangent, points, targets, mask) if of_data else None
         return (
             None,
             back,
