@@ -1,6 +1,7 @@
 """The recipes of docs/mri.md, in `f32` at 1e-4, with their set-up."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,17 +78,20 @@ def peer_admm(place: Place) -> Run:
 
 def stack_of_stars(is_3d: bool) -> Callable[[Place], Run]:
     def prepare(place: Place) -> Run:
+        import scipy.fft
+
         import rustnufft
 
         xp, star, depth = place.xp, spokes(200 // place.shrink, 2 * SIDE).reshape(-1, 2), 64
         samples = xp.asarray(noise(depth, len(star)))
         if is_3d:
-            along = np.repeat(2 * np.pi * np.fft.fftshift(np.fft.fftfreq(depth)).astype(np.float32), len(star))
+            along = np.repeat(2 * np.pi * np.fft.fftfreq(depth).astype(np.float32), len(star))
             points = xp.asarray(np.column_stack([along, np.tile(star, (depth, 1))]))
-            volume = rustnufft.Plan(points, (depth, SIDE, SIDE), TOLERANCE)
+            volume = rustnufft.Plan(points, (depth, SIDE, SIDE), TOLERANCE, order="fft")
             return lambda: volume.type1(samples.ravel())
-        plan, fft = rustnufft.Plan(xp.asarray(star), (SIDE, SIDE), TOLERANCE, max_batch=depth), xp.fft
-        return lambda: fft.fftshift(fft.ifft(fft.ifftshift(plan.type1(samples), 0), axis=0, norm="forward"), 0)
+        plan = rustnufft.Plan(xp.asarray(star), (SIDE, SIDE), TOLERANCE, order="fft", max_batch=depth)
+        inverse = xp.fft.ifft if place.on_gpu else partial(scipy.fft.ifft, overwrite_x=True, workers=place.threads)
+        return lambda: inverse(plan.type1(samples), axis=0, norm="forward")
 
     return prepare
 

@@ -37,7 +37,11 @@ impl<T: Precise> Cube<T> {
         let (queue, points) = (&exec.queue, cube.request.points);
         let mut located = queue.array::<[f64; 4]>(points)?;
         let inputs = (geometry.coordinates.source(), Source::<u32>::Host(&[]));
-        exec.fill((located.sink(), usize::MAX), spec.locate(cube, geometry.baselines), inputs)?;
+        exec.fill(
+            (located.sink(), geometry.baselines.columns()),
+            spec.locate(cube, geometry.baselines),
+            inputs,
+        )?;
         let axis = |&first: &usize| Axis { data: located.source().cast(), first, stride: 4 };
         let axes = Axes::Double([2, 0, 1][3 - cube.grid.len()..].iter().map(axis).collect());
         let gridder = exec.backend.gridder(cube, &Coordinates { axes, set_bounds: vec![0, points] })?;

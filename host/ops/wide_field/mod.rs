@@ -219,7 +219,7 @@ impl<T: Precise + PartialEq> Imaging<T> {
         let (baselines, centre) = (self.geometry.baselines, self.spec.field.phase_centre());
         let recentre = Recentre::<T> { baselines, centre, back, element: PhantomData };
         let inputs = (self.geometry.coordinates.source(), self.order_and_ranks()[0]);
-        exec.fill((values.reborrow().pairs(), usize::MAX), recentre, inputs)?;
+        exec.fill((values.reborrow().pairs(), baselines.columns()), recentre, inputs)?;
         self.weights
             .as_ref()
             .map_or(Ok(()), |weights| exec.map(values.pairs(), Weigh::<T>::default(), weights.source()))

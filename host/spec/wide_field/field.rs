@@ -24,6 +24,7 @@ impl Field {
             pixel: pixel[axis],
             centre: centre[axis],
             slope: 0.0,
+            is_halved: centre[axis] == 0.0,
         });
         let extreme = |pick: fn(f64, f64) -> f64| {
             let along = |axis: SkyAxis| (0..axis.entries()).map(move |entry| axis.square(entry)).reduce(pick);

@@ -287,7 +287,10 @@ impl<'a> Planner<'a> {
         // A plane may have every visibility, and its mirror image too.
         let fullest = if is_cube { 0 } else { self.coverage.used * stack.width().min(2) };
         let request = self.of_plane(fullest, stack.error.amplification);
-        let [rows, columns] = self.field.sky.map(SkyAxis::entries);
+        let mut field = self.field;
+        // A cube's screens are applied by a formula, which is faster on whole rows.
+        field.sky[1].is_halved &= !is_cube;
+        let [rows, columns] = field.sky.map(SkyAxis::entries);
         let reals = rows * columns + 2 * self.coverage.used;
         let cube = self.of_cube(choice).filter(|_| is_cube).map(|request| {
             let request = Request { sum_amplification: Some(prediction.amplification), ..request };
@@ -316,7 +319,7 @@ impl<'a> Planner<'a> {
                 request,
             },
             cube,
-            field: self.field,
+            field,
             along_w: stack.design.map(Design::kernel),
             slabs_per_wavelength: stack.slabs_per_wavelength,
             slabs: stack.slabs,

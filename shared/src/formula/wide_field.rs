@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use super::correction::Spectrum;
-use super::{Formula, Inputs, Place, Shape, Unused, by_precision, past};
+use super::{Formula, Inputs, Loop, Place, Shape, Unused, by_precision, past};
 use crate::float::Float;
 use crate::kernel::MAX_TERMS;
 use crate::phase::{TURN, cis, fraction};
@@ -14,29 +14,53 @@ use crate::phase::{TURN, cis, fraction};
 pub struct Baselines {
     pub rows: u32,
     pub channels: u32,
-    /// Whether `second` names each element's visibility. Otherwise they are in the user's order.
+    /// Whether `second` names each element's visibility. Otherwise the output is `[row][channel]`.
     pub are_sorted: bool,
 }
 
 impl Baselines {
     fn reach(self, output: Shape) -> [usize; 2] {
         assert!(self.rows > 0 && self.channels > 0);
+        assert!(
+            self.are_sorted
+                || (output.rows() <= self.rows as usize && output.columns <= self.channels as usize)
+        );
         [past(3, self.rows as usize, self.channels as usize), if self.are_sorted { output.len } else { 0 }]
     }
 
     /// [`at`](Self::at) for the visibility of an element.
     #[inline(always)]
     fn of<O>(self, place: Place, inputs: &impl Inputs<f64, u32, O>) -> ([f64; 3], bool) {
-        self.at(if self.are_sorted { inputs.second(place.index) } else { place.index as u32 }, |at| {
-            inputs.first(at)
-        })
+        let place = match self.are_sorted {
+            true => self.row_and_channel(inputs.second(place.index)),
+            false => (place.row, place.column),
+        };
+        self.in_channel(place, |at| inputs.first(at))
+    }
+
+    /// A loop along the channels of one row is vectorised.
+    #[inline(always)]
+    fn specialise<F>(self, formula: impl Fn(Self) -> F, run: &mut impl Loop<F>) {
+        match self.are_sorted {
+            true => run.over(formula(Self { are_sorted: true, ..self })),
+            false => run.over(formula(Self { are_sorted: false, ..self })),
+        }
+    }
+
+    /// The length of the output's rows.
+    pub fn columns(self) -> usize {
+        if self.are_sorted { usize::MAX } else { self.channels as usize }
     }
 
     /// The coordinates of visibility `index` in wavelengths, and whether they were negated to make `w` positive.
     /// A real image's visibility there is the conjugate.
     #[inline(always)]
     pub fn at(self, index: u32, array: impl Fn(usize) -> f64) -> ([f64; 3], bool) {
-        let (row, channel) = self.row_and_channel(index);
+        self.in_channel(self.row_and_channel(index), array)
+    }
+
+    #[inline(always)]
+    fn in_channel(self, (row, channel): (usize, usize), array: impl Fn(usize) -> f64) -> ([f64; 3], bool) {
         let w = array(3 * row + 2);
         let scale = array(3 * self.rows as usize + channel);
         let scale = if w < 0.0 { -scale } else { scale };
@@ -70,7 +94,7 @@ pub struct Locate {
 }
 
 // SAFETY: it reads only through `Baselines::of`, which reads any `second` at the element's own index, and brings any
-// visibility within the rows and the channels.
+// visibility within the rows and the channels. With no `second`, `reach` asserts that each place is within them.
 unsafe impl Formula for Locate {
     type First = f64;
     type Second = u32;
@@ -80,6 +104,11 @@ unsafe impl Formula for Locate {
 
     fn reach(&self, output: Shape) -> [usize; 2] {
         self.baselines.reach(output)
+    }
+
+    #[inline(always)]
+    fn specialise(self, run: &mut impl Loop<Self>) {
+        self.baselines.specialise(|baselines| Self { baselines, ..self }, run);
     }
 
     #[inline(always)]
@@ -106,7 +135,7 @@ pub struct Recentre<T> {
 }
 
 // SAFETY: it reads only through `Baselines::of`, which reads any `second` at the element's own index, and brings any
-// visibility within the rows and the channels.
+// visibility within the rows and the channels. With no `second`, `reach` asserts that each place is within them.
 unsafe impl<T: Float> Formula for Recentre<T> {
     type First = f64;
     type Second = u32;
@@ -116,6 +145,11 @@ unsafe impl<T: Float> Formula for Recentre<T> {
 
     fn reach(&self, output: Shape) -> [usize; 2] {
         self.baselines.reach(output)
+    }
+
+    #[inline(always)]
+    fn specialise(self, run: &mut impl Loop<Self>) {
+        self.baselines.specialise(|baselines| Self { baselines, ..self }, run);
     }
 
     #[inline(always)]
@@ -182,8 +216,7 @@ unsafe impl<T: Float> Formula for Taper<T> {
     }
 }
 
-/// One axis of the image, and of the tables of what depends on `n` alone. About a centre of zero the
-/// tables hold only one half.
+/// One axis of the image, and of the tables of what depends on `n` alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct SkyAxis {
@@ -192,23 +225,25 @@ pub struct SkyAxis {
     pub centre: f64,
     /// The part of `n`'s slope along this axis that the baselines account for. About a centre of zero it is zero.
     pub slope: f64,
+    /// Whether the tables hold only one half, which needs a centre of zero.
+    pub is_halved: bool,
 }
 
 impl SkyAxis {
     #[inline(always)]
     pub fn entries(self) -> usize {
-        if self.centre == 0.0 { self.pixels / 2 + 1 } else { self.pixels }
+        if self.is_halved { self.pixels / 2 + 1 } else { self.pixels }
     }
 
     #[inline(always)]
     pub fn entry(self, pixel: usize) -> usize {
-        if self.centre == 0.0 { pixel.abs_diff(self.pixels / 2) } else { pixel }
+        if self.is_halved { pixel.abs_diff(self.pixels / 2) } else { pixel }
     }
 
     /// The pixels from the centre to an entry.
     #[inline(always)]
     pub fn steps(self, entry: usize) -> f64 {
-        f64::from(entry as i32 - if self.centre == 0.0 { 0 } else { (self.pixels / 2) as i32 })
+        f64::from(entry as i32 - if self.is_halved { 0 } else { (self.pixels / 2) as i32 })
     }
 
     /// The square of an entry's direction cosine.
@@ -294,6 +329,17 @@ impl Screen {
         [T::narrow(cos) * gain, T::narrow(sin) * gain]
     }
 
+    /// A loop along a row is vectorised if the table has the whole row.
+    #[inline(always)]
+    fn specialise<F>(self, formula: impl Fn(Self) -> F, run: &mut impl Loop<F>) {
+        match self.sky {
+            [rows, columns] if !columns.is_halved => {
+                run.over(formula(Self { sky: [rows, SkyAxis { is_halved: false, ..columns }], ..self }));
+            }
+            _ => run.over(formula(self)),
+        }
+    }
+
     #[inline(always)]
     fn at_pixel<T: Float>(&self, place: Place, gains: impl Fn(usize) -> T) -> [T; 2] {
         let [rows, columns] = self.sky;
@@ -347,6 +393,11 @@ unsafe impl<T: Float> Formula for Project<T> {
     }
 
     #[inline(always)]
+    fn specialise(self, run: &mut impl Loop<Self>) {
+        self.screen.specialise(|screen| Self { screen, ..self }, run);
+    }
+
+    #[inline(always)]
     fn evaluate(&self, place: Place, inputs: &impl Inputs<[T; 2], T, T>) -> T {
         let mode = inputs.first(place.index);
         let old = if self.adds { inputs.previous() } else { T::ZERO };
@@ -377,6 +428,11 @@ unsafe impl<T: Float> Formula for Lift<T> {
 
     fn reach(&self, output: Shape) -> [usize; 2] {
         self.screen.reach(output)
+    }
+
+    #[inline(always)]
+    fn specialise(self, run: &mut impl Loop<Self>) {
+        self.screen.specialise(|screen| Self { screen, ..self }, run);
     }
 
     #[inline(always)]
