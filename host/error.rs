@@ -138,7 +138,7 @@ pub enum Error {
         expected: String,
     },
 
-    /// The GPU cannot be used: the feature, the driver, cuFFT or the card is missing or too old, or the GPU was
+    /// The GPU cannot be used: the feature, the driver or the card is missing or too old, or the GPU was
     /// reset after the plan was made.
     #[error("the GPU cannot be used: {reason}")]
     #[non_exhaustive]
@@ -159,7 +159,7 @@ pub enum Error {
     #[error("the call was interrupted")]
     Interrupted,
 
-    /// The CUDA driver or cuFFT reported a failure.
+    /// The CUDA driver reported a failure.
     #[error("{call} failed with {name} ({code}){}", if *.poisoned { ": the GPU's context is lost, and only a new process can use it again" } else { "" })]
     #[non_exhaustive]
     Gpu {

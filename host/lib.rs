@@ -95,7 +95,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `gpu`, a default | The GPU, on 64-bit Linux or Windows. Building needs no toolkit. The driver is loaded on first use, and cuFFT only for very long axes |
+//! | `gpu`, a default | The GPU, on 64-bit Linux or Windows. Building needs no toolkit. The driver is loaded on first use |
 //! | `cuda` | That, and `cust`'s streams and buffers. Building needs libcuda or its stub, and starting needs the driver |
 //! | `dlopen` | As `cuda`, but the program also starts without a driver |
 //! | `cudarc` | The GPU, with `cudarc`'s streams as devices and its slices as arrays |

@@ -72,10 +72,9 @@ def first_transforms(bridge: Bridge, problem: Problem) -> dict[str, float]:
 
 
 def first_transform(library: Path, case: Case, kind: int) -> float:
-    """From loading the library to the first result, once CUDA and cuFFT have started."""
+    """From loading the library to the first result, once CUDA has started."""
     machine = Machine("gpu")
     problem = Problem(machine, case, kind)
-    machine.xp.fft.fft(machine.xp.zeros(64, case.complex_type))
 
     def run() -> Ours:
         ours = Ours(Bridge(library), problem, 0)

@@ -57,7 +57,7 @@ enum Command {
     Compare(compare::Arguments),
     /// Time each stage over sizes and tolerances
     Bench(bench::Arguments),
-    /// Check the CPU, the driver, cuFFT and each GPU, and say how to fix what is missing
+    /// Check the CPU, the driver and each GPU, and say how to fix what is missing
     Doctor(doctor::Arguments),
 }
 

@@ -46,10 +46,3 @@ pub fn fork(device: &Device, side: &mut Option<Device>) -> Result<bool> {
     let side = side.insert(kept.map_or_else(|| device.queue.beside().map(|queue| Device { queue }), Ok)?);
     side.queue.wait_for(&device.queue).map(|()| true)
 }
-
-/// Adds folders to those in which cuFFT is looked for, when a plan first needs it. Only the first call counts.
-#[cfg_attr(not(gpu), expect(unused_variables))]
-pub fn look_for_cufft_in(folders: Vec<std::path::PathBuf>) {
-    #[cfg(gpu)]
-    drop(crate::backend::gpu::cuda::CUFFT_FOLDERS.set(folders));
-}

@@ -94,12 +94,6 @@ impl Device {
         Ok(format!("{}.{}", version / 1000, version % 1000 / 10))
     }
 
-    /// Loads cuFFT and gives its version, such as `12.0.0`, or says how to get it.
-    pub fn cufft_version() -> Result<String> {
-        let version: u32 = with_cuda!(=> cuda::cufft_version())?;
-        Ok(format!("{}.{}.{}", version / 1000, version % 1000 / 100, version % 100))
-    }
-
     /// The GPU's ordinal, or `None` for the CPU.
     pub fn cuda_ordinal(&self) -> Option<usize> {
         self.queue.ordinal()

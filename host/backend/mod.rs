@@ -120,6 +120,18 @@ pub trait Fourier<T>: Send + Sync {
     fn write_modes(&mut self, sums: Sums<T>, batch: Batch<T>, modes: NumbersMut<T>) -> Result<()>;
 
     fn write_grids(&mut self, modes: Numbers<T>, batch: Batch<T>, grids: Sink<Complex<T>>) -> Result<()>;
+
+    /// Writes the grids from the first modes, multiplies them by a spectrum, `[set][cell]`, and writes the second modes,
+    /// all in fewer passes than those steps take apart. A stage that cannot does nothing, and returns `false`.
+    fn convolve(
+        &mut self,
+        _modes: (Numbers<T>, NumbersMut<T>),
+        _spectrum: Source<T>,
+        _batch: Batch<T>,
+        _grids: Sink<Complex<T>>,
+    ) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// Types 1 and 2 term by term, for a whole batch at once.

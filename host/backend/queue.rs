@@ -22,7 +22,7 @@ pub enum Queue {
 }
 
 /// Gives back the memory that is kept for reuse: idle blocks on the host, and on each GPU the idle
-/// part of the pool, cuFFT's idle plans and the pinned memory for copies.
+/// part of the pool and the pinned memory for copies.
 ///
 /// Plans and buffers are not affected. It waits for the work that is queued on dropped memory.
 pub fn release_memory() -> Result<()> {

@@ -60,7 +60,7 @@ impl<T: Precise> Workspace<T> {
                 Some(old) => (old.derivatives, old.sums, Some(old.method)),
                 None => {
                     let is_whole = dimensions == spec.grid.len() && spec.request.symmetry == Symmetry::None;
-                    let derivatives = transform.derivatives(exec).filter(|_| is_whole);
+                    let derivatives = transform.derivatives().filter(|_| is_whole);
                     (derivatives, queue.array(spec.request.points * dimensions)?, None)
                 }
             };

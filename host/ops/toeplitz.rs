@@ -89,6 +89,14 @@ impl<T: Precise> Toeplitz<T> {
                 self.grids.start_mut(chunk.len() * cells),
                 Batch { first: chunk.start, weights, storage: self.spec.storage() },
             );
+            if self.fourier.convolve(
+                (input, output.reborrow()),
+                self.spectrum.source(),
+                batch,
+                grids.reborrow(),
+            )? {
+                return Ok(());
+            }
             self.fourier.write_grids(input, batch, grids.reborrow())?;
             exec.fill(
                 (grids.reborrow().pairs(), cells),

@@ -99,9 +99,9 @@ impl<T: Precise> Transform<T> {
     }
 
     /// The kernel's derivative, if the device has a use for it.
-    pub fn derivatives(&self, exec: &Executor<T>) -> Option<KernelDerivative> {
+    pub fn derivatives(&self) -> Option<KernelDerivative> {
         let is_of_use = matches!(&self.method, Method::Grids { gridder, .. } if gridder.can_differentiate());
-        is_of_use.then(|| KernelDerivative::new(&self.spec, exec.queue.cost_model()))?
+        is_of_use.then(|| KernelDerivative::new(&self.spec))?
     }
 
     /// Whether the kernel's derivative is accurate enough at these points. This waits for the device.

@@ -10,7 +10,7 @@ use rustnufft_shared::kernel::Polynomials;
 
 use super::accuracy::{AxisError, Contract, Prediction};
 use super::catalog::Design;
-use super::{CostModel, Request, Spec};
+use super::{Request, Spec};
 
 /// By default a gradient's error is within this many times the tolerance.
 const GRADIENT_TOLERANCES: f64 = 10.0;
@@ -22,7 +22,6 @@ pub struct KernelDerivative {
     /// Each axis's error in a transform, and the factors by which differentiating along it amplifies rounding further.
     axes: Vec<(AxisError, Gains)>,
     request: Request,
-    fft_rounding: f64,
 }
 
 /// How much differentiating amplifies relative noise, over the whole band and for the lowest mode. A difference at most
@@ -34,7 +33,7 @@ struct Gains {
 }
 
 impl KernelDerivative {
-    pub fn new(Spec { request, grid, kernel, .. }: &Spec, device: &dyn CostModel) -> Option<Self> {
+    pub fn new(Spec { request, grid, kernel, .. }: &Spec) -> Option<Self> {
         let axis = |(&modes, &cells): (&usize, &usize)| {
             let step = 2.0 * PI / cells as f64;
             let gains =
@@ -46,7 +45,6 @@ impl KernelDerivative {
             design: kernel.design,
             axes: request.modes.iter().zip(grid).map(axis).collect(),
             request: request.clone(),
-            fft_rounding: device.fft_rounding(request, grid, kernel.width),
         })
     }
 
@@ -65,8 +63,8 @@ impl KernelDerivative {
                 .iter()
                 .enumerate()
                 .map(|(axis, errors)| if axis == own { differentiated } else { errors.0 });
-            let prediction = Prediction::new(axes, request.precision).with_fft_rounding(self.fft_rounding);
-            let of_lowest_mode = gains.of_lowest_mode * self.fft_rounding * request.precision.unit_roundoff();
+            let prediction = Prediction::new(axes, request.precision);
+            let of_lowest_mode = gains.of_lowest_mode * request.precision.unit_roundoff();
             prediction.tolerance(Contract::ANY_MODE).max(of_lowest_mode)
                 <= request.gradient_tolerance.unwrap_or(GRADIENT_TOLERANCES * request.tolerance)
         })
@@ -86,7 +84,7 @@ mod tests {
             let derivatives = |digits: i32| {
                 let request = Plan::<f64>::builder(modes).tolerance(0.1f64.powi(digits)).request;
                 let spec = plan(&Request { points: 1_000_000, ..request }, &Threads::all()).unwrap();
-                KernelDerivative::new(&spec, &Threads::all()).unwrap()
+                KernelDerivative::new(&spec).unwrap()
             };
             let suited =
                 |offsets: &[f64]| (2..=12).filter(|&digits| derivatives(digits).suit(offsets)).count();

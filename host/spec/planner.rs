@@ -20,11 +20,6 @@ pub trait CostModel {
 
     fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint;
 
-    /// How much more the FFT of this grid rounds than one with exact twiddle factors does.
-    fn fft_rounding(&self, _request: &Request, _grid: &[usize], _width: usize) -> f64 {
-        1.0
-    }
-
     /// The shortest even length from `at_least` up that the device's FFT is good at.
     fn fft_length(&self, at_least: usize) -> usize {
         smooth_length(at_least)
@@ -88,7 +83,7 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
         }
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         for (_, candidate) in ranked {
-            let prediction = predict(request, &candidate, device);
+            let prediction = predict(request, &candidate);
             if prediction.tolerance(contract) > request.tolerance {
                 continue;
             }
@@ -115,7 +110,7 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     }
     let reachable = grids.iter().flat_map(|grid| {
         (MIN_WIDTH..=request.precision.max_width()).map(move |width| {
-            predict(request, &Candidate { grid, design: design(grid, width) }, device)
+            predict(request, &Candidate { grid, design: design(grid, width) })
                 .tolerance(Contract::RANDOM_DATA)
         })
     });
@@ -130,18 +125,14 @@ pub fn fine_grid(modes: &[usize], factor: f64, device: &dyn CostModel) -> Vec<us
     modes.iter().map(|&n| device.fft_length(((n as f64 * factor).ceil() as usize).max(MIN_GRID))).collect()
 }
 
-fn predict(request: &Request, candidate: &Candidate, device: &dyn CostModel) -> Prediction {
+fn predict(request: &Request, candidate: &Candidate) -> Prediction {
     let design = candidate.design;
     let axes = request
         .modes
         .iter()
         .zip(candidate.grid)
         .map(|(&modes, &grid)| AxisError::of_modes(design, modes, grid));
-    Prediction::new(axes, request.precision).with_fft_rounding(device.fft_rounding(
-        request,
-        candidate.grid,
-        design.width,
-    ))
+    Prediction::new(axes, request.precision)
 }
 
 /// Rounds up to two significant digits, so that the tolerance printed in an error can be asked for.

@@ -5,11 +5,22 @@ use core::hint::select_unpredictable;
 use rustnufft_shared::device::tile::Tile;
 use rustnufft_shared::float::Float;
 
-use crate::intrinsics::{thread, warp};
+use crate::intrinsics::{Shared, opaque, shared, thread, warp};
 
 #[inline(always)]
 pub fn lane() -> u32 {
     thread::thread_idx_x() % 32
+}
+
+/// This thread's share of the numbers below `end`, which the block's threads take in turn.
+#[inline(always)]
+pub fn in_block(end: u32) -> impl Iterator<Item = u32> {
+    let mut next = opaque(thread::thread_idx_x());
+    core::iter::from_fn(move || {
+        let own = next;
+        next += thread::block_dim_x();
+        (own < end).then_some(own)
+    })
 }
 
 #[inline(always)]
@@ -68,4 +79,30 @@ pub fn total(mut value: f64) -> f64 {
         value += warp::shuffle(value, lane() ^ 1 << step);
     }
     value
+}
+
+/// The sums over the block's threads before this one, and over all of them. It starts with a barrier, and uses an
+/// entry of `warp_sums` for each warp.
+#[inline(always)]
+pub fn block_prefix_sum<const N: usize>(
+    warp_sums: Shared<[u32; N]>,
+    values: [u32; N],
+) -> ([u32; N], [u32; N]) {
+    let (own_warp, [mut before, mut all]) = (opaque(thread::thread_idx_x()) / 32, [[0; N]; 2]);
+    for part in 0..N {
+        (before[part], all[part]) = prefix_sum(values[part]);
+    }
+    thread::sync_threads();
+    if lane() == 0 {
+        shared::store(warp_sums.at(own_warp), all);
+    }
+    thread::sync_threads();
+    let of_warp =
+        if lane() < thread::block_dim_x() / 32 { shared::load(warp_sums.at(lane())) } else { [0; N] };
+    for part in 0..N {
+        let earlier;
+        (earlier, all[part]) = prefix_sum(of_warp[part]);
+        before[part] += warp::shuffle(earlier, own_warp);
+    }
+    (before, all)
 }

@@ -84,6 +84,53 @@ impl ModeAxis {
     }
 }
 
+/// Divides by a number that only the host knows, in a multiplication and a shift (Granlund and Montgomery, 1994).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Divisor {
+    pub value: u32,
+    magic: u32,
+    shift: u32,
+}
+
+impl Divisor {
+    pub const ONE: Self = Self::new(1);
+
+    pub const fn new(value: u32) -> Self {
+        let power = (value as u64).next_power_of_two();
+        Self {
+            value,
+            magic: (((power - value as u64) << 32) / value as u64 + 1) as u32,
+            shift: power.ilog2(),
+        }
+    }
+
+    /// The quotient and the remainder.
+    #[inline(always)]
+    pub const fn divide(self, dividend: u32) -> (u32, u32) {
+        let high = (dividend as u64 * self.magic as u64) >> 32;
+        let quotient = ((high + dividend as u64) >> self.shift) as u32;
+        (quotient, dividend - quotient * self.value)
+    }
+
+    /// For a dividend below 2³¹, in half the instructions.
+    #[inline(always)]
+    pub const fn divide_small(self, dividend: u32) -> (u32, u32) {
+        let quotient = (((dividend as u64 * self.magic as u64) >> 32) as u32 + dividend) >> self.shift;
+        (quotient, dividend - quotient * self.value)
+    }
+
+    #[inline(always)]
+    pub const fn divide_long(self, dividend: usize) -> (usize, u32) {
+        if dividend < 1 << 31 {
+            let (quotient, remainder) = self.divide_small(dividend as u32);
+            (quotient as usize, remainder)
+        } else {
+            (dividend / self.value as usize, (dividend % self.value as usize) as u32)
+        }
+    }
+}
+
 /// Brings an index below `2 * len` onto a periodic axis of `len` cells.
 #[inline(always)]
 pub const fn wrap_once(index: u32, len: u32) -> u32 {
@@ -124,6 +171,20 @@ mod tests {
         assert_eq!(frequencies(ModeAxis::new(4, 8, false)), [0, 1, -2, -1]);
         assert_eq!(frequencies(ModeAxis::new(5, 8, false)), [0, 1, 2, -2, -1]);
         assert_eq!(frequencies(ModeAxis::band(0, 2, 8)), [0, 1, 2]);
+    }
+
+    #[test]
+    fn a_divisor_divides_every_word() {
+        for value in (1..300).chain([65_535, 65_537, 1 << 31, (1 << 31) + 1, u32::MAX]) {
+            let last_multiple = u32::MAX / value * value;
+            for dividend in [0, value - 1, value, 1 << 31, last_multiple - 1, last_multiple, u32::MAX] {
+                assert_eq!(Divisor::new(value).divide(dividend), (dividend / value, dividend % value));
+                if value <= 1 << 31 {
+                    let expected = ((dividend / value) as usize, dividend % value);
+                    assert_eq!(Divisor::new(value).divide_long(dividend as usize), expected);
+                }
+            }
+        }
     }
 
     #[test]

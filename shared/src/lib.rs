@@ -17,4 +17,5 @@ pub mod index;
 pub mod iteration;
 pub mod kernel;
 pub mod phase;
+pub mod roots;
 pub mod symmetry;

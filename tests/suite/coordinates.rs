@@ -43,7 +43,7 @@ fn huge_and_tiny_coordinates<T: Float>() {
         let case = Case::at("wild", shape, mix(&values, shape.len())).rounded::<C>();
         Problem::<T>::with_batch(case, scaled(8, 2)).check(T::TIGHTEST);
     }
-    // On a GPU, the longest goes to cuFFT, whose rounding these crowded points show.
+    // On a GPU, the longest is split into factors, whose rounding these crowded points show.
     for shape in [&[scaled(20_000, 500)][..], &[scaled(40_000, 300)], &[scaled(64, 16); 2], &[9, 8, 7]] {
         check::<T, f32>(shape);
         check::<T, f64>(shape);

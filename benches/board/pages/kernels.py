@@ -157,5 +157,5 @@ def study_table(studies: list[Record]) -> str:
             rows.append([title, "; ".join(f"{case}: {' / '.join(both)}" for case, both in ratios.items())])
     for record in (record for record in studies if record["study"] == "first"):
         seconds = f"{record['cold']:.2f} s with a cold driver cache, {record['warm']:.2f} s with a warm one"
-        rows.append(["First plan and transform, after CUDA's and cuFFT's own start", f"{record['case']}: {seconds}"])
+        rows.append(["First plan and transform, after CUDA's own start", f"{record['case']}: {seconds}"])
     return table("Figure | Type 1 / type 2", rows)

@@ -78,9 +78,8 @@ def peer_admm(place: Place) -> Run:
 
 def stack_of_stars(is_3d: bool) -> Callable[[Place], Run]:
     def prepare(place: Place) -> Run:
-        import scipy.fft
-
         import rustnufft
+        import scipy.fft
 
         xp, star, depth = place.xp, spokes(200 // place.shrink, 2 * SIDE).reshape(-1, 2), 64
         samples = xp.asarray(noise(depth, len(star)))

@@ -24,7 +24,6 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
-    use std::path::PathBuf;
 
     use pyo3::prelude::*;
     use rustnufft::{Arithmetic, Device};
@@ -67,18 +66,5 @@ mod _native {
     #[pyfunction]
     fn gpu_count(py: Python) -> usize {
         py.detach(Device::cuda_count)
-    }
-
-    /// The cuFFT that came with PyTorch, JAX or CuPy is in a folder that is not on the loader's path.
-    #[pymodule_init]
-    fn init(module: &Bound<PyModule>) -> PyResult<()> {
-        let sys = module.py().import("sys")?;
-        let entries =
-            sys.getattr("path")?.try_iter()?.filter_map(|entry| entry.ok()?.extract::<PathBuf>().ok());
-        let wheels =
-            entries.flat_map(|entry| ["nvidia/cu13/lib", "nvidia/cufft/lib"].map(|own| entry.join(own)));
-        let conda = sys.getattr("prefix")?.extract::<PathBuf>()?.join("lib");
-        rustnufft::__bindings::look_for_cufft_in(wheels.chain([conda]).collect());
-        Ok(())
     }
 }

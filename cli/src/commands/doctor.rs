@@ -40,7 +40,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     examination.report.say("")?;
     findings["driver"] = examination.version("driver", Device::cuda_driver_version())?;
     if has_gpu_support {
-        findings["cufft"] = examination.version("cuFFT", Device::cufft_version())?;
         examination.note("GPUs", &Device::cuda_count().to_string())?;
     }
     for ordinal in 0..Device::cuda_count() {

@@ -22,7 +22,7 @@ fn the_demo_draws_a_reconstruction_that_looks_like_its_phantom() {
 fn the_doctor_checks_the_cpu_and_speaks_of_the_gpu() {
     let text = Folder::new().succeeds("doctor");
     assert!(text.contains(std::env::consts::ARCH) && text.matches("ok: ").count() >= 2, "{text}");
-    assert!(text.contains(if rustnufft::Device::GPU_SUPPORT { "cuFFT" } else { "no GPU support" }), "{text}");
+    assert!(text.contains(if rustnufft::Device::GPU_SUPPORT { "GPUs" } else { "no GPU support" }), "{text}");
 }
 
 #[test]

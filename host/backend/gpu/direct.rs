@@ -8,7 +8,7 @@ use rustnufft_shared::device::direct::{
 use rustnufft_shared::device::fourier::ModeArray;
 use rustnufft_shared::device::tile::WARP;
 use rustnufft_shared::fold::Fold;
-use rustnufft_shared::index::ModeAxis;
+use rustnufft_shared::index::{Divisor, ModeAxis};
 
 use super::cuda::{Kernel, Memory, Properties, Stream};
 use super::launch::{Real, launch, launch_each, multipliers, numbers, read_back};
@@ -125,8 +125,8 @@ impl<T: Real> Direct<T> {
                     modes: numbers(modes)?.at(first * self.sets * modes_per_set),
                     weights: multipliers(mode_weights)?,
                     modes_per_set: modes_per_set as u64,
-                    sets: self.sets as u32,
-                    maps: maps as u32,
+                    sets: Divisor::new(self.sets as u32),
+                    maps: Divisor::new(maps as u32),
                     first_map: 0,
                 },
                 axes: self.axes,

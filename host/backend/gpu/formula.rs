@@ -66,7 +66,7 @@ pub fn iterate<T: Real>(stream: &Stream, pass: Pass, arrays: PassArrays<T>) -> R
 
 /// It waits once for them all.
 pub fn digest(stream: &Stream, arrays: &[Source<u32>]) -> Result<u128> {
-    let formulas: Vec<_> = arrays.iter().map(|words| Totals::new(words.len(), Scramble)).collect();
+    let formulas: Vec<_> = arrays.iter().map(|words| Totals::new(words.len(), Scramble::default())).collect();
     let len = formulas.iter().map(|formula| formula.pieces.count()).sum();
     let sums = stream.fetch(len, |mut rest: Sink<[u64; 2]>| {
         for (formula, &first) in formulas.iter().zip(arrays) {

@@ -1,9 +1,9 @@
 //! The name of every kernel, with the type of its argument as `kernels-gpu` declares it.
 
 use rustnufft_shared::device::direct::{DirectArgs, PrepareArgs};
-use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs, PairArgs};
+use rustnufft_shared::device::fourier::{ConvolveArgs, DeconvolveArgs, FftArgs, PairArgs};
 use rustnufft_shared::device::gridding::{DerivativeArgs, GriddingArgs, ScaleArgs};
-use rustnufft_shared::device::sort::{DealArgs, OrderArgs, PermuteArgs, RadixArgs, SampleArgs, SortArgs};
+use rustnufft_shared::device::sort::{LevelArgs, OrderArgs, PermuteArgs, RadixArgs, SampleArgs, StableArgs};
 use rustnufft_shared::device::tile::{Form, Tile, Verb};
 use rustnufft_shared::formula::{Formula, FormulaArgs};
 use rustnufft_shared::iteration::PassArgs;
@@ -22,27 +22,32 @@ macro_rules! kernels {
 }
 
 kernels! {
-    sort_count(SortArgs);
-    sort_keys(SortArgs);
-    sort_measure(SortArgs);
-    sort_scan(SortArgs);
-    sort_jobs(SortArgs);
-    sort_scatter<T>(SortArgs);
-    sort_collect<T>(SortArgs);
-    sort_deal<T>(DealArgs);
-    sort_settle<T>(DealArgs);
+    sort_count_first<T>(LevelArgs);
+    sort_place_first<T>(LevelArgs);
+    sort_count<T>(LevelArgs);
+    sort_place<T>(LevelArgs);
     sort_order(OrderArgs);
     sort_sample<T>(SampleArgs);
     radix_count(RadixArgs);
     radix_scan(RadixArgs);
     radix_move(RadixArgs);
-    radix_tally(RadixArgs);
+    radix_keys<T>(StableArgs);
+    radix_jobs(StableArgs);
+    radix_collect<T>(StableArgs);
     weights_permute<T>(PermuteArgs<T>);
     fixed_prepare<T>(ScaleArgs<T>);
     fixed_scales<T>(ScaleArgs<T>);
     fixed_to_grid<T>(GriddingArgs<T>);
     fft_to_modes<T>(FftArgs<T>);
     fft_to_grid<T>(FftArgs<T>);
+    fft_to_modes_in_two<T>(FftArgs<T>);
+    fft_to_grid_in_two<T>(FftArgs<T>);
+    fft_to_weighted_modes<T>(FftArgs<T>);
+    fft_from_weighted_modes<T>(FftArgs<T>);
+    fft_factor_to_modes<T>(FftArgs<T>);
+    fft_factor_to_grid<T>(FftArgs<T>);
+    fft_convolve<T>(ConvolveArgs<T>);
+    fft_convolve_in_two<T>(ConvolveArgs<T>);
     fft_from_fixed<T>(FftArgs<T>);
     fft_to_real_modes<T>(FftArgs<T>);
     fft_from_real_modes<T>(FftArgs<T>);

@@ -46,13 +46,6 @@ pub unsafe fn clear<E>(stream: &Stream, array: Global<E>, len: usize) -> Result<
     unsafe { stream.zero(array.address, len * size_of::<E>()) }
 }
 
-/// # Safety
-/// Both runs of `len` elements are memory of the stream's GPU and do not overlap, and `to` may be written.
-pub unsafe fn copy<E>(stream: &Stream, to: Global<E>, from: Global<E>, len: usize) -> Result<()> {
-    // SAFETY: these are the bytes of the elements that the caller vouches for.
-    unsafe { stream.copy(to.address, from.address, len * size_of::<E>()) }
-}
-
 /// Work on this stream may use the copy at once. If it is small, nothing is waited for.
 pub fn upload<E: Pod>(stream: &Stream, data: &[E]) -> Result<Memory<E>> {
     let memory = stream.alloc(data.len())?;

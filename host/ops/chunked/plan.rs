@@ -86,10 +86,6 @@ impl CostModel for InChunks<'_> {
         self.fit(request, grid, width).1
     }
 
-    fn fft_rounding(&self, request: &Request, grid: &[usize], width: usize) -> f64 {
-        self.device.fft_rounding(request, grid, width)
-    }
-
     fn fft_length(&self, at_least: usize) -> usize {
         self.device.fft_length(at_least)
     }

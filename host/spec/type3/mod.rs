@@ -211,7 +211,6 @@ impl Problem<'_> {
         let predict = |errors: &[AxisError]| Prediction::new(errors.iter().copied(), self.request.precision);
         let outer_errors = outer.errors.get_or_init(|| self.targets.errors(outer.design, &outer.steps));
         let first = predict(outer_errors);
-        let fft_rounding = self.device.fft_rounding(self.request, &inner.grid, inner.design.width);
         // Over evenly spread outputs one stage's error ripples about zero, wherever the other's is.
         let in_phase = !(self.sources.is_even() && self.targets.is_even());
         let reach = |second: Prediction| first.followed_by(second, in_phase).tolerance(contract);
@@ -220,8 +219,7 @@ impl Problem<'_> {
         {
             return None;
         }
-        let second =
-            predict(&self.inner_errors(outer, inner)).with_fft_rounding(fft_rounding).inside(outer_errors);
+        let second = predict(&self.inner_errors(outer, inner)).inside(outer_errors);
         let outer_share = first.tolerance(contract);
         let inner_share = second.tolerance(contract);
         let slack = tolerance / reach(second);

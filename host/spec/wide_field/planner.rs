@@ -259,7 +259,6 @@ impl<'a> Planner<'a> {
             if is_uneven { at_the_edge(error) } else { error }
         });
         Prediction::new(across.chain([stack.error]), self.request.precision)
-            .with_fft_rounding(self.device.fft_rounding(self.request, grid, design.width))
     }
 
     fn best_tolerance(&self, grids: &[Vec<usize>]) -> f64 {

@@ -5,7 +5,7 @@ use rustnufft_shared::float::Float;
 use crate::complex::{add, multiply, scale, scale_add, subtract};
 
 /// Every radix divides this.
-const TURN: usize = 240;
+const TURN: usize = 7200;
 
 /// `cos(2π step / TURN)` for the first quarter turn.
 const COSINES: [f64; TURN / 4 + 1] = {
@@ -87,31 +87,62 @@ fn prime_or_four<T: Float>(x: &mut [[T; 2]]) {
     }
 }
 
+const LARGEST: usize = 32;
+
+/// The transform of any radix, from those of `rows` values and of the rest by `transform_row`.
+///
+/// Coprime lengths take the index maps of Good and Thomas, and need no twiddle factors. Others take those of Cooley
+/// and Tukey.
+#[inline(always)]
+fn composite<T: Float>(x: &mut [[T; 2]], rows: usize, transform_row: impl Fn(&mut [[T; 2]])) {
+    let (len, columns) = (x.len(), x.len() / rows);
+    let are_coprime = !columns.is_multiple_of(if rows == 4 { 2 } else { rows });
+    let mut halfway = [[T::ZERO; 2]; LARGEST];
+    for column in 0..columns {
+        let mut line = [[T::ZERO; 2]; 5];
+        for row in 0..rows {
+            line[row] = x[(row * columns + column * if are_coprime { rows } else { 1 }) % len];
+        }
+        prime_or_four(&mut line[..rows]);
+        for row in 0..rows {
+            let step = if are_coprime { 0 } else { row * column * TURN / len };
+            halfway[row * columns + column] = rotate(line[row], step);
+        }
+    }
+    for row in 0..rows {
+        transform_row(&mut halfway[row * columns..][..columns]);
+    }
+    for (bin, value) in x.iter_mut().enumerate() {
+        *value = halfway[bin % rows * columns + if are_coprime { bin % columns } else { bin / rows }];
+    }
+}
+
+/// The length that [`composite`] takes out of a radix first.
+const fn rows_of(radix: usize) -> usize {
+    match radix {
+        ..=5 => radix,
+        9 | 24 => 3,
+        25 | 30 => 5,
+        _ if radix.is_multiple_of(4) => 4,
+        _ => 2,
+    }
+}
+
 /// The transform of `R` values, for each of the FFT's radices.
 #[inline(always)]
 pub fn butterfly<T: Float, const R: usize>(mut x: [[T; 2]; R]) -> [[T; 2]; R] {
-    if R <= 5 {
+    let (rows, columns) = const { (rows_of(R), R / rows_of(R)) };
+    if const { R <= 5 } {
         prime_or_four(&mut x);
-        return x;
-    }
-    let outer = if R.is_multiple_of(4) { 4 } else { 2 };
-    let inner = R / outer;
-    let mut line = [[T::ZERO; 2]; 5];
-    let mut halfway = x;
-    for column in 0..inner {
-        for row in 0..outer {
-            line[row] = x[row * inner + column];
-        }
-        prime_or_four(&mut line[..outer]);
-        for row in 0..outer {
-            halfway[row * inner + column] = rotate(line[row], row * column * TURN / R);
-        }
-    }
-    for row in 0..outer {
-        prime_or_four(&mut halfway[row * inner..][..inner]);
-        for column in 0..inner {
-            x[column * outer + row] = halfway[row * inner + column];
-        }
+    } else if const { R / rows_of(R) <= 5 } {
+        composite(&mut x, rows, prime_or_four);
+    } else {
+        composite(
+            &mut x,
+            rows,
+            #[inline(always)]
+            |row| composite(&mut row[..columns], const { rows_of(R / rows_of(R)) }, prime_or_four),
+        );
     }
     x
 }

@@ -1,6 +1,6 @@
 //! Pads the modes into the fine grid's spectrum, or crops them out, around an FFT that is not pruned.
 
-use rustnufft_shared::device::fourier::DeconvolveArgs;
+use rustnufft_shared::device::fourier::{DeconvolveArgs, STRIP_ROWS};
 use rustnufft_shared::device::{BLOCK, Global};
 use rustnufft_shared::float::Float;
 
@@ -16,14 +16,16 @@ kernels! {
     "deconvolve_crop_f64"(DeconvolveArgs<f64>) => crop, BLOCK, 1;
 }
 
-/// This thread's place along x, y and z in arrays of this shape, and which array it is in.
+/// This thread's place along x, y and z, and which array it is in.
 #[inline(always)]
-pub fn unravel(shape: [u32; 3]) -> ([u32; 3], usize) {
+pub fn unravel<T>(args: &DeconvolveArgs<T>) -> ([u32; 3], usize) {
     let (mut place, mut rest) = ([0; 3], thread_in_launch());
-    for axis in 0..3 {
-        if shape[axis] > 1 {
-            (place[axis], rest) = ((rest % shape[axis] as usize) as u32, rest / shape[axis] as usize);
-        }
+    if args.strip.value > 1 {
+        let (in_strip, columns) = (args.strip.divide_long(rest).1, args.strip.value / STRIP_ROWS);
+        rest = rest - in_strip as usize + (in_strip % STRIP_ROWS * columns + in_strip / STRIP_ROWS) as usize;
+    }
+    for (place, len) in place.iter_mut().zip(&args.shape) {
+        (rest, *place) = len.divide_long(rest);
     }
     (place, rest)
 }
@@ -34,7 +36,8 @@ pub fn ravel(place: [u32; 3], shape: [u32; 3]) -> usize {
 }
 
 #[inline(always)]
-pub fn cell<T>(args: &DeconvolveArgs<T>, grid: usize, place: [u32; 3]) -> Global<[T; 2]> {
+pub fn cell<T>(args: &DeconvolveArgs<T>, grid: usize, bin: [u32; 3]) -> Global<[T; 2]> {
+    let place = [args.orders[0].place(bin[0]), args.orders[1].place(bin[1]), args.orders[2].place(bin[2])];
     args.grids.at(grid * args.cells_per_grid as usize + ravel(place, args.axes.map(|axis| axis.grid)))
 }
 
@@ -54,7 +57,7 @@ fn frequency<T>(args: &DeconvolveArgs<T>, place: [u32; 3]) -> [i32; 3] {
 #[inline(always)]
 fn pad<T: Float>(args: &DeconvolveArgs<T>) {
     let [x, y, z] = args.axes;
-    let (bin, grid) = unravel([x.grid, y.grid, z.grid >> args.packed]);
+    let (bin, grid) = unravel(args);
     if grid as u64 >= args.grid_count {
         return;
     }
@@ -79,7 +82,7 @@ fn pad<T: Float>(args: &DeconvolveArgs<T>) {
 #[inline(always)]
 fn crop<T: Float>(args: &DeconvolveArgs<T>) {
     let shape = args.axes.map(|axis| axis.modes);
-    let (place, output) = unravel(shape);
+    let (place, output) = unravel(args);
     let Some(summands) = Summands::new(&args.array, args.grid_count, output) else { return };
     let ([x, y, z], correction) = if args.corrections[0].is_null() {
         (place, T::ONE)
@@ -89,8 +92,12 @@ fn crop<T: Float>(args: &DeconvolveArgs<T>) {
             correction(args, frequency(args, place)),
         )
     };
-    summands.write(ravel(place, shape), |grid| {
-        let [re, im] = global::load_constant(cell(args, grid as usize, [x, y, z >> args.packed]));
-        scale([if z & args.packed == 0 { re } else { im }, im], correction)
-    });
+    summands.write(
+        ravel(place, shape),
+        #[inline(always)]
+        |grid| {
+            let [re, im] = global::load_constant(cell(args, grid as usize, [x, y, z >> args.packed]));
+            scale([if z & args.packed == 0 { re } else { im }, im], correction)
+        },
+    );
 }

@@ -14,7 +14,7 @@ use crate::complex::{add, conjugate, load_weight, multiply, store_number, weigh}
 use crate::fourier::modes::Modes;
 use crate::intrinsics::{global, round_to_word, shared, thread, warp};
 use crate::lanes::{lane, thread_in_launch, trade};
-use crate::sort::coordinates::{fold_point, set_of};
+use crate::sort::coordinates::{Loaded, fold_point, set_of};
 
 kernels! {
     "direct_prepare"(PrepareArgs) => prepare, BLOCK, 1;
@@ -36,7 +36,9 @@ fn prepare(args: &PrepareArgs) {
     if index >= args.point_count {
         return;
     }
-    let (cell, offset) = fold_point(&args.axes, args.dim, args.doubles_per_coordinate, index, args.first_bad);
+    let loaded = Loaded::new(&args.axes, args.doubles_per_coordinate, index);
+    let (cell, offset) =
+        fold_point::<false>(&args.axes, args.dim, args.doubles_per_coordinate, loaded, args.first_bad);
     let turn = |axis: usize| {
         // With a kernel of no width, the point lies `(offset + 1) / 2` cells before its cell.
         let before = round_to_word((offset[axis] + 1.0) * (1u64 << (63 - TURN_CELLS_LOG2)) as f64);
@@ -132,15 +134,18 @@ fn block_sums<T: Float, const N: usize>(mut sums: [[T; 2]; N]) -> [T; 2] {
 fn type1<T: Float>(args: &DirectArgs<T>) {
     let (run, array) =
         (Run::new(args, thread::block_idx_x() % Run::count(args)), thread::block_idx_x() / Run::count(args));
-    let (first_vector, set, own) =
-        (array / args.array.sets * args.array.maps, array % args.array.sets, thread::thread_idx_x());
+    let (first_vector, set, own) = (
+        array / args.array.sets.value * args.array.maps.value,
+        array % args.array.sets.value,
+        thread::thread_idx_x(),
+    );
     let bound = |set: u32| global::load_constant(args.set_bounds.at(set as usize));
     let (start, end) =
-        if args.array.sets == 1 { (0, args.point_count) } else { (bound(set), bound(set + 1)) };
+        if args.array.sets.value == 1 { (0, args.point_count) } else { (bound(set), bound(set + 1)) };
     let (mode, is_mode) = run.mode(args, own % RUN as u32);
-    let modes_of = |vector: u32| Modes::of_grid(&args.array, vector * args.array.sets + set, mode);
+    let modes_of = |vector: u32| Modes::of_grid(&args.array, vector * args.array.sets.value + set, mode);
     let mut total = [T::ZERO; 2];
-    for vector in first_vector..first_vector + args.array.maps {
+    for vector in first_vector..first_vector + args.array.maps.value {
         let mut sums = [[T::ZERO; 2]; RUN];
         for index in (start + own..end).step_by(DIRECT_BLOCK) {
             let point = global::load_constant(args.points.at(index as usize));
@@ -171,8 +176,8 @@ fn type2<T: Float>(args: &DirectArgs<T>) {
     let (index, vector) =
         (thread::block_idx_x() % args.point_count, thread::block_idx_x() / args.point_count);
     let point = global::load_constant(args.points.at(index as usize));
-    let set = if args.array.sets == 1 { 0 } else { point.set as u32 };
-    let modes = Modes::of_grid(&args.array, vector * args.array.sets + set, 0);
+    let set = if args.array.sets.value == 1 { 0 } else { point.set as u32 };
+    let modes = Modes::of_grid(&args.array, vector * args.array.sets.value + set, 0);
     let mut sum = [T::ZERO; 2];
     for run in (thread::thread_idx_x()..Run::count(args)).step_by(DIRECT_BLOCK) {
         let run = Run::new(args, run);

@@ -4,6 +4,7 @@ use rustnufft_shared::device::Global;
 use rustnufft_shared::device::fourier::FftArgs;
 use rustnufft_shared::float::Float;
 
+use crate::complex::scale;
 use crate::intrinsics::{global, opaque};
 
 /// `bin` gives the place in the line of each of a butterfly's `R` elements.
@@ -14,16 +15,9 @@ pub trait Line<T> {
 
     fn store_cells(&self, args: &FftArgs<T>, bin: impl Fn(usize) -> u32, values: &[[T; 2]]);
 
-    /// With their corrections.
     fn load_modes<const R: usize>(&self, args: &FftArgs<T>, bin: impl Fn(usize) -> u32) -> [[T; 2]; R];
 
-    fn store_modes<const R: usize>(
-        &self,
-        args: &FftArgs<T>,
-        bin: impl Fn(usize) -> u32,
-        values: [[T; 2]; R],
-        corrections: [T; R],
-    );
+    fn store_modes<const R: usize>(&self, args: &FftArgs<T>, bin: impl Fn(usize) -> u32, values: [[T; 2]; R]);
 }
 
 /// A line's place along the two other axes, the faster first, and its grid.
@@ -49,11 +43,15 @@ pub fn along<V>(line: Global<V>, index: u32, stride_bytes: u32) -> Global<V> {
     line.cast::<u8>().at(opaque(index) as usize * opaque(stride_bytes) as usize).cast()
 }
 
+/// The values times their bins' deconvolution factors.
 #[inline(always)]
-pub fn corrections<T: Float, const R: usize>(args: &FftArgs<T>, bin: impl Fn(usize) -> u32) -> [T; R] {
-    let mut corrections = [T::ZERO; R];
-    for (element, correction) in corrections.iter_mut().enumerate() {
-        *correction = global::load_constant(args.corrections.at(bin(element) as usize));
+pub fn correct<T: Float, const R: usize>(
+    args: &FftArgs<T>,
+    bin: impl Fn(usize) -> u32,
+    mut values: [[T; 2]; R],
+) -> [[T; 2]; R] {
+    for (element, value) in values.iter_mut().enumerate() {
+        *value = scale(*value, global::load_constant(args.corrections.at(bin(element) as usize)));
     }
-    corrections
+    values
 }

@@ -19,16 +19,16 @@ pub struct Modes<T> {
 impl<T: Float> Modes<T> {
     #[inline(always)]
     pub fn of_grid(array: &ModeArray<T>, grid: u32, first_mode: usize) -> Self {
-        let (vector, set) = (grid / array.sets + array.first_map, grid % array.sets);
+        let (in_flight, set) = array.sets.divide(grid);
+        let (sum, map) = array.maps.divide(in_flight + array.first_map);
         let len = array.modes_per_set as usize;
-        let modes = array
-            .modes
-            .at(((vector / array.maps) as usize * array.sets as usize + set as usize) * len + first_mode);
+        let modes =
+            array.modes.at((sum as usize * array.sets.value as usize + set as usize) * len + first_mode);
         let mut weights = array.weights;
         if !weights.data.is_null() {
-            weights = weights.at((vector % array.maps) as usize * len + first_mode);
+            weights = weights.at(map as usize * len + first_mode);
         }
-        Self { modes, weights, summed: array.maps > 1 }
+        Self { modes, weights, summed: array.maps.value > 1 }
     }
 
     #[inline(always)]
@@ -61,19 +61,20 @@ impl<'a, T: Float> Summands<'a, T> {
     /// `None` past the last `output`.
     #[inline(always)]
     pub fn new(array: &'a ModeArray<T>, grid_count: u64, output: usize) -> Option<Self> {
-        let (sum, set) = (output as u32 / array.sets, output as u32 % array.sets);
-        let first = (sum * array.maps).max(array.first_map);
-        let end = ((sum + 1) * array.maps).min(array.first_map + grid_count as u32 / array.sets);
+        let (sum, set) = array.sets.divide(output as u32);
+        let first = (sum * array.maps.value).max(array.first_map);
+        let end =
+            ((sum + 1) * array.maps.value).min(array.first_map + array.sets.divide(grid_count as u32).0);
         (first < end).then_some(Self { array, set, first, end })
     }
 
     /// Writes one mode, given its `term` for each grid. The maps add up in order, so any chunking gives the same bits.
     #[inline(always)]
     pub fn write(&self, mode: usize, term: impl Fn(u32) -> [T; 2]) {
-        let grid = |vector: u32| (vector - self.array.first_map) * self.array.sets + self.set;
+        let grid = |vector: u32| (vector - self.array.first_map) * self.array.sets.value + self.set;
         let at = Modes::of_grid(self.array, grid(self.first), mode).modes;
         let mut sum = [T::ZERO; 2];
-        if !self.first.is_multiple_of(self.array.maps) {
+        if self.array.maps.divide(self.first).1 != 0 {
             sum = if at.is_real() { [global::load(at.data), T::ZERO] } else { global::load(at.data.cast()) };
         }
         for vector in self.first..self.end {

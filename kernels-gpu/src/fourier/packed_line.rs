@@ -14,8 +14,8 @@ use rustnufft_shared::device::fourier::FftArgs;
 use rustnufft_shared::float::Float;
 use rustnufft_shared::symmetry::{opposite, pack, unpack};
 
-use crate::complex::{add, conjugate, conjugate_if, scale};
-use crate::fourier::line::{Line, along, cells, corrections, locate, offset};
+use crate::complex::{add, conjugate, conjugate_if};
+use crate::fourier::line::{Line, along, cells, correct, locate, offset};
 use crate::intrinsics::{global, opaque, opaque_address};
 
 pub struct PackedLine<T, const TO_MODES: bool> {
@@ -95,10 +95,7 @@ impl<T: Float, const TO_MODES: bool> Line<T> for PackedLine<T, TO_MODES> {
                 *value = add(own, conjugate(other));
             }
         }
-        for (value, &correction) in values.iter_mut().zip(&corrections::<T, R>(args, &bin)) {
-            *value = scale(*value, correction);
-        }
-        values
+        correct(args, bin, values)
     }
 
     #[inline(always)]
@@ -107,14 +104,13 @@ impl<T: Float, const TO_MODES: bool> Line<T> for PackedLine<T, TO_MODES> {
         args: &FftArgs<T>,
         bin: impl Fn(usize) -> u32,
         values: [[T; 2]; R],
-        corrections: [T; R],
     ) {
-        for (element, (&value, &correction)) in values.iter().zip(&corrections).enumerate() {
+        for (element, &value) in correct(args, &bin, values).iter().enumerate() {
             for side in 0..2 {
                 let (is_mode, at) = self.mode(args, side, bin(element));
                 let at = opaque_address(at);
                 if is_mode {
-                    global::store(at, conjugate_if(side == 1, scale(value, correction)));
+                    global::store(at, conjugate_if(side == 1, value));
                 }
             }
         }

@@ -37,7 +37,7 @@ impl<T: Float> Pair<T> {
     #[inline(always)]
     fn of_thread(args: &PairArgs<T>) -> Self {
         let [x, y, z] = args.stored.map(|axis| axis.modes);
-        let (own, array) = unravel([x, y, z / 2 + 1]);
+        let (own, array) = unravel(&args.arrays);
         let other = [opposite(own[0], x), opposite(own[1], y), opposite(own[2], z)];
         Self { places: [own, other], array, root: cis::<T>(args.turns * f64::from(own[2])).map(T::narrow) }
     }

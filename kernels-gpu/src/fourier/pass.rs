@@ -1,114 +1,152 @@
-//! One pass of the pruned FFT, with the padding or cropping and the deconvolution folded in.
+//! One pass of an FFT along one axis, with the padding or cropping and the deconvolution folded in.
 //!
-//! A block transforms a few whole lines by decimation in frequency. The first stage reads straight
-//! from global memory and the last writes straight to it; those between work in place in shared
-//! memory. On the modes' side only the modes' bins are touched, packed at the start of the line.
+//! The first [stage](crate::fourier::stage) reads straight from global memory and the last writes straight to it. On
+//! the modes' side only the modes' bins are touched, packed at the start of the line. Radices of up to 16 serve any
+//! length. Two larger ones need just one exchange through shared memory, which leaves the pass bound by global memory.
 
-use rustnufft_shared::device::Global;
-use rustnufft_shared::device::fourier::{FftArgs, fft_block};
+use rustnufft_shared::device::fourier::{FftArgs, fft_block, largest_second_radix};
 use rustnufft_shared::float::Float;
 
 use crate::complex::{conjugate, multiply};
 use crate::fourier::butterfly::butterfly;
-use crate::fourier::line::{Line, corrections};
+use crate::fourier::factor_line::FactorLine;
+use crate::fourier::line::Line;
 use crate::fourier::packed_line::PackedLine;
+use crate::fourier::stage::{Butterfly, Seat, Stage, conjugate_all_if, threads_per_line};
 use crate::fourier::whole_line::WholeLine;
-use crate::intrinsics::{Shared, global, opaque, shared, thread};
+use crate::intrinsics::{shared, thread};
 use crate::walk::fixed_point;
 
 macro_rules! passes {
-    ($($name:literal => $lines:ty, $to_modes:literal, $from_fixed:literal;)*) => {$(
+    ($($name:literal => $pass:ident::<$lines:ty, $($flag:literal),*>, $is_large:literal;)*) => {$(
         const _: () = {
             type Lines<T> = $lines;
             kernels! {
-                $name + "_f32"(FftArgs<f32>) => pass::<f32, Lines<f32>, $to_modes, $from_fixed>, fft_block(4), 1;
-                $name + "_f64"(FftArgs<f64>) => pass::<f64, Lines<f64>, $to_modes, $from_fixed>, fft_block(8), 1;
+                $name + "_f32"(FftArgs<f32>) => $pass::<f32, Lines<f32>, $($flag),*>, fft_block(4, $is_large), 1;
+                $name + "_f64"(FftArgs<f64>) => $pass::<f64, Lines<f64>, $($flag),*>, fft_block(8, $is_large), 1;
             }
         };
     )*};
 }
 
 passes! {
-    "fft_to_modes" => WholeLine<T, false>, true, false;
-    "fft_to_grid" => WholeLine<T, false>, false, false;
-    "fft_from_fixed" => WholeLine<T, false>, true, true;
-    "fft_to_real_modes" => WholeLine<T, true>, true, false;
-    "fft_from_real_modes" => WholeLine<T, true>, false, false;
-    "fft_from_packed" => PackedLine<T, true>, true, false;
-    "fft_to_packed" => PackedLine<T, false>, false, false;
-}
-
-struct Stage<T> {
-    reads_global: bool,
-    is_last: bool,
-    butterflies: u32,
-    /// Between a butterfly's elements in shared memory.
-    pitch: u32,
-    positions: Global<u32>,
-    twiddles: Global<[T; 2]>,
-    /// This thread's line in shared memory.
-    scratch: Shared<[T; 2]>,
+    "fft_to_modes" => pass::<WholeLine<T, false, false>, true, false>, false;
+    "fft_to_grid" => pass::<WholeLine<T, false, false>, false, false>, false;
+    "fft_to_modes_in_two" => two_stages::<WholeLine<T, false, false>, true>, true;
+    "fft_to_grid_in_two" => two_stages::<WholeLine<T, false, false>, false>, true;
+    "fft_to_weighted_modes" => pass::<WholeLine<T, false, true>, true, false>, false;
+    "fft_from_weighted_modes" => pass::<WholeLine<T, false, true>, false, false>, false;
+    "fft_from_fixed" => pass::<WholeLine<T, false, true>, true, true>, false;
+    "fft_to_real_modes" => pass::<WholeLine<T, true, true>, true, false>, false;
+    "fft_from_real_modes" => pass::<WholeLine<T, true, true>, false, false>, false;
+    "fft_from_packed" => pass::<PackedLine<T, true>, true, false>, false;
+    "fft_to_packed" => pass::<PackedLine<T, false>, false, false>, false;
+    "fft_factor_to_modes" => pass::<FactorLine<T>, true, false>, false;
+    "fft_factor_to_grid" => pass::<FactorLine<T>, false, false>, false;
 }
 
 #[inline(always)]
 fn pass<T: Float, L: Line<T>, const TO_MODES: bool, const FROM_FIXED: bool>(args: &FftArgs<T>) {
-    let (own, lines_log2) = (thread::thread_idx_x(), args.lines_per_block_log2);
-    let threads_per_line = thread::block_dim_x() >> lines_log2;
-    // A thread's line in the block, and its first butterfly there. Neighbouring lanes take
-    // neighbouring lines, except where the lines themselves are contiguous in global memory.
-    let in_scratch = (own & ((1 << lines_log2) - 1), own >> lines_log2);
-    let contiguous = args.grid_strides.along_bytes as usize == size_of::<[T; 2]>();
-    let in_memory = if contiguous { (own / threads_per_line, own % threads_per_line) } else { in_scratch };
-    let first_line = thread::block_idx_x() << lines_log2;
-    if FROM_FIXED && first_line + in_memory.0 < args.line_count {
-        let scratch = shared::base().at(in_memory.0 * args.line_pitch);
-        preload(args, first_line + in_memory.0, scratch, in_memory.1, threads_per_line);
+    let in_memory = Seat::in_memory(args);
+    if FROM_FIXED && in_memory.index(args) < args.line_count {
+        preload(args, in_memory);
     }
-    let line = L::new(args, first_line + in_memory.0);
-
-    let (mut radices, mut span) = (args.radices, args.axis.grid);
-    let (mut positions, mut twiddles) = (args.positions, args.twiddles);
+    let line = L::new(args, in_memory.index(args));
+    let (mut stage, mut radices) = (Stage::first(args), args.radices);
     loop {
-        let (radix, is_first, is_last) = ((radices & 0xff) as u32, span == args.axis.grid, radices >> 8 == 0);
-        let (in_block, first) = if is_first || is_last { in_memory } else { in_scratch };
-        macro_rules! run {
-            ($($radix:literal)*) => {
-                match radix {
-                    $($radix => {
-                        span /= $radix;
-                        let (butterflies, pitch) = (args.axis.grid / $radix, if is_first { args.first_pitch } else { span });
-                        let scratch = shared::base().at(in_block * args.line_pitch);
-                        let stage = Stage { reads_global: is_first && !FROM_FIXED, is_last, butterflies, pitch, positions, twiddles, scratch };
-                        if first_line + in_block < args.line_count {
-                            run_stage::<T, TO_MODES, $radix>(args, &stage, &line, first, threads_per_line);
-                        }
-                        butterflies
-                    })*
-                    _ => 0,
-                }
-            };
-        }
-        let butterflies = run!(2 3 4 5 6 8 10 12 16);
+        let (is_first, is_last) = (radices == args.radices, radices >> 8 == 0);
+        let seat = if is_first || is_last { in_memory } else { Seat::in_scratch(args) };
+        with_radix!(T, false, radices as u8, R => {
+            stage.run::<T, R>(args, seat, #[inline(always)] |own| {
+                let values = if is_first && !FROM_FIXED { read::<T, TO_MODES, R>(args, &line, &own) } else { own.load() };
+                if is_last { write::<T, TO_MODES, R>(args, &line, &own, values) } else { exchange(&own, values) }
+            });
+            stage = stage.next::<T, R>(args);
+        });
         if is_last {
             return;
         }
         radices >>= 8;
-        (positions, twiddles) =
-            (positions.at(butterflies as usize), twiddles.at((args.axis.grid - butterflies) as usize));
         thread::sync_threads();
+    }
+}
+
+#[inline(always)]
+fn two_stages<T: Float, L: Line<T>, const TO_MODES: bool>(args: &FftArgs<T>) {
+    let (seat, mut stage) = (Seat::in_memory(args), Stage::first(args));
+    let line = L::new(args, seat.index(args));
+    with_radix!(T, true, args.radices as u8, R => {
+        stage.run::<T, R>(args, seat, #[inline(always)] |own| exchange(&own, read::<T, TO_MODES, R>(args, &line, &own)));
+        stage = stage.next::<T, R>(args);
+    });
+    thread::sync_threads();
+    with_radix!(T, true, (args.radices >> 8) as u8, R => {
+        if const { R <= largest_second_radix(size_of::<T>()) } {
+            stage.run::<T, R>(args, seat, #[inline(always)] |own| write::<T, TO_MODES, R>(args, &line, &own, own.load()));
+        }
+    });
+}
+
+/// The inputs of a butterfly of the first stage.
+#[inline(always)]
+fn read<T: Float, const TO_MODES: bool, const R: usize>(
+    args: &FftArgs<T>,
+    line: &impl Line<T>,
+    own: &Butterfly<T, R>,
+) -> [[T; 2]; R] {
+    let bin = |element: usize| own.bin(element);
+    let mut values = if const { TO_MODES } { line.load_cells(args, bin) } else { line.load_modes(args, bin) };
+    conjugate_all_if(args.positive_exponent != 0, &mut values);
+    values
+}
+
+/// Transforms a butterfly of any stage but the last, and leaves it in shared memory.
+#[inline(always)]
+fn exchange<T: Float, const R: usize>(own: &Butterfly<T, R>, values: [[T; 2]; R]) {
+    // The arithmetic hides the loads of as many twiddle factors as there are registers for.
+    const EARLY: usize = 16;
+    let mut factors = [[T::ZERO; 2]; EARLY];
+    let early = 1..if R <= EARLY { R } else { 1 };
+    for element in early.clone() {
+        factors[element] = own.twiddle_factor(element);
+    }
+    for (element, &value) in butterfly(values).iter().enumerate() {
+        let is_early = early.contains(&element);
+        own.store(
+            element,
+            if is_early { multiply(value, factors[element]) } else { own.twiddle(element, value) },
+        );
+    }
+}
+
+/// Transforms a butterfly of the last stage, and writes it out.
+#[inline(always)]
+fn write<T: Float, const TO_MODES: bool, const R: usize>(
+    args: &FftArgs<T>,
+    line: &impl Line<T>,
+    own: &Butterfly<T, R>,
+    values: [[T; 2]; R],
+) {
+    let (mut values, bin) = (butterfly(values), |element: usize| own.bin(element));
+    conjugate_all_if(args.positive_exponent != 0, &mut values);
+    if const { TO_MODES } {
+        line.store_modes(args, bin, values)
+    } else {
+        line.store_cells(args, bin, &values)
     }
 }
 
 /// Converts a thread's inputs to the first stage along x from fixed point, and leaves them where its
 /// results will go. The stage itself has no registers to spare for that.
 #[inline(always)]
-fn preload<T: Float>(args: &FftArgs<T>, line: u32, scratch: Shared<[T; 2]>, first: u32, step: u32) {
+fn preload<T: Float>(args: &FftArgs<T>, seat: Seat) {
     const IN_FLIGHT: usize = 8;
+    let (line, scratch) = (seat.index(args), seat.scratch(args));
     let (radix, start) = ((args.radices & 0xff) as u32, line as usize * args.axis.grid as usize);
     let butterflies = args.axis.grid / radix;
     let root_unit =
-        fixed_point::root_unit(&args.fixed, line / (args.across[0] * args.across[1]) / args.array.sets);
-    for index in (first..butterflies).step_by(step as usize) {
+        fixed_point::root_unit(&args.fixed, line / (args.across[0] * args.across[1]) / args.array.sets.value);
+    for index in (seat.first..butterflies).step_by(threads_per_line(args) as usize) {
         for lowest in (0..radix).step_by(IN_FLIGHT) {
             let element = |turn: usize| (lowest + turn as u32).min(radix - 1);
             let bin = |turn: usize| index + element(turn) * butterflies;
@@ -119,69 +157,5 @@ fn preload<T: Float>(args: &FftArgs<T>, line: u32, scratch: Shared<[T; 2]>, firs
                 shared::store(scratch.at(index + element(turn) * args.first_pitch), sum);
             }
         }
-    }
-}
-
-#[inline(always)]
-fn run_stage<T: Float, const TO_MODES: bool, const R: usize>(
-    args: &FftArgs<T>,
-    stage: &Stage<T>,
-    line: &impl Line<T>,
-    first: u32,
-    step: u32,
-) {
-    // Conjugating on the way in and out turns the butterflies' negative exponent into a positive one.
-    let flip = |values: &mut [[T; 2]; R]| {
-        for value in values {
-            value[1] = value[1] * if args.positive_exponent != 0 { -T::ONE } else { T::ONE };
-        }
-    };
-    let position =
-        |index: u32| global::load_constant(stage.positions.at(index.min(stage.butterflies - 1) as usize));
-    let (mut index, mut next_position) = (first, position(first));
-    while index < stage.butterflies {
-        let (butterflies, pitch) = (opaque(stage.butterflies), opaque(stage.pitch));
-        let bin = |element: usize| index + element as u32 * butterflies;
-
-        let mut values = [[T::ZERO; 2]; R];
-        if !stage.reads_global {
-            for (element, value) in values.iter_mut().enumerate() {
-                *value = shared::load(stage.scratch.at(next_position).at(element as u32 * pitch));
-            }
-        } else if TO_MODES {
-            values = line.load_cells(args, bin);
-            flip(&mut values);
-        } else {
-            values = line.load_modes(args, bin);
-            flip(&mut values);
-        }
-        let scratch = stage.scratch.at(next_position);
-        next_position = position(index + step);
-
-        // Each arm starts its loads from the tables before the arithmetic, which hides them.
-        if !stage.is_last {
-            let mut twiddles = [[T::ZERO; 2]; R];
-            for (element, twiddle) in twiddles[1..].iter_mut().enumerate() {
-                *twiddle = global::load_constant(stage.twiddles.at(bin(element) as usize));
-            }
-            values = butterfly(values);
-            shared::store(scratch, values[0]);
-            for element in 1..R {
-                shared::store(
-                    scratch.at(element as u32 * pitch),
-                    multiply(values[element], twiddles[element]),
-                );
-            }
-        } else if TO_MODES {
-            let corrections = corrections(args, bin);
-            values = butterfly(values);
-            flip(&mut values);
-            line.store_modes(args, bin, values, corrections);
-        } else {
-            values = butterfly(values);
-            flip(&mut values);
-            line.store_cells(args, bin, &values);
-        }
-        index += step;
     }
 }

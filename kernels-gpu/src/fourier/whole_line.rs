@@ -7,21 +7,22 @@ use rustnufft_shared::device::{Global, Numbers};
 use rustnufft_shared::float::Float;
 use rustnufft_shared::symmetry::opposite;
 
-use crate::complex::{add, conjugate, multiply, scale};
-use crate::fourier::line::{Line, along, cells, corrections, locate, offset};
+use crate::complex::{add, conjugate, multiply};
+use crate::fourier::line::{Line, along, cells, correct, locate, offset};
 use crate::fourier::modes::Modes;
 use crate::intrinsics::{atomic, global, opaque, opaque_address};
 use crate::subnormal;
 
 /// With `REAL` the user's modes are real, and the grid may be a slab. Otherwise neither is.
-pub struct WholeLine<T, const REAL: bool> {
+/// Only with `WEIGHTS` may they have weights, whose code is half of a kernel's time to compile.
+pub struct WholeLine<T, const REAL: bool, const WEIGHTS: bool> {
     cells: Global<[T; 2]>,
     /// The line's image in a slab's margin, or null.
     mirror: Global<[T; 2]>,
     modes: Modes<T>,
 }
 
-impl<T: Float, const REAL: bool> Line<T> for WholeLine<T, REAL> {
+impl<T: Float, const REAL: bool, const WEIGHTS: bool> Line<T> for WholeLine<T, REAL, WEIGHTS> {
     #[inline(always)]
     fn new(args: &FftArgs<T>, index: u32) -> Self {
         let (place @ [fast, slow], grid) = locate(args, index);
@@ -95,10 +96,8 @@ impl<T: Float, const REAL: bool> Line<T> for WholeLine<T, REAL> {
                 *value = global::load_pair_if(is_mode, at);
             }
         }
-        for (value, &correction) in values.iter_mut().zip(&corrections::<T, R>(args, &bin)) {
-            *value = scale(*value, correction);
-        }
-        if self.modes.is_weighted() {
+        values = correct(args, &bin, values);
+        if const { WEIGHTS } && self.modes.is_weighted() {
             for (element, value) in values.iter_mut().enumerate() {
                 *value = multiply(*value, self.weight(args, bin(element)));
             }
@@ -111,18 +110,15 @@ impl<T: Float, const REAL: bool> Line<T> for WholeLine<T, REAL> {
         &self,
         args: &FftArgs<T>,
         bin: impl Fn(usize) -> u32,
-        mut values: [[T; 2]; R],
-        corrections: [T; R],
+        values: [[T; 2]; R],
     ) {
-        for (value, &correction) in values.iter_mut().zip(&corrections) {
-            *value = scale(*value, correction);
-        }
-        if self.modes.is_weighted() {
+        let mut values = correct(args, &bin, values);
+        if const { WEIGHTS } && self.modes.is_weighted() {
             for (element, value) in values.iter_mut().enumerate() {
                 *value = multiply(*value, conjugate(self.weight(args, bin(element))));
             }
         }
-        if self.modes.is_weighted() && self.modes.summed {
+        if const { WEIGHTS } && self.modes.is_weighted() && self.modes.summed {
             self.add_to_modes(args, bin, values);
         } else if self.has_real_modes() {
             self.write_modes(args, bin, &values, |at, value| global::store(at, value[0]));
@@ -132,7 +128,7 @@ impl<T: Float, const REAL: bool> Line<T> for WholeLine<T, REAL> {
     }
 }
 
-impl<T: Float, const REAL: bool> WholeLine<T, REAL> {
+impl<T: Float, const REAL: bool, const WEIGHTS: bool> WholeLine<T, REAL, WEIGHTS> {
     #[inline(always)]
     fn cell(&self, args: &FftArgs<T>, bin: u32) -> (bool, Global<[T; 2]>) {
         let (is_stored, place) = if REAL { args.cells.locate(bin) } else { (true, bin) };

@@ -53,6 +53,10 @@ pub fn opaque(value: u32) -> u32 {
     value
 }
 
+pub fn opaque_double(value: f64) -> f64 {
+    value
+}
+
 pub fn opaque_address<V>(at: Global<V>) -> Global<V> {
     at
 }
@@ -274,10 +278,5 @@ pub mod atomic {
     #[track_caller]
     pub fn shared_fetch_add(at: Shared<u32>, value: u32) -> u32 {
         emulator::shared::update(at.address, &|old| old.wrapping_add(value))
-    }
-
-    #[track_caller]
-    pub fn shared_compare_exchange(at: Shared<u32>, expected: u32, new: u32) -> u32 {
-        emulator::shared::update(at.address, &|old| if old == expected { new } else { old })
     }
 }

@@ -60,6 +60,14 @@ pub fn hold_back() {
     unsafe { asm!("pmevent 0;") }
 }
 
+/// [`opaque`] for a double.
+#[inline(always)]
+pub fn opaque_double(mut value: f64) -> f64 {
+    // SAFETY: the assembly is only a comment.
+    unsafe { asm!("// {}", inout(reg64) value) };
+    value
+}
+
 /// [`opaque`] for an address, so that indexing from it stays one instruction.
 #[inline(always)]
 pub fn opaque_address<V>(mut at: Global<V>) -> Global<V> {
@@ -574,17 +582,6 @@ pub mod atomic {
         // SAFETY: whoever launched the kernel vouched for this address.
         unsafe {
             asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) old, in(reg32) at.address, in(reg32) value)
-        };
-        old
-    }
-
-    /// Stores `new` if the word is `expected`, and returns what it was.
-    #[inline(always)]
-    pub fn shared_compare_exchange(at: Shared<u32>, expected: u32, new: u32) -> u32 {
-        let old;
-        // SAFETY: whoever launched the kernel vouched for this address.
-        unsafe {
-            asm!("atom.shared.cas.b32 {}, [{}], {}, {};", out(reg32) old, in(reg32) at.address, in(reg32) expected, in(reg32) new)
         };
         old
     }

@@ -1,8 +1,9 @@
 //! What setting the points runs.
 
+mod binning;
+mod buckets;
 pub mod coordinates;
-mod counting;
-mod dealing;
+mod listing;
 mod order;
 pub mod point;
 mod stable;

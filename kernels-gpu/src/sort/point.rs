@@ -50,6 +50,13 @@ impl Packed {
         }
     }
 
+    /// The second four words are stored only in `f64` beyond 1D.
+    #[inline(always)]
+    pub fn quads(self) -> [[u32; 4]; 2] {
+        let [y, z] = self.far_offsets.map(f64::to_bits);
+        [self.words, [y as u32, (y >> 32) as u32, z as u32, (z >> 32) as u32]]
+    }
+
     #[inline(always)]
     pub fn unpack<T: Float>(self) -> Point<T> {
         let [first, second, third, index] = self.words;
@@ -65,6 +72,31 @@ impl Packed {
             let cell = [first >> OFFSET_BITS, second >> OFFSET_BITS, third >> OFFSET_BITS];
             Point { cell, offset: [offset(first), offset(second), offset(third)], index, is_reflected }
         }
+    }
+}
+
+/// While it is sorted, a point keeps a key of [`KEY_BITS`](rustnufft_shared::device::sort::KEY_BITS). The low bits
+/// take the place of its plane, and the rest lie above its other cells, which are below 16 in `f32` and 32 in `f64`.
+#[inline(always)]
+pub fn key<T: Float>([x, y, z, _]: [u32; 4]) -> u32 {
+    match T::IS_DOUBLE {
+        true => (z >> 5 & 7) << 15 | z >> 16 & 0x7fff,
+        false => (y >> 27) << 13 | (x >> 27) << 8 | z >> OFFSET_BITS & 0xff,
+    }
+}
+
+#[inline(always)]
+pub fn with_key<T: Float>([x, y, z, index]: [u32; 4], key: u32) -> [u32; 4] {
+    let insert =
+        |word: u32, field: u32, shift: u32, mask: u32| word & !(mask << shift) | (field & mask) << shift;
+    match T::IS_DOUBLE {
+        true => [x, y, insert(insert(z, key, 16, 0x7fff), key >> 15, 5, 7), index],
+        false => [
+            insert(x, key >> 8, 27, 31),
+            insert(y, key >> 13, 27, 31),
+            insert(z, key, OFFSET_BITS, 0xff),
+            index,
+        ],
     }
 }
 

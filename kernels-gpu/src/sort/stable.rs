@@ -1,20 +1,27 @@
-//! Sorts (bin, point) pairs by radix, which keeps each bin's points in the user's order.
+//! Sorts (bin, point) pairs by radix, least significant digit first, which keeps each bin's points in the user's order.
 //!
 //! A block owns a run of the pairs, and has a thread for each digit. It orders them in shared memory
-//! first, so that those of one digit leave together.
+//! first, so that those of one digit leave together. At the end each point is folded again, into its sorted place.
 
 use rustnufft_shared::device::BLOCK;
-use rustnufft_shared::device::sort::{DIGITS, RADIX_RUN, RadixArgs};
+use rustnufft_shared::device::sort::{DIGITS, LISTED_BINS, RADIX_RUN, RadixArgs, StableArgs};
 use rustnufft_shared::device::tile::WARP;
+use rustnufft_shared::float::Float;
 
 use crate::intrinsics::{Shared, atomic, global, shared, thread, warp};
-use crate::lanes::{lane, prefix_sum, thread_in_launch};
+use crate::lanes::{block_prefix_sum, lane, thread_in_launch};
+use crate::sort::binning::{is_refused, load, locate};
+use crate::sort::listing::{Tables, list_jobs};
 
 kernels! {
+    "radix_keys" + "_f32"(StableArgs) => write_keys::<f32>, BLOCK, 1;
+    "radix_keys" + "_f64"(StableArgs) => write_keys::<f64>, BLOCK, 1;
     "radix_count"(RadixArgs) => count, DIGITS, 1;
     "radix_scan"(RadixArgs) => scan, DIGITS, 1;
     "radix_move"(RadixArgs) => move_pairs, DIGITS, 3;
-    "radix_tally"(RadixArgs) => tally, BLOCK, 1;
+    "radix_jobs"(StableArgs) => make_jobs, LISTED_BINS + WARP, 1;
+    "radix_collect" + "_f32"(StableArgs) => collect::<f32>, BLOCK, 1;
+    "radix_collect" + "_f64"(StableArgs) => collect::<f64>, BLOCK, 1;
 }
 
 const WARPS: u32 = (DIGITS / WARP) as u32;
@@ -57,21 +64,19 @@ fn histogram_index(args: &RadixArgs, digit: u32, run: u32) -> usize {
     digit as usize * args.runs as usize + run as usize
 }
 
-/// The sum over the block's threads before this one, and over all. It uses a word for each warp.
 #[inline(always)]
-fn block_prefix_sum(words: Shared<u32>, value: u32) -> (u32, u32) {
-    let (own_warp, (before, of_warp)) = (thread::thread_idx_x() / 32, prefix_sum(value));
-    thread::sync_threads();
-    if lane() == 0 {
-        shared::store(words.at(own_warp), of_warp);
+fn write_keys<T: Float>(args: &StableArgs) {
+    let index = thread_in_launch();
+    if index < args.sort.point_count as usize {
+        global::store(args.words.at(index), locate::<T>(&args.sort, load(&args.sort, index as u32)).0);
     }
-    thread::sync_threads();
-    let (earlier, all) = prefix_sum(if lane() < WARPS { shared::load(words.at(lane())) } else { 0 });
-    (before + warp::shuffle(earlier, own_warp), all)
 }
 
 #[inline(always)]
 fn count(args: &RadixArgs) {
+    if is_refused(args.totals) {
+        return;
+    }
     let (counts, own_digit) = (shared::base::<u32>(), thread::thread_idx_x());
     shared::store(counts.at(own_digit), 0);
     thread::sync_threads();
@@ -88,12 +93,15 @@ fn count(args: &RadixArgs) {
 /// A block for each digit turns its counts into starts, and records their total.
 #[inline(always)]
 fn scan(args: &RadixArgs) {
+    if is_refused(args.totals) {
+        return;
+    }
     let (digit, mut sum) = (thread::block_idx_x(), 0);
     for first in (0..args.runs).step_by(DIGITS) {
         let run = first + thread::thread_idx_x();
         let at = args.histogram.at(histogram_index(args, digit, run));
-        let (before, all) =
-            block_prefix_sum(shared::base(), if run < args.runs { global::load(at) } else { 0 });
+        let ([before], [all]) =
+            block_prefix_sum(shared::base(), [if run < args.runs { global::load(at) } else { 0 }]);
         if run < args.runs {
             global::store(at, sum + before);
         }
@@ -106,6 +114,9 @@ fn scan(args: &RadixArgs) {
 
 #[inline(always)]
 fn move_pairs(args: &RadixArgs) {
+    if is_refused(args.totals) {
+        return;
+    }
     let ordered = shared::base::<[u32; 2]>();
     // For each warp and digit a count, which later becomes a place in `ordered`.
     let of_warp = |warp: u32| ordered.at(RADIX_RUN as u32).cast::<u32>().at(warp * DIGITS as u32);
@@ -120,10 +131,11 @@ fn move_pairs(args: &RadixArgs) {
     }
     let histogram =
         |digit: u32, run: u32| global::load_constant(args.histogram.at(histogram_index(args, digit, run)));
-    let mut place = block_prefix_sum(words, counts.iter().sum()).0;
+    let sum_before = |value: u32| block_prefix_sum(words.cast(), [value]).0[0];
+    let mut place = sum_before(counts.iter().sum());
     let in_target = match args.runs {
         1 => place,
-        _ => histogram(own, thread::block_idx_x()) + block_prefix_sum(words, histogram(DIGITS as u32, own)).0,
+        _ => histogram(own, thread::block_idx_x()) + sum_before(histogram(DIGITS as u32, own)),
     };
     shared::store(to_target.at(own), in_target.wrapping_sub(place));
     for (warp, &count) in counts.iter().enumerate() {
@@ -143,6 +155,9 @@ fn move_pairs(args: &RadixArgs) {
         let pair = shared::load(ordered.at(place));
         let target = shared::load(to_target.at(digit(args, pair))).wrapping_add(place);
         global::store(args.target.at(target as usize), pair);
+        if !args.indices.is_null() {
+            global::store(args.indices.at(target as usize), pair[1]);
+        }
     }
 }
 
@@ -174,20 +189,31 @@ fn ranks_in_warp(args: &RadixArgs, pairs: &[[u32; 2]; TURNS], counts: Shared<u32
     ranks
 }
 
-/// Counts each bin's points, as the end of its sorted pairs less their start.
+/// A thread finds the start of one bin by bisection.
 #[inline(always)]
-fn tally(args: &RadixArgs) {
-    if thread_in_launch() >= args.len as usize {
+fn make_jobs(args: &StableArgs) {
+    if is_refused(args.sort.totals) {
         return;
     }
-    let place = thread_in_launch() as u32;
-    let bin = |place: u32| global::load_constant(args.source.at(place as usize).cast::<u32>()) as usize;
-    let (own, is_last) = (bin(place), place + 1 == args.len);
-    let next = bin((place + 1).min(args.len - 1));
-    if is_last || next != own {
-        atomic::fetch_add(args.bins.at(own), place + 1);
+    let (tables, own) = (Tables::new(shared::base(), LISTED_BINS as u32), thread::thread_idx_x());
+    let first_bin = thread::block_idx_x() * LISTED_BINS as u32;
+    if own <= tables.children {
+        let (mut start, mut beyond) = (0, args.sort.point_count);
+        while start < beyond {
+            let middle = start + (beyond - start) / 2;
+            let bin = global::load_constant(args.pairs.at(middle as usize).cast::<u32>());
+            if bin < first_bin.saturating_add(own) { start = middle + 1 } else { beyond = middle }
+        }
+        shared::store(tables.starts.at(own), start);
     }
-    if next != own {
-        atomic::fetch_add(args.bins.at(next), (place + 1).wrapping_neg());
+    list_jobs(&args.sort, &tables, first_bin >> args.sort.binning.depth_log2);
+}
+
+#[inline(always)]
+fn collect<T: Float>(StableArgs { sort, words, .. }: &StableArgs) {
+    let place = thread_in_launch();
+    if place < sort.point_count as usize && !is_refused(sort.totals) {
+        let (_, point) = locate::<T>(sort, load(sort, global::load_constant(words.at(place))));
+        point.store::<T>(sort.points, sort.binning.dim as usize, place as u32);
     }
 }

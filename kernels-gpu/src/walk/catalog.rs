@@ -8,6 +8,7 @@ use rustnufft_shared::kernel::{MAX_SINGLE_WIDTH, MAX_WIDTH, MIN_WIDTH};
 use crate::walk::gather::gather;
 use crate::walk::gather_gradient::gather_gradient;
 use crate::walk::interpolate::interpolate;
+use crate::walk::split;
 use crate::walk::spread::spread;
 
 macro_rules! walks {
@@ -45,14 +46,25 @@ macro_rules! gradient_gathers {
     )*)*};
 }
 
-macro_rules! gradient_walks {
-    ($($name:literal => $form:ident: [$($width:literal)*];)*) => {$(
-        const _: () = check_widths(4, 3, Form::$form, Verb::Differentiate, &[$($width),*]);
-        $(kernels! {
-            $name[$width](DerivativeArgs<f32>) => differentiate::<$width, { Form::$form as usize }>,
-            WARP, Tile::new(4, 3, $width, Form::$form).resident_blocks(Verb::Differentiate);
-        })*
-    )*};
+macro_rules! split_walks {
+    ($($width:literal)*) => {
+        const _: () = check_widths(4, 3, Form::Split, Verb::Spread, &[$($width),*]);
+        $(const _: () = {
+            const TILE: Tile = Tile::new(4, 3, $width, Form::Split);
+            kernels! {
+                "spread_f32_3d_split"[$width](GriddingArgs<f32>) => split::spread::<$width, false>,
+                WARP, TILE.resident_blocks(Verb::Spread);
+                "spread_f32_3d_split" + "_packed"[$width](GriddingArgs<f32>) => split::spread::<$width, true>,
+                WARP, TILE.packed_if(true).resident_blocks(Verb::Spread);
+                "interpolate_f32_3d_split"[$width](GriddingArgs<f32>) => split::interpolate::<$width, false>,
+                WARP, TILE.resident_blocks(Verb::Interpolate);
+                "interpolate_f32_3d_split" + "_packed"[$width](GriddingArgs<f32>) => split::interpolate::<$width, true>,
+                WARP, TILE.packed_if(true).resident_blocks(Verb::Interpolate);
+                "differentiate_f32_3d_split"[$width](DerivativeArgs<f32>) => split::differentiate::<$width>,
+                WARP, TILE.resident_blocks(Verb::Differentiate);
+            }
+        };)*
+    };
 }
 
 const fn verb(walk: &str) -> Verb {
@@ -77,7 +89,7 @@ const fn check_widths(real_bytes: usize, dim: usize, form: Form, verb: Verb, lis
 /// The blocks of a walk that should fit one multiprocessor. Before sm_90 each part of a cell takes an atomic of its
 /// own, and so a few more registers.
 const fn walk_blocks(tile: Tile, verb: Verb) -> usize {
-    let is_tight = !cfg!(hopper) && verb.spreads() && tile.dim == 3 && !tile.split;
+    let is_tight = !cfg!(hopper) && verb.spreads() && tile.dim == 3;
     tile.blocks_with(tile.registers(verb) + if is_tight { 9 } else { 0 })
 }
 
@@ -121,23 +133,7 @@ gradient_gathers! {
     "gather_slopes_f64_2d" => f64: [3 4 5 6 7 8 9 10 11 12 13 14 15 16];
 }
 
-mod split_numbers {
-    use super::*;
-    use crate::walk::split::{differentiate, interpolate, spread};
-
-    walks! {
-        "spread_f32_2d_split_batch" => spread::<f32, 2, SplitBatch> for [4 5 6 7];
-        "spread_f32_3d_split_narrow" => spread::<f32, 3, SplitNarrow> for [4 5];
-        "spread_f32_3d_split_wide" => spread::<f32, 3, SplitWide> for [4 5 6 7];
-        "interpolate_f32_3d_split_narrow" => interpolate::<f32, 3, SplitNarrow> for [4 5];
-        "interpolate_f32_3d_split_wide" => interpolate::<f32, 3, SplitWide> for [4 5 6 7];
-    }
-
-    gradient_walks! {
-        "differentiate_f32_3d_split_narrow" => SplitNarrow: [4 5];
-        "differentiate_f32_3d_split_wide" => SplitWide: [4 5 6 7];
-    }
-}
+split_walks!(4 5 6 7);
 
 #[cfg(any(hopper, not(target_arch = "nvptx64")))]
 mod tensor_cores {

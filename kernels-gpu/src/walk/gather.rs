@@ -5,10 +5,11 @@
 //! evaluation of the kernel.
 
 use core::mem::replace;
+use core::ops::Range;
 
 use rustnufft_shared::device::Global;
 use rustnufft_shared::device::gridding::GriddingArgs;
-use rustnufft_shared::device::tile::{Form, MAX_VECTORS, Tile, WARP};
+use rustnufft_shared::device::tile::{Form, Tile, WARP};
 use rustnufft_shared::float::Float;
 use rustnufft_shared::index::wrap_once;
 use rustnufft_shared::kernel::MAX_WIDTH;
@@ -34,10 +35,14 @@ pub fn gather<T: Float, const D: usize, const W: usize, const PACKED: bool>(args
         let weight =
             if D == 1 { replace(&mut next_weight, pencil.weight(place + 32)) } else { pencil.weight(place) };
         next = pencil.point(place + 32);
-        // Results are stored in the user's order, so at random places. A store that misses the cache costs more than
-        // prefetching the next run's results in order.
-        if D < 3 && args.values_ahead != 0 && place < args.point_count - args.values_ahead {
-            global::prefetch(args.values.at((place + args.values_ahead) as usize).data);
+        // A store to a random place would miss, which costs more than fetching the next values in order.
+        if D < 3 && args.values_ahead != 0 {
+            for vector in vectors(&pencil) {
+                let ahead = pencil.place_of_value(vector, place) + args.values_ahead as usize;
+                if ahead < pencil.place_of_value(args.grids.vectors, 0) {
+                    global::prefetch(args.values.at(ahead).data);
+                }
+            }
         }
         let step =
             if D == 1 { const { Tile::new(size_of::<T>(), 1, W, Form::Narrow).bin()[0] as u32 } } else { 0 };
@@ -115,8 +120,7 @@ fn gather_vectors<T: Float, const D: usize, const W: usize, const PACKED: bool>(
     let mut along_y = args.polynomials.weights::<W>(point.offset[1]);
     let mut along_z = args.polynomials.weights::<W>(point.offset[2]);
     let mut packed_z = in_twos(point.cell[2], along_z);
-    let first_vector = pencil.pass * MAX_VECTORS as u32;
-    for vector in first_vector..args.grids.vectors.min(first_vector + MAX_VECTORS as u32) {
+    for vector in vectors(pencil) {
         let grid = args.grids.cells.at(pencil.grid_start(vector));
         let plane = |z: u32| grid.at(pencil.plane_start(Pencil::<T, D, PACKED>::plane(point) + z));
         let mut sum_plane = |z: u32| {
@@ -163,4 +167,11 @@ pub fn rolled_sum<V: Copy, S>(weights: &mut [V], mut sum: S, mut add: impl FnMut
         weights[weights.len() - 1] = first;
     }
     sum
+}
+
+/// The vectors of a block's pass.
+#[inline(always)]
+fn vectors<T, const D: usize, const PACKED: bool>(pencil: &Pencil<T, D, PACKED>) -> Range<u32> {
+    let first = pencil.pass * pencil.args.gathered_vectors;
+    first..pencil.args.grids.vectors.min(first + pencil.args.gathered_vectors)
 }

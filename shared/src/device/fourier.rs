@@ -2,14 +2,35 @@
 
 use super::gridding::FixedPoint;
 use super::{Global, Numbers};
-use crate::index::ModeAxis;
+use crate::index::{Divisor, ModeAxis};
+use crate::roots::Roots;
 use crate::symmetry::Slab;
 
+/// The radices of the kernels that take any number of stages.
 pub const RADICES: [usize; 9] = [16, 12, 10, 8, 6, 5, 4, 3, 2];
+/// The most factors that a long axis is split into.
+pub const MAX_FACTORS: usize = 4;
 
-/// The most threads in a block of the FFT.
-pub const fn fft_block(real_bytes: usize) -> usize {
-    if real_bytes == 8 { 384 } else { 640 }
+/// See [`DeconvolveArgs::strip`].
+pub const STRIP_ROWS: u32 = 8;
+
+/// The radices of the kernels that take just two stages, as far as their values fit a thread's registers.
+pub const fn large_radices(real_bytes: usize) -> &'static [usize] {
+    if real_bytes == 8 { &[16, 18, 20, 24, 25] } else { &[16, 18, 20, 24, 25, 30, 32] }
+}
+
+/// The largest of them in the second stage, which also holds its outputs' addresses and factors.
+pub const fn largest_second_radix(real_bytes: usize) -> usize {
+    if real_bytes == 8 { 20 } else { 32 }
+}
+
+/// The most threads in a block of the FFT, which leaves each of them enough registers.
+pub const fn fft_block(real_bytes: usize, has_large_radices: bool) -> usize {
+    match (real_bytes, has_large_radices) {
+        (8, _) => 384,
+        (_, true) => 512,
+        (_, false) => 640,
+    }
 }
 
 /// The user's modes, and which of them go with which of the grids in flight.
@@ -21,8 +42,8 @@ pub struct ModeArray<T> {
     /// `[map][mode]`.
     pub weights: Numbers<T>,
     pub modes_per_set: u64,
-    pub sets: u32,
-    pub maps: u32,
+    pub sets: Divisor,
+    pub maps: Divisor,
     /// The map of the first vector in flight.
     pub first_map: u32,
 }
@@ -33,11 +54,11 @@ pub struct ModeArray<T> {
 pub struct LineStrides {
     /// In complex numbers, of the two axes that the pass does not transform, the faster first.
     pub across: [u64; 2],
-    /// A plane's bytes fit, since its lines fit shared memory.
+    /// In a pruned FFT a plane's bytes fit, since its lines fit shared memory. Elsewhere it saturates.
     pub along_bytes: u32,
 }
 
-/// One pass of the pruned FFT: whole lines along one axis, with only the modes' bins on one side.
+/// One pass of an FFT: whole lines along one axis, with only the modes' bins on one side.
 #[repr(C)]
 pub struct FftArgs<T> {
     pub grids: Global<[T; 2]>,
@@ -58,9 +79,14 @@ pub struct FftArgs<T> {
     pub modes: [ModeAxis; 2],
     /// By bin, with zeros in the padding.
     pub corrections: Global<T>,
-    /// Stage by stage: where each butterfly's first element lies in a line in shared memory.
+    /// For the kernels of a long axis: the twiddle factors between this factor and the later ones. A line's distance
+    /// from the start of its array, over `axis_stride`, is its place among the later factors.
+    pub roots: Roots<T>,
+    pub axis_stride: Divisor,
+    /// Stage by stage, for each butterfly: its column of the twiddles in the high half, and in the low half where its
+    /// first element lies in a line in shared memory.
     pub positions: Global<u32>,
-    /// Stage by stage, `[output][butterfly]`.
+    /// Stage by stage, `[output][column]`, from the second output on.
     pub twiddles: Global<[T; 2]>,
     /// A byte for each stage, the first lowest.
     pub radices: u64,
@@ -72,6 +98,58 @@ pub struct FftArgs<T> {
     pub line_count: u32,
     pub lines_per_block_log2: u32,
     pub positive_exponent: u32,
+}
+
+/// Transforms each row, multiplies it by a spectrum and transforms it back, in one pass.
+#[repr(C)]
+pub struct ConvolveArgs<T> {
+    /// The pass along x to the grids.
+    pub pass: FftArgs<T>,
+    /// `[set][cell]`.
+    pub spectrum: Global<T>,
+    pub grid_count: u32,
+}
+
+/// Where the FFT of a long axis leaves each bin: at the place whose digits, in the axis's factors, are the bin's
+/// in reverse.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct DigitReversal {
+    /// All but the last factor, and then ones.
+    factors: [Divisor; MAX_FACTORS - 1],
+    /// For each, the product of the later factors.
+    strides: [u32; MAX_FACTORS - 1],
+}
+
+impl DigitReversal {
+    pub const NONE: Self = Self { factors: [Divisor::ONE; MAX_FACTORS - 1], strides: [0; MAX_FACTORS - 1] };
+
+    pub fn new(factors: &[usize]) -> Self {
+        let mut reversal = Self::NONE;
+        for later in 1..factors.len() {
+            reversal.factors[later - 1] = Divisor::new(factors[later - 1] as u32);
+            reversal.strides[later - 1] = factors[later..].iter().product::<usize>() as u32;
+        }
+        reversal
+    }
+
+    #[inline(always)]
+    pub fn place(&self, mut bin: u32) -> u32 {
+        let mut place = 0;
+        if self.factors[0].value > 1 {
+            for number in 0..MAX_FACTORS - 1 {
+                let (rest, digit) = self.factors[number].divide_small(bin);
+                place += digit * self.strides[number];
+                bin = rest;
+            }
+        }
+        place + bin
+    }
+
+    /// How far apart the bins are that lie side by side.
+    pub fn neighbours(&self) -> u32 {
+        self.factors.iter().map(|factor| factor.value).product()
+    }
 }
 
 /// Pads the modes into whole grids, or crops them out.
@@ -88,6 +166,13 @@ pub struct DeconvolveArgs<T> {
     pub corrections: [Global<T>; 3],
     /// One if the modes are real and their bins are [packed](crate::symmetry), and else zero.
     pub packed: u32,
+    /// Along each axis.
+    pub orders: [DigitReversal; 3],
+    /// Threads take the elements of each strip of this many, in [`STRIP_ROWS`] rows, column by column. With the fastest
+    /// axis in reversed digits, a warp then reaches runs of both the modes and the cells. One keeps them in order.
+    pub strip: Divisor,
+    /// Of each of the arrays whose elements the threads have.
+    pub shape: [Divisor; 3],
 }
 
 /// Goes between the FFT of a packed array and that of the real one, a thread for each pair of opposite bins.

@@ -81,7 +81,9 @@ pub struct GriddingArgs<T> {
     pub polynomials: Polynomials<T>,
     pub point_count: u32,
     pub job_count: u32,
-    /// A gather prefetches the value this far beyond its own place, for the next run of points. Zero turns that off.
+    /// How many vectors share a gather's evaluation of the kernel.
+    pub gathered_vectors: u32,
+    /// A gather prefetches the value this far beyond its own place, for the next segment or the next vectors. Zero turns that off.
     pub values_ahead: u32,
 }
 

@@ -6,23 +6,22 @@
 use super::tile::WARP;
 use super::{Global, Numbers};
 use crate::fold::Fold;
+use crate::index::Divisor;
 use crate::symmetry::Slab;
 
-/// Threads in a block that counts points.
-pub const COUNT_BLOCK: usize = 512;
-/// Slots in such a block's table of bins: four times its points, so that probing ends soon.
-pub const COUNT_SLOTS: usize = 4 * COUNT_BLOCK;
-/// Threads in the one block that scans the groups: a warp of warps.
-pub const SCAN_BLOCK: usize = 1024;
+/// The most threads in a block of the bucket sort.
+pub const SORT_BLOCK: usize = 1024;
+/// The most children and points that each of them looks after.
+pub const CHILDREN_PER_THREAD: usize = 4;
+pub const POINTS_PER_THREAD: usize = 10;
+/// Between levels, a point keeps its bin's place in its bucket in this many bits that it has no other use for.
+pub const KEY_BITS: u32 = 18;
+/// The bins whose jobs one block lists after the stable sort. It has a thread for each, and a warp more.
+pub const LISTED_BINS: usize = 3 << MAX_DEPTH_LOG2;
 /// A point stores its plane in eight bits.
 pub const MAX_DEPTH_LOG2: u32 = 8;
 /// The most heavy tiles that one group's jobs take turns at, so that fewer add to one address.
 pub const HEAVY_COPIES: u32 = 8;
-/// The most piles, and the threads in a block that deals.
-pub const MAX_PILES: usize = 512;
-pub const DEALT_PER_THREAD: usize = 4;
-/// Atomic sums to one cache line would take turns.
-pub const PILE_PITCH: usize = 32;
 /// Digits in one pass of the stable sort.
 pub const DIGITS: usize = 256;
 /// The pairs that one of its blocks moves.
@@ -33,6 +32,11 @@ pub const RADIX_SHARED_BYTES: usize = 8 * RADIX_RUN + 4 * (DIGITS * (DIGITS / WA
 /// The size of a sorted point.
 pub const fn point_bytes(real_bytes: usize, dim: usize) -> usize {
     if real_bytes == 8 && dim > 1 { 32 } else { 16 }
+}
+
+/// The shared memory of a block that orders so many points into so many children, or lists the jobs of as many bins.
+pub const fn sort_shared_bytes(children: usize, points: usize, point_bytes: usize) -> usize {
+    points * (point_bytes + 4) + 4 * (2 * WARP + 4 + 3 * children + children / 4)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,13 +62,13 @@ impl Job {
 pub struct Binning {
     pub dim: u32,
     /// Cells per bin along x and y. In 1D, consecutive bins along x stand in for planes.
-    pub bin: [u32; 2],
+    pub bin: [Divisor; 2],
     pub pencils: [u32; 2],
     pub chunks: u32,
     pub depth_log2: u32,
     /// Each set is a segment. A single set is cut into segments of this many points, so that the
     /// values that a segment reaches through the permutation stay in the cache.
-    pub segment_len: u32,
+    pub segment_len: Divisor,
     pub sets: u32,
 }
 
@@ -88,6 +92,7 @@ pub struct CoordinateAxis {
     pub fold: Fold,
 }
 
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SortArgs {
     /// Along x, y and z; those that the dimension lacks are not read.
@@ -98,7 +103,6 @@ pub struct SortArgs {
     /// Of the slowest axis.
     pub slab: Slab,
     pub binning: Binning,
-    pub groups: u32,
     /// The most points in a job.
     pub job_len: u32,
     /// Groups of more points than this get heavy tiles.
@@ -109,14 +113,6 @@ pub struct SortArgs {
     /// A group with a bin of more points than this gets a heavy tile too.
     pub heavy_bin_from: u32,
     pub set_bounds: Global<u32>,
-    /// Each bin's count, and then its start among the sorted points.
-    pub bins: Global<u32>,
-    /// Each point's place in its bin, or for the stable sort its bin.
-    pub ranks: Global<u32>,
-    /// The (bin, point) pairs after the stable sort.
-    pub sorted_pairs: Global<[u32; 2]>,
-    /// The points and jobs of each 32 groups, and then of all groups before them.
-    pub warp_sums: Global<[u32; 2]>,
     pub totals: Global<Totals>,
     pub jobs: Global<Job>,
     /// One job of each heavy tile's group.
@@ -124,17 +120,64 @@ pub struct SortArgs {
     pub points: Global<u8>,
 }
 
-/// Deals the points to piles, and then moves each to its place.
+/// Some of a bucket's points, which one block orders.
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
-pub struct DealArgs {
+pub struct Piece {
+    pub start: u32,
+    pub end: u32,
+    /// Its top bit, [`Piece::CROWDED`], tells that the bucket has other pieces.
+    pub bucket: u32,
+    pub bucket_start: u32,
+}
+
+impl Piece {
+    pub const CROWDED: u32 = 1 << 31;
+}
+
+/// How far one level has come. It starts as zeros.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Progress {
+    /// The pieces that the level before has listed.
+    pub pieces: u32,
+    /// Not zero if any of them is crowded.
+    pub has_crowds: u32,
+    /// The pieces that blocks have taken after their first.
+    pub taken: u32,
+}
+
+/// One level of the bucket sort, which splits each bucket of the level before into its children.
+#[repr(C)]
+pub struct LevelArgs {
     pub sort: SortArgs,
-    /// The points, each pile's in no order, and the sorted place of each.
-    pub piles: Global<u8>,
-    pub places: Global<u32>,
-    /// How many each pile has been dealt, [`PILE_PITCH`] words apart.
-    pub heights: Global<u32>,
-    /// Of the places in one pile.
-    pub pile_log2: u32,
+    /// The first level has neither of these. Its one bucket is the user's coordinates.
+    pub source: Global<[u32; 4]>,
+    pub pieces: Global<Piece>,
+    pub target: Global<[u32; 4]>,
+    /// Null on the last level, whose children are the bins, and which lists jobs instead.
+    pub next_pieces: Global<Piece>,
+    /// This level's, which the next one's follows.
+    pub progress: Global<Progress>,
+    /// Zeros. A crowded bucket has the row that its start over `piece_len` gives: the total of each child, and then
+    /// how many of each child's places are taken.
+    pub counters: Global<u32>,
+    pub children: u32,
+    /// The bins in a child.
+    pub span: Divisor,
+    /// The most points in a piece of this level and of the next.
+    pub piece_len: u32,
+    pub next_piece_len: u32,
+}
+
+/// What comes before and after the passes of the stable sort.
+#[repr(C)]
+pub struct StableArgs {
+    pub sort: SortArgs,
+    /// Each point's bin, and after the passes the index of each sorted point.
+    pub words: Global<u32>,
+    /// The sorted (bin, point) pairs.
+    pub pairs: Global<[u32; 2]>,
 }
 
 /// One pass of the stable sort of (bin, point) pairs, in which each block owns a run of them.
@@ -145,10 +188,11 @@ pub struct RadixArgs {
     pub target: Global<[u32; 2]>,
     /// Each point's bin.
     pub keys: Global<u32>,
-    /// Each bin's count, once the sorted pairs are tallied.
-    pub bins: Global<u32>,
+    /// Null but in the last pass, which also writes the pairs' points here.
+    pub indices: Global<u32>,
     /// `[digit][run]`, and then a total for each digit. A single run needs none.
     pub histogram: Global<u32>,
+    pub totals: Global<Totals>,
     pub len: u32,
     pub runs: u32,
     pub shift: u32,

@@ -2,6 +2,8 @@
 
 use super::tile::{Tile, Verb, WARP};
 
+/// The octets in a row of the tile.
+pub const OCTETS: usize = 2;
 /// The points in one product.
 pub const PASS: usize = 16;
 /// The most points that wait for a pass: a warp's new ones, and those left over. One more record holds zeros.
@@ -16,7 +18,6 @@ pub const FEWEST_PLANES: usize = 16;
 pub struct Record {
     /// The distance from the high halves of split numbers to their low halves.
     pub low: usize,
-    /// The weights along y, or in 2D the vectors' values.
     pub y: usize,
     pub z: usize,
     /// The point's plane, and what interpolation needs to deliver its value.
@@ -27,17 +28,14 @@ impl Record {
     /// Interpolation splits only the weights along x. For a gradient, the kernel's derivatives follow its weights, in
     /// the same layout.
     pub const fn new(tile: Tile, verb: Verb) -> Self {
-        let parts = if tile.packed { 1 } else { 2 };
-        let octets = tile.x / 8;
         if verb.spreads() {
-            let y = if tile.dim == 3 { parts * octets } else { octets };
-            let z = y + if tile.dim == 3 { 1 } else { parts };
-            Self { low: z + 1, y, z, tail: 2 * (z + 1) }
+            let y = if tile.packed { OCTETS } else { 2 * OCTETS };
+            Self { low: y + 2, y, z: y + 1, tail: 2 * (y + 2) }
         } else {
-            let z = 2 * octets + 2;
+            let z = 2 * OCTETS + 2;
             Self {
-                low: octets,
-                y: 2 * octets,
+                low: OCTETS,
+                y: 2 * OCTETS,
                 z,
                 tail: (z + 2) * if matches!(verb, Verb::Differentiate) { 2 } else { 1 },
             }
@@ -56,6 +54,6 @@ impl Record {
 }
 
 pub const fn shared_bytes(tile: Tile, verb: Verb) -> usize {
-    let per_lane = if verb.spreads() { 1 } else { PLANES_AHEAD * tile.x / 8 };
+    let per_lane = if verb.spreads() { 1 } else { PLANES_AHEAD * OCTETS };
     16 * (Record::new(tile, verb).end() + WARP * per_lane)
 }

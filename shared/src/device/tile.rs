@@ -22,23 +22,12 @@ pub enum Form {
     TensorNarrow,
     TensorWide,
     /// 3D in `f32` on the tensor cores of sm_80 and later, with each number split into two `f16`.
-    SplitNarrow,
-    SplitWide,
-    /// Split-precision products for a batch in 2D.
-    SplitBatch,
+    Split,
 }
 
 impl Form {
-    pub const ALL: [Self; 8] = [
-        Self::Narrow,
-        Self::Wide,
-        Self::Batch,
-        Self::TensorNarrow,
-        Self::TensorWide,
-        Self::SplitNarrow,
-        Self::SplitWide,
-        Self::SplitBatch,
-    ];
+    pub const ALL: [Self; 6] =
+        [Self::Narrow, Self::Wide, Self::Batch, Self::TensorNarrow, Self::TensorWide, Self::Split];
 
     /// Its part of a kernel's name.
     pub const fn name(self) -> &'static str {
@@ -48,9 +37,7 @@ impl Form {
             Self::Batch => "batch",
             Self::TensorNarrow => "tensor_narrow",
             Self::TensorWide => "tensor_wide",
-            Self::SplitNarrow => "split_narrow",
-            Self::SplitWide => "split_wide",
-            Self::SplitBatch => "split_batch",
+            Self::Split => "split",
         }
     }
 }
@@ -91,12 +78,10 @@ const QUAD: usize = 16;
 pub const fn has_walk(real_bytes: usize, dim: usize, width: usize, form: Form, verb: Verb) -> bool {
     let spread = verb.spreads();
     match (real_bytes, dim, form) {
-        (4, 3, Form::SplitNarrow) => matches!(width, 4..=5),
-        (4, 3, Form::SplitWide) => matches!(width, 4..=7),
+        (4, 3, Form::Split) => matches!(width, 4..=7),
         _ if matches!(verb, Verb::Differentiate) => false,
         (4, 3, Form::Narrow) => width <= 8,
         (4, 3, Form::Wide) => true,
-        (4, 2, Form::SplitBatch) => spread && matches!(width, 4..=7),
         (8, 3, Form::Narrow) => spread || width <= 5,
         (8, 3, Form::TensorNarrow | Form::TensorWide) => matches!(width, 6..=15),
         (8, 2, Form::Narrow) => spread || matches!(width, 6..=12),
@@ -136,8 +121,7 @@ impl Tile {
         let (x, lanes_y, rows, slices) = match (dim, form) {
             (3, Form::TensorNarrow) => (16, 4, 1, 4),
             (3, Form::TensorWide) => (16, 4, 1, 6),
-            (_, Form::SplitNarrow) => (8, 8, 1, 1),
-            (_, Form::SplitWide | Form::SplitBatch) => (16, 8, 1, 1),
+            (_, Form::Split) => (8 * split::OCTETS, 8, 1, 1),
             (3, Form::Narrow) if width <= 5 => (8, 4, 2, 1),
             (3, _) if double && width <= 12 => (16, 2, 2, (width + 3).div_ceil(4)),
             (3, _) if double => (32, 1, 1, width + 3),
@@ -158,7 +142,7 @@ impl Tile {
             rows,
             slices,
             tensor: matches!(form, Form::TensorNarrow | Form::TensorWide),
-            split: matches!(form, Form::SplitNarrow | Form::SplitWide | Form::SplitBatch),
+            split: matches!(form, Form::Split),
             packed: false,
         }
     }
@@ -211,11 +195,7 @@ impl Tile {
     /// The size of a bin along x and y: the number of cells on which a kernel can start and still lie inside the tile.
     pub const fn bin(self) -> [usize; 2] {
         // Tiles that start on even cells move two cells at a time.
-        let x = if self.split && self.dim == 3 {
-            (self.x + 1 - self.width) & !1
-        } else {
-            self.x + 1 - self.width
-        };
+        let x = if self.split { (self.x + 1 - self.width) & !1 } else { self.x + 1 - self.width };
         [x, if self.dim == 3 { self.y() + 1 - self.width } else { 1 }]
     }
 
@@ -237,10 +217,7 @@ impl Tile {
     /// The registers that a thread needs: for its part of the window, and an allowance for everything else.
     pub const fn registers(self, verb: Verb) -> usize {
         if self.split {
-            let others = if self.x == 16 || (verb.spreads() && !self.packed) { 96 } else { 72 };
-            return self.depth() * self.x / 2
-                + others
-                + if matches!(verb, Verb::Differentiate) { 40 } else { 0 };
+            return self.depth() * self.x / 2 + if matches!(verb, Verb::Differentiate) { 136 } else { 96 };
         }
         let cells = if self.tensor { 2 } else { self.rows } * self.depth();
         let prefetched = 2 * (self.vectors() - 1);

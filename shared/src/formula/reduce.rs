@@ -259,9 +259,12 @@ unsafe impl<T: Float> Formula for Bound<T> {
 }
 
 /// The terms of a 128-bit digest: each word, scrambled with its place.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Scramble;
+pub struct Scramble {
+    /// A kernel's argument must have a field.
+    _empty: [u8; 0],
+}
 
 // SAFETY: it reads `first` only at the element's own index.
 unsafe impl Formula for Scramble {

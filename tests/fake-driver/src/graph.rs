@@ -2,10 +2,10 @@
 //!
 //! | Call | Spoils |
 //! |---|---|
-//! | An allocation, a free, a wait, or a call on a pool or on cuFFT's planner | This thread's captures unless they are relaxed, and all global ones. None if the thread's mode is relaxed |
+//! | An allocation, a free, a wait, or a call on a pool | This thread's captures unless they are relaxed, and all global ones. None if the thread's mode is relaxed |
 //! | A wait for the context | Every capture in it |
 //! | A wait for a stream, or for an event from across its capture's bounds | That stream's |
-//! | Any work on the legacy stream, which includes making a cuFFT plan | Those of blocking streams |
+//! | Any work on the legacy stream | Those of blocking streams |
 
 use std::cell::Cell;
 use std::ffi::c_void;

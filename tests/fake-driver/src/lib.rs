@@ -1,4 +1,4 @@
-//! Stands in for `libcuda.so.1` and cuFFT in tests. `tools/emulate` runs a command against it.
+//! Stands in for `libcuda.so.1` in tests. `tools/emulate` runs a command against it.
 //!
 //! It is stricter than the real driver. A call in the wrong context, or on another context's memory,
 //! stream or module, fails and is logged. Queued work runs only once something waits for it, so a
@@ -23,7 +23,6 @@ macro_rules! driver_api {
 mod births;
 mod context;
 mod copy;
-mod cufft;
 mod device;
 mod event;
 mod graph;

@@ -74,7 +74,7 @@ fn small_problem() -> Problem<f32> {
     Problem::with_batch(Case::new(&[16, 15], scaled(5000, 60), Layout::Uniform), 1)
 }
 
-/// A problem whose plan needs cuFFT. Each length needs a plan of its own from it.
+/// A problem whose axis is too long for the pruned FFT.
 fn long_problem(modes: usize) -> Problem<f32> {
     Problem::with_batch(Case::new(&[modes], 100, Layout::Uniform), 1)
 }
@@ -177,15 +177,10 @@ fn what_needs_the_default_stream_is_refused_only_beside_a_blocking_capture() {
             assert_refused(on_grid(&default, &problem), "InvalidArgument", &words);
             assert_refused(default.zeros::<f32>(1), "InvalidArgument", &words);
             assert_refused(default.synchronize(), "InvalidArgument", &words);
-            assert_refused(on_grid(&gpu(), &long), "InvalidArgument", &["cuFFT", "blocking stream"]);
         });
-        let mut long_plan = None;
-        Graph::capture(non_blocking_stream(), GLOBAL, || {
-            problem.check_plan(&mut plan, TOLERANCE);
-            long_plan = Some(on_grid(&gpu(), &long).unwrap());
-        });
+        Graph::capture(non_blocking_stream(), GLOBAL, || _ = problem.check_plan(&mut plan, TOLERANCE));
         Graph::capture(blocking_stream(), GLOBAL, || {
-            _ = long.check_plan(long_plan.as_mut().unwrap(), TOLERANCE)
+            _ = long.check_plan(&mut on_grid(&gpu(), &long).unwrap(), TOLERANCE)
         });
     });
 }

@@ -118,17 +118,6 @@ fn a_driver_that_cannot_be_loaded_is_refused() {
 
 #[test]
 #[ignore = "needs the fake driver"]
-fn a_plan_that_needs_a_missing_cufft_is_refused() {
-    alone_with_each(&[[("RUSTNUFFT_CUFFT", "/missing/libcufft.so")]], || {
-        let words = ["cuFFT", "/missing/libcufft.so"];
-        assert_refused(Device::cufft_version(), "GpuUnavailable", &words);
-        let long_axis = Plan::<f32>::builder(&[1 << 20]).device(&gpu()).build(&[&[0.0f32; 5000]]);
-        assert_refused(long_axis, "GpuUnavailable", &words);
-    });
-}
-
-#[test]
-#[ignore = "needs the fake driver"]
 fn a_lost_context_is_reported_and_spares_the_other_gpu() {
     alone(|| {
         let (problem, device) = (problem(), gpu());

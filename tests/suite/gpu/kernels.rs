@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use rustnufft::{Complex64, PlanBuilder, PlanInfo};
+use rustnufft::{Complex64, NormalOperator, PlanBuilder, PlanInfo};
 
 use super::*;
 
@@ -15,10 +15,20 @@ in_both_precisions!(
     #[ignore = "needs a GPU"]
     every_option,
     #[ignore = "needs a GPU"]
-    points_past_the_cache_are_sorted_in_two_steps,
+    every_level_of_the_sort,
+    #[ignore = "needs a GPU"]
+    long_axes_are_split_into_factors,
+    #[ignore = "needs a GPU"]
+    every_large_radix,
+    #[ignore = "needs a GPU"]
+    rows_are_convolved_in_any_number_of_stages,
     #[ignore = "needs a GPU"]
     a_small_transform_each_way,
 );
+
+/// A larger batch is announced only to make a plan take the kernels of large problems.
+const MOST_VECTORS: usize = 16;
+const LARGE_BATCH: usize = 20_000;
 
 struct Setting<T> {
     builder: PlanBuilder<T>,
@@ -69,20 +79,22 @@ fn compare_gradients<T: Float>(case: &Case, builder: PlanBuilder<T>, tolerance: 
 }
 
 fn compare_with_the_cpu<T: Float>(case: &Case, builder: PlanBuilder<T>, tolerance: f64) {
+    // The same points serve the packed kernels.
+    compare_sides(case, builder, tolerance, &[[false; 2], REAL_VALUES]);
+}
+
+fn compare_sides<T: Float>(case: &Case, builder: PlanBuilder<T>, tolerance: f64, all_sides: &[Sides]) {
     let (mut plan, (mut cpu, cpu_tolerance)) = (case.plan(builder), reference(case, tolerance));
     let info = plan.info();
-    let [values, modes] =
-        [case.points(), case.modes()].map(|len| noise::<T>(info.vectors_in_flight * len, len as u64));
-    // The same points serve the packed kernels.
-    for sides in [[false; 2], REAL_VALUES] {
+    let vectors = if info.vectors_in_flight > MOST_VECTORS { 1 } else { info.vectors_in_flight };
+    let [values, modes] = [case.points(), case.modes()].map(|len| noise::<T>(vectors * len, len as u64));
+    for &sides in all_sides {
         for (kind, input, len) in
-            [(1, held(sides[0], &values), modes.len()), (2, modes.clone(), values.len())]
+            [(1, held(sides[0], &values), modes.len()), (2, held(sides[1], &modes), values.len())]
         {
             let found = transform_with(&mut plan, (kind, sides), &input, len);
-            let expected = held(
-                kind == 2 && sides[0],
-                &transform_with(&mut cpu, (kind, [false; 2]), &widen(&input), len),
-            );
+            let expected =
+                held(sides[2 - kind], &transform_with(&mut cpu, (kind, [false; 2]), &widen(&input), len));
             assert_close(
                 &found,
                 &expected,
@@ -150,15 +162,66 @@ fn heaps_are_summed_apart() {
     }
 }
 
-/// Denser points would be sorted in runs, each of which fits the cache.
-fn points_past_the_cache_are_sorted_in_two_steps<T: Float>() {
-    let points = scaled(8_000_000, 300_000);
-    let case = Case::new(&[2 * points], points, Layout::Uniform);
-    compare_with_the_cpu(
-        &case,
-        Plan::<T>::builder(&case.shape).device(&gpu()).tolerance(1e-2).max_batch(1),
-        1e-2,
-    );
+/// The bins decide the levels, and a clump crowds a bucket on each. A memory limit takes the stable sort.
+fn every_level_of_the_sort<T: Float>() {
+    let shapes: [&[usize]; 4] = [&[30, 32], &[40_000], &[20, 64, 60], scaled(&[40_000_000], &[200, 300])];
+    for (shape, layout) in
+        shapes.into_iter().flat_map(|shape| [(shape, Layout::Uniform), (shape, Layout::Clump)])
+    {
+        let case = Case::new(shape, scaled(3_000_000, 25_000), layout);
+        let builder = Plan::<T>::builder(shape).device(&gpu()).tolerance(1e-1).max_batch(1);
+        compare_sides(&case, builder.clone(), 1e-1, &[[false; 2]]);
+        if shape.len() == 2 {
+            compare_sides(&case, builder.memory_limit(1 << 30), 1e-1, &[[false; 2]]);
+        }
+    }
+}
+
+fn long_axes_are_split_into_factors<T: Float>() {
+    let shapes: [&[usize]; 6] =
+        [&[30_375], &[3700, 3], &[5, 20_000], &[3, 7300, 4], &[8000, 3, 4], &[15_000_000]];
+    for &shape in &shapes[..scaled(6, 2)] {
+        let builder =
+            Plan::<T>::builder(shape).device(&gpu()).tolerance(T::TIGHTEST).upsampling(2.0).max_batch(2);
+        assert!(builder.estimate(500).unwrap().method.contains("factored"), "{shape:?}");
+        compare_sides(
+            &Case::new(shape, 500, Layout::Uniform),
+            builder,
+            T::TIGHTEST,
+            &[[false; 2], REAL_VALUES, REAL_MODES],
+        );
+    }
+}
+
+/// Each radix comes first in one of these grids, and second in another.
+fn every_large_radix<T: Float>() {
+    let shapes: [&[usize]; 9] =
+        [&[144], &[179], &[240], &[300], &[375], &[480], &[512], &[216, 9], &[200, 160]];
+    for &shape in &shapes[..scaled(9, 8)] {
+        let builder = Plan::<T>::builder(shape).device(&gpu()).tolerance(T::TIGHTEST).upsampling(2.0);
+        compare_sides(
+            &Case::new(shape, 200, Layout::Uniform),
+            builder.max_batch(LARGE_BATCH),
+            T::TIGHTEST,
+            &[[false; 2]],
+        );
+    }
+}
+
+fn rows_are_convolved_in_any_number_of_stages<T: Float>() {
+    for (len, batch) in
+        [(8, 1), (50, 1), (160, 1), (128, LARGE_BATCH), (160, LARGE_BATCH), (300, LARGE_BATCH), (2500, 1)]
+    {
+        let case = Case::new(&[5, len], 100, Layout::Uniform);
+        let modes = noise::<T>(2 * case.modes(), 1);
+        let [found, expected] = [gpu(), Device::cpu()].map(|device| {
+            let builder = NormalOperator::builder(&case.builder::<T>(1e-5).device(&device).max_batch(batch));
+            let mut product = poison(modes.len());
+            case.with_points(|points| builder.build(points)).unwrap().apply(&modes, &mut product).unwrap();
+            product
+        });
+        assert_close(&found, &widen(&expected), 2e-5, &format!("{case}, batch {batch}"));
+    }
 }
 
 /// What `tools/plant-faults` runs. The precisions take different forms of the walk.

@@ -6,19 +6,15 @@ use super::*;
 
 const BATCH: usize = 3;
 
-/// A plan of each form, with its tolerance. A card before sm_80 has none, and gets its usual walks.
+/// Plans with a narrow kernel and a wide one, and their tolerances. A card before sm_80 gets its usual walks.
 fn plans(layout: Layout) -> impl Iterator<Item = (Case, Plan<f32>, f64)> {
-    let forms: [(&[usize], _, _, _); 3] = [
-        (&[8, 9, 10], 2.0, 1.2e-4, "split narrow"),
-        (&[10, 8, 11], 2.25, 1e-6, "split wide"),
-        (&[14, 15], 2.0, 1e-6, "split batches"),
-    ];
-    forms.into_iter().map(move |(shape, upsampling, tolerance, form)| {
+    let settings: [(&[usize], _, _); 2] = [(&[8, 9, 10], 2.0, 1.2e-4), (&[10, 8, 11], 2.25, 1e-6)];
+    settings.into_iter().map(move |(shape, upsampling, tolerance)| {
         let case = Case::new(shape, scaled(100_000, 6000), layout);
         let builder = Plan::builder(shape).device(&gpu()).upsampling(upsampling).tolerance(tolerance);
         let plan = case.plan(builder.max_batch(BATCH));
         assert!(
-            plan.info().method.contains(form) || gpu().description().contains("sm_75"),
+            plan.info().method.contains("split") || gpu().description().contains("sm_75"),
             "{}",
             plan.info()
         );

@@ -1,10 +1,10 @@
 //! What each form of spreading and interpolation costs.
 
-use rustnufft_shared::device::split::{FEWEST_PLANES, PASS};
+use rustnufft_shared::device::split::{FEWEST_PLANES, OCTETS, PASS};
 use rustnufft_shared::device::tile::{Form, Tile, Verb, has_walk};
 
 use super::card::Card;
-use super::product;
+use super::{product, tuning};
 use crate::backend::gpu::cuda::Properties;
 use crate::spec::{Request, Storage};
 
@@ -15,29 +15,43 @@ const SPLIT_ROUNDING: f64 = 1.4;
 /// sums of one sign by up to a third more.
 const SPLIT_ROUNDING_BEFORE_HOPPER: f64 = 1.9;
 
+/// Measured over counted time in 3D, for spreading and for interpolation. `benches/board/costs.py` fits them.
+fn walk_factors(form: Form, real_bytes: usize) -> [f64; 2] {
+    match (form, real_bytes) {
+        (Form::Narrow, 4) => [1.03, 0.96],
+        (Form::Narrow, _) => [1.14, 1.24],
+        (Form::Wide, _) => [1.07, 1.06],
+        (Form::TensorNarrow, _) => [0.97, 1.10],
+        (Form::TensorWide, _) => [0.98, 1.17],
+        (Form::Split, _) => [1.16, 1.33],
+        (Form::Batch, _) => [1.0; 2],
+    }
+}
+
+/// The same for the gather.
+const GATHER_FACTOR: f64 = 0.7;
+
 /// The kernels that spread and interpolate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Method {
     pub form: Form,
     /// Whether interpolation gives each point a thread, instead of walking the pencils.
     pub gather: bool,
-    /// In 1D and 2D, the form that spreads several vectors.
-    pub batch: Form,
 }
 
-/// The fastest method, and the mean of its cycles for spreading and for interpolating one vector.
-pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: usize) -> (Method, f64) {
+/// The fastest method, and its cycles for spreading and for interpolating one vector.
+pub fn best_method(gpu: &Properties, request: &Request, grid: &[usize], width: usize) -> (Method, [f64; 2]) {
     let load = Load::new(gpu, request, grid, width);
-    let batch = load.best_for_batches();
-    let mut best = (Method { form: Form::Narrow, gather: true, batch }, f64::INFINITY);
-    for form in Form::ALL.into_iter().filter(|&form| !matches!(form, Form::Batch | Form::SplitBatch)) {
+    let clearing = load.cells * load.cell_bytes() / load.card.memory_bytes;
+    let gather = if tuning::allows("gather") { load.gather() } else { f64::INFINITY };
+    let mut best = (Method { form: Form::Narrow, gather: true }, [f64::INFINITY; 2]);
+    for form in Form::ALL.into_iter().filter(|&form| form != Form::Batch) {
         let Some(spreading) = load.walk(form, Verb::Spread) else { continue };
-        let walk = load.walk(form, Verb::Interpolate).unwrap_or(f64::INFINITY);
-        let gather = load.gather();
-        let clearing = load.cells * load.cell_bytes() / load.card.memory_bytes;
-        let cycles = 0.5 * (clearing + spreading + walk.min(gather));
-        if cycles < best.1 {
-            best = (Method { form, gather: gather < walk, ..best.0 }, cycles);
+        let walk =
+            load.walk(form, Verb::Interpolate).filter(|_| tuning::allows("walk")).unwrap_or(f64::INFINITY);
+        let cycles = [clearing + spreading, walk.min(gather)];
+        if cycles[0] + cycles[1] < best.1[0] + best.1[1] {
+            best = (Method { form, gather: gather < walk }, cycles);
         }
     }
     best
@@ -63,13 +77,6 @@ impl<'a> Load<'a> {
         Self { gpu, card: Card::new(gpu), request, grid, width, storage, points, cells }
     }
 
-    fn best_for_batches(&self) -> Form {
-        match [Form::SplitBatch, Form::Batch].map(|form| self.walk(form, Verb::Spread)) {
-            [Some(split), Some(plain)] if split < plain => Form::SplitBatch,
-            _ => Form::Batch,
-        }
-    }
-
     /// The tile of this form, if the card has that walk and it suits the grid and the tolerance.
     fn tile(&self, form: Form, verb: Verb) -> Option<Tile> {
         let real_bytes = self.request.precision.bytes();
@@ -81,23 +88,22 @@ impl<'a> Load<'a> {
             [tile, tile.packed_if(true)].iter().all(|tile| tile.shared_bytes(verb) <= gpu.shared_bytes);
         let rounding = if gpu.architecture >= 90 { SPLIT_ROUNDING } else { SPLIT_ROUNDING_BEFORE_HOPPER };
         let can_split = || {
-            // A deterministic plan takes no split walk: with fixed-point sums they are no faster, and a batch would not
-            // add in the order that one vector does.
+            // A deterministic plan takes no split walk: with fixed-point sums it is no faster.
             self.card.half_product.is_some()
                 && !self.request.deterministic
                 && self.storage.sorted_shape(self.grid)[0] >= FEWEST_PLANES
                 && self.request.affords_rounding(self.grid, self.width, rounding)
         };
         let is_usable = if tile.tensor { gpu.hopper && gpu.fast_f64 } else { !tile.split || can_split() };
-        (fits && is_usable).then(|| tile.packed_if(self.storage == Storage::Packed))
+        (fits && is_usable && tuning::allows(form.name()))
+            .then(|| tile.packed_if(self.storage == Storage::Packed))
     }
 
-    /// The cycles of one walk, for as many vectors as share it.
+    /// The cycles of one vector's walk.
     fn walk(&self, form: Form, verb: Verb) -> Option<f64> {
         let tile = self.tile(form, verb)?;
         let bin = tile.bin();
         let depth = tile.depth() as f64;
-        let vectors = tile.vectors() as f64;
         let bins =
             self.cells / (bin[0] * bin[1]) as f64 * if tile.dim == 1 && tile.packed { 2.0 } else { 1.0 };
         // The expected number of runs of this many planes that have points, if the points are uniform.
@@ -126,22 +132,24 @@ impl<'a> Load<'a> {
             Verb::Spread => tile_cells.min(self.points * self.cells_under_point()) / self.card.atomic_bytes,
             _ => tile_cells / self.card.cache_bytes,
         };
-        Some(overlapped([
-            tile.slices as f64 * arithmetic,
-            vectors * cache * self.cell_bytes(),
-            self.memory(verb, vectors),
-        ]))
+        let factor = if tile.dim == 3 {
+            walk_factors(form, tile.real_bytes)[usize::from(!verb.spreads())]
+        } else {
+            1.0
+        };
+        Some(
+            factor
+                * overlapped([tile.slices as f64 * arithmetic, cache * self.cell_bytes(), self.memory(verb)]),
+        )
     }
 
     /// The cycles of one pass of a split walk: the products, and the instructions that prepare and sum them, which
     /// hardly overlap.
     fn split_pass(&self, tile: Tile, verb: Verb) -> f64 {
         let planes = tile.depth() as f64;
-        let octets = tile.x as f64 / 8.0;
+        let octets = OCTETS as f64;
         let (products, others) = match verb {
-            Verb::Spread if tile.dim == 3 && !tile.packed => {
-                (3.0 * planes * octets, planes * (9.0 + 4.0 * octets))
-            }
+            Verb::Spread if !tile.packed => (3.0 * planes * octets, planes * (9.0 + 4.0 * octets)),
             Verb::Spread => (3.0 * planes * octets, planes * (18.0 + 4.0 * octets)),
             _ => (2.0 * planes * (1.0 + octets), 11.0 * planes + 20.0),
         };
@@ -159,15 +167,15 @@ impl<'a> Load<'a> {
         let density = self.points / self.cells;
         let conflicts = (0.2 + 0.6 / (1.0 + 4.0 * density)) * if dim == 3 { 1.5 } else { 1.0 };
         let cycles_per_load = conflicts + if real_bytes == 8 && self.card.has_slow_f64 { 1.0 } else { 0.0 };
-        overlapped([self.points * (loads * cycles_per_load + 1.5), self.memory(Verb::Interpolate, 1.0), 0.0])
+        let factor = if dim == 3 { GATHER_FACTOR } else { 1.0 };
+        factor
+            * overlapped([self.points * (loads * cycles_per_load + 1.5), self.memory(Verb::Interpolate), 0.0])
     }
 
-    /// The cycles that moving the points and the values takes. The later vectors of a batch find the points, and most
-    /// of their values' sectors, in the cache.
-    fn memory(&self, verb: Verb, vectors: f64) -> f64 {
+    /// The cycles that moving the points, the values and the grid takes.
+    fn memory(&self, verb: Verb) -> f64 {
         let grid = self.cells.min(self.points * self.cells_under_point()) * self.cell_bytes();
-        (self.points * (56.0 + 16.0 * vectors) + vectors * grid * if verb.spreads() { 2.0 } else { 1.0 })
-            / self.card.memory_bytes
+        (self.points * 72.0 + grid * if verb.spreads() { 2.0 } else { 1.0 }) / self.card.memory_bytes
     }
 
     fn cells_under_point(&self) -> f64 {

@@ -2,8 +2,9 @@
 
 mod card;
 mod gridding;
+mod tuning;
 
-use rustnufft_shared::device::tile::{Form, WARP};
+use rustnufft_shared::device::tile::WARP;
 
 use self::card::Card;
 pub use self::gridding::{Method, best_method};
@@ -37,9 +38,11 @@ fn fourier_cycles(gpu: &Properties, request: &Request, grid: &[usize], storage: 
         for axis in (0..grid.len()).rev() {
             let len = if untangles { shape[axis] } else { grid[axis] };
             let kept = cells * request.modes[axis].min(len) as f64 / len as f64;
-            let arithmetic = 0.8
-                + 0.12 * fourier::radices(len).len() as f64
-                + if len.is_power_of_two() { 0.0 } else { 0.15 };
+            let stages = fourier::radices(len).len();
+            let arithmetic = match fourier::two_radices(len, real_bytes) {
+                Some(_) if stages > 2 => 1.1,
+                _ => 0.8 + 0.12 * stages as f64 + if len.is_power_of_two() { 0.0 } else { 0.15 },
+            };
             // The pass that meets a real side has all the modes, or whole lines of a slab.
             let lines = if len > shape[axis] { 1.5 } else { 1.0 };
             moved += (cells + kept) * arithmetic * lines;
@@ -54,28 +57,28 @@ fn fourier_cycles(gpu: &Properties, request: &Request, grid: &[usize], storage: 
             moved += 2.0 * (cells + request.sets as f64 * request.modes_per_set() as f64);
         }
     } else {
-        moved = cells * (if storage == Storage::Whole { 1.0 } else { 3.0 } + 2.0 * grid.len().max(2) as f64);
+        let axes = shape.iter().enumerate().map(|(axis, &len)| (len, axis + 1 == grid.len()));
+        let passes: usize =
+            axes.map(|axis| fourier::fewest_factors(gpu.shared_bytes, real_bytes, axis)).sum();
+        moved = cells * (if storage == Storage::Whole { 2.0 } else { 3.0 } + 2.5 * passes as f64);
     }
     // Three operations for each level of butterflies, which only slow `f64` cannot hide.
     let arithmetic = 3.0 * butterflies / WARP as f64 * card.multiply_add(real_bytes);
     (moved * 2.0 * real_bytes as f64 / card.memory_bytes).max(arithmetic)
 }
 
+/// The seconds of one vector's spreading, of its interpolation, and of either FFT.
+fn stage_seconds(gpu: &Properties, request: &Request, grid: &[usize], width: usize) -> [f64; 3] {
+    let [spreading, interpolation] = best_method(gpu, request, grid, width).1;
+    let fourier = fourier_cycles(gpu, request, grid, request.storage(grid, width));
+    let cycles_per_second = gpu.multiprocessors as f64 * Card::new(gpu).cycles_per_second;
+    [spreading, interpolation, fourier].map(|cycles| cycles / cycles_per_second)
+}
+
 impl CostModel for Stream {
     fn seconds(&self, request: &Request, grid: &[usize], width: usize) -> f64 {
-        let gpu = self.properties();
-        let cycles = best_method(gpu, request, grid, width).1
-            + fourier_cycles(gpu, request, grid, request.storage(grid, width));
-        cycles / gpu.multiprocessors as f64 / Card::new(gpu).cycles_per_second
-    }
-
-    /// On a grid of 28,800 cells in `f32`, cuFFT left twice the error that the model predicts without this.
-    fn fft_rounding(&self, request: &Request, grid: &[usize], width: usize) -> f64 {
-        if fourier::is_pruned(self.properties(), request, grid, request.storage(grid, width)) {
-            1.0
-        } else {
-            2.0
-        }
+        let [spreading, interpolation, fourier] = stage_seconds(self.properties(), request, grid, width);
+        0.5 * (spreading + interpolation) + fourier
     }
 
     fn footprint(&self, request: &Request, grid: &[usize], width: usize) -> Footprint {
@@ -90,33 +93,25 @@ impl CostModel for Stream {
         let grid_bytes = layout.cells_per_vector().saturating_mul(2 * real_bytes);
         let bytes = |vectors: usize| {
             let grids = grid_bytes.saturating_mul(vectors);
-            grids.saturating_add(layout.bytes(vectors)).saturating_add(fourier::bytes(
-                gpu,
-                request,
-                (grid, storage),
-                vectors,
-            ))
+            grids.saturating_add(layout.bytes(vectors)).saturating_add(fourier::bytes(gpu, request, grid))
         };
         let blocks_allow = i32::MAX as usize / (layout.max_jobs() * layout.tile.slices).max(1);
         let is_pruned = fourier::is_pruned(gpu, request, grid, storage);
-        let room = match request.max_batch {
-            Some(_) => USEFUL_GRID_BYTES,
-            None if is_pruned => SPARE_GRID_BYTES,
-            // cuFFT would need a second plan.
-            None => 0,
-        };
+        let room = if request.max_batch.is_some() { USEFUL_GRID_BYTES } else { SPARE_GRID_BYTES };
         let mut vectors = request.most_in_flight().min(room / grid_bytes).min(blocks_allow).max(1);
         while vectors > 1 && bytes(vectors) > request.memory_limit {
             vectors = vectors * 7 / 8;
         }
-        let method = format!(
-            "{} register window, {}, {}{}{}",
+        let mut method = format!(
+            "{} register window, {}, {}{}",
             layout.method.form.name().replace('_', " "),
             if layout.method.gather { "gathered interpolation" } else { "both ways" },
-            if layout.method.batch == Form::SplitBatch && vectors > 1 { "split batches, " } else { "" },
-            if is_pruned { "pruned FFT" } else { "cuFFT" },
+            if is_pruned { "pruned FFT" } else { "factored FFT" },
             storage.words(),
         );
+        if tuning::is_on() {
+            method += &format!("; predicted {:?}", stage_seconds(gpu, request, grid, width));
+        }
         // If neither fits, the refusal names the smaller.
         let gridded =
             Footprint { method, is_direct: false, vectors_in_flight: vectors, bytes: bytes(vectors) };

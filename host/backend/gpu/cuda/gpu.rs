@@ -6,12 +6,11 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::{env, fmt, ptr};
 
 use super::attributes::*;
 use super::driver::{self, Handle, output, status};
-use super::fft::Fft;
 use super::kernel::Slot;
 use super::mailbox::Mailbox;
 use super::memory::Block;
@@ -65,8 +64,6 @@ pub struct Gpu {
     /// Memory that has been dropped, but that a graph or a capture keeps from being freed.
     pub postponed: Mutex<Vec<Block>>,
     pub kernels: Mutex<BTreeMap<String, Slot>>,
-    /// The one that was asked for last comes last.
-    pub fft_plans: Mutex<Vec<Arc<Fft>>>,
     pub idle_mailboxes: Mutex<Vec<Mailbox>>,
     pub idle_pinned_buffers: Mutex<Vec<PinnedBuffer>>,
 }
@@ -131,8 +128,7 @@ impl Gpu {
         };
         // SAFETY: writes one handle.
         let context = output(|context| unsafe { driver::cuDevicePrimaryCtxRetain(context, device) })?;
-        let (pool, deputy, postponed, kernels, fft_plans, idle_mailboxes, idle_pinned_buffers) =
-            Default::default();
+        let (pool, deputy, postponed, kernels, idle_mailboxes, idle_pinned_buffers) = Default::default();
         Ok(Self {
             ordinal,
             context,
@@ -146,7 +142,6 @@ impl Gpu {
             deputy,
             postponed,
             kernels,
-            fft_plans,
             idle_mailboxes,
             idle_pinned_buffers,
         })
@@ -174,7 +169,6 @@ impl Gpu {
     /// Gives back the GPU's memory that nothing uses, once the work that is queued on it is done.
     pub fn release_idle(&self) -> Result<()> {
         self.enter(|| {
-            Fft::evict(self, 0);
             self.free_postponed();
             self.existing_pool().map_or(Ok(()), Pool::release_idle)
         })

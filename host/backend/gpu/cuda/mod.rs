@@ -1,4 +1,4 @@
-//! Contexts, streams, memory, kernels and cuFFT. Nothing here knows of NUFFTs.
+//! Contexts, streams, memory and kernels. Nothing here knows of NUFFTs.
 //!
 //! Every call into the driver runs with its GPU's primary context current, and leaves the thread's
 //! context and capture mode as they were. In a forked child, and after a reset of the GPU, every operation
@@ -11,7 +11,6 @@ mod attributes;
 mod capture;
 mod driver;
 mod event;
-mod fft;
 #[cfg(feature = "dlopen")]
 mod forward;
 mod gpu;
@@ -34,7 +33,6 @@ mod stream;
 pub use event::Event;
 #[cfg(feature = "cudarc")]
 pub use event::ForeignEvent;
-pub use fft::{CUFFT_FOLDERS, Fft, FftShape, cufft_version};
 pub use gpu::{Properties, release_memory};
 pub use kernel::{Kernel, KernelName, Launch};
 pub use memory::Memory;

@@ -2,27 +2,28 @@
 //!
 //! | Storage | Where every axis fits shared memory | Otherwise |
 //! |---|---|---|
-//! | Whole | The pruned FFT does it all | cuFFT, and a pass that pads or crops |
-//! | Packed | The pruned FFT does it all. With one axis, real modes or weights, it works in place, and a pass untangles the modes | The latter with cuFFT |
-//! | Slab | The pruned FFT does it all | cuFFT on packed modes, and a pass that untangles the slab |
+//! | Whole | The pruned FFT does it all | The factored FFT, and a pass that pads or crops |
+//! | Packed | The pruned FFT does it all. With one axis, real modes or weights, it works in place, and a pass untangles the modes | The latter with the factored FFT |
+//! | Slab | The pruned FFT does it all | The factored FFT on packed modes, and a pass that untangles the slab |
 
 mod axis;
-mod library;
+mod factored;
 mod padding;
 mod pruned;
 
 use num_complex::Complex;
 use rustnufft_shared::device::Global;
-use rustnufft_shared::device::fourier::{DeconvolveArgs, ModeArray};
-use rustnufft_shared::index::ModeAxis;
+use rustnufft_shared::device::fourier::{DeconvolveArgs, DigitReversal, ModeArray};
+use rustnufft_shared::index::{Divisor, ModeAxis};
 
 use self::axis::Stages;
-pub use self::axis::{CACHE_LINE, radices};
-use self::library::{Library, Workspace};
+pub use self::axis::{CACHE_LINE, radices, two_radices};
+use self::factored::Factored;
+pub use self::factored::fewest_factors;
 use self::padding::Padding;
-use self::pruned::Pruned;
+use self::pruned::{Pruned, takes_large_radices};
 use super::cuda::{Properties, Stream};
-use super::launch::{Real, multipliers, numbers};
+use super::launch::{Real, launch_each, multipliers, numbers};
 use super::{FixedSums, as_xyz, kernels, stream_of};
 use crate::backend::{Batch, Factors, Fourier, Numbers, NumbersMut, Queue, Sink, Source, Sums};
 use crate::error::{Error, Result};
@@ -37,15 +38,14 @@ pub struct PaddedFft<T> {
     factors: Factors,
     /// One for each storage that has been prepared, the spec's first. `None` if it needs too much memory.
     routes: Vec<(Storage, Option<Route<T>>)>,
-    workspace: Workspace<T>,
 }
 
 #[derive(Clone)]
 enum Route<T> {
-    Fused(Pruned<T>),
+    Fused(Pruned),
     /// With the fused FFT for the calls that allow it.
-    InPlace(Pruned<T>, Padding<T>, Option<Pruned<T>>),
-    Library(Library, Padding<T>),
+    InPlace(Pruned, Padding<T>, Option<Pruned>),
+    Factored(Factored, Padding<T>),
 }
 
 /// One transform of the grids in flight.
@@ -61,6 +61,25 @@ struct Call<'a, T> {
 }
 
 impl<T: Real> Call<'_, T> {
+    /// The arguments and the threads for each element of so many arrays of this shape. The last strip is whole.
+    fn over(&self, arrays: usize, shape: [u32; 3]) -> (DeconvolveArgs<T>, usize) {
+        let elements = arrays * shape.iter().map(|&len| len as usize).product::<usize>();
+        let args = DeconvolveArgs { shape: shape.map(Divisor::new), ..self.args };
+        (args, elements.next_multiple_of(args.strip.value as usize))
+    }
+
+    /// How many arrays of modes the grids add to.
+    fn output_arrays(&self) -> usize {
+        outputs(&self.args) / self.args.array.modes_per_set as usize
+    }
+
+    /// Copies the modes out of the grids, and adds up their maps in order.
+    fn crop(&self) -> Result<()> {
+        let (args, threads) = self.over(self.output_arrays(), self.args.axes.map(|axis| axis.modes));
+        // SAFETY: each thread has one of the call's modes, and any tables hold a correction for every frequency.
+        unsafe { launch_each(self.stream, self.stream.kernel(kernels::deconvolve_crop())?, threads, &args) }
+    }
+
     fn has_plain_modes(&self) -> bool {
         !self.args.array.modes.is_real() && self.args.array.weights.data.is_null()
     }
@@ -90,37 +109,40 @@ pub fn is_pruned(gpu: &Properties, request: &Request, grid: &[usize], storage: S
     pruned_stages(gpu, &lengths(grid, storage), request.precision.bytes()).is_some()
 }
 
-/// The tables, and what cuFFT needs.
-pub fn bytes(
-    gpu: &Properties,
-    request: &Request,
-    (grid, storage): (&[usize], Storage),
-    vectors: usize,
-) -> usize {
+/// An upper bound on the tables. No pass has longer lines than shared memory holds.
+pub fn bytes(gpu: &Properties, request: &Request, grid: &[usize]) -> usize {
     let real_bytes = request.precision.bytes();
     let corrections = request.modes.iter().map(|modes| modes * real_bytes + 16).sum::<usize>() + 32;
-    if is_pruned(gpu, request, grid, storage) {
-        return corrections + grid.iter().map(|len| 8 * len * (2 * real_bytes + 2)).sum::<usize>();
-    }
-    library::bytes(gpu, request, storage.cells(grid), vectors).saturating_add(corrections)
+    let lines = grid.iter().map(|&len| len.min(gpu.shared_bytes / (2 * real_bytes))).sum::<usize>();
+    corrections + 8 * lines * (2 * real_bytes + 2)
 }
 
-/// Those of the spec's own route. A spec with as many modes as cells is a gridder's alone.
+/// Those of the spec's own route, without weights. A spec with as many modes as cells is a gridder's alone.
 pub fn kernel_names<T: Real>(gpu: &Properties, spec: &Spec) -> Vec<String> {
-    let (storage, is_pruned) = (spec.storage(), is_pruned(gpu, &spec.request, &spec.grid, spec.storage()));
-    let (is_slab, is_packed) = (matches!(storage, Storage::Slab(_)), storage == Storage::Packed);
+    let storage = spec.storage();
+    let passes = pruned_stages(gpu, &lengths(&spec.grid, storage), size_of::<T>());
+    let (is_pruned, is_slab, is_packed) =
+        (passes.is_some(), matches!(storage, Storage::Slab(_)), storage == Storage::Packed);
     let (is_ordered, fuses) =
         (is_pruned && spec.request.deterministic, fuses_packing(gpu, &spec.request, &spec.grid));
-    let wanted: [(bool, [String; 2]); 7] = [
+    let has_plain_pass = |in_two: bool| {
+        let is_large = |stages: &Stages| {
+            takes_large_radices(gpu, spec) && stages.count() > 2 && stages.in_two().is_some()
+        };
+        passes.iter().flatten().any(|(axis, stages)| (!is_slab || *axis == 1) && is_large(stages) == in_two)
+    };
+    let wanted: [(bool, [String; 2]); 9] = [
+        (has_plain_pass(false), [kernels::fft_to_modes::<T>().into(), kernels::fft_to_grid::<T>().into()]),
         (
-            is_pruned && (!is_slab || spec.grid.len() == 3),
-            [kernels::fft_to_modes::<T>().into(), kernels::fft_to_grid::<T>().into()],
+            has_plain_pass(true),
+            [kernels::fft_to_modes_in_two::<T>().into(), kernels::fft_to_grid_in_two::<T>().into()],
         ),
         (
             is_pruned && is_slab,
             [kernels::fft_to_real_modes::<T>().into(), kernels::fft_from_real_modes::<T>().into()],
         ),
         (is_ordered, [kernels::fft_from_fixed::<T>().into(), kernels::deconvolve_crop::<T>().into()]),
+        (!is_pruned, [kernels::fft_factor_to_modes::<T>().into(), kernels::fft_factor_to_grid::<T>().into()]),
         (
             !is_pruned && !is_packed,
             [kernels::deconvolve_pad::<T>().into(), kernels::deconvolve_crop::<T>().into()],
@@ -136,13 +158,8 @@ pub fn kernel_names<T: Real>(gpu: &Properties, spec: &Spec) -> Vec<String> {
 impl<T: Real> PaddedFft<T> {
     pub fn new(stream: &Stream, spec: &Spec, factors: Factors) -> Result<Self> {
         stream.preload(kernel_names::<T>(stream.properties(), spec))?;
-        let (routes, workspace) = (Vec::new(), Workspace::default());
-        let mut fft = Self { stream: stream.clone(), spec: spec.clone(), factors, routes, workspace };
-        let route = fft.route(spec.storage())?;
-        if let Route::Library(library, _) = &route {
-            fft.workspace = library.workspace(stream)?;
-        }
-        fft.routes.push((spec.storage(), Some(route)));
+        let mut fft = Self { stream: stream.clone(), spec: spec.clone(), factors, routes: Vec::new() };
+        fft.routes.push((spec.storage(), Some(fft.route(spec.storage())?)));
         Ok(fft)
     }
 
@@ -151,16 +168,20 @@ impl<T: Real> PaddedFft<T> {
         let (Self { stream, spec, .. }, earlier) = (self, || self.routes.iter().flat_map(|(_, route)| route));
         let padding = || {
             let found = earlier().find_map(|route| match route {
-                Route::InPlace(_, padding, _) | Route::Library(_, padding) => Some(padding.clone()),
+                Route::InPlace(_, padding, _) | Route::Factored(_, padding) => Some(padding.clone()),
                 Route::Fused(_) => None,
             });
             found.map_or_else(|| Padding::new(stream, spec, self.factors), Ok)
         };
         let axes = (0..spec.grid.len()).map(|axis| spec.mode_axis(axis));
         match pruned_stages(stream.properties(), &lengths(&spec.grid, storage), size_of::<T>()) {
-            None => Ok(Route::Library(Library::new::<T>(stream, spec, storage)?, padding()?)),
+            None => {
+                let lengths =
+                    lengths(&spec.grid, if storage == Storage::Whole { storage } else { Storage::Packed });
+                Ok(Route::Factored(Factored::new::<T>(stream, &lengths)?, padding()?))
+            }
             Some(stages) if storage == Storage::Packed => {
-                let pruned = Pruned::new(
+                let pruned = Pruned::new::<T>(
                     stream,
                     spec,
                     &symmetric_bands(spec, &storage.shape(&spec.grid)),
@@ -169,15 +190,20 @@ impl<T: Real> PaddedFft<T> {
                 )?;
                 let fused =
                     fused_packed_stages(stream.properties(), &spec.grid, size_of::<T>()).map(|stages| {
-                        Pruned::new(stream, spec, &symmetric_bands(spec, &spec.grid), self.factors, stages)
+                        Pruned::new::<T>(
+                            stream,
+                            spec,
+                            &symmetric_bands(spec, &spec.grid),
+                            self.factors,
+                            stages,
+                        )
                     });
                 Ok(Route::InPlace(pruned, padding()?, fused.transpose()?))
             }
             Some(stages) => match earlier().find(|route| matches!(route, Route::Fused(_))) {
                 Some(route) => Ok(route.clone()),
-                None => {
-                    Pruned::new(stream, spec, &Vec::from_iter(axes), self.factors, stages).map(Route::Fused)
-                }
+                None => Pruned::new::<T>(stream, spec, &Vec::from_iter(axes), self.factors, stages)
+                    .map(Route::Fused),
             },
         }
     }
@@ -202,8 +228,8 @@ impl<T: Real> PaddedFft<T> {
                 modes: numbers(modes)?.at(batch.first / maps * vector_of_modes),
                 weights: multipliers(batch.weights)?,
                 modes_per_set: modes_per_set as u64,
-                sets: sets as u32,
-                maps: maps as u32,
+                sets: Divisor::new(sets as u32),
+                maps: Divisor::new(maps as u32),
                 first_map: (batch.first % maps) as u32,
             },
             axes: slowest_last(
@@ -212,7 +238,23 @@ impl<T: Real> PaddedFft<T> {
             ),
             corrections: [Global::NULL; 3],
             packed: 0,
+            orders: [DigitReversal::NONE; 3],
+            strip: Divisor::ONE,
+            shape: [Divisor::ONE; 3],
         })
+    }
+
+    /// The FFT to the modes has the sign of type 1, and the FFT to the grids the other one.
+    fn call(
+        &self,
+        modes: Numbers<T>,
+        batch: Batch<T>,
+        grids: Source<Complex<T>>,
+        to_modes: bool,
+    ) -> Result<Call<'_, T>> {
+        let positive_exponent = (self.spec.request.sign == Sign::Positive) == to_modes;
+        let args = self.arguments(modes, batch, grids)?;
+        Ok(Call { stream: &self.stream, args, storage: batch.storage, positive_exponent })
     }
 }
 
@@ -233,8 +275,8 @@ fn slowest_last<A: Copy>(axes: &[A], absent: A) -> [A; 3] {
 /// The number of modes that the grids add to.
 fn outputs<T>(args: &DeconvolveArgs<T>) -> usize {
     let ModeArray { sets, maps, first_map, modes_per_set, .. } = args.array;
-    let sums = (u64::from(first_map) + args.grid_count / u64::from(sets)).div_ceil(maps.into());
-    (sums * u64::from(sets) * modes_per_set) as usize
+    let sums = (u64::from(first_map) + args.grid_count / u64::from(sets.value)).div_ceil(maps.value.into());
+    (sums * u64::from(sets.value) * modes_per_set) as usize
 }
 
 fn prepared<T>(routes: &[(Storage, Option<Route<T>>)], storage: Storage) -> &Route<T> {
@@ -245,13 +287,7 @@ fn prepared<T>(routes: &[(Storage, Option<Route<T>>)], storage: Storage) -> &Rou
 impl<T: Real> Fourier<T> for PaddedFft<T> {
     fn share(&self, queue: &Queue) -> Result<Box<dyn Fourier<T>>> {
         let (stream, spec, routes) = (stream_of(queue), self.spec.clone(), self.routes.clone());
-        Ok(Box::new(Self {
-            workspace: self.workspace.another(&stream)?,
-            stream,
-            spec,
-            routes,
-            factors: self.factors,
-        }))
+        Ok(Box::new(Self { stream, spec, routes, factors: self.factors }))
     }
 
     fn prepare(&mut self, storage: Storage) -> Result<bool> {
@@ -263,10 +299,7 @@ impl<T: Real> Fourier<T> for PaddedFft<T> {
             return Ok(false);
         }
         let route = match self.route(storage) {
-            Ok(Route::Library(library, _)) if !library.fits(&self.workspace) => None,
             Err(Error::OutOfMemory { .. }) => None,
-            // Another stream's capture keeps cuFFT from planning, for now.
-            Err(Error::InvalidArgument { .. }) => return Ok(false),
             outcome => Some(outcome?),
         };
         self.routes.push((storage, route));
@@ -274,11 +307,8 @@ impl<T: Real> Fourier<T> for PaddedFft<T> {
     }
 
     fn write_modes(&mut self, sums: Sums<T>, batch: Batch<T>, modes: NumbersMut<T>) -> Result<()> {
-        let args = self.arguments(modes.as_numbers(), batch, sums.grids.as_source())?;
-        let (stream, storage) = (&self.stream, batch.storage);
-        let call =
-            Call { stream, args, storage, positive_exponent: self.spec.request.sign == Sign::Positive };
-        match prepared(&self.routes, storage) {
+        let call = self.call(modes.as_numbers(), batch, sums.grids.as_source(), true)?;
+        match prepared(&self.routes, batch.storage) {
             Route::Fused(pruned) => pruned.write_modes(&call, sums.pending),
             Route::InPlace(.., Some(fused)) if call.has_plain_modes() => {
                 fused.write_modes(&call, sums.pending)
@@ -287,28 +317,42 @@ impl<T: Real> Fourier<T> for PaddedFft<T> {
                 pruned.transform_in_place(&call, sums.pending)?;
                 padding.untangle_modes(&call, pruned.bands())
             }
-            Route::Library(library, padding) => {
+            Route::Factored(fft, padding) => {
                 sums.pending.map_or(Ok(()), FixedSums::convert)?;
-                padding.write_modes(&call, || library.transform(&call, &mut self.workspace))
+                padding.write_modes(&call, fft)
             }
         }
     }
 
     fn write_grids(&mut self, modes: Numbers<T>, batch: Batch<T>, grids: Sink<Complex<T>>) -> Result<()> {
-        let (stream, storage, args) =
-            (&self.stream, batch.storage, self.arguments(modes, batch, grids.as_source())?);
-        let call =
-            Call { stream, args, storage, positive_exponent: self.spec.request.sign == Sign::Negative };
-        match prepared(&self.routes, storage) {
+        let call = self.call(modes, batch, grids.as_source(), false)?;
+        match prepared(&self.routes, batch.storage) {
             Route::Fused(pruned) => pruned.write_grids(&call, true),
             Route::InPlace(.., Some(fused)) if call.has_plain_modes() => fused.write_grids(&call, true),
             Route::InPlace(pruned, padding, _) => {
                 padding.tangle_modes(&call, pruned.bands())?;
                 pruned.write_grids(&call, false)
             }
-            Route::Library(library, padding) => {
-                padding.write_grids(&call, || library.transform(&call, &mut self.workspace))
+            Route::Factored(fft, padding) => padding.write_grids(&call, fft),
+        }
+    }
+
+    fn convolve(
+        &mut self,
+        (input, output): (Numbers<T>, NumbersMut<T>),
+        spectrum: Source<T>,
+        batch: Batch<T>,
+        grids: Sink<Complex<T>>,
+    ) -> Result<bool> {
+        assert!(self.factors == Factors::Ones && spectrum.len() == self.spec.cells_in(batch.storage));
+        let along_x = self.spec.mode_axis(self.spec.grid.len() - 1);
+        match prepared(&self.routes, batch.storage) {
+            Route::Fused(pruned) if self.spec.grid.len() > 1 && 2 * along_x.modes <= along_x.grid => {
+                let input = self.call(input, batch, grids.as_source(), false)?;
+                let output = self.call(output.as_numbers(), batch, grids.as_source(), true)?;
+                pruned.convolve(&input, spectrum.global()?, &output).map(|()| true)
             }
+            _ => Ok(false),
         }
     }
 }

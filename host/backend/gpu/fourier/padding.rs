@@ -9,7 +9,8 @@ use rustnufft_shared::formula::correction::{Correct, Spectrum};
 use rustnufft_shared::index::ModeAxis;
 use rustnufft_shared::symmetry::Slab;
 
-use super::{Call, NO_AXIS, outputs, slowest_last};
+use super::factored::Factored;
+use super::{Call, NO_AXIS, slowest_last};
 use crate::backend::gpu::cuda::{KernelName, Memory, Stream};
 use crate::backend::gpu::kernels;
 use crate::backend::gpu::launch::{Real, launch_each};
@@ -51,37 +52,32 @@ impl<T: Real> Padding<T> {
         Ok(Self { corrections: starts.map(|start| tables.global().at(start)), _tables: Arc::new(tables) })
     }
 
-    /// Round an FFT of every bin.
-    pub fn write_modes(&self, call: &Call<T>, fft: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Round an FFT of every bin. A slab is tangled on the cells' side of it, where they are in their own order.
+    pub fn write_modes(&self, call: &Call<T>, fft: &Factored) -> Result<()> {
         if let Storage::Slab(_) = call.storage {
-            self.pairs(
-                call,
-                (kernels::tangle_slab(), Step::Tangle),
-                every_bin(call),
-                call.args.grid_count as usize,
-            )?;
+            let grids = call.args.grid_count as usize;
+            self.pairs(call, (kernels::tangle_slab(), Step::Tangle), every_bin(call), grids)?;
         }
-        fft()?;
-        if call.storage == Storage::Packed {
-            return self.untangle_modes(call, every_bin(call));
+        fft.analyse(call)?;
+        match call.storage {
+            Storage::Packed => self.untangle_modes(&fft.reorder(call), every_bin(call)),
+            _ => self.correct(&fft.reorder(call)).crop(),
         }
-        let crop = call.stream.kernel(kernels::deconvolve_crop())?;
-        // SAFETY: each thread has one of the call's modes, and the tables hold a correction for every frequency.
-        unsafe { launch_each(call.stream, crop, outputs(&call.args), &self.arguments(call)) }
     }
 
-    pub fn write_grids(&self, call: &Call<T>, fft: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (args, grids) = (self.arguments(call), call.args.grid_count as usize);
+    pub fn write_grids(&self, call: &Call<T>, fft: &Factored) -> Result<()> {
+        let (reordered, grids) = (self.correct(&fft.reorder(call)), call.args.grid_count as usize);
         if call.storage == Storage::Packed {
-            self.tangle_modes(call, every_bin(call))?;
+            self.tangle_modes(&reordered, every_bin(call))?;
         } else {
-            let cells = args.axes.iter().map(|axis| axis.grid as usize).product::<usize>() >> args.packed;
+            let [x, y, z] = call.args.axes.map(|axis| axis.grid);
+            let (args, threads) = reordered.over(grids, [x, y, z >> reordered.args.packed]);
             // SAFETY: each thread has one cell of the call's grids, and the tables cover every frequency.
             unsafe {
-                launch_each(call.stream, call.stream.kernel(kernels::deconvolve_pad())?, grids * cells, &args)
+                launch_each(call.stream, call.stream.kernel(kernels::deconvolve_pad())?, threads, &args)
             }?;
         }
-        fft()?;
+        fft.synthesise(call)?;
         match call.storage {
             Storage::Slab(_) => {
                 self.pairs(call, (kernels::untangle_slab(), Step::Untangle), every_bin(call), grids)
@@ -92,17 +88,17 @@ impl<T: Real> Padding<T> {
 
     /// After the FFT of a packed grid, which has left the `stored` bins at the start of each axis.
     pub fn untangle_modes(&self, call: &Call<T>, stored: [ModeAxis; 3]) -> Result<()> {
-        let arrays = outputs(&call.args) / call.args.array.modes_per_set as usize;
-        self.pairs(call, (kernels::untangle_modes(), Step::Untangle), stored, arrays)
+        self.pairs(call, (kernels::untangle_modes(), Step::Untangle), stored, call.output_arrays())
     }
 
     pub fn tangle_modes(&self, call: &Call<T>, stored: [ModeAxis; 3]) -> Result<()> {
         self.pairs(call, (kernels::tangle_modes(), Step::Tangle), stored, call.args.grid_count as usize)
     }
 
-    fn arguments(&self, call: &Call<T>) -> DeconvolveArgs<T> {
+    /// The same call, for kernels that deconvolve.
+    fn correct<'a>(&self, call: &Call<'a, T>) -> Call<'a, T> {
         let packed = matches!(call.storage, Storage::Slab(_)).into();
-        DeconvolveArgs { corrections: self.corrections, packed, ..call.args }
+        Call { args: DeconvolveArgs { corrections: self.corrections, packed, ..call.args }, ..*call }
     }
 
     fn pairs(
@@ -113,19 +109,20 @@ impl<T: Real> Padding<T> {
         arrays: usize,
     ) -> Result<()> {
         let sign = if call.positive_exponent == (step == Step::Untangle) { 1.0 } else { -1.0 };
+        let [x, y, z] = stored.map(|axis| axis.modes);
+        let (arrays, threads) = self.correct(call).over(arrays, [x, y, z / 2 + 1]);
         let args = PairArgs {
-            arrays: self.arguments(call),
+            arrays,
             stored,
             slab: if let Storage::Slab(slab) = call.storage { slab } else { Slab::NONE },
             turns: sign / f64::from(call.args.axes[2].grid),
         };
-        let [x, y, z] = stored.map(|axis| axis.modes as usize);
         // SAFETY: each thread has a pair of the `stored` bins of one of the call's arrays, which its grids hold.
-        unsafe { launch_each(call.stream, call.stream.kernel(kernel)?, arrays * x * y * (z / 2 + 1), &args) }
+        unsafe { launch_each(call.stream, call.stream.kernel(kernel)?, threads, &args) }
     }
 }
 
-/// Of a packed array.
+/// The bins of a packed array's FFT.
 fn every_bin<T>(call: &Call<T>) -> [ModeAxis; 3] {
     let [x, y, z] = call.args.axes.map(|axis| axis.grid);
     [x, y, z / 2].map(ModeAxis::whole)

@@ -2,40 +2,43 @@
 
 use std::sync::Arc;
 
-use rustnufft_shared::device::fourier::{DeconvolveArgs, FftArgs, LineStrides, ModeArray};
+use rustnufft_shared::device::Global;
+use rustnufft_shared::device::fourier::{ConvolveArgs, DeconvolveArgs, FftArgs, LineStrides, ModeArray};
 use rustnufft_shared::device::gridding::FixedPoint;
-use rustnufft_shared::device::{self, Global};
 use rustnufft_shared::index::ModeAxis;
 use rustnufft_shared::symmetry::Slab;
 
-use super::axis::Stages;
+use super::axis::{Stages, Tables};
 use super::{Call, NO_AXIS, outputs, slowest_last};
 use crate::backend::Factors;
-use crate::backend::gpu::cuda::{KernelName, Memory, Stream};
-use crate::backend::gpu::launch::{Real, clear, launch, launch_each, upload};
+use crate::backend::gpu::cuda::{Launch, Memory, Properties, Stream};
+use crate::backend::gpu::launch::{Real, clear, upload};
 use crate::backend::gpu::{FixedSums, as_xyz, kernels};
 use crate::error::Result;
-use crate::limits;
 use crate::spec::{Spec, Storage};
 
+/// With fewer cells than this for each multiprocessor, large radices gain nothing, and take longer to compile.
+const CELLS_FOR_LARGE_RADICES: usize = 32_768;
+
 #[derive(Clone)]
-pub struct Pruned<T> {
+pub struct Pruned {
     /// Slowest first.
     axes: Vec<ModeAxis>,
     /// From x on.
-    passes: Vec<Pass<T>>,
+    passes: Vec<Pass>,
     /// The last pass adds up maps in no fixed order, which a deterministic plan must avoid.
     is_ordered: bool,
-    _tables: Arc<Memory<u8>>,
+    tables: Arc<Memory<u8>>,
 }
 
 #[derive(Clone)]
-struct Pass<T> {
+struct Pass {
     axis: usize,
     stages: Stages,
-    corrections: Global<T>,
-    twiddles: Global<[T; 2]>,
-    positions: Global<u32>,
+    /// For the calls whose lines are complex and have no weights, if it saves a stage, and for a convolution.
+    in_two: Option<Stages>,
+    /// Their offset in the tables.
+    corrections: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,51 +50,43 @@ enum Way {
 /// What all the passes of one transform share.
 struct Run<'a, T> {
     call: &'a Call<'a, T>,
+    tables: Global<u8>,
     /// Along x, y and z.
     axes: [ModeAxis; 3],
     /// If not, the slowest axis has its modes in the grids as the others do.
     reaches_modes: bool,
 }
 
-impl<T: Real> Pruned<T> {
-    pub fn new(
+/// Whether the spec's passes take two large radices where they can. A deterministic plan's bits must not depend on its batch.
+pub fn takes_large_radices(gpu: &Properties, spec: &Spec) -> bool {
+    let vectors = if spec.request.deterministic { 1 } else { spec.request.batch() };
+    spec.cells().saturating_mul(vectors) >= CELLS_FOR_LARGE_RADICES * gpu.multiprocessors
+}
+
+impl Pruned {
+    pub fn new<T: Real>(
         stream: &Stream,
         spec: &Spec,
         axes: &[ModeAxis],
         factors: Factors,
         stages: Vec<(usize, Stages)>,
     ) -> Result<Self> {
-        let (user_axes, mut tables) = (as_xyz(&Vec::from_iter(0..axes.len()), 0), Vec::new());
-        let mut append = |bytes: &[u8]| {
-            let offset = tables.len().next_multiple_of(16);
-            tables.resize(offset, 0);
-            tables.extend_from_slice(bytes);
-            offset
+        let (user_axes, mut tables) = (as_xyz(&Vec::from_iter(0..axes.len()), 0), Tables::default());
+        let is_large = takes_large_radices(stream.properties(), spec);
+        let pass = |(axis, stages): (usize, Stages)| Pass {
+            axis,
+            corrections: tables.append(&factors_by_bin::<T>(
+                spec,
+                user_axes[axis],
+                axes[user_axes[axis]],
+                factors,
+            )),
+            in_two: stages.in_two().filter(|_| is_large).map(|stages| stages.tabulate::<T>(&mut tables)),
+            stages: stages.tabulate::<T>(&mut tables),
         };
-        let tabulate = |(axis, stages): &(usize, Stages)| {
-            let twiddles: Vec<T> = stages.twiddles().into_iter().flatten().map(T::narrow).collect();
-            let factors = factors_by_bin::<T>(spec, user_axes[*axis], axes[user_axes[*axis]], factors);
-            [
-                bytemuck::cast_slice(&factors),
-                bytemuck::cast_slice(&twiddles),
-                bytemuck::cast_slice(&stages.positions()),
-            ]
-            .map(&mut append)
-        };
-        let offsets: Vec<_> = stages.iter().map(tabulate).collect();
-        let tables = Arc::new(upload(stream, &tables)?);
-        let pass = |((axis, stages), offsets): (_, [usize; 3])| {
-            let [corrections, twiddles, positions] = offsets.map(|offset| tables.global().at(offset));
-            Pass {
-                axis,
-                stages,
-                corrections: corrections.cast(),
-                twiddles: twiddles.cast(),
-                positions: positions.cast(),
-            }
-        };
-        let passes = stages.into_iter().zip(offsets).map(pass).collect();
-        Ok(Self { axes: axes.to_vec(), passes, is_ordered: spec.request.deterministic, _tables: tables })
+        let passes = stages.into_iter().map(pass).collect();
+        let tables = Arc::new(upload(stream, &tables.0)?);
+        Ok(Self { axes: axes.to_vec(), passes, is_ordered: spec.request.deterministic, tables })
     }
 
     /// The bins that it keeps, with the slowest axis last.
@@ -99,22 +94,46 @@ impl<T: Real> Pruned<T> {
         slowest_last(&self.axes, NO_AXIS)
     }
 
-    fn run<'a>(&self, call: &'a Call<T>, reaches_modes: bool) -> Run<'a, T> {
-        Run { call, axes: as_xyz(&self.axes, NO_AXIS), reaches_modes }
+    fn run<'a, T>(&self, call: &'a Call<T>, reaches_modes: bool) -> Run<'a, T> {
+        Run { call, tables: self.tables.global(), axes: as_xyz(&self.axes, NO_AXIS), reaches_modes }
     }
 
-    pub fn write_modes(&self, call: &Call<T>, pending: Option<FixedSums<T>>) -> Result<()> {
+    pub fn write_modes<T: Real>(&self, call: &Call<T>, pending: Option<FixedSums<T>>) -> Result<()> {
+        self.finish_modes(call, &self.passes, pending)
+    }
+
+    /// Convolves the modes of `input` with the transform of `spectrum`, for two or three axes, factors of one and rows of
+    /// at least twice the modes.
+    pub fn convolve<T: Real>(&self, input: &Call<T>, spectrum: Global<T>, output: &Call<T>) -> Result<()> {
+        let (run, along_x, slower) = (self.run(input, true), &self.passes[0], &self.passes[1..]);
+        run.passes_to_grids(slower)?;
+        let (kernel, stages) = match &along_x.in_two {
+            Some(stages) => (kernels::fft_convolve_in_two(), stages),
+            None => (kernels::fft_convolve(), &along_x.stages),
+        };
+        let (launch, pass) = run.arguments((along_x, stages), Way::ToGrids)?;
+        let args = ConvolveArgs { pass, spectrum, grid_count: input.args.grid_count as u32 };
+        // SAFETY: the rows lie within the call's grids, the spectrum has a factor for each cell of each set, and the
+        // tables and the blocks' shared memory were sized for this axis.
+        unsafe { input.stream.launch(input.stream.kernel(kernel)?, launch, &args) }?;
+        self.finish_modes(output, slower, None)
+    }
+
+    /// Runs the last of the passes, and adds up the maps.
+    fn finish_modes<T: Real>(
+        &self,
+        call: &Call<T>,
+        passes: &[Pass],
+        pending: Option<FixedSums<T>>,
+    ) -> Result<()> {
         let (Call { stream, args, .. }, array) = (call, &call.args.array);
-        let needs_order = self.is_ordered && array.maps > 1;
+        let needs_order = self.is_ordered && array.maps.value > 1;
         if needs_order && call.storage.reflecting().is_none() {
-            self.transform_in_place(call, pending)?;
-            // SAFETY: each thread has one of the call's modes, which the passes have left in its grids.
-            return unsafe {
-                launch_each(stream, stream.kernel(kernels::deconvolve_crop())?, outputs(args), args)
-            };
+            self.run(call, false).passes_to_modes(passes, pending)?;
+            return call.crop();
         }
-        let vector_of_modes = array.sets as usize * array.modes_per_set as usize;
-        if array.maps > 1 {
+        let vector_of_modes = array.sets.value as usize * array.modes_per_set as usize;
+        if array.maps.value > 1 {
             // An earlier chunk may have begun the first sum.
             let begun = if array.first_map > 0 { vector_of_modes } else { 0 };
             // SAFETY: the range ends with the last of the modes that the call's grids add to.
@@ -127,17 +146,19 @@ impl<T: Real> Pruned<T> {
             }?;
         }
         if !needs_order {
-            return self.run(call, true).passes_to_modes(&self.passes, pending);
+            return self.run(call, true).passes_to_modes(passes, pending);
         }
         // A slab has no room for the modes, so its maps take turns.
-        let (earlier, last) = self.passes.split_at(self.passes.len() - 1);
+        let (earlier, last) = passes.split_at(passes.len() - 1);
         self.run(call, true).passes_to_modes(earlier, pending)?;
-        (0..args.grid_count as u32 / array.sets).try_for_each(|vector| {
-            let (sum, first_map) =
-                ((array.first_map + vector) / array.maps, (array.first_map + vector) % array.maps);
+        (0..args.grid_count as u32 / array.sets.value).try_for_each(|vector| {
+            let (sum, first_map) = (
+                (array.first_map + vector) / array.maps.value,
+                (array.first_map + vector) % array.maps.value,
+            );
             let args = DeconvolveArgs {
-                grids: args.grids.at((vector * array.sets) as usize * args.cells_per_grid as usize),
-                grid_count: array.sets.into(),
+                grids: args.grids.at((vector * array.sets.value) as usize * args.cells_per_grid as usize),
+                grid_count: array.sets.value.into(),
                 array: ModeArray {
                     modes: array.modes.at(sum as usize * vector_of_modes),
                     first_map,
@@ -150,21 +171,13 @@ impl<T: Real> Pruned<T> {
     }
 
     /// Leaves the modes at the start of each axis of the grids.
-    pub fn transform_in_place(&self, call: &Call<T>, pending: Option<FixedSums<T>>) -> Result<()> {
+    pub fn transform_in_place<T: Real>(&self, call: &Call<T>, pending: Option<FixedSums<T>>) -> Result<()> {
         self.run(call, false).passes_to_modes(&self.passes, pending)
     }
 
     /// Unless it `reaches_modes`, they are at the start of each axis of the grids.
-    pub fn write_grids(&self, call: &Call<T>, reaches_modes: bool) -> Result<()> {
-        let run = self.run(call, reaches_modes);
-        self.passes.iter().rev().try_for_each(|pass| {
-            let kernel = match (run.is_real(pass), run.packs() && pass.axis != 1) {
-                (true, _) => kernels::fft_from_real_modes(),
-                (_, true) => kernels::fft_to_packed(),
-                _ => kernels::fft_to_grid(),
-            };
-            run.launch((kernel, Way::ToGrids), pass, FixedPoint::UNUSED)
-        })
+    pub fn write_grids<T: Real>(&self, call: &Call<T>, reaches_modes: bool) -> Result<()> {
+        self.run(call, reaches_modes).passes_to_grids(&self.passes)
     }
 }
 
@@ -179,7 +192,7 @@ fn factors_by_bin<T: Real>(spec: &Spec, user_axis: usize, axis: ModeAxis, factor
 }
 
 impl<T: Real> Run<'_, T> {
-    fn is_slowest(&self, pass: &Pass<T>) -> bool {
+    fn is_slowest(&self, pass: &Pass) -> bool {
         self.axes[pass.axis + 1..].iter().all(|axis| axis.grid == 1)
     }
 
@@ -189,7 +202,7 @@ impl<T: Real> Run<'_, T> {
     }
 
     /// Whether the pass needs the kernels of real modes.
-    fn is_real(&self, pass: &Pass<T>) -> bool {
+    fn is_real(&self, pass: &Pass) -> bool {
         match self.call.storage {
             Storage::Slab(_) => pass.axis != 1,
             _ => self.reaches_modes && self.is_slowest(pass) && self.call.args.array.modes.is_real(),
@@ -197,29 +210,49 @@ impl<T: Real> Run<'_, T> {
     }
 
     /// The first pass converts a deterministic spreading's sums as it reads them, if it can.
-    fn passes_to_modes(&self, passes: &[Pass<T>], mut pending: Option<FixedSums<T>>) -> Result<()> {
+    fn passes_to_modes(&self, passes: &[Pass], mut pending: Option<FixedSums<T>>) -> Result<()> {
         if passes.first().is_none_or(|pass| self.is_real(pass)) {
             pending.take().map_or(Ok(()), FixedSums::convert)?;
         }
-        passes.iter().try_for_each(|pass| {
-            let (kernel, fixed) = match pending.take() {
-                Some(sums) => (kernels::fft_from_fixed(), sums.fixed()),
-                None if self.is_real(pass) => (kernels::fft_to_real_modes(), FixedPoint::UNUSED),
-                None if self.packs() && pass.axis == 2 => (kernels::fft_from_packed(), FixedPoint::UNUSED),
-                None => (kernels::fft_to_modes(), FixedPoint::UNUSED),
-            };
-            self.launch((kernel, Way::ToModes), pass, fixed)
-        })
+        passes
+            .iter()
+            .try_for_each(|pass| self.launch(pass, Way::ToModes, pending.take().map(FixedSums::fixed)))
+    }
+
+    fn passes_to_grids(&self, passes: &[Pass]) -> Result<()> {
+        passes.iter().rev().try_for_each(|pass| self.launch(pass, Way::ToGrids, None))
+    }
+
+    fn launch(&self, pass: &Pass, way: Way, fixed: Option<FixedPoint<T>>) -> Result<()> {
+        let Call { stream, args, .. } = self.call;
+        let is_weighted = self.reaches_modes && self.is_slowest(pass) && !args.array.weights.data.is_null();
+        let (kernel, stages) = match (way, &pass.in_two) {
+            _ if fixed.is_some() => (kernels::fft_from_fixed(), &pass.stages),
+            (Way::ToModes, _) if self.is_real(pass) => (kernels::fft_to_real_modes(), &pass.stages),
+            (Way::ToGrids, _) if self.is_real(pass) => (kernels::fft_from_real_modes(), &pass.stages),
+            (Way::ToModes, _) if self.packs() && pass.axis == 2 => (kernels::fft_from_packed(), &pass.stages),
+            (Way::ToGrids, _) if self.packs() && pass.axis != 1 => (kernels::fft_to_packed(), &pass.stages),
+            (Way::ToModes, _) if is_weighted => (kernels::fft_to_weighted_modes(), &pass.stages),
+            (Way::ToGrids, _) if is_weighted => (kernels::fft_from_weighted_modes(), &pass.stages),
+            (Way::ToModes, Some(stages)) if pass.stages.count() > 2 => {
+                (kernels::fft_to_modes_in_two(), stages)
+            }
+            (Way::ToGrids, Some(stages)) if pass.stages.count() > 2 => {
+                (kernels::fft_to_grid_in_two(), stages)
+            }
+            (Way::ToModes, _) => (kernels::fft_to_modes(), &pass.stages),
+            (Way::ToGrids, _) => (kernels::fft_to_grid(), &pass.stages),
+        };
+        let (launch, args) = self.arguments((pass, stages), way)?;
+        let args = FftArgs { fixed: fixed.unwrap_or(FixedPoint::UNUSED), ..args };
+        // SAFETY: the lines and their strides lie within the call's grids and modes, and the tables and the blocks'
+        // shared memory were sized for these stages.
+        unsafe { stream.launch(stream.kernel(kernel)?, launch, &args) }
     }
 
     /// Faster axes are at their modes' length while a slower one is transformed.
-    fn launch(
-        &self,
-        (kernel, way): (KernelName<FftArgs<T>>, Way),
-        pass: &Pass<T>,
-        fixed: FixedPoint<T>,
-    ) -> Result<()> {
-        let (Call { stream, args, storage, positive_exponent }, axes) = (self.call, self.axes);
+    fn arguments(&self, (pass, stages): (&Pass, &Stages), way: Way) -> Result<(Launch, FftArgs<T>)> {
+        let (Call { args, storage, .. }, axes) = (self.call, self.axes);
         let others = [usize::from(pass.axis == 0), if pass.axis == 2 { 1 } else { 2 }];
         let strides = |lengths: [u32; 3]| {
             let strides = [1, u64::from(lengths[0]), u64::from(lengths[0]) * u64::from(lengths[1])];
@@ -247,40 +280,21 @@ impl<T: Real> Run<'_, T> {
             axis => across = [across[0] + u32::from(axis == 1 && way == Way::ToGrids), across[1] / 2],
         }
         let modes = if self.packs() { args.axes } else { axes };
-        let line_count = args.grid_count as usize * across[0] as usize * across[1] as usize;
-        limits::check("the number of lines in one pass of the FFT", line_count, i32::MAX as usize)?;
-        let blocks = pass.stages.blocks(stream.properties(), line_count);
-        let has_modes = self.reaches_modes && self.is_slowest(pass);
-        let args = FftArgs {
-            grids: args.grids,
-            fixed,
-            cells_per_grid: args.cells_per_grid,
-            grid_strides: strides(grid),
-            array: if has_modes {
-                args.array
-            } else {
-                ModeArray { modes: device::Numbers::NONE, ..args.array }
-            },
-            mode_strides: strides(if has_modes { modes.map(|axis| axis.modes) } else { grid }),
-            axis: if has_modes { modes[pass.axis] } else { axes[pass.axis] },
+        let (launch, plain) = stages.launch(self.call, self.tables, (across, strides(grid)))?;
+        let mut pass_args = FftArgs {
+            axis: axes[pass.axis],
             bands: [axes[0], axes[1]],
             modes: [modes[0], modes[1]],
             cells,
             slab,
-            corrections: pass.corrections,
-            positions: pass.positions,
-            twiddles: pass.twiddles,
-            radices: pass.stages.packed_radices(),
-            first_pitch: pass.stages.first_pitch() as u32,
-            line_pitch: blocks.line_pitch as u32,
-            across,
-            line_count: line_count as u32,
-            lines_per_block_log2: blocks.lines.ilog2(),
-            positive_exponent: (*positive_exponent).into(),
+            corrections: self.tables.at(pass.corrections).cast(),
+            ..plain
         };
-        let count = line_count.div_ceil(blocks.lines);
-        // SAFETY: the lines and their strides lie within the call's grids and modes, and the pass's tables and the
-        // blocks' shared memory were sized for this axis.
-        unsafe { launch(stream, stream.kernel(kernel)?, count, blocks.threads, blocks.shared_bytes, &args) }
+        if self.reaches_modes && self.is_slowest(pass) {
+            pass_args.array = args.array;
+            pass_args.mode_strides = strides(modes.map(|axis| axis.modes));
+            pass_args.axis = modes[pass.axis];
+        }
+        Ok((launch, pass_args))
     }
 }

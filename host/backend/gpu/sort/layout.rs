@@ -2,12 +2,13 @@
 
 use rustnufft_shared::device::BLOCK;
 use rustnufft_shared::device::gridding::PART_RUN;
-use rustnufft_shared::device::sort::{
-    Binning, DIGITS, HEAVY_COPIES, Job, MAX_DEPTH_LOG2, RADIX_RUN, Totals, point_bytes,
-};
+use rustnufft_shared::device::sort::{Binning, HEAVY_COPIES, Job, MAX_DEPTH_LOG2, point_bytes};
 use rustnufft_shared::device::split::PASS;
-use rustnufft_shared::device::tile::{Form, Tile, Verb, WARP};
+use rustnufft_shared::device::tile::{Form, MAX_VECTORS, Tile, Verb, WARP};
+use rustnufft_shared::index::Divisor;
 
+use super::buckets::Buckets;
+use super::stable;
 use crate::backend::gpu::as_xyz;
 use crate::backend::gpu::cost::{self, Method};
 use crate::backend::gpu::cuda::Properties;
@@ -18,10 +19,8 @@ const WAVES: usize = 8;
 const LONGEST_JOB: usize = 4096;
 /// More jobs than this in one group queue up at the same cells.
 const CROWDED_JOBS: f64 = 256.0;
-/// Fewer counters than this lie in so few lines of the cache that additions to them queue up.
-const UNCROWDED_BINS: f64 = 8192.0;
-/// Of the points, when they are split only to have more counters.
-const SHORTEST_RUN: usize = 1 << 14;
+/// Larger workings of the bucket sort are allocated for each sort, which then takes far longer than that does.
+const KEPT_SORT_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -40,6 +39,9 @@ pub struct Layout {
     /// A group with a bin of more points than this sums in `f64` tiles.
     pub heavy_bin_from: usize,
     pub summation: Summation,
+    pub sorts_stably: bool,
+    /// What the scratch has for the sort.
+    sort_bytes: usize,
 }
 
 /// What spreading adds into.
@@ -77,13 +79,8 @@ impl Layout {
         // A deterministic plan's sums must not depend on the batch.
         let vectors = if request.deterministic { 1 } else { request.batch().min(1 << 12) };
         let walks = vectors.div_ceil(
-            Tile::new(
-                tile.real_bytes,
-                tile.dim,
-                width,
-                if tile.dim < 3 { method.batch } else { method.form },
-            )
-            .vectors(),
+            Tile::new(tile.real_bytes, tile.dim, width, if tile.dim < 3 { Form::Batch } else { method.form })
+                .vectors(),
         );
         let per_block = points * walks
             / (gpu.multiprocessors * tile.resident_blocks(Verb::Spread).min(gpu.resident_blocks));
@@ -102,11 +99,11 @@ impl Layout {
         let chunks = planes.div_ceil(1 << depth_log2);
         let binning = Binning {
             dim: tile.dim as u32,
-            bin: bin.map(|cells| cells as u32),
+            bin: bin.map(|cells| Divisor::new(cells as u32)),
             pencils: pencils.map(|count| count as u32),
             chunks: chunks as u32,
             depth_log2,
-            segment_len: points.div_ceil(segments).max(1) as u32,
+            segment_len: Divisor::new(points.div_ceil(segments).max(1) as u32),
             sets: request.sets as u32,
         };
         let groups = [chunks, pencils[0], pencils[1]].into_iter().fold(segments, usize::saturating_mul);
@@ -122,7 +119,13 @@ impl Layout {
             crowded_job_len,
             heavy_bin_from: usize::MAX,
             summation,
+            sorts_stably: matches!(summation, Summation::FixedPoint { .. })
+                || request.memory_limit < usize::MAX,
+            sort_bytes: stable::bytes(points),
         };
+        if let Some(Buckets { bytes: bytes @ ..=KEPT_SORT_BYTES, .. }) = layout.buckets(gpu) {
+            layout.sort_bytes = layout.sort_bytes.max(bytes);
+        }
         if !is_double && !request.deterministic {
             let reach = |bin: usize| (width + bin - 1) as f64 / bin as f64;
             let groups_over_a_cell = 2.0 * reach(bin[0]) * if tile.dim == 3 { reach(bin[1]) } else { 1.0 };
@@ -138,6 +141,11 @@ impl Layout {
         layout
     }
 
+    /// `None` if the points must be sorted stably.
+    pub(super) fn buckets(&self, gpu: &Properties) -> Option<Buckets> {
+        if self.sorts_stably || self.points == 0 { None } else { Buckets::new(gpu, self) }
+    }
+
     pub fn heavy_from(&self) -> usize {
         match self.summation {
             Summation::Floats { heavy_from } => heavy_from,
@@ -146,14 +154,24 @@ impl Layout {
     }
 
     pub fn segments(&self) -> usize {
-        self.points.div_ceil(self.binning.segment_len as usize).max(1)
+        self.points.div_ceil(self.binning.segment_len.value as usize).max(1)
     }
 
-    /// See [`GriddingArgs::values_ahead`](rustnufft_shared::device::gridding::GriddingArgs::values_ahead).
-    pub fn values_ahead(&self, gpu: &Properties) -> usize {
-        let len = self.binning.segment_len as usize;
-        let fits = len * if self.tile.packed { 1 } else { 2 } * self.tile.real_bytes <= gpu.l2_bytes / 2;
-        if self.binning.sets == 1 && self.segments() > 1 && fits { len } else { 0 }
+    /// How many vectors a gather takes at once, and how many values ahead it prefetches. Its scattered stores are fast
+    /// only while the values that it is writing, and the next ones, stay in the cache.
+    pub fn gathering(&self, gpu: &Properties) -> (usize, usize) {
+        let len = self.binning.segment_len.value as usize;
+        let bytes = len * if self.tile.packed { 1 } else { 2 } * self.tile.real_bytes;
+        if self.binning.sets > 1
+            || self.tile.dim == 3
+            || !(gpu.l2_bytes / 24..=gpu.l2_bytes / 2).contains(&bytes)
+        {
+            return (MAX_VECTORS, 0);
+        }
+        // In 2D the kernel costs enough to share it among more vectors.
+        let room = gpu.l2_bytes / if self.tile.dim == 1 { 6 } else { 3 };
+        let vectors = if self.segments() > 1 { 1 } else { (room / bytes).clamp(1, MAX_VECTORS) };
+        (vectors, vectors * len)
     }
 
     pub fn bins(&self) -> usize {
@@ -183,9 +201,7 @@ impl Layout {
     /// Along x, y and z.
     pub fn heavy_tile(&self) -> [usize; 3] {
         let planes = 1 << (self.binning.depth_log2 - u32::from(self.tile.packed && self.tile.dim > 1));
-        // A split batch's window is up to two planes deeper than one vector's.
-        let depth = self.tile.depth() + if self.method.batch == Form::SplitBatch { 2 } else { 0 };
-        [self.tile.x, self.tile.y(), planes + depth - 1]
+        [self.tile.x, self.tile.y(), planes + self.tile.depth() - 1]
     }
 
     fn heavy_tile_bytes(&self) -> usize {
@@ -210,37 +226,22 @@ impl Layout {
         (self.max_jobs() + self.max_heavy_tiles()) * size_of::<Job>()
     }
 
-    pub fn radix_runs(&self) -> usize {
-        self.points.div_ceil(RADIX_RUN)
-    }
-
     /// The blocks that sum one vector's magnitudes. Like the order of that sum, it ignores the batch.
     pub fn norm_blocks(&self) -> usize {
         self.points.div_ceil(16 * BLOCK).clamp(1, 4 * BLOCK)
     }
 
-    /// The sort's totals and the sums of its warps of groups, which come before the bins.
-    pub fn sort_header_bytes(&self) -> usize {
-        size_of::<Totals>() + self.groups.div_ceil(BLOCK) * (BLOCK / WARP) * size_of::<[u32; 2]>()
-    }
-
     /// One block of memory serves the sort and then each spreading.
     pub fn scratch_bytes(&self, vectors: usize) -> usize {
-        let (stable_sort, spreading) = match self.summation {
-            Summation::Floats { .. } => (0, self.max_heavy_tiles() * self.heavy_tile_bytes()),
+        let spreading = match self.summation {
+            Summation::Floats { .. } => self.max_heavy_tiles() * self.heavy_tile_bytes(),
             Summation::FixedPoint { words } => {
                 let cells = self.cells_per_vector().saturating_add(PART_RUN);
                 let scales = 8 * (self.norm_blocks() + 2);
-                (
-                    16 * self.points + 4 * DIGITS * (self.radix_runs() + 1),
-                    cells.saturating_mul(16 * self.words_beside_grid(words)).saturating_add(scales),
-                )
+                cells.saturating_mul(16 * self.words_beside_grid(words)).saturating_add(scales)
             }
         };
-        let ranks = 4 * self.points.next_multiple_of(2);
-        let sort =
-            self.bins().saturating_mul(4).saturating_add(self.sort_header_bytes() + ranks + stable_sort);
-        sort.max(spreading.saturating_mul(vectors))
+        self.sort_bytes.max(spreading.saturating_mul(vectors))
     }
 
     /// In `f64` the grid itself holds the high words of fixed-point sums.
@@ -254,18 +255,17 @@ impl Layout {
     }
 }
 
-/// Values are reached through a permutation, which is slow once they overflow the cache, and counting
-/// is slow if the bins are few. Sorting runs of the points apart cures both, at the price of walking
-/// the grid once for each.
+/// Values are reached through a permutation, which is slow once they overflow the cache. Sorting runs of the points
+/// apart cures that, at the price of walking the grid once for each.
 fn segments_per_set(gpu: &Properties, request: &Request, tile: Tile, bins: f64) -> usize {
     if request.sets > 1 {
         return 1;
     }
     let for_cache = (request.points * if tile.packed { 1 } else { 2 } * tile.real_bytes)
         .div_ceil(gpu.l2_bytes.max(1 << 20) / 3);
-    let for_counting = ((UNCROWDED_BINS / bins) as usize).min(request.points / SHORTEST_RUN).min(16);
-    let affordable = (request.points as f64 / bins / if tile.dim == 3 { 48.0 } else { 8.0 }) as usize;
-    for_cache.max(for_counting).min(affordable).max(1)
+    let fewest_in_bin = [2.0, 8.0, 48.0][tile.dim - 1];
+    let affordable = (request.points as f64 / bins / fewest_in_bin) as usize;
+    for_cache.min(affordable).max(1)
 }
 
 /// Whether one word is precise enough, whatever the strengths.

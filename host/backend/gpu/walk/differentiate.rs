@@ -1,4 +1,4 @@
-//! Interpolates the derivatives of grids: by gathering in 2D, and by the split walks in 3D.
+//! Interpolates the derivatives of grids: by gathering in 2D, and by the split walk in 3D.
 
 use std::f64::consts::TAU;
 

@@ -1,7 +1,7 @@
 //! Interpolates grids at sorted points.
 
 use rustnufft_shared::device::gridding::GriddingArgs;
-use rustnufft_shared::device::tile::{MAX_VECTORS, Verb, WARP};
+use rustnufft_shared::device::tile::{Verb, WARP};
 
 use super::spread::Walk;
 use crate::backend::gpu::cuda::{Kernel, Stream};
@@ -39,7 +39,7 @@ impl<T: Real> Interpolation<T> {
             match self {
                 Self::Walk(walk) => walk.run(stream, args),
                 Self::Gather(kernel) => {
-                    let passes = (args.grids.vectors as usize).div_ceil(MAX_VECTORS);
+                    let passes = args.grids.vectors.div_ceil(args.gathered_vectors) as usize;
                     launch(stream, *kernel, args.job_count as usize * passes, WARP, 0, args)
                 }
             }

@@ -94,8 +94,7 @@ impl<T: Real> Pencils<T> {
         let points = room(old[0], layout.point_bytes())?;
         let jobs = room(old[1], layout.job_bytes())?;
         let scratch = room(old[2], layout.scratch_bytes(walks.vectors_in_flight))?;
-        let targets =
-            Targets { points: points.global(), jobs: jobs.global().cast(), scratch: scratch.global() };
+        let targets = Targets { points: points.global(), jobs: jobs.global().cast(), scratch: &scratch };
         assert!(given.count() == layout.points);
         // SAFETY: each target has at least the size that the layout gives for it.
         let counts = unsafe { sort::sort::<T>(stream, spec, layout, given, &targets) }?;
@@ -129,13 +128,15 @@ impl<T: Real> Pencils<T> {
         assert!(vectors <= self.walks.vectors_in_flight && values.len() == vectors * layout.points);
         assert!(values.is_real() || !layout.tile.packed);
         assert!(weights.is_none_or(|weights| weights.len() == layout.points));
+        let (gathered_vectors, values_ahead) = layout.gathering(self.stream.properties());
         Ok(GriddingArgs {
             points: self.points.global(),
             jobs,
             weights: multipliers(weights)?,
             values: numbers(values)?,
             point_count: layout.points as u32,
-            values_ahead: if vectors == 1 { layout.values_ahead(self.stream.properties()) as u32 } else { 0 },
+            gathered_vectors: gathered_vectors as u32,
+            values_ahead: values_ahead as u32,
             job_count: self.counts.jobs as u32,
             grids: Grids {
                 cells: grids.pairs().global()?,
@@ -150,7 +151,7 @@ impl<T: Real> Pencils<T> {
                 jobs: jobs.at(layout.max_jobs()),
                 size: layout.heavy_tile().map(|len| len as u32),
                 count: self.counts.heavy_tiles as u32,
-                step_x: if layout.tile.dim == 1 { layout.binning.bin[0] } else { 0 },
+                step_x: if layout.tile.dim == 1 { layout.binning.bin[0].value } else { 0 },
             },
             fixed: FixedPoint::UNUSED,
             polynomials: self.walks.polynomials,

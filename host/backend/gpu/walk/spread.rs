@@ -83,7 +83,7 @@ impl<T> FixedSums<'_, T> {
 }
 
 fn batch_form(layout: &Layout, vectors_in_flight: usize) -> Option<Form> {
-    (vectors_in_flight > 1 && layout.tile.dim < 3).then_some(layout.method.batch)
+    (vectors_in_flight > 1 && layout.tile.dim < 3).then_some(Form::Batch)
 }
 
 impl<T: Real> Spreading<T> {

@@ -1,7 +1,8 @@
 //! The grid cells that one lane of a split walk holds in each plane: how they are addressed, loaded and added to.
 
 use rustnufft_shared::device::Global;
-use rustnufft_shared::device::tile::{Form, MAX_ROWS, MAX_VECTORS, Tile};
+use rustnufft_shared::device::split::OCTETS;
+use rustnufft_shared::device::tile::MAX_ROWS;
 
 use crate::intrinsics::{Shared, atomic, opaque, opaque_address, shared};
 use crate::lanes::lane;
@@ -12,32 +13,27 @@ use crate::walk::pencil::Pencil;
 /// A lane's cells of one plane: a pair of neighbours out of each eight cells along x.
 pub type Plane = [[f32; 2]; MAX_ROWS];
 
-pub struct Cells<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool> {
-    pub pencil: Pencil<'a, f32, D, PACKED>,
+pub struct Cells<'a, const W: usize, const PACKED: bool> {
+    pub pencil: Pencil<'a, f32, 3, PACKED>,
     grid: Global<[f32; 2]>,
     /// The index within a plane of each pair's first cell.
-    columns: [u32; 2],
+    columns: [u32; OCTETS],
     /// One bit for each pair, set if the pair wraps round the end of the periodic row.
     straddling: u32,
     /// Whether each pair is one aligned piece of 16 bytes.
     in_twos: bool,
 }
 
-impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
-    Cells<'a, D, W, FORM, PACKED>
-{
-    const OCTETS: usize = Tile::new(4, D, W, Form::ALL[FORM]).x / 8;
-
+impl<'a, const W: usize, const PACKED: bool> Cells<'a, W, PACKED> {
     #[inline(always)]
-    pub fn new(pencil: Pencil<'a, f32, D, PACKED>) -> Self {
+    pub fn new(pencil: Pencil<'a, f32, 3, PACKED>) -> Self {
         let grids = &pencil.args.grids;
-        let vector = Self::vector(&pencil);
         let in_twos = (grids.size[0] | pencil.job.corner[0]).is_multiple_of(2)
             && grids.cells.address.is_multiple_of(16);
-        let grid = opaque_address(grids.cells.at(pencil.grid_start(vector.min(grids.vectors - 1))));
-        let mut columns = [0; 2];
+        let grid = opaque_address(grids.cells.at(pencil.grid_start(pencil.pass)));
+        let mut columns = [0; OCTETS];
         let mut straddling = 0;
-        for (octet, column) in columns[..Self::OCTETS].iter_mut().enumerate() {
+        for (octet, column) in columns.iter_mut().enumerate() {
             let [x, y] = Self::position(2 * octet as u32);
             *column = opaque(pencil.column(x, y));
             straddling |= u32::from(pencil.column(x + 1, y) < *column) << octet;
@@ -45,16 +41,10 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
         Self { pencil, grid, columns, straddling, in_twos }
     }
 
-    /// The vector that this lane works on. In 2D it may be past the end of the batch.
-    #[inline(always)]
-    fn vector(pencil: &Pencil<f32, D, PACKED>) -> u32 {
-        if D == 3 { pencil.pass } else { pencil.pass * MAX_VECTORS as u32 + lane() / 4 }
-    }
-
     /// The tile coordinates (x, y) of the lane's cell number `cell`.
     #[inline(always)]
     fn position(cell: u32) -> [u32; 2] {
-        [8 * (cell / 2) + 2 * (lane() % 4) + cell % 2, if D == 3 { lane() / 4 } else { 0 }]
+        [8 * (cell / 2) + 2 * (lane() % 4) + cell % 2, lane() / 4]
     }
 
     #[inline(always)]
@@ -69,7 +59,7 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
     #[inline(always)]
     pub fn start_loading(&self, z: u32, to: Shared<[[f32; 2]; 2]>, step: u32) {
         let plane = opaque_address(self.grid.at(self.pencil.plane_start(z)));
-        for (octet, &column) in self.columns[..Self::OCTETS].iter().enumerate() {
+        for (octet, &column) in self.columns.iter().enumerate() {
             let from = plane.at(column as usize);
             let to = to.at(octet as u32 * step);
             if self.in_twos {
@@ -90,7 +80,7 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
         if goes_to_grid(pencil) {
             let plane = opaque_address(self.grid.at(start));
             let mut left_over = 0;
-            for (octet, &column) in self.columns[..Self::OCTETS].iter().enumerate() {
+            for (octet, &column) in self.columns.iter().enumerate() {
                 let two = [sums[2 * octet], sums[2 * octet + 1]];
                 if subnormal::is_at_risk_pair(two[0]) & subnormal::is_at_risk_pair(two[1]) {
                     left_over |= subnormal::bits(two[0]) | subnormal::bits(two[1]);
@@ -108,7 +98,7 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
         // This branch is rare, so its loop stays rolled to spare code and registers. Registers cannot be indexed, so
         // each turn shifts the next cell to the front.
         let pencil = &pencil.reloaded();
-        for octet in 0..opaque(Self::OCTETS as u32) {
+        for octet in 0..opaque(OCTETS as u32) {
             let is_added = goes_to_grid(pencil)
                 && !(subnormal::is_at_risk_pair(sums[0]) & subnormal::is_at_risk_pair(sums[1]));
             for cell in 2 * octet..2 * octet + opaque(2) {
@@ -116,10 +106,10 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>
                 let sum = sums[0];
                 if !is_added & !is_zero(sum) {
                     let place = start + self.column(cell);
-                    set_aside(pencil, Self::vector(pencil), place, [x, y, z], 0, sum[0]);
-                    set_aside(pencil, Self::vector(pencil), place, [x, y, z], 1, sum[1]);
+                    set_aside(pencil, pencil.pass, place, [x, y, z], 0, sum[0]);
+                    set_aside(pencil, pencil.pass, place, [x, y, z], 1, sum[1]);
                 }
-                for later in 1..2 * Self::OCTETS {
+                for later in 1..2 * OCTETS {
                     sums[later - 1] = sums[later];
                 }
             }

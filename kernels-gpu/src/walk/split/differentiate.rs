@@ -14,11 +14,11 @@ use crate::intrinsics::{global, hold_back, shared};
 use crate::lanes::lane;
 use crate::walk::pencil::{NO_PLANE, Pencil};
 
-type Planes<'a, const W: usize, const FORM: usize> = Window<'a, 3, W, FORM, false, true>;
+type Planes<'a, const W: usize> = Window<'a, W, false, true>;
 
 #[inline(always)]
-pub fn differentiate<const W: usize, const FORM: usize>(args: &DerivativeArgs<f32>) {
-    let (tile, layout) = (Planes::<W, FORM>::TILE, Planes::<W, FORM>::LAYOUT);
+pub fn differentiate<const W: usize>(args: &DerivativeArgs<f32>) {
+    let (tile, layout) = (Planes::<W>::TILE, Planes::<W>::LAYOUT);
     let cells = Cells::new(Pencil::of_block(&args.gridding));
     let load = |pencil: &Pencil<f32, 3, false>, index: u32, first: u32| {
         (pencil.point(first + lane()), pencil.load_value(pencil.pass, index), pencil.weight(first + lane()))
@@ -27,15 +27,15 @@ pub fn differentiate<const W: usize, const FORM: usize>(args: &DerivativeArgs<f3
     let mut next = load(&cells.pencil, cells.pencil.index(first + lane()), first);
     let mut after_next = cells.pencil.index(first + 32 + lane());
     let mut waiting = Waiting::new(layout);
-    let mut window = Planes::<W, FORM>::new(cells, &next.0.unpack());
+    let mut window = Planes::<W>::new(cells, &next.0.unpack());
     loop {
         if waiting.has_room() && first < end {
             let pencil = &window.cells.pencil;
             waiting.add(end - first, |record| {
                 let point = next.0.unpack();
                 let [re, im] = pencil.cotangent(next.1, next.2).map(f32::to_bits);
-                Planes::<W, FORM>::write_weights(record, &point, |t| args.gridding.polynomials.weights(t));
-                Planes::<W, FORM>::write_weights(record.at(layout.tail as u32 / 2), &point, |t| {
+                Planes::<W>::write_weights(record, &point, |t| args.gridding.polynomials.weights(t));
+                Planes::<W>::write_weights(record.at(layout.tail as u32 / 2), &point, |t| {
                     args.derivatives.derivatives(t)
                 });
                 shared::store(record.at(layout.tail as u32), [point.cell[2], point.index, re, im]);
@@ -55,17 +55,12 @@ pub fn differentiate<const W: usize, const FORM: usize>(args: &DerivativeArgs<f3
 }
 
 #[inline(always)]
-fn pass<const W: usize, const FORM: usize>(
-    args: &DerivativeArgs<f32>,
-    window: &Planes<W, FORM>,
-    waiting: &Waiting,
-    count: u32,
-) {
-    let records = Planes::<W, FORM>::own_records(waiting, count);
-    let tail = Planes::<W, FORM>::LAYOUT.tail as u32;
+fn pass<const W: usize>(args: &DerivativeArgs<f32>, window: &Planes<W>, waiting: &Waiting, count: u32) {
+    let records = Planes::<W>::own_records(waiting, count);
+    let tail = Planes::<W>::LAYOUT.tail as u32;
     let derivatives = tail / 2;
     let finish = |sums: Sums, y: u32| {
-        let shares = Planes::<W, FORM>::along_y(records, y, sums);
+        let shares = Planes::<W>::along_y(records, y, sums);
         let product = |point: usize| {
             real_part_of_product(shares[point], shared::load(records[point].at(tail).cast().at(1)))
         };

@@ -17,25 +17,22 @@ use crate::walk::pencil::{NO_PLANE, Pencil};
 
 const REFLECTED: u32 = PLANE_MASK + 1;
 
-type Planes<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool> =
-    Window<'a, D, W, FORM, PACKED, false>;
+type Planes<'a, const W: usize, const PACKED: bool> = Window<'a, W, PACKED, false>;
 
 #[inline(always)]
-pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize, const PACKED: bool>(
-    args: &GriddingArgs<f32>,
-) {
-    let (tile, layout) = (Planes::<D, W, FORM, PACKED>::TILE, Planes::<D, W, FORM, PACKED>::LAYOUT);
+pub fn interpolate<const W: usize, const PACKED: bool>(args: &GriddingArgs<f32>) {
+    let (tile, layout) = (Planes::<W, PACKED>::TILE, Planes::<W, PACKED>::LAYOUT);
     let cells = Cells::new(Pencil::of_block(args));
     let (mut first, end) = (cells.pencil.job.start, cells.pencil.job.end);
     let mut next = (cells.pencil.point(first + lane()), cells.pencil.weight(first + lane()));
     let mut waiting = Waiting::new(layout);
-    let mut window = Planes::<D, W, FORM, PACKED>::new(cells, &next.0.unpack());
+    let mut window = Planes::<W, PACKED>::new(cells, &next.0.unpack());
     loop {
         if waiting.has_room() && first < end {
             waiting.add(end - first, |record| {
                 let point = next.0.unpack();
                 let [re, im] = next.1.map(f32::to_bits);
-                Planes::<D, W, FORM, PACKED>::write_weights(record, &point, |t| args.polynomials.weights(t));
+                Planes::<W, PACKED>::write_weights(record, &point, |t| args.polynomials.weights(t));
                 let plane = point.cell[2] | (u32::from(point.is_reflected) * REFLECTED);
                 shared::store(record.at(layout.tail as u32), [plane, point.index, re, im]);
             });
@@ -53,23 +50,17 @@ pub fn interpolate<T, const D: usize, const W: usize, const FORM: usize, const P
 }
 
 #[inline(always)]
-fn pass<const D: usize, const W: usize, const FORM: usize, const PACKED: bool>(
-    window: &Planes<D, W, FORM, PACKED>,
-    waiting: &Waiting,
-    count: u32,
-) {
-    let records = Planes::<D, W, FORM, PACKED>::own_records(waiting, count);
+fn pass<const W: usize, const PACKED: bool>(window: &Planes<W, PACKED>, waiting: &Waiting, count: u32) {
+    let records = Planes::<W, PACKED>::own_records(waiting, count);
     let [sums] = window.sums(waiting, count, (0, [0]));
-    let shares = Planes::<D, W, FORM, PACKED>::along_y(records, 0, sums);
+    let shares = Planes::<W, PACKED>::along_y(records, 0, sums);
     let part = |part: usize| over_lanes([shares[0][part], shares[1][part]]);
     let sum = [part(0), if PACKED { 0.0 } else { part(1) }];
     if let Some(record) = delivered(records, count) {
-        let [plane, index, re, im] =
-            shared::load(record.at(Planes::<D, W, FORM, PACKED>::LAYOUT.tail as u32));
+        let [plane, index, re, im] = shared::load(record.at(Planes::<W, PACKED>::LAYOUT.tail as u32));
         let point = Point { cell: [0; 3], offset: [0.0; 3], index, is_reflected: plane & REFLECTED != 0 };
         let pencil = &window.cells.pencil;
-        // A wide window leaves no registers for the vector's address, so there it is worked out each time.
-        let vector = if Planes::<D, W, FORM, PACKED>::TILE.x > 8 { opaque(pencil.pass) } else { pencil.pass };
-        pencil.store_value(vector, &point, sum, [re, im].map(f32::from_bits));
+        // The window leaves no registers for the vector's address, so it is worked out each time.
+        pencil.store_value(opaque(pencil.pass), &point, sum, [re, im].map(f32::from_bits));
     }
 }

@@ -51,14 +51,6 @@ pub fn product(a: [Split; 4], b: [Split; 2]) -> [[f32; 2]; 2] {
     warp::mma_m16n8k16(high, b_high, sums)
 }
 
-/// As [`product`], for an inner length of eight. `a` holds its eight columns twice, so one instruction takes both
-/// halves of `b`.
-#[inline(always)]
-pub fn short_product(a: [Split; 4], b: Split) -> [[f32; 2]; 2] {
-    let sums = warp::mma_m16n8k16(a.map(|a| a.low), [b.high, b.low], [[0.0; 2]; 2]);
-    warp::mma_m16n8k16(a.map(|a| a.high), [b.high, b.low], sums)
-}
-
 /// The biased exponent of the largest magnitude. A NaN need not count, since it stays a NaN at any scale.
 #[inline(always)]
 pub fn exponent(parts: &[f32]) -> u32 {

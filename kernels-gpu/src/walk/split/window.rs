@@ -7,12 +7,12 @@
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 
-use rustnufft_shared::device::split::{PASS, PLANES_AHEAD, Record};
+use rustnufft_shared::device::split::{OCTETS, PASS, PLANES_AHEAD, Record};
 use rustnufft_shared::device::tile::{Form, Tile, Verb, WARP};
 use rustnufft_shared::float::Float;
 
 use super::cells::Cells;
-use super::numbers::{self, Octet, Split, power_of_two, product, short_product};
+use super::numbers::{self, Octet, Split, power_of_two, product};
 use super::waiting::Waiting;
 use crate::complex::{scale, scale_add};
 use crate::intrinsics::{Shared, hold_back, opaque, shared, warp};
@@ -37,34 +37,24 @@ type Plane = [[f32; 2]; 5];
 pub type Sums = [[[f32; 2]; 2]; 2];
 
 /// With `DERIVATIVES`, each point's record also holds the kernel's derivative.
-pub struct Window<
-    'a,
-    const D: usize,
-    const W: usize,
-    const FORM: usize,
-    const PACKED: bool,
-    const DERIVATIVES: bool,
-> {
-    pub cells: Cells<'a, D, W, FORM, PACKED>,
+pub struct Window<'a, const W: usize, const PACKED: bool, const DERIVATIVES: bool> {
+    pub cells: Cells<'a, W, PACKED>,
     /// This lane's part of each plane, as a [`ring`].
     window: [Plane; DEEPEST],
     /// The first plane past the window.
     end: u32,
 }
 
-impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, const DERIVATIVES: bool>
-    Window<'a, D, W, FORM, PACKED, DERIVATIVES>
-{
-    pub const TILE: Tile = Tile::new(4, D, W, Form::ALL[FORM]).packed_if(PACKED);
+impl<'a, const W: usize, const PACKED: bool, const DERIVATIVES: bool> Window<'a, W, PACKED, DERIVATIVES> {
+    pub const TILE: Tile = Tile::new(4, 3, W, Form::Split).packed_if(PACKED);
     pub const LAYOUT: Record =
         Record::new(Self::TILE, if DERIVATIVES { Verb::Differentiate } else { Verb::Interpolate });
-    const OCTETS: usize = Self::TILE.x / 8;
 
     /// `point` is this lane's first point. The window starts on the plane of lane 0's.
     #[inline(always)]
-    pub fn new(cells: Cells<'a, D, W, FORM, PACKED>, point: &Point<f32>) -> Self {
+    pub fn new(cells: Cells<'a, W, PACKED>, point: &Point<f32>) -> Self {
         let mut window = Self { cells, window: [[[0.0; 2]; 5]; DEEPEST], end: 0 };
-        window.restart(warp::shuffle(Pencil::<f32, D, PACKED>::plane(point), 0));
+        window.restart(warp::shuffle(Pencil::<f32, 3, PACKED>::plane(point), 0));
         window
     }
 
@@ -82,7 +72,7 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, 
     #[inline(always)]
     fn arrival(z: u32) -> Shared<[[f32; 2]; 2]> {
         shared::base()
-            .at(Self::LAYOUT.end() as u32 + z % PLANES_AHEAD as u32 * (Self::OCTETS * WARP) as u32 + lane())
+            .at(Self::LAYOUT.end() as u32 + z % PLANES_AHEAD as u32 * (OCTETS * WARP) as u32 + lane())
     }
 
     #[inline(always)]
@@ -98,17 +88,17 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, 
     #[inline(always)]
     fn take_plane(&mut self) {
         let arrival = Self::arrival(self.end);
-        let mut cells = [[[0.0; 2]; 2]; 2];
+        let mut cells = [[[0.0; 2]; 2]; OCTETS];
         shared::await_groups::<{ PLANES_AHEAD - 1 }>();
-        for (octet, cells) in cells[..Self::OCTETS].iter_mut().enumerate() {
+        for (octet, cells) in cells.iter_mut().enumerate() {
             *cells = shared::load(arrival.at((octet * WARP) as u32));
         }
-        let exponent = numbers::exponent(cells[..Self::OCTETS].as_flattened().as_flattened());
+        let exponent = numbers::exponent(cells.as_flattened().as_flattened());
         let exponent = warp::largest(exponent).clamp(SCALED_LOG2, 254);
         let own_scale = power_of_two(254 + SCALED_LOG2 - exponent);
         let mut plane = [[0.0; 2]; 5];
         for part in 0..2 {
-            for (octet, cells) in cells[..Self::OCTETS].iter().enumerate() {
+            for (octet, cells) in cells.iter().enumerate() {
                 let split = Split::new(scale([cells[0][part], cells[1][part]], own_scale));
                 (plane[2 * part][octet], plane[2 * part + 1][octet]) =
                     (f32::from_bits(split.high), f32::from_bits(split.low));
@@ -148,8 +138,7 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, 
         // Each load fills the four registers of one operand, which would otherwise be copied for every product.
         let tile = Self::TILE;
         let layout = Self::LAYOUT;
-        let row =
-            waiting.record(lane() % PASS as u32, count).at(x + lane() / PASS as u32 % Self::OCTETS as u32);
+        let row = waiting.record(lane() % PASS as u32, count).at(x + lane() / PASS as u32 % OCTETS as u32);
         let high = warp::load_matrices::<false>(row);
         let low = warp::load_matrices::<false>(row.at(layout.low as u32));
         let along_x: [Split; 4] = from_fn(|index| Split { high: high[index], low: low[index] });
@@ -165,15 +154,11 @@ impl<'a, const D: usize, const W: usize, const FORM: usize, const PACKED: bool, 
                 hold_back();
             }
             for part in 0..2 {
-                let cells: [Split; 2] = from_fn(|octet| Split {
+                let cells: [Split; OCTETS] = from_fn(|octet| Split {
                     high: plane[2 * part][octet].to_bits(),
                     low: plane[2 * part + 1][octet].to_bits(),
                 });
-                let terms = if Self::OCTETS == 1 {
-                    short_product(along_x, cells[0])
-                } else {
-                    product(along_x, cells)
-                };
+                let terms = product(along_x, cells);
                 for (sums, along_z) in sums.iter_mut().zip(&along_z) {
                     for (point, terms) in terms.iter().enumerate() {
                         let weight = along_z[point][if PACKED { 2 * slot + part } else { slot }];
