@@ -5,13 +5,14 @@ from pathlib import Path
 
 import results
 from figures import Record
-from pages import chart, features, jobs, kernels
+from pages import chart, features, jobs, kernels, tasks
 from pages.markdown import replace_block
 from pages.series import collect
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 HEADLINES = "docs/performance.md"
 DETAILS = "benches/results/README.md"
+APPLICATIONS = "docs/switching.md"
 
 
 def write_board(runs: list[Record], board: str, device: str, root: Path) -> None:
@@ -19,6 +20,11 @@ def write_board(runs: list[Record], board: str, device: str, root: Path) -> None
     if board == "features":
         own = [run for run in runs if (run["board"], run["device"]) == (board, device)]
         return replace_block(root / DETAILS, name, features.details(own))
+    if board == "tasks":
+        for page in HEADLINES, APPLICATIONS:
+            if paragraphs := tasks.details([run for run in runs if run["board"] == board], page == APPLICATIONS):
+                replace_block(root / page, board, paragraphs)
+        return None
     every = collect(runs, board, device)
     if not every:
         raise SystemExit(f"no row of {name} was measured against the peers")

@@ -4,7 +4,6 @@ Each side of a row has a process of its own, and the sides are timed one after a
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import statistics
@@ -16,9 +15,13 @@ from pathlib import Path
 
 import numpy as np
 
-from figures import Record, milliseconds
+import ours
+import peers
+import results
+from figures import Record
 from machine import Machine, core_count
-from pages.markdown import MISSING, table, times
+from pages.markdown import table
+from pages.tasks import HEADER, cells, errors
 from tasks import applications, mri, particles, periodograms, radio
 from tasks.row import Place
 
@@ -46,6 +49,8 @@ def serve(name: str, is_ours: bool, place: Place, pipe: Connection) -> None:
             import rustnufft.dropin
 
             rustnufft.dropin.install(place.device)
+        elif place.on_gpu and "cuFINUFFT" in row.peer_names[1]:
+            peers.load(True, place.bridge)
         machine, prepare = Machine("gpu" if place.on_gpu else "cpu"), row.ours if is_ours else row.peer
         # A GPU's first call compiles kernels, which need not wait for its turn.
         if place.on_gpu:
@@ -103,27 +108,14 @@ def measure(names: list[str], places: list[Place]) -> Iterable[Record]:
     for side in sides.values():
         side.wait()
     for (name, place), pair in keys.items():
-        ours, peer = (dict(sides[key].measure()) for key in pair)
-        found, expected = ours.pop("sample", ()), peer.pop("sample", ())
+        own, peer = (dict(sides[key].measure()) for key in pair)
+        found, expected = own.pop("sample", ()), peer.pop("sample", ())
         difference = (
             float(np.linalg.norm(found - expected) / np.linalg.norm(expected)) if len(found) * len(expected) else None
         )
-        yield {"name": name, "device": place.device, "ours": ours, "peer": peer, "difference": difference}
-
-
-def cells(record: Record) -> list[str]:
-    row, ours, peer, difference = ROWS[record["name"]], record["ours"], record["peer"], record["difference"]
-    if errors := [side["error"] for side in (ours, peer) if "error" in side]:
-        return [record["name"], record["device"], "FAILED", *errors]
-    return [
-        f"`{row.name}`: {row.title}",
-        record["device"],
-        row.peer_names[record["device"] == "cuda" and row.has_gpu_peer],
-        *(milliseconds(side["seconds"]) for side in (ours, peer)),
-        times(peer["seconds"] / ours["seconds"]),
-        f"{ours['bytes'] / 1e6:.0f} / {peer['bytes'] / 1e6:.0f}" if record["device"] == "cpu" else MISSING,
-        MISSING if difference is None else f"{difference:.0e}",
-    ]
+        row = ROWS[name]
+        labels = {"name": name, "title": row.title, "device": place.device, "against": row.peer_names[pair[1][2]]}
+        yield labels | {"ours": own, "peer": peer, "difference": difference}
 
 
 def main() -> int:
@@ -134,21 +126,26 @@ def main() -> int:
     add("--threads", type=int, default=core_count())
     add("--together", type=int, default=1, metavar="N", help="how many rows prepare at once, which takes memory")
     add("--shrink", type=int, default=1, metavar="N", help="N times less data, to test the benchmark")
-    add("--json", type=Path, help="write everything here")
+    add("--library", type=Path, help="a prebuilt librustnufft_board.so (default: build it with cargo)")
+    add("--json", type=Path, help="write everything here, for report.py")
     arguments = parser.parse_args()
     names = [name for start in arguments.rows or [""] for name in ROWS if name.startswith(start)]
     if not names:
         parser.error("no row has such a name")
-    places = [Place(device == "cuda", arguments.threads, arguments.shrink) for device in arguments.devices.split(",")]
-    print(table("Task | Device | Peer | Ours, ms | Peer's, ms | Speed-up | MB: ours / peer's | Difference", []))
-    records = []
+    devices = arguments.devices.split(",")
+    bridge = arguments.library or ours.build() if "cuda" in devices else None
+    places = [Place(device == "cuda", arguments.threads, arguments.shrink, bridge) for device in devices]
+    print(table(HEADER, []))
+    run = results.start("tasks", arguments.devices, arguments.shrink)
+    gpus = [Machine("gpu").name() for place in places if place.on_gpu]
+    run["machine"] = " and ".join([*gpus, f"{Machine('cpu').name()}, with {arguments.threads} threads"])
     for first in range(0, len(names), arguments.together):
-        for record in measure(names[first : first + arguments.together], places):
-            records.append(record)
-            print(f"| {' | '.join(cells(record))} |", flush=True)
-            if arguments.json:
-                arguments.json.write_text(json.dumps(records))
-    return any("error" in record[side] for record in records for side in ("ours", "peer"))
+        for row in measure(names[first : first + arguments.together], places):
+            run["rows"].append(row)
+            shown = [row["name"], row["device"], "FAILED", *errors(row)] if errors(row) else cells(row)
+            print(f"| {' | '.join(shown)} |", flush=True)
+            results.write(run, arguments.json)
+    return any(map(errors, run["rows"]))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ class Place(NamedTuple):
     on_gpu: bool
     threads: int
     shrink: int
+    # It answers cuFINUFFT's query of the device from a cache.
+    bridge: Path | None
 
     @property
     def device(self) -> str:

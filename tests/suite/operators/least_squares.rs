@@ -131,10 +131,11 @@ fn each_item_has_maps_of_its_own<T: Float>() {
     assert_close(&promoted(&found), &held(true, &image), tolerance, "their normal operator");
 }
 
+/// In `f32`, rounding alone moves the twelfth iterate of this problem by up to a tenth, at any tolerance.
 #[test]
 fn counted_iterations_run_however_loose_the_tolerance_is() {
     let case = Case::new(&[16, 16], scaled(3000, 600), Layout::Radial);
-    let values = noise::<f32>(scaled(3000, 600), 1);
+    let values = noise::<f64>(scaled(3000, 600), 1);
     let [(loose, report), (tight, _)] = [1e-2, 1e-6].map(|tolerance| {
         let builder = LeastSquares::builder(&case.builder(tolerance));
         let mut modes = poison(256);
@@ -142,7 +143,7 @@ fn counted_iterations_run_however_loose_the_tolerance_is() {
         (modes, report)
     });
     assert!(report.iterations == 12 && report.problems[0].is_truncated, "{report:?}");
-    assert_close(&loose, &widen(&tight), 0.05, "at two tolerances");
+    assert_close(&loose, &tight, 0.05, "at two tolerances");
 }
 
 #[test]

@@ -112,7 +112,7 @@ pub fn is_pruned(gpu: &Properties, request: &Request, grid: &[usize], storage: S
 /// An upper bound on the tables. No pass has longer lines than shared memory holds.
 pub fn bytes(gpu: &Properties, request: &Request, grid: &[usize]) -> usize {
     let real_bytes = request.precision.bytes();
-    let corrections = request.modes.iter().map(|modes| modes * real_bytes + 16).sum::<usize>() + 32;
+    let corrections = request.modes.iter().map(|modes| (modes / 2 + 1) * real_bytes + 16).sum::<usize>() + 32;
     let lines = grid.iter().map(|&len| len.min(gpu.shared_bytes / (2 * real_bytes))).sum::<usize>();
     corrections + 8 * lines * (2 * real_bytes + 2)
 }
