@@ -146,8 +146,9 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
         self.require_plain("mode weights")?;
         check_weights(&self.settings, Symmetry::RealModes, &weights)?;
         let map = ("the array of mode weights", self.settings.modes_per_set(), self.axes()[0]);
-        self.encoding.maps = self.runner.call(|call, exec| weights.of_modes(call, exec, map, items))?;
-        self.encoding.transform.mode_weights = self.encoding.maps.0[0].clone();
+        let maps = self.runner.call(|call, exec| weights.of_modes(call, exec, map, items))?;
+        self.runner.call(|_, _| self.encoding.transform.set_mode_weights(maps.0[0].clone()))?;
+        self.encoding.maps = maps;
         Ok(())
     }
 

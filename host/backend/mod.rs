@@ -116,6 +116,11 @@ pub trait Fourier<T>: Send + Sync {
     /// Makes what a storage other than the spec's needs, and tells whether calls may now use it.
     fn prepare(&mut self, storage: Storage) -> Result<bool>;
 
+    /// Starts to load what batches with weights run, so that the first of them need not.
+    fn expect_weights(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Uses the sums up. It adds over the maps, so a batch's vectors must come in order.
     fn write_modes(&mut self, sums: Sums<T>, batch: Batch<T>, modes: NumbersMut<T>) -> Result<()>;
 

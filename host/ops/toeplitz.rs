@@ -53,9 +53,13 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
 impl<T: Precise> Toeplitz<T> {
     pub fn new(exec: &Executor<T>, model: &Model<T>, spec: Spec) -> Result<Self> {
         exec.queue.ensure_available(spec.footprint.bytes)?;
+        let fourier = exec.backend.fourier(&spec, Factors::Ones)?;
+        if model.maps.first().is_some() {
+            fourier.expect_weights()?;
+        }
         Ok(Self {
             spectrum: Arc::new(spectrum(exec, model, &spec)?),
-            fourier: exec.backend.fourier(&spec, Factors::Ones)?,
+            fourier,
             grids: exec.queue.array(spec.footprint.vectors_in_flight * spec.cells())?,
             spec,
         })

@@ -213,7 +213,11 @@ impl<T: Precise> Transform<T> {
                 gridder.set_points(&spec, points)?;
                 self.spec = spec;
             }
-            _ => *self = Self { mode_weights: self.mode_weights.clone(), ..Self::new(exec, spec, points)? },
+            _ => {
+                let mut new = Self::new(exec, spec, points)?;
+                new.set_mode_weights(self.mode_weights.clone())?;
+                *self = new;
+            }
         }
         self.point_weights = None;
         Ok(())
@@ -225,6 +229,15 @@ impl<T: Precise> Transform<T> {
             Method::Direct(_) => keep(exec, weights),
         };
         self.point_weights = weights.map(ordered).transpose()?.map(Arc::new);
+        Ok(())
+    }
+
+    /// Other maps may then take the place of these in the field itself.
+    pub fn set_mode_weights(&mut self, weights: Kept<T>) -> Result<()> {
+        if let (Some(_), Method::Grids { fourier, .. }) = (&weights, &self.method) {
+            fourier.expect_weights()?;
+        }
+        self.mode_weights = weights;
         Ok(())
     }
 

@@ -97,7 +97,7 @@ impl<T: Precise> Encoding<T> {
     pub fn new(exec: &Executor<T>, model: &Model<T>, layout: Layout) -> Result<Self> {
         let Layout { spec, together, lengths, .. } = layout;
         let mut transform = Transform::new(exec, spec, model.points)?;
-        transform.mode_weights = model.maps.0[0].clone();
+        transform.set_mode_weights(model.maps.0[0].clone())?;
         transform.set_point_weights(exec, numbers(&model.point_weights))?;
         let [images, values] = lengths.map(|len| exec.queue.array(together * len));
         let images = images?;

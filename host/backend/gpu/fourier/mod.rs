@@ -306,6 +306,16 @@ impl<T: Real> Fourier<T> for PaddedFft<T> {
         self.prepare(storage)
     }
 
+    fn expect_weights(&self) -> Result<()> {
+        match (prepared(&self.routes, self.spec.storage()), self.spec.storage()) {
+            (Route::Fused(_), Storage::Whole) => self.stream.preload(vec![
+                kernels::fft_to_weighted_modes::<T>().into(),
+                kernels::fft_from_weighted_modes::<T>().into(),
+            ]),
+            _ => Ok(()),
+        }
+    }
+
     fn write_modes(&mut self, sums: Sums<T>, batch: Batch<T>, modes: NumbersMut<T>) -> Result<()> {
         let call = self.call(modes.as_numbers(), batch, sums.grids.as_source(), true)?;
         match prepared(&self.routes, batch.storage) {
