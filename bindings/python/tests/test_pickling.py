@@ -52,7 +52,7 @@ def test_a_file_of_format_1_opens():
     check(*pickle.loads((Path(__file__).parent / "saved/format-1.pickle").read_bytes()), np.array)
 
 
-@pytest.mark.parametrize(("version", "count"), [(2, 7), (3, 6)])
+@pytest.mark.parametrize(("version", "count"), [(2, 7), (3, 6), (4, 4)])
 def test_a_file_of_a_later_format_opens(version, count):
     """Each has several kinds of operator, with a method, its arguments and what it gave when it was written."""
     saved = pickle.loads((Path(__file__).parent / f"saved/format-{version}.pickle").read_bytes())

@@ -15,7 +15,8 @@ use crate::order::Orders;
 use crate::thread::{LANES, Operands};
 use crate::{Fault, FaultKind, Launch, global, shared};
 
-const STACK_BYTES: usize = 256 << 10;
+/// Enough for the FFT, whose frame is huge where `tools/plant-faults` builds it unoptimised.
+const STACK_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meeting {
