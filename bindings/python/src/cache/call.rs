@@ -80,16 +80,18 @@ fn with_plan(
         (sides[0].len() * geometry.points.dimensions()).checked_div(geometry.points.len()).unwrap_or(0);
     settings.given.max_batch = Some(batch.max(1));
     let key = Key::new(settings, sides.map(|side| side.dtype.is_real()), geometry, None);
-    let mut entry =
-        check_out(key, queue, &Contents { geometry, multipliers: &[] }, |key, spent| match spent {
-            Some(mut placed) => {
-                placed.move_to(queue).and_then(|()| placed.operator.set_points(geometry)).map(|()| placed)
-            }
-            None => Ok(Placed {
-                operator: model::transform((&key.settings, key.real), &queue.device, geometry)?,
-                queue: queue.clone(),
-            }),
-        })?;
+    // Type 3 makes new grids for new points. On the host a spent plan goes first, so that they take over its pages.
+    let keeps_spent = geometry.targets.is_none() || key.settings.gpu.is_some();
+    let contents = Contents { geometry, multipliers: &[] };
+    let mut entry = check_out(key, queue, &contents, |key, spent| match spent.filter(|_| keeps_spent) {
+        Some(mut placed) => {
+            placed.move_to(queue).and_then(|()| placed.operator.set_points(geometry)).map(|()| placed)
+        }
+        None => Ok(Placed {
+            operator: model::transform((&key.settings, key.real), &queue.device, geometry)?,
+            queue: queue.clone(),
+        }),
+    })?;
     entry.placed.move_to(queue)?;
     with_room(|| work(&mut *entry.placed.operator)).and(queue.finish())?;
     Cache::store(Some(entry));

@@ -19,13 +19,18 @@ const RUN: usize = 128;
 const LOW_BITS: f64 = (1u64 << 52) as f64;
 
 /// Consecutive points of one set, folded.
+#[repr(C, align(64))]
 pub struct Located {
-    pub points: Range<usize>,
     /// Each point's tile, counted over all sets.
     tiles: [f64; RUN],
     /// Where each kernel starts: the row of the tile's buffer, plus 65536 times the cell in that row.
     cells: [f64; RUN],
     pub offsets: [[f64; RUN]; 3],
+    /// For the axis in hand, the first cell under each kernel.
+    firsts: [f64; RUN],
+    /// One for each point that is reflected into the slab, and zero for the others.
+    reflected: [f64; RUN],
+    pub points: Range<usize>,
 }
 
 impl Located {
@@ -60,6 +65,8 @@ impl Locator<'_> {
             tiles: [0.0; RUN],
             cells: [0.0; RUN],
             offsets: [[0.0; RUN]; 3],
+            firsts: [0.0; RUN],
+            reflected: [0.0; RUN],
         };
         let mut set = bounds.partition_point(|&bound| bound <= points.start).saturating_sub(1);
         while located.points.end < points.end {
@@ -76,7 +83,7 @@ impl Locator<'_> {
 
     #[inline(always)]
     fn fold(&self, set: usize, located: &mut Located) -> Result<()> {
-        let Located { points, tiles, cells, offsets } = located;
+        let Located { points, tiles, cells, offsets, firsts, reflected } = located;
         let len = points.len().min(RUN);
         let layout = &self.tiling.layout;
         let mut all_near = true;
@@ -97,7 +104,6 @@ impl Locator<'_> {
         }
         tiles[..len].fill(LOW_BITS + (set * self.tiling.tiles) as f64);
         cells[..len].fill(LOW_BITS);
-        let (mut firsts, mut reflected) = ([0.0; RUN], [0.0; RUN]);
         let mut tile_stride = self.tiling.tiles;
         for (axis, offsets) in (3 - layout.dimensions..3).zip(offsets) {
             let cuts = &self.tiling.axes[axis];
@@ -120,13 +126,13 @@ impl Locator<'_> {
                     .for_each(|(offset, &low)| *offset = fold.refine(*offset, low));
             }
             if let Some(slab) = slab {
-                move_into_slab(slab, &fold, &mut firsts[..len], offsets, &mut reflected);
+                move_into_slab(slab, &fold, &mut firsts[..len], offsets, reflected);
                 cells
                     .iter_mut()
                     .zip(&reflected[..len])
                     .for_each(|(cell, reflected)| *cell += reflected * f64::from(REFLECTED));
             } else if self.slab.is_some() {
-                reflect(&fold, &mut firsts[..len], offsets, &reflected);
+                reflect(&fold, &mut firsts[..len], offsets, reflected);
             }
             tile_stride /= cuts.tiles;
             let locate = cuts.locator();
@@ -176,16 +182,25 @@ fn read<C: Float>(axis: &Axis<C>, first: usize, coordinates: &mut [f64]) -> Resu
     let data = &axis.data.host()?[axis.first + first * axis.stride..];
     // The hardware's own prefetching stops at each page, and idles while a run is folded.
     prefetch_run(data.as_ptr().wrapping_add(2 * RUN * axis.stride.min(3)), RUN * axis.stride.min(3));
-    if axis.stride == 1 {
-        for (x, given) in coordinates.iter_mut().zip(data) {
-            *x = given.widen();
-        }
-    } else {
-        for (point, x) in coordinates.iter_mut().enumerate() {
-            *x = data[point * axis.stride].widen();
+    let data = &data[..(coordinates.len() - 1) * axis.stride + 1];
+    match axis.stride {
+        1 => read_every::<C, 1>(data, coordinates),
+        2 => read_every::<C, 2>(data, coordinates),
+        3 => read_every::<C, 3>(data, coordinates),
+        stride => {
+            coordinates.iter_mut().zip(data.iter().step_by(stride)).for_each(|(x, given)| *x = given.widen())
         }
     }
     Ok(())
+}
+
+/// A constant stride lets the loop vectorise. `data` ends with the last coordinate.
+#[inline(always)]
+fn read_every<C: Float, const STRIDE: usize>(data: &[C], coordinates: &mut [f64]) {
+    for (x, point) in coordinates.iter_mut().zip(data.as_chunks::<STRIDE>().0) {
+        *x = point[0].widen();
+    }
+    coordinates[coordinates.len() - 1] = data[data.len() - 1].widen();
 }
 
 #[cold]
