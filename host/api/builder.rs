@@ -40,6 +40,7 @@ impl<T: Real> PlanBuilder<T> {
             memory_limit: usize::MAX,
             deterministic: false,
             sum_amplification: None,
+            has_stacked_maps: false,
             symmetry: Symmetry::None,
             half_spectrum: false,
         };

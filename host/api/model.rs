@@ -8,14 +8,13 @@ use super::admit::Call;
 use super::mask::{Subset, with_kept};
 use super::runner::Runner;
 use super::shapes::Axes;
-use super::terms::keep_maps;
 use super::weights::POINT_WEIGHTS;
 use super::{
     LeastSquares, NormalOperator, Number, Plan, PlanBuilder, Points, Real, Stop, Terms, View, Weights,
 };
 use crate::backend::{Array, Executor, Numbers};
 use crate::error::{Error, Result};
-use crate::ops::low_rank::{Encoding, Layout, Maps};
+use crate::ops::low_rank::{Encoding, Layout};
 use crate::ops::normal::Product;
 use crate::ops::weights::{ItemMaps, keep};
 use crate::ops::{model, squeeze};
@@ -137,10 +136,12 @@ impl<'a, T: Real, V: Number<T>, M: Number<T>> Model<'a, T, V, M> {
         let mut runner = Runner::new(self.settings.chosen_device())?;
         let shape = &self.settings.request.modes;
         let built = runner.with_subset(&self.points, &self.settings.request, |call, exec, subset| {
-            let request = Request { symmetry: self.symmetry(), ..squeeze::request(&subset.request) };
+            let has_stacked_maps = self.are_stacked && !matches!(self.maps, Weights::None);
+            let request =
+                Request { symmetry: self.symmetry(), has_stacked_maps, ..squeeze::request(&subset.request) };
             let axes = Axes::Modes(shape, request.half_spectrum);
             let selection = subset.selection.clone();
-            let (maps, stacked_maps) = self.keep_maps(call, exec, (&request, axes))?;
+            let maps = self.keep_maps(call, exec, (&request, axes))?;
             let terms = self.terms.map(|terms| terms.keep(call, exec, (subset, axes))).transpose()?;
             let weights =
                 self.weights.map(|weights| keep_weights(call, exec, subset, weights)).transpose()?;
@@ -152,16 +153,7 @@ impl<'a, T: Real, V: Number<T>, M: Number<T>> Model<'a, T, V, M> {
                 squeeze::points(exec, shape, points, |points| {
                     build(
                         exec,
-                        model::Model {
-                            request,
-                            points,
-                            selection,
-                            weights,
-                            point_weights,
-                            maps,
-                            stacked_maps,
-                            terms,
-                        },
+                        model::Model { request, points, selection, weights, point_weights, maps, terms },
                     )
                 })
             })
@@ -174,40 +166,22 @@ impl<'a, T: Real, V: Number<T>, M: Number<T>> Model<'a, T, V, M> {
         let is_complex = |weights| self.terms.is_some() || matches!(weights, Weights::Complex(_));
         match self.settings.request.symmetry {
             Symmetry::RealValues if is_complex(self.point_weights) => Symmetry::None,
-            Symmetry::RealModes if is_complex(self.maps) || self.are_stacked => Symmetry::None,
+            Symmetry::RealModes if is_complex(self.maps) => Symmetry::None,
             kept => kept,
         }
     }
 
-    /// The maps that the sets share, and those that they do not.
     fn keep_maps(
         &self,
         call: &mut Call,
         exec: &Executor<T>,
         (request, axes): (&Request, Axes),
-    ) -> Result<(ItemMaps<T>, Option<Maps<T>>)> {
-        let given = if self.are_stacked { self.maps.admit(call, MAPS)? } else { None };
-        let Some(given) = given else {
-            return Ok((
-                self.maps.of_modes(call, exec, (MAPS, request.modes_per_set(), axes), self.items)?,
-                None,
-            ));
-        };
-        if self.items != 1 {
-            return Err(Error::invalid(
-                "number of items",
-                self.items,
-                "with stacked maps, the sets are the items",
-            ));
+    ) -> Result<ItemMaps<T>> {
+        if request.has_stacked_maps && self.items != 1 {
+            let remedy = "with stacked maps, the sets are the items";
+            return Err(Error::invalid("number of items", self.items, remedy));
         }
-        self.maps.check_axes(MAPS, axes)?;
-        let found = given.len();
-        let len = request.modes_per_set().saturating_mul(request.sets);
-        if found == 0 || !found.is_multiple_of(len) {
-            let needed = format!("{len}, one for each mode of each set, or a multiple");
-            return Err(Error::LengthMismatch { name: MAPS, found, needed });
-        }
-        Ok((ItemMaps(vec![None]), Some(keep_maps(exec, MAPS, given, len)?)))
+        self.maps.of_modes(call, exec, (MAPS, request, axes), self.items)
     }
 }
 

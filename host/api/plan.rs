@@ -145,7 +145,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     pub fn set_mode_weights_of_items(&mut self, weights: Weights<T>, items: usize) -> Result<()> {
         self.require_plain("mode weights")?;
         check_weights(&self.settings, Symmetry::RealModes, &weights)?;
-        let map = ("the array of mode weights", self.settings.modes_per_set(), self.axes()[0]);
+        let map = ("the array of mode weights", &self.settings, self.axes()[0]);
         let maps = self.runner.call(|call, exec| weights.of_modes(call, exec, map, items))?;
         self.runner.call(|_, _| self.encoding.transform.set_mode_weights(maps.0[0].clone()))?;
         self.encoding.maps = maps;
@@ -293,8 +293,7 @@ impl<T: Real, V: Number<T>, M: Number<T>> Plan<T, V, M> {
     /// Terms and stacked maps belong to the points and the maps that they were made with.
     fn require_plain(&self, name: &'static str) -> Result<()> {
         let remedy = "a plan with terms or stacked maps keeps its own; make a new plan from the model";
-        self.encoding
-            .is_plain()
+        (self.encoding.is_plain() && !self.encoding.spec().request.has_stacked_maps)
             .then_some(())
             .ok_or_else(|| Error::invalid(name, format_args!("for this plan"), remedy))
     }

@@ -84,7 +84,7 @@ impl<'a, T: Real> Terms<'a, T> {
 }
 
 /// A checked, complex copy of maps that have `len` multipliers each.
-pub(super) fn keep_maps<T: Real>(
+fn keep_maps<T: Real>(
     exec: &Executor<T>,
     name: &'static str,
     given: Numbers<T>,

@@ -10,6 +10,7 @@ use crate::backend::{Executor, Numbers};
 use crate::error::{Error, Result};
 use crate::ops::selection::Selection;
 use crate::ops::weights::{self, ItemMaps};
+use crate::spec::Request;
 
 /// Multipliers that a plan applies inside its transforms.
 #[derive(Clone, Copy, Debug)]
@@ -90,22 +91,21 @@ impl<'a, T: Real> Weights<'a, T> {
         }
     }
 
-    /// A copy of one or more maps of so many finite weights, for each of the items.
+    /// A copy of one or more maps of finite weights, for each of the items.
     pub(crate) fn of_modes(
         self,
         call: &mut Call,
         exec: &Executor<T>,
-        (name, modes, axes): (&'static str, usize, Axes),
+        (name, request, axes): (&'static str, &Request, Axes),
         items: usize,
     ) -> Result<ItemMaps<T>> {
         self.check_axes(name, axes)?;
+        let modes = request.map_len();
         let found = self.len().unwrap_or(modes);
         if found == 0 || !found.is_multiple_of(modes) {
-            return Err(Error::LengthMismatch {
-                name,
-                found,
-                needed: format!("{modes}, one for each mode, or a multiple"),
-            });
+            let of_sets = if request.has_stacked_maps { " of each set" } else { "" };
+            let needed = format!("{modes}, one for each mode{of_sets}, or a multiple");
+            return Err(Error::LengthMismatch { name, found, needed });
         }
         if items == 0 || !(found / modes).is_multiple_of(items) {
             let remedy = "give each of them the same number of maps, at least one";

@@ -164,7 +164,7 @@ pub enum Factors {
 pub struct Batch<'a, T> {
     /// The vector of the first grid.
     pub first: usize,
-    /// One or more maps, each with a weight for each mode. Vector `v` takes map `v % maps`.
+    /// One or more maps, each of [`map_len`](crate::spec::Request::map_len) weights. Vector `v` takes map `v % maps`.
     pub weights: Option<Numbers<'a, T>>,
     /// With a slab, the modes and their weights are real.
     pub storage: Storage,

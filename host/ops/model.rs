@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustnufft_shared::formula::vector::Power;
 
 use super::Precise;
-use super::low_rank::{Maps, Terms};
+use super::low_rank::Terms;
 use super::selection::Selection;
 use super::weights::{ItemMaps, Kept, numbers};
 use crate::backend::{Array, Coordinates, Executor, Source};
@@ -24,14 +24,17 @@ pub struct Model<'a, T> {
     pub weights: Option<Array<T>>,
     /// `P`.
     pub point_weights: Kept<T>,
-    /// `Q`, if the sets share it.
+    /// `Q`.
     pub maps: ItemMaps<T>,
-    /// `Q`, if each set has its own: `[map][set][mode]`.
-    pub stacked_maps: Option<Maps<T>>,
     pub terms: Option<Terms<T>>,
 }
 
 impl<T: Precise> Model<'_, T> {
+    /// The maps of each item, or one if there are none.
+    pub fn coils(&self) -> usize {
+        self.maps.first().map_or(1, |maps| maps.len() / self.request.map_len())
+    }
+
     /// `W |P|²` or, with `only_zeros`, `W` with zeros where `P` has them. Without `P` it is `None`.
     pub fn powers(&self, exec: &Executor<T>, only_zeros: bool) -> Result<Option<Array<T>>> {
         let Some(factors) = numbers(&self.point_weights) else { return Ok(None) };
@@ -52,7 +55,6 @@ impl<T: Precise> Model<'_, T> {
             weights: Some(powers),
             point_weights: None,
             maps: self.maps.clone(),
-            stacked_maps: self.stacked_maps.clone(),
             terms: self.terms.clone(),
         }))
     }

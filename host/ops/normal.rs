@@ -1,12 +1,12 @@
 //! The normal operator, in the fastest form that fits.
 
 use super::low_rank::coupled::{Coupled, Design, Form};
-use super::low_rank::{Encoding, Layout, Stacked};
+use super::low_rank::{Encoding, Layout};
 use super::model::Model;
 use super::round_trip::RoundTrip;
 use super::toeplitz::{self, Toeplitz};
 use super::weights::{ItemMaps, as_complex, numbers, through_complex};
-use super::{Precise, chunks, elements};
+use super::{Precise, elements};
 use crate::backend::{Executor, Numbers, NumbersMut};
 use crate::error::{Error, Result};
 use crate::spec::{Request, Spec, Symmetry};
@@ -27,8 +27,7 @@ impl<T: Precise> Product<T> {
         // The two transforms share the tolerance, and their values take memory too.
         let request = model.request.clone();
         let is_half = model.request.half_spectrum;
-        let maps = model.maps.first().map_or(1, |maps| maps.len() / request.modes_per_set());
-        let coils = model.stacked_maps.as_ref().map_or(maps, |maps| maps.array.len() / maps.len);
+        let coils = model.coils();
         let values =
             (2 * request.precision.bytes() * request.batch().max(coils)).saturating_mul(request.points);
         (model.request.tolerance, model.request.memory_limit) =
@@ -87,8 +86,6 @@ impl<T: Precise> Product<T> {
 pub struct Normal<T> {
     convolution: Convolution<T>,
     maps: ItemMaps<T>,
-    /// The maps for each set, with one workspace for the input and one for the output.
-    stacked: Option<[Stacked<T>; 2]>,
 }
 
 enum Convolution<T> {
@@ -113,16 +110,6 @@ impl<T: Precise> Normal<T> {
         let device = exec.queue.cost_model();
         let weighed = model.without_point_weights(exec)?;
         let model = weighed.as_ref().unwrap_or(model);
-        let modes =
-            model.terms.as_ref().map_or(1, |terms| terms.images()) * request.sets * request.modes_per_set();
-        let stacked = model
-            .stacked_maps
-            .as_ref()
-            .map(|maps| Ok([Stacked::new(exec, maps, modes)?, Stacked::new(exec, maps, modes)?]));
-        let stacked = stacked.transpose()?;
-        let limit = request.memory_limit;
-        let of_coils = stacked.iter().flatten().map(Stacked::bytes).sum();
-        let request = &Request { memory_limit: request.memory_left(of_coils), ..request.clone() };
         let build = |form| {
             if form == Form::Whole && model.terms.is_none() {
                 let spec = toeplitz::plan(request, device)?;
@@ -151,8 +138,7 @@ impl<T: Precise> Normal<T> {
                 _ => break,
             };
         }
-        let convolution = outcome.map_err(|error| error.beside(of_coils, limit))?;
-        Ok(convolution.map(|convolution| Self { convolution, maps: model.maps.clone(), stacked }))
+        Ok(outcome?.map(|convolution| Self { convolution, maps: model.maps.clone() }))
     }
 
     /// Whether the other form may succeed where one form failed with this error.
@@ -165,9 +151,7 @@ impl<T: Precise> Normal<T> {
             Convolution::Plain(plain) => Convolution::Plain(plain.share(exec)?.into()),
             Convolution::Coupled(coupled) => Convolution::Coupled(coupled.share(exec)?.into()),
         };
-        let stacked =
-            self.stacked.as_ref().map(|[input, output]| Ok([input.share(exec)?, output.share(exec)?]));
-        Ok(Self { convolution, maps: self.maps.clone(), stacked: stacked.transpose()? })
+        Ok(Self { convolution, maps: self.maps.clone() })
     }
 
     /// The modes in one vector for each item.
@@ -181,32 +165,24 @@ impl<T: Precise> Normal<T> {
 
     /// The operator's memory, without the maps.
     pub fn bytes(&self) -> usize {
-        self.stacked.iter().flatten().map(Stacked::bytes).sum::<usize>()
-            + match &self.convolution {
-                Convolution::Plain(plain) => plain.spec.footprint.bytes,
-                Convolution::Coupled(coupled) => coupled.design.spec.footprint.bytes,
-            }
+        match &self.convolution {
+            Convolution::Plain(plain) => plain.spec.footprint.bytes,
+            Convolution::Coupled(coupled) => coupled.design.spec.footprint.bytes,
+        }
     }
 
     /// Real output gets the real part.
     pub fn apply(&mut self, exec: &Executor<T>, input: Numbers<T>, mut output: NumbersMut<T>) -> Result<()> {
         let len = self.modes() / self.maps.items();
         self.maps.runs(0, input.len() / len).try_for_each(|(run, maps)| {
-            let mut convolve = |input: Numbers<T>, output: NumbersMut<T>| match &mut self.convolution {
+            let input = input.part(elements(&run, len));
+            let output = output.part(elements(&run, len));
+            match &mut self.convolution {
                 Convolution::Plain(plain) => plain.apply(exec, numbers(maps), input, output),
                 Convolution::Coupled(coupled) => as_complex(exec, input, |input| {
                     through_complex(exec, output, |output| coupled.apply(exec, maps, input, output))
                 }),
-            };
-            let Some([before, after]) = &mut self.stacked else {
-                return convolve(input.part(elements(&run, len)), output.part(elements(&run, len)));
-            };
-            chunks(run.len(), 1).try_for_each(|vector| {
-                let images = before.expand(exec, input.part(elements(&vector, len)))?;
-                after.collapse(exec, output.part(elements(&vector, len)), |found| {
-                    convolve(images.into(), found.into())
-                })
-            })
+            }
         })
     }
 

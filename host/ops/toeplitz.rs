@@ -87,7 +87,7 @@ impl<T: Precise> Toeplitz<T> {
         mut output: NumbersMut<T>,
     ) -> Result<()> {
         let cells = self.spectrum.len();
-        let maps = weights.map_or(1, |maps| maps.len() / self.spec.request.modes_per_set());
+        let maps = weights.map_or(1, |maps| maps.len() / self.spec.request.map_len());
         chunks(input.len() / self.modes() * maps, self.grids.len() / cells).try_for_each(|chunk| {
             let (mut grids, batch) = (
                 self.grids.start_mut(chunk.len() * cells),

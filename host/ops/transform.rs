@@ -243,7 +243,7 @@ impl<T: Precise> Transform<T> {
 
     /// How many vectors of values go with each vector of modes.
     pub fn maps(&self) -> usize {
-        numbers(&self.mode_weights).map_or(1, |weights| weights.len() / self.spec.request.modes_per_set())
+        numbers(&self.mode_weights).map_or(1, |weights| weights.len() / self.spec.request.map_len())
     }
 
     /// The lengths of one vector of modes, and of all its values.

@@ -106,6 +106,8 @@ pub struct Request {
     pub points: usize,
     /// How many sets the points are stacked in. A vector has one grid for each.
     pub sets: usize,
+    /// Whether each map has weights for every set, `[map][set][mode]`. Otherwise the sets share them.
+    pub has_stacked_maps: bool,
     pub precision: Precision,
     pub tolerance: f64,
     /// That of a point gradient, if it is not the usual multiple of the tolerance.
@@ -152,6 +154,11 @@ impl Request {
     /// The stored modes of one set. The product saturates.
     pub fn modes_per_set(&self) -> usize {
         (0..self.modes.len()).fold(1, |modes, axis| modes.saturating_mul(self.stored_modes(axis)))
+    }
+
+    /// The weights in one map. The product saturates.
+    pub fn map_len(&self) -> usize {
+        self.modes_per_set().saturating_mul(if self.has_stacked_maps { self.sets } else { 1 })
     }
 
     pub fn stored_modes(&self, axis: usize) -> usize {

@@ -57,6 +57,7 @@ pub struct Direct<T> {
     type2: Kernel<DirectArgs<T>>,
     axes: [ModeAxis; 3],
     sets: usize,
+    map_len: usize,
     points: Arc<Memory<DirectPoint>>,
     set_bounds: Arc<Memory<u32>>,
 }
@@ -93,6 +94,7 @@ impl<T: Real> Direct<T> {
             type2: stream.kernel(kernels::direct_type2())?,
             axes: mode_axes,
             sets: given.sets(),
+            map_len: spec.request.map_len(),
             points: Arc::new(points),
             set_bounds: Arc::new(set_bounds),
         })
@@ -108,7 +110,7 @@ impl<T: Real> Direct<T> {
     ) -> Result<()> {
         let (points, modes_per_set) =
             (self.points.len(), self.axes.iter().map(|axis| axis.modes as usize).product::<usize>());
-        let maps = mode_weights.map_or(1, |weights| weights.len() / modes_per_set);
+        let maps = mode_weights.map_or(1, |weights| weights.len() / self.map_len);
         let (blocks, groups) = (blocks(maps), modes.len() / (self.sets * modes_per_set));
         assert!(
             values.len() == groups * maps * points
@@ -128,6 +130,7 @@ impl<T: Real> Direct<T> {
                     sets: Divisor::new(self.sets as u32),
                     maps: Divisor::new(maps as u32),
                     first_map: 0,
+                    has_stacked_maps: (self.map_len > modes_per_set).into(),
                 },
                 axes: self.axes,
                 point_count: points as u32,

@@ -241,7 +241,7 @@ impl<T: Precise> Pass<'_, T> {
         let Design { spec, matrix, form, .. } = self.design;
         let cells = spec.cells();
         let modes = self.design.modes();
-        let map = spec.request.modes_per_set();
+        let map = spec.request.map_len();
         let in_flight = || chunks(matrix.order, spec.footprint.vectors_in_flight);
         for coil in chunks(numbers(maps).map_or(1, |maps| maps.len() / map), 1) {
             let batch = Batch {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use num_complex::Complex;
 use rustnufft_shared::formula::pieces::Reorder;
 
-use super::{Side, Stacked, Terms};
+use super::{Side, Terms};
 use crate::backend::{Array, Executor, Numbers, NumbersMut, Sink, Source};
 use crate::error::Result;
 use crate::ops::model::Model;
@@ -21,7 +21,6 @@ pub struct Encoding<T> {
     /// The coil maps. The transform holds one item's at a time.
     pub maps: ItemMaps<T>,
     sum: Option<Sum<T>>,
-    stacked: Option<Stacked<T>>,
 }
 
 /// Takes a transform with some of its vectors of modes and of values.
@@ -49,27 +48,14 @@ struct Sum<T> {
 
 impl Layout {
     pub fn new<T: Precise>(exec: &Executor<T>, model: &Model<T>) -> Result<Self> {
-        let Some(maps) = &model.stacked_maps else { return Self::within(exec, model, &model.request) };
         let request = &model.request;
-        let images = model.terms.as_ref().map_or(1, Terms::images);
-        let bytes = size_of::<Complex<T>>().saturating_mul(maps.array.len()).saturating_mul(images);
-        let inner = Self::within(
-            exec,
-            model,
-            &Request { memory_limit: request.memory_left(bytes), ..request.clone() },
-        );
-        let inner = inner.map_err(|error| error.beside(bytes, request.memory_limit))?;
-        Ok(Self { bytes: inner.bytes.saturating_add(bytes), ..inner })
-    }
-
-    fn within<T: Precise>(exec: &Executor<T>, model: &Model<T>, request: &Request) -> Result<Self> {
         let modes = request.modes_per_set();
         let device = exec.queue.cost_model();
         let Some(terms) = &model.terms else {
             let spec = spec::plan(request, device)?;
             return Ok(Self { bytes: spec.footprint.bytes, spec, together: 0, lengths: [0; 2] });
         };
-        let coils = model.maps.first().map_or(1, |maps| maps.len() / modes);
+        let coils = model.coils();
         let image = terms.mode_maps.as_ref().map_or(0, |_| modes.saturating_mul(request.sets));
         let values = coils.saturating_mul(request.points);
         let each = size_of::<Complex<T>>().saturating_mul(image + values);
@@ -90,7 +76,7 @@ impl Layout {
 
 impl<T: Precise> Encoding<T> {
     pub fn plain(transform: Transform<T>) -> Self {
-        Self { transform, maps: ItemMaps(vec![None]), sum: None, stacked: None }
+        Self { transform, maps: ItemMaps(vec![None]), sum: None }
     }
 
     /// The model's `E`, which leaves out its `W`.
@@ -103,9 +89,7 @@ impl<T: Precise> Encoding<T> {
         let images = images?;
         let values = values?;
         let sum = model.terms.clone().map(|terms| Sum { terms, together, images, values });
-        let inner = Self { transform, maps: model.maps.clone(), sum, stacked: None };
-        let stacked = model.stacked_maps.as_ref().map(|maps| Stacked::new(exec, maps, inner.lengths()[0]));
-        Ok(Self { stacked: stacked.transpose()?, ..inner })
+        Ok(Self { transform, maps: model.maps.clone(), sum })
     }
 
     pub fn share(&self, exec: &Executor<T>) -> Result<Self> {
@@ -118,7 +102,6 @@ impl<T: Precise> Encoding<T> {
             transform: self.transform.share(exec)?,
             maps: self.maps.clone(),
             sum: self.sum.as_ref().map(share).transpose()?,
-            stacked: self.stacked.as_ref().map(|stacked| stacked.share(exec)).transpose()?,
         })
     }
 
@@ -152,23 +135,21 @@ impl<T: Precise> Encoding<T> {
         self.sum.as_ref().map(|sum| sum.terms.count)
     }
 
-    /// Whether the transform applies every multiplier itself, so that there are no terms and no maps for each set.
+    /// Whether the transform applies every multiplier itself, so that there are no terms.
     pub fn is_plain(&self) -> bool {
-        self.sum.is_none() && self.stacked.is_none()
+        self.sum.is_none()
     }
 
     /// The encoding's memory, without the maps.
     pub fn bytes(&self) -> usize {
         let workspace = self.sum.as_ref().map_or(0, |sum| sum.images.len() + sum.values.len());
-        let of_coils = self.stacked.as_ref().map_or(0, Stacked::bytes);
-        self.transform.spec.footprint.bytes + size_of::<Complex<T>>() * workspace + of_coils
+        self.transform.spec.footprint.bytes + size_of::<Complex<T>>() * workspace
     }
 
     /// The arrays of modes in one vector, and the rows of values that go with it.
     pub fn rows(&self) -> [usize; 2] {
         let images = self.sum.as_ref().map_or(1, |sum| sum.terms.images());
-        let coils = self.stacked.as_ref().map_or(self.transform.maps(), |stacked| stacked.coils().len());
-        [images * self.spec().request.sets, coils]
+        [images * self.spec().request.sets, self.transform.maps()]
     }
 
     /// The lengths of one vector of modes, and of all its values.
@@ -192,26 +173,14 @@ impl<T: Precise> Encoding<T> {
         mut modes: NumbersMut<T>,
     ) -> Result<()> {
         let [modes_each, values_each] = self.lengths();
-        let Self { transform, maps, sum, stacked } = self;
+        let Self { transform, maps, sum } = self;
         maps.runs(first, modes.len() / modes_each).try_for_each(|(run, maps)| {
             transform.mode_weights = maps.clone();
-            let mut inner = |values: Numbers<T>, modes: NumbersMut<T>| match sum {
-                None => transform.type1(exec, values, modes),
-                Some(sum) => as_complex(exec, values, |values| {
-                    through_complex(exec, modes, |modes| sum.type1(exec, transform, values, modes))
-                }),
-            };
-            let Some(stacked) = stacked else {
-                return inner(
-                    values.part(elements(&run, values_each)),
-                    modes.part(elements(&run, modes_each)),
-                );
-            };
-            chunks(run.len(), 1).try_for_each(|vector| {
-                let values = values.part(elements(&vector, values_each));
-                stacked.collapse(exec, modes.part(elements(&vector, modes_each)), |images| {
-                    inner(values, images.into())
-                })
+            let values = values.part(elements(&run, values_each));
+            let modes = modes.part(elements(&run, modes_each));
+            let Some(sum) = sum else { return transform.type1(exec, values, modes) };
+            as_complex(exec, values, |values| {
+                through_complex(exec, modes, |modes| sum.type1(exec, transform, values, modes))
             })
         })
     }
@@ -225,24 +194,14 @@ impl<T: Precise> Encoding<T> {
         mut values: NumbersMut<T>,
     ) -> Result<()> {
         let [modes_each, values_each] = self.lengths();
-        let Self { transform, maps, sum, stacked } = self;
+        let Self { transform, maps, sum } = self;
         maps.runs(first, modes.len() / modes_each).try_for_each(|(run, maps)| {
             transform.mode_weights = maps.clone();
-            let mut inner = |modes: Numbers<T>, values: NumbersMut<T>| match sum {
-                None => transform.type2(exec, modes, values),
-                Some(sum) => as_complex(exec, modes, |modes| {
-                    through_complex(exec, values, |values| sum.type2(exec, transform, modes, values))
-                }),
-            };
-            let Some(stacked) = stacked else {
-                return inner(
-                    modes.part(elements(&run, modes_each)),
-                    values.part(elements(&run, values_each)),
-                );
-            };
-            chunks(run.len(), 1).try_for_each(|vector| {
-                let images = stacked.expand(exec, modes.part(elements(&vector, modes_each)))?;
-                inner(images.into(), values.part(elements(&vector, values_each)))
+            let modes = modes.part(elements(&run, modes_each));
+            let values = values.part(elements(&run, values_each));
+            let Some(sum) = sum else { return transform.type2(exec, modes, values) };
+            as_complex(exec, modes, |modes| {
+                through_complex(exec, values, |values| sum.type2(exec, transform, modes, values))
             })
         })
     }
@@ -256,9 +215,8 @@ impl<T: Precise> Encoding<T> {
         [modes, values]: [Source<Complex<T>>; 2],
         visit: Visit<T>,
     ) -> Result<()> {
-        let Self { transform, maps, sum, stacked } = self;
+        let Self { transform, maps, sum } = self;
         transform.mode_weights = maps.0[first % maps.items()].clone();
-        let modes = stacked.as_mut().map_or(Ok(modes), |stacked| stacked.expand(exec, modes.into()))?;
         let Some(Sum { terms, together, images, values: weighted }) = sum else {
             return visit(transform, [modes, values]);
         };

@@ -5,7 +5,6 @@ mod encoding;
 pub mod off_resonance;
 mod ramp;
 mod spectrum;
-mod stacked;
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -15,7 +14,6 @@ use num_complex::Complex;
 use rustnufft_shared::formula::low_rank::{Collapse, Expand};
 
 pub use self::encoding::{Encoding, Layout};
-pub use self::stacked::Stacked;
 use super::{Precise, elements};
 use crate::backend::{Array, Executor, Sink, Source};
 use crate::error::Result;

@@ -15,8 +15,10 @@ use crate::ops::round_trip::RoundTrip;
 use crate::ops::{Precise, chunks, elements};
 use crate::spec::{Request, Spec};
 
-/// The Toeplitz form has to be built first, so it must save at least this share of an iteration.
+/// The Toeplitz form has to be built first, so it must save at least this share of one coil's iteration.
 const WORTHWHILE_SAVING: f64 = 0.4;
+/// It also takes memory, so however many coils share it, each must save this much.
+const LEAST_SAVING: f64 = 0.1;
 /// For the sake of the Toeplitz form a tolerance may be tightened as far as this, which both precisions reach.
 const TIGHTEST_UNASKED: f64 = 1e-6;
 
@@ -149,7 +151,7 @@ fn normalise<T: Precise>(exec: &Executor<T>, model: &mut Model<T>) -> Result<[f6
     let mut exponents = [0.0, if model.request.points == 0 { f64::NEG_INFINITY } else { 0.0 }];
     let of_terms =
         model.terms.iter_mut().flat_map(|terms| terms.mode_maps.iter_mut().chain([&mut terms.point_maps]));
-    for maps in of_terms.chain(&mut model.stacked_maps) {
+    for maps in of_terms {
         let reals = maps.array.source().cast::<T>();
         let mut scaled = exec.queue.array::<Complex<T>>(maps.array.len())?;
         let largest = peak(reals)?;
@@ -188,7 +190,8 @@ fn toeplitz_if_faster<T: Precise>(
     model: &Model<T>,
     Spec { request, grid, kernel, .. }: &Spec,
 ) -> Result<Option<(Encoding<T>, Normal<T>)>> {
-    let seconds = (1.0 - WORTHWHILE_SAVING) * exec.queue.cost_model().seconds(request, grid, kernel.width);
+    let saving = (WORTHWHILE_SAVING / model.coils() as f64).max(LEAST_SAVING);
+    let seconds = (1.0 - saving) * exec.queue.cost_model().seconds(request, grid, kernel.width);
     let layout = Layout::new(exec, model)?;
     let beside = Request { memory_limit: model.request.memory_left(layout.bytes), ..model.request.clone() };
     let Some(toeplitz) = Normal::faster_than(exec, model, &beside, seconds)? else { return Ok(None) };

@@ -26,7 +26,8 @@ impl<T: Float> Modes<T> {
             array.modes.at((sum as usize * array.sets.value as usize + set as usize) * len + first_mode);
         let mut weights = array.weights;
         if !weights.data.is_null() {
-            weights = weights.at(map as usize * len + first_mode);
+            let (sets, set) = if array.has_stacked_maps != 0 { (array.sets.value, set) } else { (1, 0) };
+            weights = weights.at((map as usize * sets as usize + set as usize) * len + first_mode);
         }
         Self { modes, weights, summed: array.maps.value > 1 }
     }

@@ -39,13 +39,14 @@ pub const fn fft_block(real_bytes: usize, has_large_radices: bool) -> usize {
 pub struct ModeArray<T> {
     /// `[vector / maps][set][mode]`, from the first vector in flight on.
     pub modes: Numbers<T>,
-    /// `[map][mode]`.
+    /// `[map][mode]`, or for stacked maps `[map][set][mode]`.
     pub weights: Numbers<T>,
     pub modes_per_set: u64,
     pub sets: Divisor,
     pub maps: Divisor,
     /// The map of the first vector in flight.
     pub first_map: u32,
+    pub has_stacked_maps: u32,
 }
 
 /// Strides of the lines that one pass reads or writes.

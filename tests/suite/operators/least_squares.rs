@@ -27,7 +27,7 @@ fn solves_the_dense_normal_equations<T: Float>() {
     let residual = 100.0 * T::TIGHTEST.max(scaled(0.0, 1e-5));
     let mut kinds = Vec::new();
     // Few points are gridded in each iteration, and many are folded into a Toeplitz operator.
-    for (shape, points) in SHAPES.into_iter().zip([scaled(3000, 300), 40, 200]) {
+    for (shape, points) in SHAPES.into_iter().zip([scaled(3000, 300), 15, 200]) {
         let case = with_everything(Case::new(shape, points, Layout::Radial), 2);
         let weights = positive_weights::<T>(points);
         let values = noise::<T>(2 * case.lengths().0, 1);

@@ -136,7 +136,7 @@ class Model:
 
     def takes_real(self, to_points: bool, real: bool) -> bool:
         """Whether the native operator takes real data as it is, given whether the result is real."""
-        return real or (self.form == "plan" and self.targets is None and self.point_maps is self.stacked_maps is None)
+        return real or (self.form == "plan" and self.targets is None and self.point_maps is None)
 
     def geometry(self) -> Any:
         kind = kind_of(self.points)

@@ -11,7 +11,7 @@ use rustnufft_shared::index::ModeAxis;
 use super::modes::{occupied, padding};
 use super::panel::{Matrix, Panel, ROWS_AHEAD};
 use super::{Job, Way};
-use crate::backend::cpu::memory::Disjoint;
+use crate::backend::cpu::memory::{Scratch, prefetch_run};
 use crate::backend::cpu::simd::{Scalar, vectorized};
 use crate::backend::cpu::threads::{Workers, chunk};
 use crate::spec::Storage;
@@ -40,6 +40,13 @@ impl Panels {
         let bins = chunk(panel, self.width, half.len());
         half.start + bins.start..half.start + bins.end
     }
+}
+
+/// Rows that go through the later axes together: one plane in 3D, and all the grids in 2D.
+struct Section<'a> {
+    workers: Workers<'a>,
+    grids: Range<usize>,
+    rows: Range<usize>,
 }
 
 impl<T: Scalar> Job<'_, T> {
@@ -101,32 +108,47 @@ impl<T: Scalar> Job<'_, T> {
     }
 
     pub(super) fn later_axes(&self) {
-        let planes = self.planes();
-        let slices = self.count * self.planes();
-        let [_, rows, len] = self.fourier.grid[..] else {
-            return self.last_axis(self.workers, 0..self.count, 0..planes);
-        };
-        let workers =
-            if slices >= PLANES_PER_THREAD * self.workers.count() { Workers::ALONE } else { self.workers };
-        self.workers.for_each(slices, &|slice| {
-            let grid = slice / planes;
-            let first_row = slice % planes * rows;
-            let plane = self.grid(grid).narrow(first_row * len, rows * len);
+        self.for_each_section(&|section| {
             if self.way == Way::ToModes {
-                self.last_axis(workers, grid..grid + 1, first_row..first_row + rows);
-                self.middle_axis(workers, plane);
+                self.last_axis(section);
+                self.middle_axis(section);
             } else {
-                self.middle_axis(workers, plane);
-                self.last_axis(workers, grid..grid + 1, first_row..first_row + rows);
+                self.middle_axis(section);
+                self.last_axis(section);
             }
         });
     }
 
-    fn middle_axis(&self, workers: Workers, plane: Disjoint<Complex<T>>) {
+    /// The later axes of this job, the product with the spectrum, and those of the job that leads `back` to the modes.
+    pub(super) fn convolve_later_axes(&self, back: &Job<T>, spectrum: &[T]) {
+        self.for_each_section(&|section| {
+            self.middle_axis(section);
+            self.convolve_rows(section, spectrum);
+            back.middle_axis(section);
+        });
+    }
+
+    fn for_each_section(&self, task: &(dyn Fn(&Section) + Sync)) {
+        let planes = self.planes();
+        let [_, rows, _] = self.fourier.grid[..] else {
+            return task(&Section { workers: self.workers, grids: 0..self.count, rows: 0..planes });
+        };
+        let sections = self.count * planes;
+        let workers =
+            if sections >= PLANES_PER_THREAD * self.workers.count() { Workers::ALONE } else { self.workers };
+        self.workers.for_each(sections, &|section| {
+            let grid = section / planes;
+            let first_row = section % planes * rows;
+            task(&Section { workers, grids: grid..grid + 1, rows: first_row..first_row + rows });
+        });
+    }
+
+    fn middle_axis(&self, Section { workers, grids, rows }: &Section) {
         let fourier = self.fourier;
+        let [_, _, stride] = fourier.grid[..] else { return };
+        let plane = self.grid(grids.start).narrow(rows.start * stride, rows.len() * stride);
         let panels = self.panels(1);
         let axis = self.band(1);
-        let stride = fourier.axes[2].grid as usize;
         let all = [0..axis.grid as usize, 0..0];
         let (inputs, zeros, outputs) = match self.way {
             Way::ToModes => (all, 0..0, occupied(axis)),
@@ -144,20 +166,12 @@ impl<T: Scalar> Job<'_, T> {
         });
     }
 
-    /// Transforms these rows of each of these grids along the last axis.
-    fn last_axis(&self, workers: Workers, grids: Range<usize>, rows: Range<usize>) {
+    fn last_axis(&self, section: &Section) {
         let last = self.fourier.axes.len() - 1;
         let transform = &self.plans.transforms[last];
         let zeros = padding(self.band(last));
-        let rows_per_task = CELLS_PER_TASK.div_ceil(transform.len);
-        let tasks = rows.len().div_ceil(rows_per_task);
-        workers.for_each(grids.len() * tasks, &|task| {
-            let grid = self.grid(grids.start + task / tasks);
-            let own = chunk(task % tasks, rows_per_task, rows.len());
-            let first = rows.start + own.start;
+        self.for_each_run_of_rows(section, &|grid, first, cells| {
             let mut lines = transform.lines(self.way);
-            // SAFETY: each task has its own rows.
-            let cells = unsafe { grid.part(first * transform.len, own.len() * transform.len) };
             if self.way == Way::ToGrids {
                 cells
                     .chunks_exact_mut(transform.len)
@@ -165,10 +179,52 @@ impl<T: Scalar> Job<'_, T> {
                 lines.transform(cells);
             }
             // SAFETY: this task alone has these rows, and no two rows share a mirror image.
-            unsafe { self.mirror_rows(grid, first, cells) };
+            unsafe { self.mirror_rows(self.grid(grid), first, cells) };
             if self.way == Way::ToModes {
                 lines.transform(cells);
             }
         });
     }
+
+    /// Each row is padded, transformed, multiplied and transformed back in a line of scratch, so the grid's padding is
+    /// never touched. A slab needs no mirror images, since its spectrum counts each plane for both.
+    fn convolve_rows(&self, section: &Section, spectrum: &[T]) {
+        let last = self.fourier.axes.len() - 1;
+        let transform = &self.plans.transforms[last];
+        let len = transform.len;
+        let axis = self.band(last);
+        self.for_each_run_of_rows(section, &|grid, first, cells| {
+            let spectrum = &spectrum[grid % self.fourier.sets * self.cells + first * len..];
+            let mut there = transform.lines(Way::ToGrids);
+            let mut back = transform.lines(Way::ToModes);
+            let line = &mut *Scratch::new(len);
+            for (row, factors) in cells.chunks_exact_mut(len).zip(spectrum.chunks_exact(len)) {
+                prefetch_run(factors.as_ptr(), len);
+                occupied(axis).into_iter().for_each(|bins| line[bins.clone()].copy_from_slice(&row[bins]));
+                line[padding(axis)].fill(Complex::default());
+                there.transform(line);
+                vectorized!(self.fourier.isa, _ => for (cell, &factor) in line.iter_mut().zip(factors) {
+                    *cell *= factor;
+                });
+                back.transform(line);
+                occupied(axis).into_iter().for_each(|bins| row[bins.clone()].copy_from_slice(&line[bins]));
+            }
+        });
+    }
+
+    /// Shares a section's rows among tasks. Each gets its grid's number, its first row's, and its cells.
+    fn for_each_run_of_rows(&self, Section { workers, grids, rows }: &Section, task: &RowsTask<T>) {
+        let len = self.fourier.grid[self.fourier.grid.len() - 1];
+        let rows_per_task = CELLS_PER_TASK.div_ceil(len);
+        let tasks = rows.len().div_ceil(rows_per_task);
+        workers.for_each(grids.len() * tasks, &|index| {
+            let grid = grids.start + index / tasks;
+            let own = chunk(index % tasks, rows_per_task, rows.len());
+            let first = rows.start + own.start;
+            // SAFETY: each task has its own rows.
+            task(grid, first, unsafe { self.grid(grid).part(first * len, own.len() * len) });
+        });
+    }
 }
+
+type RowsTask<'a, T> = dyn Fn(usize, usize, &mut [Complex<T>]) + Sync + 'a;

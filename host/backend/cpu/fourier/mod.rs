@@ -22,7 +22,7 @@ use super::numbers::{Slice, Target};
 use super::simd::{Isa, Scalar, vectorized};
 use super::threads::Workers;
 use super::{Threads, cost};
-use crate::backend::{Batch, Factors, Fourier, Numbers, NumbersMut, Queue, Sink, Sums};
+use crate::backend::{Batch, Factors, Fourier, Numbers, NumbersMut, Queue, Sink, Source, Sums};
 use crate::error::Result;
 use crate::host_memory;
 use crate::spec::{Precision, Sign, Spec, Storage};
@@ -59,6 +59,7 @@ pub struct PrunedFft<T> {
     grid: Vec<usize>,
     shape: Vec<usize>,
     modes: usize,
+    map_len: usize,
 }
 
 struct Plans<T> {
@@ -108,6 +109,7 @@ impl<T: Scalar> PrunedFft<T> {
             grid: spec.grid.clone(),
             shape: spec.request.modes.clone(),
             modes: spec.request.modes_per_set(),
+            map_len: spec.request.map_len(),
         };
         fourier.plans(spec.storage())?;
         Ok(fourier)
@@ -138,12 +140,9 @@ impl<T: Scalar> PrunedFft<T> {
         })
     }
 
-    fn run(&self, (grids, storage): (&mut [Complex<T>], Storage), exchange: Exchange<T>) -> Result<()> {
-        let (plans, halved) = self.plans(storage)?;
-        let cells = storage.cells(&self.grid);
-        let count = grids.len() / cells;
-        let way = exchange.way();
-        let grids = Disjoint::new(grids);
+    fn run(&self, grids: (&mut [Complex<T>], Storage), exchange: Exchange<T>) -> Result<()> {
+        let storage = grids.1;
+        let (plans, _) = self.plans(storage)?;
         // The passes are listed in the order that leads from the modes to the grids.
         let passes: &[fn(&Job<T>)] = match (self.axes.len(), plans.transforms.len(), storage) {
             (1, 1, Storage::Packed) => &[|job| job.short_packed_line()],
@@ -153,14 +152,26 @@ impl<T: Scalar> PrunedFft<T> {
             (.., Storage::Packed) => &[|job| job.packed_first_axis(), |job| job.later_axes()],
             _ => &[|job| job.first_axis(), |job| job.later_axes()],
         };
+        self.with_job(grids, exchange, |job| match job.way {
+            Way::ToGrids => passes.iter().for_each(|pass| pass(&job)),
+            Way::ToModes => passes.iter().rev().for_each(|pass| pass(&job)),
+        })
+    }
+
+    fn with_job(
+        &self,
+        (grids, storage): (&mut [Complex<T>], Storage),
+        exchange: Exchange<T>,
+        work: impl FnOnce(Job<T>),
+    ) -> Result<()> {
+        let (plans, halved) = self.plans(storage)?;
+        let cells = storage.cells(&self.grid);
+        let count = grids.len() / cells;
+        let way = exchange.way();
+        let grids = Disjoint::new(grids);
         let seconds = cost::fourier_seconds(Precision::of::<T>(), &self.shape, &self.grid, storage);
         self.threads.run(seconds * count as f64, |workers| {
-            let job =
-                Job { fourier: self, plans, halved, workers, way, storage, grids, cells, count, exchange };
-            match way {
-                Way::ToGrids => passes.iter().for_each(|pass| pass(&job)),
-                Way::ToModes => passes.iter().rev().for_each(|pass| pass(&job)),
-            }
+            work(Job { fourier: self, plans, halved, workers, way, storage, grids, cells, count, exchange });
             Ok(())
         })
     }
@@ -188,6 +199,28 @@ impl<T: Scalar> Fourier<T> for Arc<PrunedFft<T>> {
     fn write_grids(&mut self, modes: Numbers<T>, batch: Batch<T>, grids: Sink<Complex<T>>) -> Result<()> {
         let exchange = Exchange::new(self, Modes::Read(Slice::of(modes)?), self.vectors(batch)?);
         self.run((grids.host()?, batch.storage), exchange)
+    }
+
+    fn convolve(
+        &mut self,
+        (input, output): (Numbers<T>, NumbersMut<T>),
+        spectrum: Source<T>,
+        batch: Batch<T>,
+        grids: Sink<Complex<T>>,
+    ) -> Result<bool> {
+        if self.axes.len() == 1 || batch.storage == Storage::Packed {
+            return Ok(false);
+        }
+        let spectrum = spectrum.host()?;
+        let from_input = Exchange::new(self, Modes::Read(Slice::of(input)?), self.vectors(batch)?);
+        let to_output = Exchange::new(self, Modes::Write(Target::of(output)?), self.vectors(batch)?);
+        self.with_job((grids.host()?, batch.storage), from_input, |there| {
+            let back = Job { way: Way::ToModes, exchange: to_output, ..there };
+            there.first_axis();
+            there.convolve_later_axes(&back, spectrum);
+            back.first_axis();
+        })?;
+        Ok(true)
     }
 }
 

@@ -30,6 +30,7 @@ pub enum Modes<'a, T> {
 }
 
 /// The modes of a whole batch.
+#[derive(Clone, Copy)]
 pub struct Exchange<'a, T> {
     fourier: &'a PrunedFft<T>,
     modes: Modes<'a, T>,
@@ -39,7 +40,7 @@ pub struct Exchange<'a, T> {
 
 impl<'a, T: Scalar> Exchange<'a, T> {
     pub(super) fn new(fourier: &'a PrunedFft<T>, modes: Modes<'a, T>, batch: Vectors<'a, T>) -> Self {
-        let maps = batch.weights.map_or(1, |weights| weights.len() / fourier.modes);
+        let maps = batch.weights.map_or(1, |weights| weights.len() / fourier.map_len);
         Self { fourier, modes, batch, maps }
     }
 
@@ -56,6 +57,8 @@ impl<'a, T: Scalar> Exchange<'a, T> {
         let Vectors { first, sets, weights } = self.batch;
         let vector = first + grid / sets;
         let len = self.fourier.modes;
+        let map = vector % self.maps;
+        let map_len = self.fourier.map_len;
         let last = self.fourier.axes.len() - 1;
         let start = (vector / self.maps * sets + grid % sets) * len;
         GridModes {
@@ -64,7 +67,8 @@ impl<'a, T: Scalar> Exchange<'a, T> {
                 Modes::Write(modes) => Modes::Write(modes.part(start, len)),
             },
             weights,
-            first_weight: vector % self.maps * len,
+            first_weight: map * map_len + grid % sets * len % map_len,
+            adds: map > 0,
             axis: self.fourier.axes[last],
             factors: &self.fourier.factors[last],
         }
@@ -76,6 +80,8 @@ pub struct GridModes<'a, T> {
     modes: Modes<'a, T>,
     weights: Option<Slice<'a, T>>,
     first_weight: usize,
+    /// Whether an earlier map has begun the sums in these modes.
+    adds: bool,
     axis: ModeAxis,
     factors: &'a [T],
 }
@@ -114,10 +120,10 @@ impl<T: Scalar> GridModes<'_, T> {
                 either!(Target, modes, modes => {
                     // SAFETY: this function's caller ensures that no other task writes these modes.
                     let modes = unsafe { modes.part(start, len) };
-                    if self.first_weight == 0 {
-                        scale(bins, factor, factors, negative, modes, |_, scaled| scaled);
-                    } else {
+                    if self.adds {
                         scale(bins, factor, factors, negative, modes, |sum, scaled| sum + scaled);
+                    } else {
+                        scale(bins, factor, factors, negative, modes, |_, scaled| scaled);
                     }
                 });
             }

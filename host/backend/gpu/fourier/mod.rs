@@ -217,7 +217,7 @@ impl<T: Real> PaddedFft<T> {
         let (spec, sets) = (&self.spec, self.spec.request.sets);
         let (modes_per_set, cells_per_grid) = (spec.request.modes_per_set(), batch.storage.cells(&spec.grid));
         let (grid_count, vector_of_modes) = (grids.len() / cells_per_grid, sets * modes_per_set);
-        let maps = batch.weights.map_or(1, |weights| weights.len() / modes_per_set);
+        let maps = batch.weights.map_or(1, |weights| weights.len() / spec.request.map_len());
         assert!((batch.first + grid_count / sets).div_ceil(maps) * vector_of_modes <= modes.len());
         assert!(modes.is_real() || !matches!(batch.storage, Storage::Slab(_)));
         Ok(DeconvolveArgs {
@@ -231,6 +231,7 @@ impl<T: Real> PaddedFft<T> {
                 sets: Divisor::new(sets as u32),
                 maps: Divisor::new(maps as u32),
                 first_map: (batch.first % maps) as u32,
+                has_stacked_maps: spec.request.has_stacked_maps.into(),
             },
             axes: slowest_last(
                 &Vec::from_iter((0..spec.grid.len()).map(|axis| spec.mode_axis(axis))),
