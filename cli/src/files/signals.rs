@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, mem, ptr, thread};
 
@@ -23,9 +24,15 @@ pub fn watch() -> io::Result<()> {
     unsafe { libc::signal(SIGBUS, libc::SIG_DFL) };
     let requests = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
     let mut signals = Signals::new(requests.chain([SIGBUS, SIGXFSZ]))?;
-    // Past the limit on a file's size, the write fails too, and is reported as any other failure.
-    let wait = move || signals.forever().filter(|&signal| signal != SIGXFSZ).for_each(end_run);
-    thread::Builder::new().spawn(wait).map(drop)
+    // A thread allocates as it starts, and would abort if the run's arrays took the last of the memory first.
+    static STARTED: Barrier = Barrier::new(2);
+    thread::Builder::new().spawn(move || {
+        STARTED.wait();
+        // Past the limit on a file's size, the write fails too, and is reported as any other failure.
+        signals.forever().filter(|&signal| signal != SIGXFSZ).for_each(end_run);
+    })?;
+    STARTED.wait();
+    Ok(())
 }
 
 /// `nohup` ignores hang-ups for its command, and a script ignores Ctrl-C for its background jobs.
