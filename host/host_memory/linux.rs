@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use procfs::process::Process;
+use procfs::process::{LimitValue, Process};
 use procfs::{Current, Meminfo};
 
 /// What one version of control groups calls things.
@@ -32,6 +32,18 @@ const VERSIONS: [Version; 2] = [
 pub fn counted() -> Option<u64> {
     let system = Meminfo::current().ok().and_then(|info| Some(info.mem_available? + info.swap_free));
     system.into_iter().chain(left_by_groups()).min()
+}
+
+/// The bytes that an allocation could have now, also under `ulimit -v` and `ulimit -d`.
+pub fn unused() -> Option<u64> {
+    let process = Process::myself().ok()?;
+    let (limits, pages) = (process.limits().ok()?, process.statm().ok()?);
+    let uses = [(limits.max_address_space, pages.size), (limits.max_data_size, pages.data)];
+    let left = uses.into_iter().filter_map(|(limit, pages)| match limit.soft_limit {
+        LimitValue::Value(bytes) => Some(bytes.saturating_sub(pages * procfs::page_size())),
+        LimitValue::Unlimited => None,
+    });
+    left.chain(counted()).min()
 }
 
 fn left_by_groups() -> Option<u64> {

@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 
 pub use self::block::{Block, HUGE_PAGE, release_idle};
 #[cfg(target_os = "linux")]
-use self::linux::counted;
+use self::linux::{counted, unused};
 use crate::error::{Error, Result};
 use crate::limits::addressable;
 
@@ -67,16 +67,10 @@ fn with_room<R>(needed: usize, allocate: impl Fn() -> Option<R>) -> Result<R> {
         release_idle();
         allocate()
     };
-    allocate().or_else(again).ok_or_else(|| {
-        // The limit may be on addresses, which no counter of free memory shows.
-        let mut granted = 0;
-        let mut refused = needed.min(available());
-        while refused - granted > 1 << 16 {
-            let middle = granted + (refused - granted) / 2;
-            *(if is_allocatable(middle) { &mut granted } else { &mut refused }) = middle;
-        }
-        out_of_memory(needed, granted)
-    })
+    // Finding the room by trial would take the last of it from other threads, which would then abort. The
+    // allocator needs a little more than it is asked for, so it may refuse what the counters allow.
+    let room = || addressable(unused().unwrap_or(0)).min(needed.saturating_sub(1));
+    allocate().or_else(again).ok_or_else(|| out_of_memory(needed, room()))
 }
 
 fn out_of_memory(needed: usize, available: usize) -> Error {
@@ -95,4 +89,12 @@ fn counted() -> Option<u64> {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     Some(system.total_memory() + system.total_swap()).filter(|&bytes| bytes > 0)
+}
+
+/// The bytes that an allocation could have now.
+#[cfg(not(target_os = "linux"))]
+fn unused() -> Option<u64> {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    Some(system.available_memory() + system.free_swap())
 }

@@ -14,6 +14,7 @@ use rustnufft::{Device, Plan};
 use crate::support::*;
 
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
+static LARGEST_GRANT: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;
 
@@ -21,7 +22,9 @@ struct Counting;
 static ALLOCATOR: Counting = Counting;
 
 fn counted(pointer: *mut u8, block: Block) -> *mut u8 {
-    LIVE_BYTES.fetch_add(if pointer.is_null() { 0 } else { block.size() }, Relaxed);
+    let granted = if pointer.is_null() { 0 } else { block.size() };
+    LIVE_BYTES.fetch_add(granted, Relaxed);
+    LARGEST_GRANT.fetch_max(granted, Relaxed);
     pointer
 }
 
@@ -145,6 +148,19 @@ fn cpu_plans_in_a_rayon_loop_start_no_threads() {
     });
 }
 
+fn with_spare_addresses<R>(bytes: libc::rlim_t, work: impl FnOnce() -> R) -> R {
+    // SAFETY: it reads one structure.
+    let limit = |rlim_cur| unsafe {
+        libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur, rlim_max: libc::RLIM_INFINITY })
+    };
+    let pages: libc::rlim_t =
+        fs::read_to_string("/proc/self/statm").unwrap().split(' ').next().unwrap().parse().unwrap();
+    assert_eq!(limit(pages * 4096 + bytes), 0);
+    let outcome = work();
+    limit(libc::RLIM_INFINITY);
+    outcome
+}
+
 #[test]
 fn a_limit_on_addresses_gives_an_error_that_adds_up() {
     alone(|| {
@@ -158,15 +174,7 @@ fn a_limit_on_addresses_gives_an_error_that_adds_up() {
         problem().check_with(1e-4, |builder| builder.device(&Device::cpu()));
         for spare in (0..scaled(12, 3)).map(|step| (step * 16 + 8) << 20) {
             rustnufft::release_memory().unwrap();
-            let pages: libc::rlim_t =
-                fs::read_to_string("/proc/self/statm").unwrap().split(' ').next().unwrap().parse().unwrap();
-            // SAFETY: it reads one structure.
-            let limit = |rlim_cur| unsafe {
-                libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur, rlim_max: libc::RLIM_INFINITY })
-            };
-            assert_eq!(limit(pages * 4096 + spare), 0);
-            let outcome = run(&mut modes);
-            limit(libc::RLIM_INFINITY);
+            let outcome = with_spare_addresses(spare, || run(&mut modes));
             match outcome {
                 Err(rustnufft::Error::OutOfMemory { needed, available, .. }) if available < needed => {
                     refusals += 1
@@ -175,6 +183,19 @@ fn a_limit_on_addresses_gives_an_error_that_adds_up() {
             }
         }
         assert!(refusals > 0);
+    });
+}
+
+#[test]
+fn a_refusal_finds_the_room_without_taking_it_from_other_threads() {
+    alone(|| {
+        const SPARE: usize = 100 << 20;
+        let device = Device::cpu_with_threads(1).unwrap();
+        LARGEST_GRANT.store(0, Relaxed);
+        let outcome = with_spare_addresses(SPARE as _, || device.zeros::<u8>(2 * SPARE).map(drop));
+        let Err(rustnufft::Error::OutOfMemory { available, .. }) = outcome else { panic!("{outcome:?}") };
+        assert!(available.abs_diff(SPARE) < 2 << 20, "{available}");
+        assert!(LARGEST_GRANT.load(Relaxed) < 1 << 20);
     });
 }
 
