@@ -35,7 +35,7 @@ pub fn counted() -> Option<u64> {
 }
 
 /// The bytes that an allocation could have now, also under `ulimit -v` and `ulimit -d`.
-pub fn unused() -> Option<u64> {
+pub fn allocatable() -> Option<u64> {
     let process = Process::myself().ok()?;
     let (limits, pages) = (process.limits().ok()?, process.statm().ok()?);
     let uses = [(limits.max_address_space, pages.size), (limits.max_data_size, pages.data)];

@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 
 pub use self::block::{Block, HUGE_PAGE, release_idle};
 #[cfg(target_os = "linux")]
-use self::linux::{counted, unused};
+use self::linux::{allocatable, counted};
 use crate::error::{Error, Result};
 use crate::limits::addressable;
 
@@ -51,15 +51,13 @@ pub fn ensure_available(needed: usize) -> Result<()> {
 
 /// Refuses what another crate is about to allocate, and would abort for lack of.
 pub fn ensure_allocatable(needed: usize) -> Result<()> {
-    with_room(needed, || is_allocatable(needed).then_some(()))
-}
-
-fn is_allocatable(bytes: usize) -> bool {
-    let mut probe = Vec::<u8>::new();
-    let granted = probe.try_reserve_exact(bytes).is_ok();
-    // The optimiser would assume that an unused allocation succeeds.
-    std::hint::black_box(probe);
-    granted
+    with_room(needed, || {
+        let mut probe = Vec::<u8>::new();
+        let granted = probe.try_reserve_exact(needed).ok();
+        // The optimiser would assume that an unused allocation succeeds.
+        std::hint::black_box(probe);
+        granted
+    })
 }
 
 fn with_room<R>(needed: usize, allocate: impl Fn() -> Option<R>) -> Result<R> {
@@ -67,10 +65,12 @@ fn with_room<R>(needed: usize, allocate: impl Fn() -> Option<R>) -> Result<R> {
         release_idle();
         allocate()
     };
-    // Finding the room by trial would take the last of it from other threads, which would then abort. The
-    // allocator needs a little more than it is asked for, so it may refuse what the counters allow.
-    let room = || addressable(unused().unwrap_or(0)).min(needed.saturating_sub(1));
-    allocate().or_else(again).ok_or_else(|| out_of_memory(needed, room()))
+    allocate().or_else(again).ok_or_else(|| {
+        // Trial allocations would measure the free bytes too, but would take them from other threads, which abort.
+        let free = addressable(allocatable().unwrap_or(0));
+        // The allocator needs a little more than it is asked for, so it may refuse a size that the counters allow.
+        out_of_memory(needed, free.min(needed.saturating_sub(1)))
+    })
 }
 
 fn out_of_memory(needed: usize, available: usize) -> Error {
@@ -86,15 +86,20 @@ pub fn available() -> usize {
 /// All that the machine has: these systems compress memory and grow their swap, so what is free says little.
 #[cfg(not(target_os = "linux"))]
 fn counted() -> Option<u64> {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
+    let system = memory_counters();
     Some(system.total_memory() + system.total_swap()).filter(|&bytes| bytes > 0)
 }
 
 /// The bytes that an allocation could have now.
 #[cfg(not(target_os = "linux"))]
-fn unused() -> Option<u64> {
+fn allocatable() -> Option<u64> {
+    let system = memory_counters();
+    Some(system.available_memory() + system.free_swap())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn memory_counters() -> sysinfo::System {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
-    Some(system.available_memory() + system.free_swap())
+    system
 }

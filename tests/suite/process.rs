@@ -149,7 +149,7 @@ fn cpu_plans_in_a_rayon_loop_start_no_threads() {
 }
 
 fn with_spare_addresses<R>(bytes: libc::rlim_t, work: impl FnOnce() -> R) -> R {
-    // SAFETY: it reads one structure.
+    // SAFETY: `setrlimit` only reads the structure, which outlives the call.
     let limit = |rlim_cur| unsafe {
         libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur, rlim_max: libc::RLIM_INFINITY })
     };
