@@ -49,7 +49,7 @@ def serve(name: str, is_ours: bool, place: Place, pipe: Connection) -> None:
             import rustnufft.dropin
 
             rustnufft.dropin.install(place.device)
-        elif place.on_gpu and "cuFINUFFT" in row.peer_names[1]:
+        elif place.on_gpu and "cuFINUFFT" in row.peer_names[-1]:
             peers.load(True, place.bridge)
         machine, prepare = Machine("gpu" if place.on_gpu else "cpu"), row.ours if is_ours else row.peer
         # A GPU's first call compiles kernels, which need not wait for its turn.
