@@ -70,6 +70,28 @@ def test_the_backward_pass_uses_the_forward_plan():
     assert rustnufft.cache_info().misses == misses + 1
 
 
+@pytest.mark.parametrize("to_points", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"real": True, "half": True}, {"lengths": [2, 4], "periods": (3, 5, 7), "mask": np.arange(6) != 1}],
+    ids=["plain", "real", "model"],
+)
+def test_a_point_gradient_is_one_call_and_the_transpose_of_the_tangent(to_points, options):
+    x = exact.points(6, 3)
+    modes = type1(x, C, (3, 4, 6), TOL, **options)
+
+    def function(x):
+        return type2(x, modes, TOL, **options) if to_points else type1(x, C, (3, 4, 6), TOL, **options)
+
+    result, pullback = jax.vjp(function, x)
+    cotangent = result * (1 if "real" in options else 0.3 + 1j)
+    expected = jnp.tensordot(cotangent, jax.jacfwd(function)(x), cotangent.ndim).real
+    assert_within(pullback(cotangent)[0], expected, 1e-10)
+    assert jax.jit(lambda one: pullback(one)).lower(cotangent).as_text().count("custom_call @rustnufft") == 1
+    (tangent,) = jax.linear_transpose(pullback, cotangent)((x,))
+    assert_within(tangent, jax.jvp(function, [x], [x])[1], 1e-10)
+
+
 def test_xla_calls_the_library_with_no_python_callback():
     text = jax.jit(type2).lower(X, F).as_text()
     assert "custom_call @rustnufft" in text and "callback" not in text

@@ -37,6 +37,11 @@ class Transform:
         """Those that the lengths add to the modes, or to the results at shared targets."""
         return () if self.lengths is None or self.target_lengths is not None else (len(self.lengths),)
 
+    @property
+    def has_native_gradient(self) -> bool:
+        """Whether `point_gradient` serves. It takes neither type 3 nor chunks."""
+        return self.settings.shape is not None and self.settings.memory_limit is None
+
     def batch_rank(self, data: Array) -> int:
         return int(data.ndim - (len(self.set_axes) + len(self.settings.shape or (0,)) if self.to_points else 1))
 

@@ -140,30 +140,38 @@ pub fn transform(
 /// The loosest tolerances, in `f32` and in `f64`, below which rounding spoils a one-pass gradient of the lowest modes.
 const LEAST_FOR_ONE_PASS: [f64; 2] = [1e-4, 1e-11];
 
-/// The gradient of a transform's points, within its tolerance, from the modes and the values that are `given`.
+impl Call<'_> {
+    /// Writes the gradient of the points, within the tolerance. The input is the modes.
+    pub fn differentiate(self, queue: &Queue, values: Array) -> Result<()> {
+        let Self { mut settings, geometry, input: modes, output: mut gradient, .. } = self;
+        let geometry = geometry.flattened();
+        // One pass on a plan of a tenth of the tolerance costs less than three transforms on the transform's own.
+        let is_complex = !(modes.dtype.is_real() || values.dtype.is_real());
+        if geometry.points.dimensions() == 3
+            && is_complex
+            && settings.tol >= LEAST_FOR_ONE_PASS[usize::from(settings.double)]
+        {
+            settings.given.tol /= 10.0;
+        }
+        with_plan(settings, queue, (&geometry, [values, modes]), |plan| {
+            plan.point_gradient(modes, values, &mut gradient)
+        })
+    }
+}
+
+/// The gradient of a transform's points, from the modes and the values that are `given`.
 #[pyfunction]
 pub fn point_gradient(
     py: Python,
-    mut settings: Settings,
+    settings: Settings,
     geometry: Geometry,
     given: (Array, Array),
     stream: Stream,
-    mut gradient: Output,
+    output: Output,
 ) -> Result<()> {
-    let (modes, values) = given;
-    let geometry = geometry.flattened();
-    // One pass on a plan of a tenth of the tolerance costs less than three transforms on the transform's own.
-    let is_complex = !(modes.dtype.is_real() || values.dtype.is_real());
-    if geometry.points.dimensions() == 3
-        && is_complex
-        && settings.tol >= LEAST_FOR_ONE_PASS[usize::from(settings.double)]
-    {
-        settings.given.tol /= 10.0;
-    }
+    let (input, values) = given;
     detach(py, || {
-        let queue = Queue::new(&settings, stream, geometry.arrays().chain([modes, values]))?;
-        with_plan(settings, &queue, (&geometry, [values, modes]), |plan| {
-            plan.point_gradient(modes, values, &mut gradient)
-        })
+        let queue = Queue::new(&settings, stream, geometry.arrays().chain([input, values]))?;
+        Call { settings, to_points: true, geometry, input, output }.differentiate(&queue, values)
     })
 }

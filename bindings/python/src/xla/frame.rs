@@ -63,6 +63,12 @@ impl<'a> Frame<'a> {
         Ok(Call { settings, to_points, geometry, input, output })
     }
 
+    /// The arguments are those of a type 2, and then the values.
+    pub fn point_gradient(mut self, settings: Settings) -> Result<(Call<'a>, Array<'a>)> {
+        let values = self.arguments.pop().ok_or_else(|| malformed("operands"))?;
+        Ok((self.transform(settings)?, values))
+    }
+
     /// The arguments are those of the Python half's `Operands` that the attribute `given` marks.
     pub fn solve(mut self) -> Result<(Job<'a>, Model<'a>)> {
         let mut arguments = self.arguments.iter().copied();

@@ -91,6 +91,10 @@ unsafe fn execute(frame: &CallFrame, stream: Option<*mut c_void>) -> Result<()> 
     }
     let settings = frame.settings()?;
     let queue = queue.map_or_else(|| Queue::new(&settings, Stream::default(), []), Ok)?;
+    if frame.optional("point_gradient")?.is_some() {
+        let (call, values) = frame.point_gradient(settings)?;
+        return call.differentiate(&queue, values);
+    }
     if frame.optional("task")?.is_none() {
         return frame.transform(settings)?.run(&queue);
     }

@@ -12,6 +12,7 @@ from jax.interpreters import ad, batching, mlir
 
 from rustnufft._autodiff.derivatives import Derivatives, mapped
 from rustnufft._autodiff.jax import calls, sharding
+from rustnufft._autodiff.jax.points import TANGENT
 from rustnufft._kinds import NUMPY, Array
 from rustnufft._kinds.jax import KIND
 from rustnufft._transform import Kept, Transform
@@ -91,7 +92,10 @@ def _jvp(operands: Sequence[Array], tangents: Sequence[Array], *, call: Any, giv
     result = apply(call, data, points, targets, mask)
     if points is None:
         return result, apply(call, changes[0], None, None, None)
-    return result, Derivatives(KIND, apply, call, data, (points, targets, mask)).tangent(*changes[:3])
+    if changes[1] is None or not call.has_native_gradient or sharding.may_be_split(*operands, changes[1]):
+        return result, Derivatives(KIND, apply, call, data, (points, targets, mask)).tangent(*changes[:3])
+    tangent = TANGENT.bind(changes[1], *operands, call=call, apply=apply)
+    return result, tangent if changes[0] is None else tangent + apply(call, changes[0], points, None, mask)
 
 
 def _transpose(cotangent: Array, data: Any, *geometry: Array, call: Any, given: Sequence[bool]) -> list[Array | None]:

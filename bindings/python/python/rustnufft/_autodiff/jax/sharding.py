@@ -33,14 +33,14 @@ def _split(of_data: Any, batch: Batch) -> list[Any]:
 
 def split_alike(operands: Sequence[Array], batches: Sequence[Batch]) -> Sequence[Array]:
     """Splits each operand along the batch as the first is, which is the data, and along no other axis."""
-    if not _may_be_split(*operands):
+    if not may_be_split(*operands):
         return operands
     operands = _varying_alike(operands)
     of_data = jax.typeof(operands[0]).sharding
     return [_split_only(one, _split(of_data, batch)) for one, batch in zip(operands, batches, strict=True)]
 
 
-def _may_be_split(*operands: Array) -> bool:
+def may_be_split(*operands: Array) -> bool:
     """Whether the type of any names a mesh."""
     return any(not jax.typeof(operand).sharding.mesh.empty for operand in operands)
 

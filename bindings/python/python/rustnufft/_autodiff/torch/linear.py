@@ -77,7 +77,7 @@ class _Rules(torch.autograd.Function):
         is_last = library.is_last_derivative(cotangent, data, points, targets, mask)
 
         def gradient(of: Tensor, of_targets: bool) -> Any:
-            if targets is None and call.settings.memory_limit is None and is_last:
+            if call.has_native_gradient and is_last:
                 modes, values = (data, cotangent) if call.to_points else (cotangent, data)
                 return call.point_gradient(KIND, modes, values, points, mask).to(of.dtype)
             terms = Derivatives(KIND, apply, call, data, (points, targets, mask)).gradient_terms(cotangent, of_targets)
