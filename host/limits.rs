@@ -23,6 +23,9 @@ pub const MAX_FREQUENCIES: usize = addressable(1 << 36);
 /// Threads of one CPU device.
 pub const MAX_THREADS: usize = 4096;
 
+/// The periods for which no step of the exact fold overflows or loses digits.
+pub(crate) const PERIOD_RANGE: std::ops::RangeInclusive<f64> = 1e-100..=1e100;
+
 /// On a 32-bit target no limit is past the length of a slice.
 pub(crate) const fn addressable(limit: u64) -> usize {
     if limit < isize::MAX as u64 { limit as usize } else { isize::MAX as usize }

@@ -11,8 +11,6 @@ use crate::ops::squeeze;
 use crate::spec::{self, ModeOrder, Request, Sign, Symmetry};
 
 const UPSAMPLING_RANGE: std::ops::RangeInclusive<f64> = 1.25..=3.0;
-/// The periods for which no step of the exact fold overflows or loses digits.
-const PERIOD_RANGE: std::ops::RangeInclusive<f64> = 1e-100..=1e100;
 
 /// The settings of a [`Plan`], from [`Plan::builder`]. They are checked when it is used.
 #[derive(Clone, Debug)]
@@ -174,7 +172,7 @@ fn check(request: &Request) -> Result<()> {
     if ![0, request.modes.len()].contains(&request.periods.len()) {
         return Err(Error::invalid("periods", &request.periods, "give one for each axis of the modes"));
     }
-    if let Some(period) = request.periods.iter().find(|period| !PERIOD_RANGE.contains(period)) {
+    if let Some(period) = request.periods.iter().find(|period| !limits::PERIOD_RANGE.contains(period)) {
         return Err(Error::invalid("period", period, "use a number from 1e-100 to 1e100"));
     }
     if !(request.tolerance > 0.0 && request.tolerance < 1.0) {

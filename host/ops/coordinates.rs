@@ -118,6 +118,11 @@ impl<T: Precise> Executor<T> {
 }
 
 impl Packed<'_> {
+    pub fn as_points(&self, dimensions: usize, set_bounds: Vec<usize>) -> Coordinates<'_> {
+        let axis = |axis| Axis { data: self.coordinates, first: axis * self.points, stride: 1 };
+        Coordinates { axes: Axes::Double((0..dimensions).map(axis).collect()), set_bounds }
+    }
+
     /// `refusal` gets the index and the axis of the first coordinate that is not finite.
     pub fn ensure_finite(&self, refusal: fn(usize, usize) -> Error) -> Result<()> {
         let invalid =

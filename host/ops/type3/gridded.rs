@@ -12,13 +12,13 @@ use rustnufft_shared::formula::type3::Twiddle;
 use rustnufft_shared::phase::NEAR;
 
 use super::Way;
-use crate::backend::{Array, Executor, Numbers, Sink};
+use crate::backend::{Array, Coordinates, Executor, Numbers, Sink};
 use crate::error::Result;
 use crate::ops::coordinates::{Packed, extended};
 use crate::ops::spreading::Spreading;
 use crate::ops::{Precise, Transform, chunks, elements};
 use crate::spec::type3::Type3Spec;
-use crate::spec::{Sign, Storage, Symmetry};
+use crate::spec::{Sign, Spec, Storage, Symmetry};
 
 pub struct Gridded<T> {
     pub spec: Type3Spec,
@@ -49,20 +49,14 @@ impl<T: Precise> Gridded<T> {
             exec.map(weights.sink().pairs(), twiddle, packed.coordinates).map(|()| weights)
         };
 
-        let scaled = exec.rescale(sources, (0..dimensions).map(|axis| spec.source_map(axis)))?;
-        let mut outer =
-            Spreading::new(exec, spec.outer.clone(), &extended(&scaled, dimensions, source_sets))?;
-        drop(scaled);
+        let mut outer = stage(exec, &spec, (0, sources, source_sets), Spreading::new)?;
         if target_centre != [0.0; 3] {
             // Spreading conjugates its weights.
             let phases = weights(sources, [0.0; 3], target_centre.map(|d| -sign * d), ([0.0; 3], &[1.0]))?;
             outer.set_weights(Some(phases.source().into()))?;
         }
 
-        let scaled = exec.rescale(targets, (0..dimensions).map(|axis| spec.target_map(axis)))?;
-        let mut inner =
-            Transform::new(exec, spec.inner.clone(), &extended(&scaled, dimensions, target_sets))?;
-        drop(scaled);
+        let mut inner = stage(exec, &spec, (1, targets, target_sets), Transform::new)?;
         let (band, series) = spec.outer.kernel.spectrum();
         let to_band = std::array::from_fn(|axis| spec.steps.get(axis).map_or(0.0, |step| step / band));
         let corrections =
@@ -111,4 +105,21 @@ impl<T: Precise> Gridded<T> {
             }
         })
     }
+}
+
+/// Has `make` build the outer stage from the sources, which are end 0, or the inner one from the targets.
+fn stage<T: Precise, S>(
+    exec: &Executor<T>,
+    spec: &Type3Spec,
+    (end, packed, set_bounds): (usize, &Packed, Vec<usize>),
+    make: fn(&Executor<T>, Spec, &Coordinates) -> Result<S>,
+) -> Result<S> {
+    let dimensions = spec.steps.len();
+    let mut own = [&spec.outer, &spec.inner][end].clone();
+    if let Some(periods) = spec.periods(end) {
+        own.request.periods = periods;
+        return make(exec, own, &packed.as_points(dimensions, set_bounds));
+    }
+    let scaled = exec.rescale(packed, (0..dimensions).map(|axis| spec.map(end, axis)))?;
+    make(exec, own, &extended(&scaled, dimensions, set_bounds))
 }

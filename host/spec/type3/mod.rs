@@ -9,7 +9,7 @@ mod ranking;
 mod splitter;
 mod tree;
 
-use std::f64::consts::PI;
+use std::f64::consts::{PI, TAU};
 
 use rustnufft_shared::float::Float as _;
 use rustnufft_shared::formula::type3::Rescale;
@@ -30,6 +30,8 @@ use crate::limits;
 const UPSAMPLINGS: [f64; 6] = [1.25, 1.40625, 1.5, 1.75, 2.0, 2.5];
 /// An axis whose phases span less than this is widened, which keeps its cells finite.
 const LEAST_PHASE: f64 = 1e-3;
+/// An error below this share of the kernels' own needs no place in the error model.
+const NEGLIGIBLE_SHARE: f64 = 0.05;
 
 /// The least tolerance that every layout of points can meet.
 pub fn least_tolerance(precision: Precision) -> f64 {
@@ -55,17 +57,24 @@ pub struct Type3Spec {
 }
 
 impl Type3Spec {
-    /// The map from the sources' coordinates to radians, with one period across the outer grid.
-    pub fn source_map(&self, axis: usize) -> Rescale {
+    /// The map of an end's coordinates to radians. The sources' has one period across the outer grid, and the targets'
+    /// gives radians per outer cell.
+    pub fn map(&self, end: usize, axis: usize) -> Rescale {
         let [period, period_low] = exact_product(self.outer.grid[axis] as f64, self.steps[axis]);
         let high = TURN[0] / period;
         let low = (high.fma(-period, TURN[0]) + high.fma(-period_low, TURN[1])) / period;
-        Rescale::linear(self.centres[0][axis], [high, low])
+        Rescale::linear(self.centres[end][axis], [[high, low], [self.steps[axis], 0.0]][end])
     }
 
-    /// The map from the targets' coordinates to radians per outer cell.
-    pub fn target_map(&self, axis: usize) -> Rescale {
-        Rescale::linear(self.centres[1][axis], [self.steps[axis], 0.0])
+    /// The periods by which a gridder can fold an end's coordinates as they are, with no mapped copy. The end must be
+    /// centred on zero, and rounding its periods to doubles must turn no phase by a noticeable part of the error.
+    pub fn periods(&self, end: usize) -> Option<Vec<f64>> {
+        let axes = self.outer.grid.iter().zip(&self.steps);
+        let periods: Vec<_> = axes.map(|(&cells, step)| [cells as f64 * step, TAU / step][end]).collect();
+        let largest_turn = 2.0 * f64::EPSILON * self.outer.grid.iter().sum::<usize>() as f64;
+        let is_exact_enough = largest_turn <= NEGLIGIBLE_SHARE * self.expected_error;
+        let are_in_range = periods.iter().all(|period| limits::PERIOD_RANGE.contains(period));
+        (self.centres[end] == [0.0; 3] && is_exact_enough && are_in_range).then_some(periods)
     }
 
     pub fn bytes(&self) -> usize {
