@@ -13,6 +13,9 @@ pub struct ModeAxis {
 }
 
 impl ModeAxis {
+    /// Stands for an axis that a problem lacks.
+    pub const ABSENT: Self = Self::whole(1);
+
     pub const fn new(modes: u32, grid: u32, centered: bool) -> Self {
         let origin = if centered { modes / 2 } else { 0 };
         Self { modes, grid, origin, negative: modes / 2 }

@@ -41,18 +41,20 @@ impl Extent {
         let centre = if middle.abs() <= NEGLIGIBLE_CENTRE * half { 0.0 } else { middle };
         let farthest = (greatest - centre).max(centre - least);
         let reach = farthest.max(LEAST_REACH);
-        let distances =
-            samples.iter().map(|x| (x - centre).abs()).chain([farthest]).map(|distance| distance / reach);
-        let mut shares = [0.0; BINS];
-        let mut places = Vec::with_capacity(samples.len() + 1);
-        for distance in distances {
-            let bin = ((1.0 - distance).sqrt() * BINS as f64) as usize;
-            shares[bin.min(BINS - 1)] += 1.0 / (samples.len() + 1) as f64;
-            let place = distance * distance * (KNOTS - 1) as f64;
-            let knot = (place as usize).min(KNOTS - 2);
-            places.push((knot, place - knot as f64));
+        let mut distances = Vec::from_iter(samples.iter().map(|x| (x - centre).abs() / reach));
+        distances.push(farthest / reach);
+        let mut counts = [0u32; BINS];
+        for distance in &distances {
+            counts[(((1.0 - *distance as f32).sqrt() * BINS as f32) as u8 as usize).min(BINS - 1)] += 1;
         }
-        let filled_bins = shares.iter().map(|share| share * share).sum::<f64>().recip();
+        let place = |distance: &f64| {
+            let place = distance * distance * (KNOTS - 1) as f64;
+            let knot = (place as u8).min(KNOTS as u8 - 2);
+            (knot.into(), place - f64::from(knot))
+        };
+        let places = distances.iter().map(place).collect();
+        let squares: u32 = counts.iter().map(|count| count * count).sum();
+        let filled_bins = distances.len().pow(2) as f64 / f64::from(squares);
         Self { centre, reach, places, filled_bins }
     }
 

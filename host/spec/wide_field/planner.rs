@@ -89,7 +89,8 @@ pub fn plan(
             .choices(&grids, &passes)
             .map(|choice| (planner.seconds(choice, usize::MAX), choice))
             .collect();
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // No time is negative, so the bits are in the order of the numbers.
+        ranked.sort_by_cached_key(|(seconds, _)| seconds.to_bits());
         let mut best = (f64::INFINITY, None);
         for (at_least, choice) in ranked {
             if at_least >= best.0 {

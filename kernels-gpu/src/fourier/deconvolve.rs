@@ -1,8 +1,9 @@
 //! Pads the modes into the fine grid's spectrum, or crops them out, around an FFT that is not pruned.
 
-use rustnufft_shared::device::fourier::{DeconvolveArgs, STRIP_ROWS};
+use rustnufft_shared::device::fourier::{DeconvolveArgs, DigitReversal, STRIP_ROWS};
 use rustnufft_shared::device::{BLOCK, Global};
 use rustnufft_shared::float::Float;
+use rustnufft_shared::index::{Divisor, ModeAxis};
 
 use crate::complex::scale;
 use crate::fourier::modes::{Modes, Summands};
@@ -14,6 +15,23 @@ kernels! {
     "deconvolve_pad_f64"(DeconvolveArgs<f64>) => pad, BLOCK, 1;
     "deconvolve_crop_f32"(DeconvolveArgs<f32>) => crop, BLOCK, 1;
     "deconvolve_crop_f64"(DeconvolveArgs<f64>) => crop, BLOCK, 1;
+}
+
+/// Calls `work` on the arguments. For one axis it gets a copy in which the absent axes are constants, since the index
+/// arithmetic bounds these kernels, and long axes are mostly alone.
+#[inline(always)]
+pub fn specialised<T: Float>(args: &DeconvolveArgs<T>, work: impl Fn(&DeconvolveArgs<T>, bool)) {
+    if args.axes[0].grid > 1 || args.axes[1].grid > 1 {
+        return work(args, false);
+    }
+    let one_axis = DeconvolveArgs {
+        axes: [ModeAxis::ABSENT, ModeAxis::ABSENT, args.axes[2]],
+        corrections: [Global::NULL, Global::NULL, args.corrections[2]],
+        orders: [DigitReversal::NONE, DigitReversal::NONE, args.orders[2]],
+        shape: [Divisor::ONE, Divisor::ONE, args.shape[2]],
+        ..*args
+    };
+    work(&one_axis, true)
 }
 
 /// This thread's place along x, y and z, and which array it is in.
@@ -43,8 +61,9 @@ pub fn cell<T>(args: &DeconvolveArgs<T>, grid: usize, bin: [u32; 3]) -> Global<[
 
 #[inline(always)]
 pub fn correction<T: Float>(args: &DeconvolveArgs<T>, frequency: [i32; 3]) -> T {
-    let along = |axis: usize| {
-        global::load_constant(args.corrections[axis].at(frequency[axis].unsigned_abs() as usize))
+    let along = |axis: usize| match args.corrections[axis] {
+        table if table.is_null() => T::ONE,
+        table => global::load_constant(table.at(frequency[axis].unsigned_abs() as usize)),
     };
     along(0) * along(1) * along(2)
 }
@@ -56,6 +75,24 @@ fn frequency<T>(args: &DeconvolveArgs<T>, place: [u32; 3]) -> [i32; 3] {
 
 #[inline(always)]
 fn pad<T: Float>(args: &DeconvolveArgs<T>) {
+    specialised(
+        args,
+        #[inline(always)]
+        |args, _| pad_cell(args),
+    )
+}
+
+#[inline(always)]
+fn crop<T: Float>(args: &DeconvolveArgs<T>) {
+    specialised(
+        args,
+        #[inline(always)]
+        |args, _| crop_mode(args),
+    )
+}
+
+#[inline(always)]
+fn pad_cell<T: Float>(args: &DeconvolveArgs<T>) {
     let [x, y, z] = args.axes;
     let (bin, grid) = unravel(args);
     if grid as u64 >= args.grid_count {
@@ -78,13 +115,12 @@ fn pad<T: Float>(args: &DeconvolveArgs<T>) {
     global::store(cell(args, grid, bin), value);
 }
 
-/// A thread has one mode of the output.
 #[inline(always)]
-fn crop<T: Float>(args: &DeconvolveArgs<T>) {
+fn crop_mode<T: Float>(args: &DeconvolveArgs<T>) {
     let shape = args.axes.map(|axis| axis.modes);
     let (place, output) = unravel(args);
     let Some(summands) = Summands::new(&args.array, args.grid_count, output) else { return };
-    let ([x, y, z], correction) = if args.corrections[0].is_null() {
+    let ([x, y, z], correction) = if args.corrections[2].is_null() {
         (place, T::ONE)
     } else {
         (
@@ -93,11 +129,11 @@ fn crop<T: Float>(args: &DeconvolveArgs<T>) {
         )
     };
     summands.write(
-        ravel(place, shape),
+        [Some(ravel(place, shape))],
         #[inline(always)]
         |grid| {
             let [re, im] = global::load_constant(cell(args, grid as usize, [x, y, z >> args.packed]));
-            scale([if z & args.packed == 0 { re } else { im }, im], correction)
+            [scale([if z & args.packed == 0 { re } else { im }, im], correction)]
         },
     );
 }

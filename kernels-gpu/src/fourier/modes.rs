@@ -69,19 +69,36 @@ impl<'a, T: Float> Summands<'a, T> {
         (first < end).then_some(Self { array, set, first, end })
     }
 
-    /// Writes one mode, given its `term` for each grid. The maps add up in order, so any chunking gives the same bits.
+    /// Writes those of the `modes` that exist, given their `terms` for each grid. The maps add up in order, so any
+    /// chunking gives the same bits.
     #[inline(always)]
-    pub fn write(&self, mode: usize, term: impl Fn(u32) -> [T; 2]) {
+    pub fn write<const N: usize>(&self, modes: [Option<usize>; N], terms: impl Fn(u32) -> [[T; 2]; N]) {
         let grid = |vector: u32| (vector - self.array.first_map) * self.array.sets.value + self.set;
-        let at = Modes::of_grid(self.array, grid(self.first), mode).modes;
-        let mut sum = [T::ZERO; 2];
+        let output = Modes::of_grid(self.array, grid(self.first), 0).modes;
+        let mut sums = [[T::ZERO; 2]; N];
         if self.array.maps.divide(self.first).1 != 0 {
-            sum = if at.is_real() { [global::load(at.data), T::ZERO] } else { global::load(at.data.cast()) };
+            for index in 0..N {
+                if let Some(mode) = modes[index] {
+                    let at = output.at(mode);
+                    sums[index] = if at.is_real() {
+                        [global::load(at.data), T::ZERO]
+                    } else {
+                        global::load(at.data.cast())
+                    };
+                }
+            }
         }
         for vector in self.first..self.end {
-            let modes = Modes::of_grid(self.array, grid(vector), mode);
-            sum = add(sum, weigh(&modes.weights, term(grid(vector)), conjugate(modes.weight(0))));
+            let (own, terms) = (Modes::of_grid(self.array, grid(vector), 0), terms(grid(vector)));
+            for index in 0..N {
+                let weight = conjugate(own.weight(modes[index].unwrap_or(0)));
+                sums[index] = add(sums[index], weigh(&own.weights, terms[index], weight));
+            }
         }
-        store_number(at, sum);
+        for index in 0..N {
+            if let Some(mode) = modes[index] {
+                store_number(output.at(mode), sums[index]);
+            }
+        }
     }
 }

@@ -6,11 +6,12 @@
 use rustnufft_shared::device::fourier::{DeconvolveArgs, PairArgs};
 use rustnufft_shared::device::{BLOCK, Global};
 use rustnufft_shared::float::Float;
+use rustnufft_shared::index::ModeAxis;
 use rustnufft_shared::phase::cis;
 use rustnufft_shared::symmetry::{opposite, tangle, untangle};
 
 use crate::complex::{add, conjugate, scale};
-use crate::fourier::deconvolve::{cell, correction, ravel, unravel};
+use crate::fourier::deconvolve::{cell, correction, ravel, specialised, unravel};
 use crate::fourier::modes::{Modes, Summands};
 use crate::intrinsics::global;
 
@@ -73,31 +74,74 @@ fn negated(frequency: [i32; 3]) -> [i32; 3] {
     frequency.map(|along| -along)
 }
 
+/// As [`specialised`], for the stored bins too.
+#[inline(always)]
+fn specialised_pairs<T: Float>(args: &PairArgs<T>, work: impl Fn(&PairArgs<T>)) {
+    specialised(
+        &args.arrays,
+        #[inline(always)]
+        |&arrays, is_one_axis| {
+            let stored =
+                if is_one_axis { [ModeAxis::ABSENT, ModeAxis::ABSENT, args.stored[2]] } else { args.stored };
+            work(&PairArgs { arrays, stored, ..*args })
+        },
+    )
+}
+
 #[inline(always)]
 fn untangle_modes<T: Float>(args: &PairArgs<T>) {
-    let (arrays, pair) = (&args.arrays, Pair::of_thread(args));
-    let Some(summands) = Summands::new(&arrays.array, arrays.grid_count, pair.array) else { return };
-    let write = |which: usize, is_mirrored: bool| {
-        let frequency = pair.frequencies(args)[which];
-        if let Some(mode) = find_mode(arrays, if is_mirrored { negated(frequency) } else { frequency }) {
-            summands.write(mode, |grid| {
-                let bin = untangle(pair.load(args, grid as usize), pair.root)[which];
-                scale(if is_mirrored { conjugate(bin) } else { bin }, correction(arrays, frequency))
-            });
-        }
-    };
-    write(0, false);
-    if pair.places[0][2] != 0 {
-        write(0, true);
-    }
-    if !pair.is_in_one_plane() {
-        write(1, false);
-        write(1, true);
-    }
+    specialised_pairs(
+        args,
+        #[inline(always)]
+        |args| untangle_pair(args),
+    )
 }
 
 #[inline(always)]
 fn tangle_modes<T: Float>(args: &PairArgs<T>) {
+    specialised_pairs(
+        args,
+        #[inline(always)]
+        |args| tangle_pair(args),
+    )
+}
+
+/// A pair gives two bins and their conjugates, and so up to four modes.
+#[inline(always)]
+fn untangle_pair<T: Float>(args: &PairArgs<T>) {
+    let (arrays, pair) = (&args.arrays, Pair::of_thread(args));
+    let Some(summands) = Summands::new(&arrays.array, arrays.grid_count, pair.array) else { return };
+    let [first, second] = pair.frequencies(args);
+    let mode = |frequency: [i32; 3], is_own: bool| find_mode(arrays, frequency).filter(|_| is_own);
+    let has_second = !pair.is_in_one_plane();
+    let modes = [
+        mode(first, true),
+        mode(negated(first), pair.places[0][2] != 0),
+        mode(second, has_second),
+        mode(negated(second), has_second),
+    ];
+    let is_wanted = [modes[0].or(modes[1]).is_some(), modes[2].or(modes[3]).is_some()];
+    if !(is_wanted[0] | is_wanted[1]) {
+        return;
+    }
+    // The tables end at the highest frequency of a mode.
+    let factor = |frequency: [i32; 3], is_wanted: bool| {
+        if is_wanted { correction(arrays, frequency) } else { T::ZERO }
+    };
+    let factors = [factor(first, is_wanted[0]), factor(second, is_wanted[1])];
+    summands.write(
+        modes,
+        #[inline(always)]
+        |grid| {
+            let [first, second] = untangle(pair.load(args, grid as usize), pair.root);
+            let [first, second] = [scale(first, factors[0]), scale(second, factors[1])];
+            [first, conjugate(first), second, conjugate(second)]
+        },
+    );
+}
+
+#[inline(always)]
+fn tangle_pair<T: Float>(args: &PairArgs<T>) {
     let (arrays, pair) = (&args.arrays, Pair::of_thread(args));
     if pair.array as u64 >= arrays.grid_count {
         return;

@@ -163,7 +163,8 @@ pub struct DeconvolveArgs<T> {
     pub array: ModeArray<T>,
     /// The slowest is last.
     pub axes: [ModeAxis; 3],
-    /// By the frequency's magnitude. Null if a pruned FFT has corrected the modes, and left them at the start of each axis.
+    /// By the frequency's magnitude, and null for an absent axis. All are null if a pruned FFT has corrected the modes,
+    /// and left them at the start of each axis.
     pub corrections: [Global<T>; 3],
     /// One if the modes are real and their bins are [packed](crate::symmetry), and else zero.
     pub packed: u32,

@@ -13,7 +13,7 @@ use rustnufft_shared::index::{Divisor, ModeAxis};
 use rustnufft_shared::roots::Roots;
 use rustnufft_shared::symmetry::Slab;
 
-use super::{Call, NO_AXIS};
+use super::Call;
 use crate::backend::gpu::cuda::{Launch, Properties};
 use crate::backend::gpu::launch::Real;
 use crate::error::Result;
@@ -165,8 +165,8 @@ impl Stages {
             axis: whole,
             cells: whole,
             slab: Slab::NONE,
-            bands: [NO_AXIS; 2],
-            modes: [NO_AXIS; 2],
+            bands: [ModeAxis::ABSENT; 2],
+            modes: [ModeAxis::ABSENT; 2],
             corrections: Global::NULL,
             roots: Roots::new(1),
             axis_stride: Divisor::ONE,

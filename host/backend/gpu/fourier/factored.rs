@@ -15,6 +15,10 @@ use crate::backend::gpu::kernels;
 use crate::backend::gpu::launch::{Real, upload};
 use crate::error::Result;
 use crate::limits;
+use crate::spec::memo::Memo;
+
+/// The results of [`factors`], by its arguments.
+static FACTORS: Memo<(usize, usize, (usize, bool)), Vec<usize>> = Memo::new();
 
 #[derive(Clone)]
 pub struct Factored {
@@ -82,7 +86,8 @@ impl Factored {
         for (axis, &len) in lengths.iter().enumerate() {
             limits::check("the length of an axis of the fine grid", len, 1 << 30)?;
             let axis_stride: usize = lengths[axis + 1..].iter().product();
-            let factors = factors(gpu.shared_bytes, size_of::<T>(), (len, axis_stride == 1));
+            let key = (gpu.shared_bytes, size_of::<T>(), (len, axis_stride == 1));
+            let factors = FACTORS.get(key, || factors(key.0, key.1, key.2));
             for (number, &factor) in factors.iter().enumerate() {
                 let later: usize = factors[number + 1..].iter().product();
                 let stages = Stages::new(gpu, factor, size_of::<T>(), later * axis_stride == 1);

@@ -29,9 +29,6 @@ use crate::backend::{Batch, Factors, Fourier, Numbers, NumbersMut, Queue, Sink, 
 use crate::error::{Error, Result};
 use crate::spec::{Request, Sign, Spec, Storage};
 
-/// Stands for an axis that a problem lacks.
-const NO_AXIS: ModeAxis = ModeAxis::whole(1);
-
 pub struct PaddedFft<T> {
     stream: Stream,
     spec: Spec,
@@ -235,7 +232,7 @@ impl<T: Real> PaddedFft<T> {
             },
             axes: slowest_last(
                 &Vec::from_iter((0..spec.grid.len()).map(|axis| spec.mode_axis(axis))),
-                NO_AXIS,
+                ModeAxis::ABSENT,
             ),
             corrections: [Global::NULL; 3],
             packed: 0,

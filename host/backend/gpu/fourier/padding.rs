@@ -10,7 +10,7 @@ use rustnufft_shared::index::ModeAxis;
 use rustnufft_shared::symmetry::Slab;
 
 use super::factored::Factored;
-use super::{Call, NO_AXIS, slowest_last};
+use super::{Call, slowest_last};
 use crate::backend::gpu::cuda::{KernelName, Memory, Stream};
 use crate::backend::gpu::kernels;
 use crate::backend::gpu::launch::{Real, launch_each};
@@ -36,20 +36,22 @@ impl<T: Real> Padding<T> {
     pub fn new(stream: &Stream, spec: &Spec, factors: Factors) -> Result<Self> {
         let (band, series) = spec.kernel.spectrum();
         let series = if factors == Factors::Corrections { series } else { &[1.0] };
-        let axes: Vec<_> = (0..spec.grid.len()).map(|axis| (spec.mode_axis(axis), series)).collect();
-        let axes = slowest_last(&axes, (NO_AXIS, &[1.0]));
-        let lens = axes.map(|(axis, _)| axis.highest() as usize + 1);
-        let (tables, starts) = (stream.alloc(lens.iter().sum())?, [0, lens[0], lens[0] + lens[1]]);
-        for (((axis, series), start), len) in axes.into_iter().zip(starts).zip(lens) {
+        let axes = Vec::from_iter((0..spec.grid.len()).map(|axis| spec.mode_axis(axis)));
+        let len = |axis: &ModeAxis| axis.highest() as usize + 1;
+        let tables = stream.alloc::<T>(axes.iter().map(len).sum())?;
+        let (mut corrections, mut start) = (Vec::new(), 0);
+        for axis in &axes {
             let step = std::f64::consts::TAU / f64::from(axis.grid) / band;
             let formula = Correct::<T> { spectrum: Spectrum::new(series), step, element: PhantomData };
-            let output = Sink::Gpu(tables.span()).into_part(start..start + len);
+            let output = Sink::Gpu(tables.span()).into_part(start..start + len(axis));
             stream.evaluate(
                 &formula,
                 Operands { first: UNUSED, second: UNUSED, output, columns: usize::MAX },
             )?;
+            corrections.push(tables.global().at(start));
+            start += len(axis);
         }
-        Ok(Self { corrections: starts.map(|start| tables.global().at(start)), _tables: Arc::new(tables) })
+        Ok(Self { corrections: slowest_last(&corrections, Global::NULL), _tables: Arc::new(tables) })
     }
 
     /// Round an FFT of every bin. A slab is tangled on the cells' side of it, where they are in their own order.

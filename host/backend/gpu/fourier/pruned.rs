@@ -9,7 +9,7 @@ use rustnufft_shared::index::ModeAxis;
 use rustnufft_shared::symmetry::Slab;
 
 use super::axis::{Stages, Tables};
-use super::{Call, NO_AXIS, outputs, slowest_last};
+use super::{Call, outputs, slowest_last};
 use crate::backend::Factors;
 use crate::backend::gpu::cuda::{Launch, Memory, Properties, Stream};
 use crate::backend::gpu::launch::{Real, clear, upload};
@@ -91,11 +91,11 @@ impl Pruned {
 
     /// The bins that it keeps, with the slowest axis last.
     pub fn bands(&self) -> [ModeAxis; 3] {
-        slowest_last(&self.axes, NO_AXIS)
+        slowest_last(&self.axes, ModeAxis::ABSENT)
     }
 
     fn run<'a, T>(&self, call: &'a Call<T>, reaches_modes: bool) -> Run<'a, T> {
-        Run { call, tables: self.tables.global(), axes: as_xyz(&self.axes, NO_AXIS), reaches_modes }
+        Run { call, tables: self.tables.global(), axes: as_xyz(&self.axes, ModeAxis::ABSENT), reaches_modes }
     }
 
     pub fn write_modes<T: Real>(&self, call: &Call<T>, pending: Option<FixedSums<T>>) -> Result<()> {

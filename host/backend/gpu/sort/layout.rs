@@ -49,7 +49,7 @@ pub struct Layout {
 pub enum Summation {
     /// The grid's own numbers, in any order. A group of more points than this first sums in `f64` tiles.
     Floats { heavy_from: usize },
-    /// Integers of this many 64-bit words, whose sums ignore their order. Each bin's points are in a fixed order too.
+    /// Integers of this many 64-bit words, whose sums ignore their order.
     FixedPoint { words: usize },
 }
 
@@ -119,8 +119,7 @@ impl Layout {
             crowded_job_len,
             heavy_bin_from: usize::MAX,
             summation,
-            sorts_stably: matches!(summation, Summation::FixedPoint { .. })
-                || request.memory_limit < usize::MAX,
+            sorts_stably: request.deterministic || request.memory_limit < usize::MAX,
             sort_bytes: stable::bytes(points),
         };
         if let Some(Buckets { bytes: bytes @ ..=KEPT_SORT_BYTES, .. }) = layout.buckets(gpu) {

@@ -6,8 +6,9 @@ use crate::backend::{Executor, Plain, Sink, Source};
 use crate::error::Result;
 use crate::interrupt;
 
-/// The bytes that a chunk aims to copy: enough to hide the latency of its launches and waits.
-const CHUNK_BYTES: usize = 16 << 20;
+/// The bytes that a chunk aims to copy. Starting and draining a staged copy takes about as long as moving 10 MB does,
+/// so smaller chunks would lose more than their overlap gains.
+const CHUNK_BYTES: usize = 64 << 20;
 const ALIGNMENT: usize = 256;
 
 type Work<'a, I, O> = dyn FnMut(Source<I>, Sink<O>, usize) -> Result<()> + 'a;
@@ -132,7 +133,7 @@ mod tests {
             (groups_per_chunk, slots)
         };
         assert_eq!(cut(3, MB, usize::MAX), (3, 1));
-        assert_eq!(cut(100, MB, usize::MAX), (16, 2));
+        assert_eq!(cut(100, MB, usize::MAX), (64, 2));
         assert_eq!(cut(2, 50 * MB, usize::MAX), (1, 2));
         assert_eq!(cut(100, MB, 7 * MB), (3, 2));
         assert_eq!(cut(100, MB, 0), (1, 1));
