@@ -38,7 +38,7 @@ pub trait Backend<T>: Formulas<T> + Send + Sync {
 
     fn fourier(&self, spec: &Spec, factors: Factors) -> Result<Box<dyn Fourier<T>>>;
 
-    /// For a spec whose footprint is direct.
+    /// The stage that sums term by term, for a spec whose footprint is direct.
     fn direct_sum(&self, spec: &Spec, points: &Coordinates) -> Result<Box<dyn DirectSum<T>>>;
 
     fn planes(&self, spec: &WideFieldSpec) -> Result<Box<dyn Planes<T>>>;
@@ -126,7 +126,8 @@ pub trait Fourier<T>: Send + Sync {
 
     fn write_grids(&mut self, modes: Numbers<T>, batch: Batch<T>, grids: Sink<Complex<T>>) -> Result<()>;
 
-    /// Writes the grids from the first modes, multiplies them by a spectrum, `[set][cell]`, and writes the second modes,
+    /// Writes the grids from the first modes, multiplies them by a spectrum, `[set][cell]`, and writes the second
+    /// modes,
     /// all in fewer passes than those steps take apart. A stage that cannot does nothing, and returns `false`.
     fn convolve(
         &mut self,
@@ -154,7 +155,7 @@ pub trait DirectSum<T>: Send + Sync {
 /// What a [`Fourier`] multiplies each mode by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Factors {
-    /// Those that undo the spec's kernel.
+    /// The factors that undo the spec's kernel.
     Corrections,
     Ones,
 }

@@ -37,7 +37,8 @@ pub fn counted() -> Option<u64> {
 /// The bytes that an allocation could have now, also under `ulimit -v` and `ulimit -d`.
 pub fn allocatable() -> Option<u64> {
     let process = Process::myself().ok()?;
-    let (limits, pages) = (process.limits().ok()?, process.statm().ok()?);
+    let limits = process.limits().ok()?;
+    let pages = process.statm().ok()?;
     let uses = [(limits.max_address_space, pages.size), (limits.max_data_size, pages.data)];
     let left = uses.into_iter().filter_map(|(limit, pages)| match limit.soft_limit {
         LimitValue::Value(bytes) => Some(bytes.saturating_sub(pages * procfs::page_size())),

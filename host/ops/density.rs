@@ -73,7 +73,8 @@ fn even_out<T: Precise>(
     let mut grid = queue.array(spec.cells())?;
     let storage = spec.storage();
     let mut gridder = exec.backend.gridder(&spec, points)?;
-    let (mut weights, mut densities) = (queue.array::<T>(request.points)?, queue.array::<T>(request.points)?);
+    let mut weights = queue.array::<T>(request.points)?;
+    let mut densities = queue.array::<T>(request.points)?;
     exec.map(weights.sink(), Constant::<T>::new(1.0), UNUSED)?;
     for _ in 0..iterations {
         gridder.spread(Numbers::Real(weights.source()), None, (grid.sink(), storage))?.settle()?;

@@ -89,10 +89,8 @@ impl<T: Precise> Toeplitz<T> {
         let cells = self.spectrum.len();
         let maps = weights.map_or(1, |maps| maps.len() / self.spec.request.map_len());
         chunks(input.len() / self.modes() * maps, self.grids.len() / cells).try_for_each(|chunk| {
-            let (mut grids, batch) = (
-                self.grids.start_mut(chunk.len() * cells),
-                Batch { first: chunk.start, weights, storage: self.spec.storage() },
-            );
+            let mut grids = self.grids.start_mut(chunk.len() * cells);
+            let batch = Batch { first: chunk.start, weights, storage: self.spec.storage() };
             if self.fourier.convolve(
                 (input, output.reborrow()),
                 self.spectrum.source(),
@@ -123,7 +121,8 @@ pub fn differences(request: &Request) -> Result<Request> {
 /// The type 1 that gives `t`.
 pub fn plan_kernel(request: &Request, device: &dyn CostModel) -> Result<Spec> {
     let within = |tolerance| spec::plan(&Request { tolerance, ..request.clone() }, device);
-    let (requested, loosest) = (request.tolerance, LARGEST_SHARE * request.tolerance);
+    let requested = request.tolerance;
+    let loosest = LARGEST_SHARE * request.tolerance;
     match within((WANTED_SHARE * requested).max(ROUNDING * request.precision.unit_roundoff()).min(loosest)) {
         Err(Error::UnreachableTolerance { best, .. }) if best <= loosest => within(best),
         Err(Error::UnreachableTolerance { best, .. }) => {
@@ -134,21 +133,26 @@ pub fn plan_kernel(request: &Request, device: &dyn CostModel) -> Result<Spec> {
 }
 
 fn spectrum<T: Precise>(exec: &Executor<T>, model: &Model<T>, spec: &Spec) -> Result<Array<T>> {
-    let (queue, storage) = (&exec.queue, spec.storage());
+    let queue = &exec.queue;
+    let storage = spec.storage();
     let request = Request { symmetry: spec.request.symmetry, ..differences(&model.request)? };
-    let (kernel, mut grids) = (kernel(exec, model, &request)?, queue.array(spec.cells())?);
+    let kernel = kernel(exec, model, &request)?;
+    let mut grids = queue.array(spec.cells())?;
     let mut fourier =
         exec.backend.fourier(&plan_fft(&request, &spec.grid, queue.cost_model()), Factors::Ones)?;
     fourier.write_grids(kernel.numbers(), Batch { first: 0, weights: None, storage }, grids.sink())?;
     drop((kernel, fourier));
 
-    let (mut spectrum, cells) = (queue.array::<T>(spec.cells())?, Storage::Whole.cells(&spec.grid));
+    let mut spectrum = queue.array::<T>(spec.cells())?;
+    let cells = Storage::Whole.cells(&spec.grid);
     let mut take = |part: Range<usize>, count: f64| {
         let real_parts = Pick::<T, T>::new(0, 2, count / cells as f64);
         exec.map(spectrum.sink().into_part(part.clone()), real_parts, grids.source().part(part).cast::<T>())
     };
     let Storage::Slab(slab) = storage else { return take(0..spec.cells(), 1.0).map(|()| spectrum) };
-    let (planes, middle, plane) = (slab.planes() as usize, slab.middle() as usize, cells / spec.grid[0]);
+    let planes = slab.planes() as usize;
+    let middle = slab.middle() as usize;
+    let plane = cells / spec.grid[0];
     for first in (0..request.sets).map(|set| set * planes) {
         for (part, count) in
             [(0..1, 1.0), (1..middle, 2.0), (middle..middle + 1, 1.0), (middle + 1..planes, 0.0)]

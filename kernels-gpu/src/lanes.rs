@@ -88,7 +88,8 @@ pub fn block_prefix_sum<const N: usize>(
     warp_sums: Shared<[u32; N]>,
     values: [u32; N],
 ) -> ([u32; N], [u32; N]) {
-    let (own_warp, [mut before, mut all]) = (opaque(thread::thread_idx_x()) / 32, [[0; N]; 2]);
+    let own_warp = opaque(thread::thread_idx_x()) / 32;
+    let [mut before, mut all] = [[0; N]; 2];
     for part in 0..N {
         (before[part], all[part]) = prefix_sum(values[part]);
     }

@@ -62,7 +62,7 @@ pub struct Fold {
 }
 
 impl Fold {
-    /// For radians.
+    /// The fold of coordinates in radians.
     pub fn new(len: u32, width: u32) -> Self {
         let cells = f64::from(len);
         let [high, low] = TURNS_PER_RADIAN;

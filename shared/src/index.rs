@@ -116,7 +116,7 @@ impl Divisor {
         (quotient, dividend - quotient * self.value)
     }
 
-    /// For a dividend below 2³¹, in half the instructions.
+    /// The quotient and the remainder of a dividend below 2³¹, in half the instructions.
     #[inline(always)]
     pub const fn divide_small(self, dividend: u32) -> (u32, u32) {
         let quotient = (((dividend as u64 * self.magic as u64) >> 32) as u32 + dividend) >> self.shift;

@@ -13,7 +13,7 @@ const RESIDUAL_FLOOR: f64 = 2.0;
 /// A residual within this many times the operator's noise is mostly that noise, part of which lies in
 /// the null space. A step along it would be huge and wrong, so steps then need `NOISY_CURVATURE`.
 const NOISY_RESIDUAL: f64 = 4.0;
-/// As a share of the largest curvature seen.
+/// The curvature that counts as noise, as a share of the largest one seen.
 const NOISY_CURVATURE: f64 = 0.02;
 /// Within this many times the noise the best iterate is kept, and a residual that grows so many times
 /// past the best has diverged.
@@ -28,7 +28,7 @@ pub const UNCHANGED: [f64; 2] = [1.0, 0.0];
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
     pub right_norm: f64,
-    /// That of the residual.
+    /// The norm of the residual.
     pub norm: f64,
     direction_norm: f64,
     largest_curvature: f64,
@@ -47,12 +47,12 @@ pub struct Row {
 pub type StoredRow = [f64; 10];
 
 impl Row {
-    /// At a solution of zeros.
+    /// A row whose solution is all zeros.
     pub fn new(right_norm: f64) -> Self {
         Self { right_norm, ..Self::load([0.0; 10]) }.restarted(right_norm)
     }
 
-    /// With no direction yet, at a residual of this norm.
+    /// This row with no direction yet, at a residual of this norm.
     pub fn restarted(self, norm: f64) -> Self {
         Self {
             norm,
@@ -219,7 +219,7 @@ pub struct PassArgs<T> {
     pub pieces: Pieces,
     /// Each update's target and other vector.
     pub updates: [[Global<[T; 2]>; 2]; 2],
-    /// Those that it reads, and those that it writes.
+    /// The rows that the pass reads, and those that it writes.
     pub rows: [Global<StoredRow>; 2],
     /// The same, `[row][piece]`.
     pub sums: [Global<f64>; 2],

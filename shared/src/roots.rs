@@ -13,7 +13,8 @@ const PLACES: u32 = 60;
 
 /// The Taylor coefficients of the cosine and the sine, alternately.
 const SERIES: [f64; 18] = {
-    let (mut series, mut power) = ([1.0; 18], 1);
+    let mut series = [1.0; 18];
+    let mut power = 1;
     while power < series.len() {
         series[power] = series[power - 1] * if power % 2 == 0 { -1.0 } else { 1.0 } / power as f64;
         power += 1;
@@ -37,14 +38,15 @@ impl<T: Float> Roots<T> {
         Self { quarters_per_step, radians: T::narrow(FRAC_PI_2 / f64::from(order)), order }
     }
 
-    /// For an exponent below the order.
+    /// The root to this power, which is below the order.
     #[inline(always)]
     pub fn power(&self, exponent: u32) -> [T; 2] {
         let quarters =
             ((u64::from(exponent) * self.quarters_per_step + (1 << (PLACES - 1))) >> PLACES) as u32;
         let rest = exponent.wrapping_mul(4).wrapping_sub(quarters.wrapping_mul(self.order)) as i32;
         let angle = T::narrow(rest.into()) * self.radians;
-        let (square, last) = (angle * angle, if T::IS_DOUBLE { 8 } else { 5 });
+        let square = angle * angle;
+        let last = if T::IS_DOUBLE { 8 } else { 5 };
         let [mut cos, mut sin] = [T::narrow(SERIES[2 * last]), T::narrow(SERIES[2 * last + 1])];
         for term in (1..last).rev() {
             cos = cos.fma(square, T::narrow(SERIES[2 * term]));

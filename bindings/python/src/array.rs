@@ -107,7 +107,7 @@ impl<'a> Array<'a> {
         })
     }
 
-    /// Its floats, as words that have their bits.
+    /// The bits of the array's floats, as the words that a digest reads.
     pub fn words(&self) -> Result<View<'a, f32>> {
         let start = ptr::with_exposed_provenance::<f32>(self.address);
         let len = self.bytes() / size_of::<f32>();
@@ -120,7 +120,7 @@ impl<'a> Array<'a> {
         })
     }
 
-    /// Its last axis holds the coordinates.
+    /// The array as points, whose coordinates lie along its last axis.
     pub fn points(&self) -> Result<Points<'a>> {
         Ok(match self.dtype {
             Dtype::Float32 => Points::interleaved(self.view::<f32>()?, self.dimensions()),
@@ -175,7 +175,7 @@ impl<'a> Output<'a> {
         &self.0
     }
 
-    /// For an output that the caller may have given.
+    /// Refuses an output that overlaps an input, as one that the caller gave may.
     pub fn ensure_apart_from<'b>(&self, inputs: impl IntoIterator<Item = Array<'b>>) -> Result<()> {
         let own = &self.0;
         let end = |array: &Array| array.address + array.bytes();

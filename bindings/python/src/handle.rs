@@ -211,7 +211,7 @@ impl Handle {
         Ok(norm)
     }
 
-    /// As the bytes of native `intp`s.
+    /// The order of the points, as the bytes of native `intp`s.
     fn point_order<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyByteArray>> {
         let order = detach(py, || self.lock()?.operator.point_order())?;
         PyByteArray::new_with(py, size_of_val(&*order), |bytes| {

@@ -22,7 +22,7 @@ pub struct Geometry<'a> {
     pub target_lengths: Option<Vec<usize>>,
 }
 
-/// From a tuple of the fields.
+/// Python gives a geometry as a tuple of its fields.
 impl<'a, 'py> FromPyObject<'a, 'py> for Geometry<'a> {
     type Error = PyErr;
 

@@ -24,7 +24,7 @@ pub struct Stream {
     _owner: Option<Arc<Py<PyAny>>>,
 }
 
-/// From `None`, or a handle and its owner.
+/// Python gives a stream as `None`, or as a handle and its owner.
 impl<'a, 'py> FromPyObject<'a, 'py> for Stream {
     type Error = PyErr;
 

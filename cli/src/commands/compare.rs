@@ -137,7 +137,8 @@ fn compare<T: Float>(arguments: &Arguments, data: &Data, report: &Report) -> Res
     };
     let gpu = gpu(arguments.hardware.device)?;
     let devices: Vec<_> = [arguments.hardware.cpu()?].into_iter().chain(gpu.clone()).collect();
-    let (mut timings, mut outputs) = (Vec::new(), Vec::new());
+    let mut timings = Vec::new();
+    let mut outputs = Vec::new();
     for device in &devices {
         let (timing, mut output) = Timing::of(&problem, Request::new(device, arithmetic.tolerance), REPEATS)?;
         arithmetic.round(&mut output)?;

@@ -88,7 +88,8 @@ fn compute<T: Float>(job: Job, settings: &Settings, arithmetic: Arithmetic) -> R
     let mut places = Vec::new();
     let mut info = None;
     let mut elapsed = Duration::ZERO;
-    let (mut found, mut exact) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut exact = Vec::new();
     for (index, frame) in outline.batch.frames(inputs).enumerate() {
         let geometry = outline.read(&frame)?;
         let input = frame.values.complex()?;

@@ -64,7 +64,8 @@ pub struct Direct<T> {
 
 impl<T: Real> Direct<T> {
     pub fn new(stream: &Stream, spec: &Spec, given: &Coordinates) -> Result<Self> {
-        let (points, first_bad) = (stream.alloc(given.count())?, stream.zeros(1)?);
+        let points = stream.alloc(given.count())?;
+        let first_bad = stream.zeros(1)?;
         let set_bounds = upload_set_bounds(stream, given)?;
         let (axes, doubles_per_coordinate) = describe(given, |axis| {
             Fold::new(1 << TURN_CELLS_LOG2, 0).with_period(spec.request.period(axis))
@@ -108,10 +109,11 @@ impl<T: Real> Direct<T> {
         [point_weights, mode_weights]: [Option<Numbers<T>>; 2],
         modes: Numbers<T>,
     ) -> Result<()> {
-        let (points, modes_per_set) =
-            (self.points.len(), self.axes.iter().map(|axis| axis.modes as usize).product::<usize>());
+        let points = self.points.len();
+        let modes_per_set = self.axes.iter().map(|axis| axis.modes as usize).product::<usize>();
         let maps = mode_weights.map_or(1, |weights| weights.len() / self.map_len);
-        let (blocks, groups) = (blocks(maps), modes.len() / (self.sets * modes_per_set));
+        let blocks = blocks(maps);
+        let groups = modes.len() / (self.sets * modes_per_set);
         assert!(
             values.len() == groups * maps * points
                 && point_weights.is_none_or(|weights| weights.len() == points)

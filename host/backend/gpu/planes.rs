@@ -42,7 +42,7 @@ impl PlaneCosts for Stream {
         Footprint { bytes: transform.bytes.saturating_add(own), ..transform }
     }
 
-    /// Its sort costs no more than the host's, which planes need.
+    /// A cube's sort costs no more than the host's sort, which planes need.
     fn cube_costs(&self) -> CubeCosts {
         CubeCosts { per_visibility: 0.0, per_pixel: 1e-11, per_plane: 1.5e-5, most_bytes: 4e9 }
     }

@@ -80,7 +80,8 @@ pub fn segments<T: Precise>(
 ) -> Result<(usize, [Vec<Complex<T>>; 2])> {
     // f t = f t₀ + f₀ (t - t₀) + (f - f₀) (t - t₀), and only the last needs several terms. The decay splits alike,
     // but about the least rate and the first time, so that what is left of it starts from one.
-    let (least_rate, first_time) = (rates.centre - rates.reach, times.centre - times.reach);
+    let least_rate = rates.centre - rates.reach;
+    let first_time = times.centre - times.reach;
     let [phase, decay] = [TAU * (field.reach * times.reach), 2.0 * (rates.reach * times.reach)];
     let basis = &Basis::new(phase, decay, LARGEST_ERROR * tolerance);
     let terms = basis.series.len();

@@ -90,7 +90,9 @@ pub fn spectra<T: Precise>(exec: &Executor<T>, model: &Model<T>, design: &Design
     }
     let array = |len| queue.array::<Complex<T>>(len);
     let of_terms = if model.terms.is_some() { points } else { 0 };
-    let (mut weights, mut of_row, mut of_entry) = (array(points)?, array(of_terms)?, array(of_terms)?);
+    let mut weights = array(points)?;
+    let mut of_row = array(of_terms)?;
+    let mut of_entry = array(of_terms)?;
     let mut kernel = array(type1.lengths()[0])?;
     let mut grids = array(cells)?;
     let scale = model.request.sets as f64 / (design.parts() as f64 * cells as f64);

@@ -18,7 +18,7 @@ pub struct Frequencies {
     pub first: f64,
     /// Above zero.
     pub step: f64,
-    /// At least one.
+    /// The number of frequencies, at least one.
     pub count: usize,
 }
 
@@ -59,7 +59,7 @@ impl Normalization {
 /// What is known of a curve once its observations have been scaled.
 #[derive(Clone, Copy)]
 pub struct Curve {
-    /// Its first observation among those of all the curves.
+    /// The index of the curve's first observation among those of all the curves.
     pub source: usize,
     pub len: usize,
     pub span: f64,

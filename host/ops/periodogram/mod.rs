@@ -105,7 +105,7 @@ pub struct Survey<'a> {
     pub curves: &'a [Curve],
     /// The times of all the curves, then their weights, and then their weighted values. See [`scale`].
     pub observations: &'a [f64],
-    /// Its tolerance is the power's.
+    /// The settings, whose tolerance is that of the power.
     pub request: &'a Request,
     pub normalization: Normalization,
     /// With a number, only the stretches that can hold so many of a curve's highest peaks are delivered.

@@ -110,7 +110,8 @@ impl<'a, 'p, T: Precise> Damped<'a, 'p, T> {
         guesses: [Option<&Vector<T>>; 3],
         row: usize,
     ) -> Result<[f64; 3]> {
-        let (exec, count) = (self.rows.exec, self.rows.count);
+        let exec = self.rows.exec;
+        let count = self.rows.count;
         let mut spare = exec.queue.array(count * self.equations.outline().unknowns)?;
         let mut misfits = [0.0; 3];
         for (guess, misfit) in guesses.into_iter().zip(&mut misfits) {

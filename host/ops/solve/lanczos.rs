@@ -24,10 +24,12 @@ pub fn largest_eigenvalue<T: Precise>(
     let outline = equations.outline();
     let rows = Rows { exec, count: 1 };
     let mut next = scattered(exec, outline.unknowns, narrow)?;
-    let (mut current, mut last) = (exec.queue.zeros(next.len())?, exec.queue.zeros(next.len())?);
+    let mut current = exec.queue.zeros(next.len())?;
+    let mut last = exec.queue.zeros(next.len())?;
     let mut length = rows.dots(&next, &next)?[0].sqrt();
     // Each row of the tridiagonal matrix has its diagonal element and the one to the left of that.
-    let (mut matrix, mut estimates) = (Vec::new(), Vec::new());
+    let mut matrix = Vec::new();
+    let mut estimates = Vec::new();
     loop {
         interrupt::check()?;
         let left = if matrix.is_empty() { 0.0 } else { length };

@@ -65,7 +65,8 @@ pub trait Equations<T> {
 pub struct Size {
     /// What has been computed from the values must be multiplied by two to this power.
     pub exponent: f64,
-    /// Their largest magnitude. Only its ratio to that of other values for the same equations has a meaning.
+    /// The largest magnitude of the values. Only its ratio to that of other values for the same equations has a
+    /// meaning.
     pub peak: f64,
 }
 

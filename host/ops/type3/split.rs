@@ -55,7 +55,8 @@ struct Ordered {
 impl Ordered {
     fn new<T>(exec: &Executor<T>, tree: Tree, dimensions: usize) -> Result<Self> {
         let len = tree.points.len();
-        let (mut points, mut places) = (host_memory::zeroed::<u32>(len)?, host_memory::zeroed::<u32>(len)?);
+        let mut points = host_memory::zeroed::<u32>(len)?;
+        let mut places = host_memory::zeroed::<u32>(len)?;
         let mut coordinates = host_memory::zeroed::<f64>(dimensions * len)?;
         for (place, point) in tree.points.into_iter().enumerate() {
             (points[place], places[point[3] as usize]) = (point[3] as u32, place as u32);
@@ -155,7 +156,8 @@ impl<T: Precise> Split<T> {
     }
 
     fn with_workspace(exec: &Executor<T>, blocks: Arc<Blocks>, kept: Vec<Type3<T>>) -> Result<Self> {
-        let (vectors, [sources, targets]) = (blocks.layout.vectors_in_flight, blocks.counts);
+        let vectors = blocks.layout.vectors_in_flight;
+        let [sources, targets] = blocks.counts;
         let values = exec.queue.array(vectors * (sources + targets))?;
         Ok(Self { sums: exec.queue.array(vectors * sources.max(targets))?, values, blocks, kept })
     }

@@ -34,7 +34,8 @@ impl<T: Precise> Cube<T> {
         cube: &Spec,
         geometry: &Geometry<T>,
     ) -> Result<Self> {
-        let (queue, points) = (&exec.queue, cube.request.points);
+        let queue = &exec.queue;
+        let points = cube.request.points;
         let mut located = queue.array::<[f64; 4]>(points)?;
         let inputs = (geometry.coordinates.source(), Source::<u32>::Host(&[]));
         exec.fill(

@@ -27,14 +27,14 @@ const PIECES: (usize, f64) = (1 << 14, 2e-9);
 pub struct Imaging<T> {
     pub spec: WideFieldSpec,
     geometry: Geometry<T>,
-    /// In the method's order. On a cube they are zero for the flags.
+    /// The visibilities' weights, in the method's order. On a cube they are zero for the flags.
     weights: Option<Array<T>>,
     method: Method<T>,
     narrow: fn(f64) -> T,
 }
 
 enum Method<T> {
-    /// With the rank in the layers of each of the user's visibilities.
+    /// Plane by plane, with each of the user's visibilities' rank in the layers.
     Planes {
         planes: Box<dyn Planes<T>>,
         layers: Layers,
@@ -111,7 +111,8 @@ impl<T: Precise + PartialEq> Imaging<T> {
             NumbersMut::Real(image) => self.project(exec, weighted()?.source(), image),
             // The imaginary part is the real image of `-i` times the visibilities.
             NumbersMut::Complex(mut image) => {
-                let (mut values, mut part) = (weighted()?, exec.queue.array(image.len())?);
+                let mut values = weighted()?;
+                let mut part = exec.queue.array(image.len())?;
                 self.project(exec, values.source(), part.sink())?;
                 exec.map(image.reborrow().pairs(), Promote::<T>::default(), part.source())?;
                 let turn =
@@ -134,8 +135,8 @@ impl<T: Precise + PartialEq> Imaging<T> {
         if let Numbers::Real(image) = image {
             return self.predict(exec, image, visibilities);
         }
-        let (mut part, mut values) =
-            (exec.queue.array::<T>(image.len())?, exec.queue.array(visibilities.len())?);
+        let mut part = exec.queue.array::<T>(image.len())?;
+        let mut values = exec.queue.array(visibilities.len())?;
         for (offset, target) in [(0, visibilities.reborrow()), (1, values.sink())] {
             exec.map(part.sink(), Pick::<T, T>::new(offset, 2, 1.0), image.reals())?;
             self.predict(exec, part.source(), target)?;
@@ -216,7 +217,8 @@ impl<T: Precise + PartialEq> Imaging<T> {
 
     /// It applies the weights too.
     fn recentre(&self, exec: &Executor<T>, mut values: Sink<Complex<T>>, back: bool) -> Result<()> {
-        let (baselines, centre) = (self.geometry.baselines, self.spec.field.phase_centre());
+        let baselines = self.geometry.baselines;
+        let centre = self.spec.field.phase_centre();
         let recentre = Recentre::<T> { baselines, centre, back, element: PhantomData };
         let inputs = (self.geometry.coordinates.source(), self.order_and_ranks()[0]);
         exec.fill((values.reborrow().pairs(), baselines.columns()), recentre, inputs)?;
@@ -261,19 +263,22 @@ fn geometry<T: Precise>(
     spec: &WideFieldSpec,
     given: Observation<T>,
 ) -> Result<Geometry<T>> {
-    let (queue, rows) = (&exec.queue, given.rows.as_flattened());
+    let queue = &exec.queue;
+    let rows = given.rows.as_flattened();
     let mut coordinates = queue.array(rows.len() + given.scales.len())?;
     let (of_rows, of_channels) = coordinates.sink().split_at(rows.len());
     queue.copy(Source::Host(rows), of_rows)?;
     queue.copy(Source::Host(given.scales), of_channels)?;
 
-    let ((gain, corrections), [lines, entries]) = (spec.gain::<T>(), spec.field.sky.map(SkyAxis::entries));
+    let (gain, corrections) = spec.gain::<T>();
+    let [lines, entries] = spec.field.sky.map(SkyAxis::entries);
     let mut gains = queue.array(lines * entries)?;
     queue.reading(Source::Host(&corrections), |first| {
         exec.fill((gains.sink(), entries), gain, (first, UNUSED))
     })?;
 
-    let (rows, channels) = (given.rows.len() as u32, given.scales.len() as u32);
+    let rows = given.rows.len() as u32;
+    let channels = given.scales.len() as u32;
     Ok(Geometry {
         baselines: Baselines { rows, channels, are_sorted: spec.cube.is_none() },
         coordinates,

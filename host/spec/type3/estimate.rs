@@ -67,7 +67,8 @@ impl<'a> Estimator<'a> {
 
     /// `phases` are the sources' reach times the targets', on each axis.
     pub fn estimate(&self, counts: [usize; 2], phases: [f64; 3]) -> Estimate {
-        let (mut best, mut gridded) = (f64::INFINITY, f64::INFINITY);
+        let mut best = f64::INFINITY;
+        let mut gridded = f64::INFINITY;
         for &kernel in &self.kernels {
             let (seconds, fits) = self.on_grids(counts, phases, kernel);
             (gridded, best) = (gridded.min(seconds), if fits { best.min(seconds) } else { best });

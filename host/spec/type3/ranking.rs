@@ -57,7 +57,7 @@ impl<'a> Ranking<'a> {
 }
 
 impl<'a> Iterator for Ranking<'a> {
-    /// With their seconds.
+    /// An outer and an inner stage, and the seconds that they take together.
     type Item = (&'a Outer, Inner, f64);
 
     fn next(&mut self) -> Option<Self::Item> {

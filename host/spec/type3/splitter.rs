@@ -113,7 +113,8 @@ impl Splitter<'_> {
         };
         let fixed_bytes = self.fixed_bytes(vectors_in_flight);
         let room = self.request.memory_left(fixed_bytes);
-        let (exact, mut estimator) = (self.estimator(room), self.estimator(room));
+        let exact = self.estimator(room);
+        let mut estimator = self.estimator(room);
         let unasked = UNASKED_SECONDS.max(UNASKED_SLOWDOWN * exact.least(self.counts));
         let goal = (WORTHWHILE_SHARE * seconds).min(if self.is_limited { f64::INFINITY } else { unasked });
         for _ in 0..if room > 0 { ATTEMPTS } else { 0 } {

@@ -45,7 +45,7 @@ pub trait PlaneCosts: CostModel {
 /// The seconds that a cube takes besides its gridding and its FFTs, and the most memory that it is worth.
 pub struct CubeCosts {
     pub per_visibility: f64,
-    /// On each plane.
+    /// The time of one pixel on one plane.
     pub per_pixel: f64,
     pub per_plane: f64,
     pub most_bytes: f64,

@@ -16,7 +16,8 @@ const COSINES: [f64; TURN / 4 + 1] = {
         let as_sine = step > TURN / 8;
         let angle =
             core::f64::consts::TAU * (if as_sine { TURN / 4 - step } else { step }) as f64 / TURN as f64;
-        let (mut series, mut power) = (1.0, 24 + as_sine as usize);
+        let mut series = 1.0;
+        let mut power = 24 + as_sine as usize;
         while power >= 2 {
             series = 1.0 - series * angle * angle / (power * (power - 1)) as f64;
             power -= 2;
@@ -54,8 +55,10 @@ fn prime_or_four<T: Float>(x: &mut [[T; 2]]) {
     match *x {
         [a, b] => [x[0], x[1]] = [add(a, b), subtract(a, b)],
         [a, b, c] => {
-            let (sum, turned) = (add(b, c), times_minus_i(subtract(b, c)));
-            let (middle, sine) = (scale_add(sum, T::narrow(-0.5), a), cosine(TURN / 12));
+            let sum = add(b, c);
+            let turned = times_minus_i(subtract(b, c));
+            let middle = scale_add(sum, T::narrow(-0.5), a);
+            let sine = cosine(TURN / 12);
             [x[0], x[1], x[2]] =
                 [add(a, sum), scale_add(turned, sine, middle), scale_add(turned, -sine, middle)];
         }
@@ -69,8 +72,8 @@ fn prime_or_four<T: Float>(x: &mut [[T; 2]]) {
             ];
         }
         [a, b, c, d, e] => {
-            let (sums, turned) =
-                ([add(b, e), add(c, d)], [times_minus_i(subtract(b, e)), times_minus_i(subtract(c, d))]);
+            let sums = [add(b, e), add(c, d)];
+            let turned = [times_minus_i(subtract(b, e)), times_minus_i(subtract(c, d))];
             let (cosines, sines) =
                 ([cosine(TURN / 5), -cosine(TURN / 10)], [cosine(TURN / 20), cosine(3 * TURN / 20)]);
             let real =
@@ -95,7 +98,8 @@ const LARGEST: usize = 32;
 /// and Tukey.
 #[inline(always)]
 fn composite<T: Float>(x: &mut [[T; 2]], rows: usize, transform_row: impl Fn(&mut [[T; 2]])) {
-    let (len, columns) = (x.len(), x.len() / rows);
+    let len = x.len();
+    let columns = x.len() / rows;
     let are_coprime = !columns.is_multiple_of(if rows == 4 { 2 } else { rows });
     let mut halfway = [[T::ZERO; 2]; LARGEST];
     for column in 0..columns {

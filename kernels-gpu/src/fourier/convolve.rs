@@ -42,7 +42,8 @@ impl<T> Row<T> {
     #[inline(always)]
     fn new(ConvolveArgs { pass: args, spectrum, grid_count }: &ConvolveArgs<T>, seat: Seat) -> Self {
         let (y, rest) = (seat.index(args) % args.across[0], seat.index(args) / args.across[0]);
-        let (grid, place) = (rest % grid_count, [y, rest / grid_count]);
+        let grid = rest % grid_count;
+        let place = [y, rest / grid_count];
         let first_cell = args.array.sets.divide(grid).1 as usize * args.cells_per_grid as usize;
         Self {
             modes: opaque_address(cells(args, grid, place)),
@@ -53,8 +54,10 @@ impl<T> Row<T> {
 
 #[inline(always)]
 fn convolve_in_two<T: Float>(convolution: &ConvolveArgs<T>) {
-    let (args, seat) = (&convolution.pass, Seat::in_memory(&convolution.pass));
-    let (row, first) = (Row::new(convolution, seat), Stage::first(args));
+    let args = &convolution.pass;
+    let seat = Seat::in_memory(&convolution.pass);
+    let row = Row::new(convolution, seat);
+    let first = Stage::first(args);
     let mut second = first;
     with_radix!(T, true, args.radices as u8, R => {
         let turn = Turn { is_first_stage: true, goes_forwards: true, goes_back: false };
@@ -80,9 +83,11 @@ fn convolve_in_two<T: Float>(convolution: &ConvolveArgs<T>) {
 
 #[inline(always)]
 fn convolve<T: Float>(convolution: &ConvolveArgs<T>) {
-    let (args, in_memory) = (&convolution.pass, Seat::in_memory(&convolution.pass));
+    let args = &convolution.pass;
+    let in_memory = Seat::in_memory(&convolution.pass);
     let row = Row::new(convolution, in_memory);
-    let (mut stage, last) = (Stage::first(args), (63 - args.radices.leading_zeros()) / 8);
+    let mut stage = Stage::first(args);
+    let last = (63 - args.radices.leading_zeros()) / 8;
     for step in 0..2 * last + 1 {
         let number = step.min(2 * last - step);
         let turn = Turn { is_first_stage: number == 0, goes_forwards: step <= last, goes_back: step >= last };
@@ -105,7 +110,8 @@ fn take_turn<T: Float, const R: usize>(args: &FftArgs<T>, row: &Row<T>, turn: Tu
         (bin < args.axis.modes, row.modes.at(args.axis.place_from_lowest(bin) as usize))
     };
     // Adding a negative zero changes no number, so the compiler may leave it out.
-    let (mut values, half) = ([[-T::ZERO; 2]; R], R.div_ceil(2));
+    let mut values = [[-T::ZERO; 2]; R];
+    let half = R.div_ceil(2);
     if turn.is_first_stage && turn.goes_forwards {
         for (element, value) in values[..half].iter_mut().enumerate() {
             let (is_mode, at) = mode(element);

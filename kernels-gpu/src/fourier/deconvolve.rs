@@ -37,9 +37,11 @@ pub fn specialised<T: Float>(args: &DeconvolveArgs<T>, work: impl Fn(&Deconvolve
 /// This thread's place along x, y and z, and which array it is in.
 #[inline(always)]
 pub fn unravel<T>(args: &DeconvolveArgs<T>) -> ([u32; 3], usize) {
-    let (mut place, mut rest) = ([0; 3], thread_in_launch());
+    let mut place = [0; 3];
+    let mut rest = thread_in_launch();
     if args.strip.value > 1 {
-        let (in_strip, columns) = (args.strip.divide_long(rest).1, args.strip.value / STRIP_ROWS);
+        let in_strip = args.strip.divide_long(rest).1;
+        let columns = args.strip.value / STRIP_ROWS;
         rest = rest - in_strip as usize + (in_strip % STRIP_ROWS * columns + in_strip / STRIP_ROWS) as usize;
     }
     for (place, len) in place.iter_mut().zip(&args.shape) {

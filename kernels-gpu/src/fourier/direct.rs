@@ -74,14 +74,16 @@ impl Run {
 
     #[inline(always)]
     fn new<T>(args: &DirectArgs<T>, index: u32) -> Self {
-        let (first, row) = (index % Self::per_row(args), index / Self::per_row(args));
+        let first = index % Self::per_row(args);
+        let row = index / Self::per_row(args);
         Self { from_lowest: [first, row % args.axes[1].modes, row / args.axes[1].modes] }
     }
 
     /// Where its `member`th mode is in the user's array, or its row's last if it has fewer; and whether it has.
     #[inline(always)]
     fn mode<T>(&self, args: &DirectArgs<T>, member: u32) -> (usize, bool) {
-        let ([x, y, z], [along_x, along_y, along_z]) = (args.axes, self.from_lowest);
+        let [x, y, z] = args.axes;
+        let [along_x, along_y, along_z] = self.from_lowest;
         let row = z.place_from_lowest(along_z) * y.modes + y.place_from_lowest(along_y);
         let along_x = along_x + member * Self::per_row(args);
         ((row * x.modes + x.place_from_lowest(along_x.min(x.modes - 1))) as usize, along_x < x.modes)
@@ -105,7 +107,8 @@ fn step<T: Float>(point: &DirectPoint) -> [T; 2] {
 /// The sums of `N` complex numbers over the block; thread `i` below `N` gets the `i`th.
 #[inline(always)]
 fn block_sums<T: Float, const N: usize>(mut sums: [[T; 2]; N]) -> [T; 2] {
-    let (parts, halvings) = (sums.as_flattened_mut(), (2 * N).ilog2());
+    let parts = sums.as_flattened_mut();
+    let halvings = (2 * N).ilog2();
     for halving in 0..halvings {
         let half = N >> halving;
         for index in 0..half {
@@ -116,7 +119,8 @@ fn block_sums<T: Float, const N: usize>(mut sums: [[T; 2]; N]) -> [T; 2] {
     for halving in halvings..5 {
         part += warp::shuffle(part, lane() ^ 16 >> halving);
     }
-    let (of_warps, own) = (shared::base::<T>(), thread::thread_idx_x());
+    let of_warps = shared::base::<T>();
+    let own = thread::thread_idx_x();
     thread::sync_threads();
     if lane().is_multiple_of(32 >> halvings) {
         shared::store(of_warps.at(own >> (5 - halvings)), part);
@@ -132,13 +136,11 @@ fn block_sums<T: Float, const N: usize>(mut sums: [[T; 2]; N]) -> [T; 2] {
 /// A block for each run of each array of modes, with its threads over the points.
 #[inline(always)]
 fn type1<T: Float>(args: &DirectArgs<T>) {
-    let (run, array) =
-        (Run::new(args, thread::block_idx_x() % Run::count(args)), thread::block_idx_x() / Run::count(args));
-    let (first_vector, set, own) = (
-        array / args.array.sets.value * args.array.maps.value,
-        array % args.array.sets.value,
-        thread::thread_idx_x(),
-    );
+    let run = Run::new(args, thread::block_idx_x() % Run::count(args));
+    let array = thread::block_idx_x() / Run::count(args);
+    let first_vector = array / args.array.sets.value * args.array.maps.value;
+    let set = array % args.array.sets.value;
+    let own = thread::thread_idx_x();
     let bound = |set: u32| global::load_constant(args.set_bounds.at(set as usize));
     let (start, end) =
         if args.array.sets.value == 1 { (0, args.point_count) } else { (bound(set), bound(set + 1)) };
@@ -173,8 +175,8 @@ fn type1<T: Float>(args: &DirectArgs<T>) {
 /// A block for each point of each vector, with its threads over the runs.
 #[inline(always)]
 fn type2<T: Float>(args: &DirectArgs<T>) {
-    let (index, vector) =
-        (thread::block_idx_x() % args.point_count, thread::block_idx_x() / args.point_count);
+    let index = thread::block_idx_x() % args.point_count;
+    let vector = thread::block_idx_x() / args.point_count;
     let point = global::load_constant(args.points.at(index as usize));
     let set = if args.array.sets.value == 1 { 0 } else { point.set as u32 };
     let modes = Modes::of_grid(&args.array, vector * args.array.sets.value + set, 0);

@@ -89,7 +89,8 @@ impl<'a, T: Float> Summands<'a, T> {
             }
         }
         for vector in self.first..self.end {
-            let (own, terms) = (Modes::of_grid(self.array, grid(vector), 0), terms(grid(vector)));
+            let own = Modes::of_grid(self.array, grid(vector), 0);
+            let terms = terms(grid(vector));
             for index in 0..N {
                 let weight = conjugate(own.weight(modes[index].unwrap_or(0)));
                 sums[index] = add(sums[index], weigh(&own.weights, terms[index], weight));

@@ -19,16 +19,17 @@ use crate::fourier::line::{Line, along, cells, correct, locate, offset};
 use crate::intrinsics::{global, opaque, opaque_address};
 
 pub struct PackedLine<T, const TO_MODES: bool> {
-    /// Its own, and the opposite line's or the odd planes'.
+    /// The cells of this line, and those of the opposite line or of the odd planes.
     cells: [Global<[T; 2]>; 2],
-    /// Its own and the opposite ones. Either may be null.
+    /// The modes of this line and of the opposite line. Either may be null.
     modes: [Global<[T; 2]>; 2],
 }
 
 impl<T: Float, const TO_MODES: bool> Line<T> for PackedLine<T, TO_MODES> {
     #[inline(always)]
     fn new(args: &FftArgs<T>, index: u32) -> Self {
-        let ((place @ [x, y], grid), [along_x, along_y]) = (locate(args, index), args.bands);
+        let (place @ [x, y], grid) = locate(args, index);
+        let [along_x, along_y] = args.bands;
         let other = if TO_MODES {
             [opposite(x, along_x.modes), opposite(y, along_y.modes)]
         } else {
@@ -78,7 +79,8 @@ impl<T: Float, const TO_MODES: bool> Line<T> for PackedLine<T, TO_MODES> {
         let mut values = [[T::ZERO; 2]; R];
         if is_along_x(args) {
             for (element, value) in values.iter_mut().enumerate() {
-                let (bin, band) = (opaque(bin(element)), args.bands[0]);
+                let bin = opaque(bin(element));
+                let band = args.bands[0];
                 let frequency = bin.min(band.grid - bin);
                 let load = |place: u32| {
                     global::load_pair_if(frequency <= band.negative, self.cells[0].at(place as usize))

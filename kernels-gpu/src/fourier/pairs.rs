@@ -29,7 +29,7 @@ kernels! {
 /// A stored bin in the first half of the planes, and the opposite one.
 struct Pair<T> {
     places: [[u32; 3]; 2],
-    /// Of the grids, or of the arrays of modes.
+    /// The index of the pair's grid, or of its array of modes.
     array: usize,
     root: [T; 2],
 }
@@ -54,7 +54,7 @@ impl<T: Float> Pair<T> {
         self.places.map(|place| global::load(cell(&args.arrays, grid, place)))
     }
 
-    /// Of the two bins that [`untangle`] gives.
+    /// The frequencies of the two bins that [`untangle`] gives.
     #[inline(always)]
     fn frequencies(&self, args: &PairArgs<T>) -> [[i32; 3]; 2] {
         let [x, y, z] = self.places[0];
@@ -74,7 +74,7 @@ fn negated(frequency: [i32; 3]) -> [i32; 3] {
     frequency.map(|along| -along)
 }
 
-/// As [`specialised`], for the stored bins too.
+/// Calls `work` as [`specialised`] does, with constants for the absent axes of the stored bins too.
 #[inline(always)]
 fn specialised_pairs<T: Float>(args: &PairArgs<T>, work: impl Fn(&PairArgs<T>)) {
     specialised(
@@ -109,7 +109,8 @@ fn tangle_modes<T: Float>(args: &PairArgs<T>) {
 /// A pair gives two bins and their conjugates, and so up to four modes.
 #[inline(always)]
 fn untangle_pair<T: Float>(args: &PairArgs<T>) {
-    let (arrays, pair) = (&args.arrays, Pair::of_thread(args));
+    let arrays = &args.arrays;
+    let pair = Pair::of_thread(args);
     let Some(summands) = Summands::new(&arrays.array, arrays.grid_count, pair.array) else { return };
     let [first, second] = pair.frequencies(args);
     let mode = |frequency: [i32; 3], is_own: bool| find_mode(arrays, frequency).filter(|_| is_own);
@@ -142,7 +143,8 @@ fn untangle_pair<T: Float>(args: &PairArgs<T>) {
 
 #[inline(always)]
 fn tangle_pair<T: Float>(args: &PairArgs<T>) {
-    let (arrays, pair) = (&args.arrays, Pair::of_thread(args));
+    let arrays = &args.arrays;
+    let pair = Pair::of_thread(args);
     if pair.array as u64 >= arrays.grid_count {
         return;
     }

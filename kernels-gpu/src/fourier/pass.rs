@@ -52,7 +52,8 @@ fn pass<T: Float, L: Line<T>, const TO_MODES: bool, const FROM_FIXED: bool>(args
         preload(args, in_memory);
     }
     let line = L::new(args, in_memory.index(args));
-    let (mut stage, mut radices) = (Stage::first(args), args.radices);
+    let mut stage = Stage::first(args);
+    let mut radices = args.radices;
     loop {
         let (is_first, is_last) = (radices == args.radices, radices >> 8 == 0);
         let seat = if is_first || is_last { in_memory } else { Seat::in_scratch(args) };
@@ -73,7 +74,8 @@ fn pass<T: Float, L: Line<T>, const TO_MODES: bool, const FROM_FIXED: bool>(args
 
 #[inline(always)]
 fn two_stages<T: Float, L: Line<T>, const TO_MODES: bool>(args: &FftArgs<T>) {
-    let (seat, mut stage) = (Seat::in_memory(args), Stage::first(args));
+    let seat = Seat::in_memory(args);
+    let mut stage = Stage::first(args);
     let line = L::new(args, seat.index(args));
     with_radix!(T, true, args.radices as u8, R => {
         stage.run::<T, R>(args, seat, #[inline(always)] |own| exchange(&own, read::<T, TO_MODES, R>(args, &line, &own)));
@@ -127,7 +129,8 @@ fn write<T: Float, const TO_MODES: bool, const R: usize>(
     own: &Butterfly<T, R>,
     values: [[T; 2]; R],
 ) {
-    let (mut values, bin) = (butterfly(values), |element: usize| own.bin(element));
+    let mut values = butterfly(values);
+    let bin = |element: usize| own.bin(element);
     conjugate_all_if(args.positive_exponent != 0, &mut values);
     if const { TO_MODES } {
         line.store_modes(args, bin, values)
@@ -141,8 +144,10 @@ fn write<T: Float, const TO_MODES: bool, const R: usize>(
 #[inline(always)]
 fn preload<T: Float>(args: &FftArgs<T>, seat: Seat) {
     const IN_FLIGHT: usize = 8;
-    let (line, scratch) = (seat.index(args), seat.scratch(args));
-    let (radix, start) = ((args.radices & 0xff) as u32, line as usize * args.axis.grid as usize);
+    let line = seat.index(args);
+    let scratch = seat.scratch(args);
+    let radix = (args.radices & 0xff) as u32;
+    let start = line as usize * args.axis.grid as usize;
     let butterflies = args.axis.grid / radix;
     let root_unit =
         fixed_point::root_unit(&args.fixed, line / (args.across[0] * args.across[1]) / args.array.sets.value);

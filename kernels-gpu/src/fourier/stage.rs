@@ -50,7 +50,8 @@ impl Seat {
     /// For stages that reach global memory, neighbouring lanes take what is contiguous there.
     #[inline(always)]
     pub fn in_memory<T>(args: &FftArgs<T>) -> Self {
-        let (own, step) = (thread::thread_idx_x(), threads_per_line(args));
+        let own = thread::thread_idx_x();
+        let step = threads_per_line(args);
         match args.grid_strides.along_bytes as usize == size_of::<[T; 2]>() {
             true => Self { line: own / step, first: own % step },
             false => Self::in_scratch(args),
@@ -78,7 +79,7 @@ pub fn threads_per_line<T>(args: &FftArgs<T>) -> u32 {
 #[derive(Clone, Copy)]
 pub struct Stage {
     span: u32,
-    /// Of this stage's butterflies in [`FftArgs::positions`].
+    /// The index of this stage's first butterfly in [`FftArgs::positions`].
     first_position: u32,
 }
 
@@ -108,8 +109,9 @@ impl Stage {
         seat: Seat,
         mut visit: impl FnMut(Butterfly<T, R>),
     ) {
-        let (count, columns, step) =
-            (args.axis.grid / R as u32, self.span / R as u32, threads_per_line(args));
+        let count = args.axis.grid / R as u32;
+        let columns = self.span / R as u32;
+        let step = threads_per_line(args);
         let pitch = if self.first_position == 0 { args.first_pitch } else { columns };
         // A stage has a twiddle factor for each element of a span but those of its first part, the next span.
         let twiddles = args.twiddles.at((args.axis.grid - self.span) as usize);
@@ -119,7 +121,8 @@ impl Stage {
         let mut index = if seat.index(args) < args.line_count { seat.first } else { count };
         let mut next_position = position(index);
         while index < count {
-            let (scratch, column) = (seat.scratch(args).at(next_position & 0xffff), next_position >> 16);
+            let scratch = seat.scratch(args).at(next_position & 0xffff);
+            let column = next_position >> 16;
             next_position = position(index + step);
             let [count, pitch, columns] = [opaque(count), opaque(pitch), opaque(columns)];
             visit(Butterfly {

@@ -156,7 +156,8 @@ impl<T: Float, const REAL: bool, const WEIGHTS: bool> WholeLine<T, REAL, WEIGHTS
     /// The padding gets the first mode's, so that no load waits behind a branch.
     #[inline(always)]
     fn weight(&self, args: &FftArgs<T>, bin: u32) -> [T; 2] {
-        let ((is_mode, place), weights) = (args.axis.locate(opaque(bin)), self.modes.weights);
+        let (is_mode, place) = args.axis.locate(opaque(bin));
+        let weights = self.modes.weights;
         let at = along(
             weights.data,
             weights.parts * place * u32::from(is_mode),

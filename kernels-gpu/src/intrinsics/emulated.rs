@@ -125,7 +125,9 @@ pub mod warp {
         exchange([a[0].to_bits(), a[1].to_bits(), b.to_bits()], |lanes, lane| {
             let operand = |lane: usize, index: usize| f64::from_bits(lanes[lane].get()[index]);
             for (index, sum) in d.iter_mut().enumerate() {
-                let (row, half, column) = (lane / 4, index / 2, 2 * (lane % 4) + index % 2);
+                let row = lane / 4;
+                let half = index / 2;
+                let column = 2 * (lane % 4) + index % 2;
                 for k in 0..4 {
                     *sum = operand(4 * row + k, half).mul_add(operand(4 * column + k, 2), *sum);
                 }

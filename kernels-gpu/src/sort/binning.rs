@@ -25,7 +25,8 @@ pub fn load(args: &SortArgs, index: u32) -> Loaded {
 #[inline(always)]
 pub fn locate<T: Float>(args: &SortArgs, loaded: Loaded) -> (u32, Packed) {
     let index = loaded.index;
-    let (binning, first_bad) = (&args.binning, args.totals.cast());
+    let binning = &args.binning;
+    let first_bad = args.totals.cast();
     let (mut cell, mut offset) = if const { T::IS_DOUBLE } {
         fold_point::<false>(&args.axes, binning.dim, args.doubles_per_coordinate, loaded, first_bad)
     } else {
@@ -48,7 +49,8 @@ pub fn locate<T: Float>(args: &SortArgs, loaded: Loaded) -> (u32, Packed) {
 /// Returns whether the point had to be reflected.
 #[inline(always)]
 fn move_into_slab(args: &SortArgs, cell: &mut [u32; 3], offset: &mut [f64; 3]) -> bool {
-    let (dim, width) = (args.binning.dim, args.axes[0].fold.width);
+    let dim = args.binning.dim;
+    let width = args.axes[0].fold.width;
     let mut folded: [Folded; 3] =
         core::array::from_fn(|axis| Folded { cell: cell[axis], offset: offset[axis] });
     let (slowest, is_reflected) = args.slab.place(if dim == 1 { folded[0] } else { folded[2] }, width);
@@ -65,7 +67,8 @@ fn move_into_slab(args: &SortArgs, cell: &mut [u32; 3], offset: &mut [f64; 3]) -
 /// A job of this group, with no points yet.
 #[inline(always)]
 pub fn job_of_group(binning: &Binning, group: u32) -> Job {
-    let (row, bin) = (group / binning.pencils[0], [binning.bin[0].value, binning.bin[1].value]);
+    let row = group / binning.pencils[0];
+    let bin = [binning.bin[0].value, binning.bin[1].value];
     let chunk = row / binning.pencils[1];
     let plane = (chunk % binning.chunks) << binning.depth_log2;
     let corner = if binning.dim == 1 {

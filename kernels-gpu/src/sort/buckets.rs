@@ -57,7 +57,7 @@ fn piece_count<const FIRST: bool>(args: &LevelArgs) -> u32 {
     }
 }
 
-/// Past the last piece it is empty.
+/// The piece with this number, or an empty one past the last.
 #[inline(always)]
 fn piece_at<const FIRST: bool>(args: &LevelArgs, number: u32, count: u32) -> Piece {
     if number >= count {
@@ -85,7 +85,8 @@ fn counters(args: &LevelArgs, piece: Piece) -> Global<u32> {
 #[inline(always)]
 fn prefetch<T: Float, const FIRST: bool>(args: &LevelArgs, piece: Piece) {
     let fetch = |array: Global<u8>, pitch: usize| {
-        let (start, step) = (array.at(piece.start as usize * pitch), pitch.max(SECTOR_BYTES as usize));
+        let start = array.at(piece.start as usize * pitch);
+        let step = pitch.max(SECTOR_BYTES as usize);
         for sector in
             in_block((piece.end - piece.start) * pitch.min(SECTOR_BYTES as usize) as u32 / SECTOR_BYTES)
         {
@@ -115,7 +116,8 @@ fn for_each_quad<T: Float, const FIRST: bool>(
     mut visit: impl FnMut(u32, [u32; 4], Option<u32>),
 ) {
     const IN_FLIGHT: usize = POINTS_PER_THREAD / 2;
-    let (log2, threads) = (quads_log2::<T>(args), thread::block_dim_x());
+    let log2 = quads_log2::<T>(args);
+    let threads = thread::block_dim_x();
     if const { FIRST } {
         let load_at = |at: u32| load(&args.sort, opaque((piece.start + at).min(piece.end - 1)));
         let mut next = load_at(thread::thread_idx_x());
@@ -128,7 +130,8 @@ fn for_each_quad<T: Float, const FIRST: bool>(
         }
         return;
     }
-    let (source, quads) = (args.source.at((piece.start as usize) << log2), (piece.end - piece.start) << log2);
+    let source = args.source.at((piece.start as usize) << log2);
+    let quads = (piece.end - piece.start) << log2;
     let mut first = opaque(thread::thread_idx_x());
     while first < quads {
         let at = |turn: usize| first + turn as u32 * threads;
@@ -151,7 +154,8 @@ fn count<T: Float, const FIRST: bool>(args: &LevelArgs) {
     if !FIRST && global::load_constant(progress(args, 0, offset_of!(Progress, has_crowds))) == 0 {
         return;
     }
-    let (counts, pieces) = (shared::base::<u32>(), piece_count::<FIRST>(args));
+    let counts = shared::base::<u32>();
+    let pieces = piece_count::<FIRST>(args);
     for child in in_block(args.children) {
         shared::store(counts.at(child), 0);
     }
@@ -196,7 +200,9 @@ fn place<T: Float, const FIRST: bool>(args: &LevelArgs) {
     if is_refused(args.sort.totals) {
         return;
     }
-    let (log2, own, pieces) = (quads_log2::<T>(args), thread::thread_idx_x(), piece_count::<FIRST>(args));
+    let log2 = quads_log2::<T>(args);
+    let own = thread::thread_idx_x();
+    let pieces = piece_count::<FIRST>(args);
     let quads = shared::base::<[u32; 4]>();
     // A tag is a child over 16 more bits: at first each point's rank in the child, and then the point of each slot.
     let tags = quads.at(args.piece_len << log2).cast::<u32>();
@@ -262,8 +268,9 @@ fn place<T: Float, const FIRST: bool>(args: &LevelArgs) {
 /// and the offset from its slots to its places. Once it has no load left to wait for, it calls `meanwhile`.
 #[inline(always)]
 fn order(args: &LevelArgs, tables: &Tables, (piece, tags): (Piece, Shared<u32>), meanwhile: impl FnOnce()) {
-    let (own, threads, len) =
-        (opaque(thread::thread_idx_x()), thread::block_dim_x(), piece.end - piece.start);
+    let own = opaque(thread::thread_idx_x());
+    let threads = thread::block_dim_x();
+    let len = piece.end - piece.start;
     let share = args.children.div_ceil(threads);
     let child = |turn: usize| own * share + turn as u32;
     let is_own = |turn: usize| (turn as u32) < share && child(turn) < args.children;

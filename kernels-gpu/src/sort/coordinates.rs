@@ -44,7 +44,8 @@ pub fn fold_point<const COARSE: bool>(
         _ => words
             .map(|[low, high]| f64::from_bits(u64::from(high.to_bits()) << 32 | u64::from(low.to_bits()))),
     };
-    let (mut cell, mut offset) = ([0; 3], [0.0; 3]);
+    let mut cell = [0; 3];
+    let mut offset = [0.0; 3];
     let mut is_folded = COARSE;
     for axis in 0..3 {
         if COARSE && present[axis] {

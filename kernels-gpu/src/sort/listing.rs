@@ -51,7 +51,7 @@ impl Tables {
 pub struct Part {
     pub run: u32,
     pub run_start: u32,
-    /// Among the run's parts.
+    /// The part's index among those of its run.
     pub number: u32,
     pub count: u32,
     pub start: u32,
@@ -67,7 +67,8 @@ pub fn list(
     longest: impl Fn(u32) -> u32,
     write: impl Fn(usize, Part),
 ) {
-    let (runs, own) = (opaque(tables.children) >> log2, opaque(thread::thread_idx_x()));
+    let runs = opaque(tables.children) >> log2;
+    let own = opaque(thread::thread_idx_x());
     let share = runs.div_ceil(thread::block_dim_x());
     let own_runs = runs.min(own * share)..runs.min((own + 1) * share);
     let parts_of = |run: u32| tables.run(run, log2)[1].div_ceil(longest(run));
@@ -92,7 +93,8 @@ pub fn list(
             let middle = (run + beyond) / 2;
             if shared::load(tables.offsets.at(middle)) <= part { run = middle } else { beyond = middle }
         }
-        let ([run_start, len], count) = (tables.run(run, log2), parts_of(run));
+        let [run_start, len] = tables.run(run, log2);
+        let count = parts_of(run);
         let each = len.div_ceil(count).next_multiple_of(WARP as u32).min(longest(run));
         let number = part - shared::load(tables.offsets.at(run));
         let [start, end] = [run_start + number * each, run_start + len.min((number + 1) * each)];
@@ -109,7 +111,8 @@ const FIRST_COPY_SHIFT: u32 = 5;
 /// Lists the jobs of the groups from `first_group` on, whose bins are the tables' children.
 #[inline(always)]
 pub fn list_jobs(args: &SortArgs, tables: &Tables, first_group: u32) {
-    let (depth_log2, total) = (args.binning.depth_log2, |offset| args.totals.cast::<u8>().at(offset).cast());
+    let depth_log2 = args.binning.depth_log2;
+    let total = |offset| args.totals.cast::<u8>().at(offset).cast();
     let groups = tables.children >> depth_log2;
     for group in in_block(groups) {
         shared::store(tables.marks.at(group), 0);
@@ -124,7 +127,8 @@ pub fn list_jobs(args: &SortArgs, tables: &Tables, first_group: u32) {
     }
     thread::sync_threads();
     for group in in_block(groups) {
-        let (full_bins, [_, len]) = (shared::load(tables.marks.at(group)), tables.run(group, depth_log2));
+        let full_bins = shared::load(tables.marks.at(group));
+        let [_, len] = tables.run(group, depth_log2);
         let copies =
             (len.saturating_sub(1) / args.heavy_from).min(HEAVY_COPIES).max((full_bins >> 16).min(1));
         let mut mark = copies | if full_bins > 0 { HAS_CROWDED_BIN } else { 0 };

@@ -20,7 +20,8 @@ kernels! {
 
 #[inline(always)]
 fn sample<T: Float>(args: &SampleArgs) {
-    let (sample, dim) = (thread_in_launch(), args.dim as usize);
+    let sample = thread_in_launch();
+    let dim = args.dim as usize;
     if sample < SAMPLED_POINTS.min(args.point_count as usize) {
         let place = sampled_place(sample as u32, args.point_count);
         let [x, y, z] = Packed::load::<T>(args.points, dim, place).unpack::<T>().offset;

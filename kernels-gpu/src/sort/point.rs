@@ -20,7 +20,7 @@ pub struct Point<T> {
     /// The first cell under the kernel along x, y and z, from the corner of the point's group.
     pub cell: [u32; 3],
     pub offset: [T; 3],
-    /// Its place in the user's order.
+    /// The point's place in the user's order.
     pub index: u32,
     /// Whether it stands for the point at `-x`, whose value is the conjugate.
     pub is_reflected: bool,
@@ -107,7 +107,7 @@ pub fn load_index<T: Float>(points: Global<u8>, dim: usize, place: u32) -> u32 {
 }
 
 impl Point<f64> {
-    /// Its form for a transform of precision `T`.
+    /// The point as it is stored for a transform of precision `T`.
     #[inline(always)]
     pub fn pack<T: Float>(self) -> Packed {
         let Self { cell, offset, index, is_reflected } = self;

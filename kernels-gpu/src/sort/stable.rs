@@ -77,7 +77,8 @@ fn count(args: &RadixArgs) {
     if is_refused(args.totals) {
         return;
     }
-    let (counts, own_digit) = (shared::base::<u32>(), thread::thread_idx_x());
+    let counts = shared::base::<u32>();
+    let own_digit = thread::thread_idx_x();
     shared::store(counts.at(own_digit), 0);
     thread::sync_threads();
     for (turn, &pair) in own_pairs(args).iter().enumerate() {
@@ -96,7 +97,8 @@ fn scan(args: &RadixArgs) {
     if is_refused(args.totals) {
         return;
     }
-    let (digit, mut sum) = (thread::block_idx_x(), 0);
+    let digit = thread::block_idx_x();
+    let mut sum = 0;
     for first in (0..args.runs).step_by(DIGITS) {
         let run = first + thread::thread_idx_x();
         let at = args.histogram.at(histogram_index(args, digit, run));
@@ -120,8 +122,11 @@ fn move_pairs(args: &RadixArgs) {
     let ordered = shared::base::<[u32; 2]>();
     // For each warp and digit a count, which later becomes a place in `ordered`.
     let of_warp = |warp: u32| ordered.at(RADIX_RUN as u32).cast::<u32>().at(warp * DIGITS as u32);
-    let (to_target, words) = (of_warp(WARPS), of_warp(WARPS + 1));
-    let (own, len, pairs) = (thread::thread_idx_x(), run_len(args), own_pairs(args));
+    let to_target = of_warp(WARPS);
+    let words = of_warp(WARPS + 1);
+    let own = thread::thread_idx_x();
+    let len = run_len(args);
+    let pairs = own_pairs(args);
     let ranks = ranks_in_warp(args, &pairs, of_warp(own / 32));
     thread::sync_threads();
 
@@ -170,7 +175,8 @@ fn ranks_in_warp(args: &RadixArgs, pairs: &[[u32; 2]; TURNS], counts: Shared<u32
     let mut ranks = [0; TURNS];
     for (turn, (rank, &pair)) in ranks.iter_mut().zip(pairs).enumerate() {
         if own_place(turn) - lane() < run_len(args) {
-            let (digit, is_present) = (digit(args, pair), own_place(turn) < run_len(args));
+            let digit = digit(args, pair);
+            let is_present = own_place(turn) < run_len(args);
             // A vote for each bit is faster than the instruction that matches whole words.
             let mut peers = warp::ballot(is_present);
             for bit in 0..DIGITS.ilog2() {
@@ -195,7 +201,8 @@ fn make_jobs(args: &StableArgs) {
     if is_refused(args.sort.totals) {
         return;
     }
-    let (tables, own) = (Tables::new(shared::base(), LISTED_BINS as u32), thread::thread_idx_x());
+    let tables = Tables::new(shared::base(), LISTED_BINS as u32);
+    let own = thread::thread_idx_x();
     let first_bin = thread::block_idx_x() * LISTED_BINS as u32;
     if own <= tables.children {
         let (mut start, mut beyond) = (0, args.sort.point_count);

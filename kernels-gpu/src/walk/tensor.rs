@@ -119,7 +119,8 @@ pub fn spread<T, const D: usize, const W: usize, const FORM: usize, const PACKED
     let mut next = load(pencil.index(first + own), first);
     let mut z = Pencil::<f64, 3, PACKED>::plane(&pencil.point(first).unpack());
     let mut after_next = pencil.index(first + points + own);
-    let (mut done, mut count) = (0, 0);
+    let mut done = 0;
+    let mut count = 0;
     loop {
         if done == count && first < end {
             let (point, value, weight) = next;

@@ -44,7 +44,7 @@ pub struct DirectArgs<T> {
     pub point_weights: Numbers<T>,
     pub values: Numbers<T>,
     pub array: ModeArray<T>,
-    /// Along x, y and z.
+    /// The modes along x, y and z.
     pub axes: [ModeAxis; 3],
     pub point_count: u32,
 }

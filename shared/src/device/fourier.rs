@@ -67,7 +67,7 @@ pub struct FftArgs<T> {
     pub fixed: FixedPoint<T>,
     pub cells_per_grid: u64,
     pub grid_strides: LineStrides,
-    /// Null unless the modes' side is the user's array. Otherwise it is the start of each line of the grid.
+    /// The user's modes, or null in a pass whose modes' side is the start of each line of the grid.
     pub array: ModeArray<T>,
     pub mode_strides: LineStrides,
     pub axis: ModeAxis,
@@ -78,7 +78,7 @@ pub struct FftArgs<T> {
     /// For the kernels of packed grids: along x and y, the bins that the grids hold, and the user's modes.
     pub bands: [ModeAxis; 2],
     pub modes: [ModeAxis; 2],
-    /// By bin, with zeros in the padding.
+    /// The deconvolution's factor for each bin, with zeros in the padding.
     pub corrections: Global<T>,
     /// For the kernels of a long axis: the twiddle factors between this factor and the later ones. A line's distance
     /// from the start of its array, over `axis_stride`, is its place among the later factors.
@@ -87,11 +87,11 @@ pub struct FftArgs<T> {
     /// Stage by stage, for each butterfly: its column of the twiddles in the high half, and in the low half where its
     /// first element lies in a line in shared memory.
     pub positions: Global<u32>,
-    /// Stage by stage, `[output][column]`, from the second output on.
+    /// The twiddle factors, stage by stage: `[output][column]`, from the second output on.
     pub twiddles: Global<[T; 2]>,
     /// A byte for each stage, the first lowest.
     pub radices: u64,
-    /// Between the first stage's outputs in shared memory.
+    /// The distance between the first stage's outputs in shared memory.
     pub first_pitch: u32,
     pub line_pitch: u32,
     /// Lines along each of the two other axes.
@@ -118,7 +118,7 @@ pub struct ConvolveArgs<T> {
 pub struct DigitReversal {
     /// All but the last factor, and then ones.
     factors: [Divisor; MAX_FACTORS - 1],
-    /// For each, the product of the later factors.
+    /// For each factor, the product of the later factors.
     strides: [u32; MAX_FACTORS - 1],
 }
 
@@ -168,12 +168,12 @@ pub struct DeconvolveArgs<T> {
     pub corrections: [Global<T>; 3],
     /// One if the modes are real and their bins are [packed](crate::symmetry), and else zero.
     pub packed: u32,
-    /// Along each axis.
+    /// The order of the bins along each axis.
     pub orders: [DigitReversal; 3],
     /// Threads take the elements of each strip of this many, in [`STRIP_ROWS`] rows, column by column. With the fastest
     /// axis in reversed digits, a warp then reaches runs of both the modes and the cells. One keeps them in order.
     pub strip: Divisor,
-    /// Of each of the arrays whose elements the threads have.
+    /// The shape of each array whose elements the threads have.
     pub shape: [Divisor; 3],
 }
 
@@ -183,7 +183,7 @@ pub struct PairArgs<T> {
     pub arrays: DeconvolveArgs<T>,
     /// The bins of the packed array's FFT that the grids hold, in the FFT's order.
     pub stored: [ModeAxis; 3],
-    /// For real modes.
+    /// The slab that holds the grid of real modes.
     pub slab: Slab,
     /// From one plane's root of unity to the next, in the FFT that gives the real array's spectrum.
     pub turns: f64,

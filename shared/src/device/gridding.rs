@@ -58,7 +58,7 @@ pub struct HeavyTiles {
     pub sums: Global<[f64; 2]>,
     /// For each tile, one of the jobs that add to it, which gives the tile's place in the grid.
     pub jobs: Global<Job>,
-    /// For x, y and z.
+    /// The cells of a tile along x, y and z.
     pub size: [u32; 3],
     pub count: u32,
     /// In 1D, the cells from one plane to the next; otherwise zero.
@@ -83,7 +83,8 @@ pub struct GriddingArgs<T> {
     pub job_count: u32,
     /// How many vectors share a gather's evaluation of the kernel.
     pub gathered_vectors: u32,
-    /// A gather prefetches the value this far beyond its own place, for the next segment or the next vectors. Zero turns that off.
+    /// A gather prefetches the value this far beyond its own place, for the next segment or the next vectors. Zero
+    /// turns that off.
     pub values_ahead: u32,
 }
 
@@ -94,7 +95,7 @@ pub struct DerivativeArgs<T> {
     pub derivatives: Polynomials<T>,
     /// `[vector][point][axis]`, with the slowest axis first.
     pub gradients: Global<T>,
-    /// For x, y and z.
+    /// The cells in a radian along x, y and z.
     pub cells_per_radian: [T; 3],
 }
 

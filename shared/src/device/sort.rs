@@ -87,7 +87,7 @@ pub struct Totals {
 pub struct CoordinateAxis {
     pub address: u64,
     pub stride: u32,
-    /// Its place among the user's axes.
+    /// The axis's place among the user's axes.
     pub user_axis: u32,
     pub fold: Fold,
 }
@@ -100,7 +100,7 @@ pub struct SortArgs {
     /// None means one `f32`; two means a high and a low part.
     pub doubles_per_coordinate: u32,
     pub point_count: u32,
-    /// Of the slowest axis.
+    /// The planes of the slowest axis that are stored.
     pub slab: Slab,
     pub binning: Binning,
     /// The most points in a job.
@@ -141,7 +141,7 @@ impl Piece {
 pub struct Progress {
     /// The pieces that the level before has listed.
     pub pieces: u32,
-    /// Not zero if any of them is crowded.
+    /// Not zero if any of the level's buckets is crowded.
     pub has_crowds: u32,
     /// The pieces that blocks have taken after their first.
     pub taken: u32,

@@ -29,7 +29,7 @@ impl Form {
     pub const ALL: [Self; 6] =
         [Self::Narrow, Self::Wide, Self::Batch, Self::TensorNarrow, Self::TensorWide, Self::Split];
 
-    /// Its part of a kernel's name.
+    /// This part of a kernel's name.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Narrow => "narrow",
@@ -56,7 +56,7 @@ impl Verb {
         matches!(self, Self::Spread)
     }
 
-    /// Its part of a kernel's name.
+    /// This part of a kernel's name.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Spread => "spread",

@@ -47,7 +47,7 @@ unsafe impl Formula for Bits {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Rank {
-    /// That of a point that is left out.
+    /// The rank that a point gets if it is left out.
     pub absent: u32,
 }
 

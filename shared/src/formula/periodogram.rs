@@ -18,9 +18,9 @@ pub const ABSENT: f64 = f64::NEG_INFINITY;
 /// A segment's row of the table that the formulas read.
 #[derive(Clone, Copy)]
 pub struct Entry {
-    /// Its first point among those of all the segments.
+    /// The index of the segment's first point among those of all the segments.
     pub start: usize,
-    /// Its curve's first observation.
+    /// The index of the first observation of the segment's curve.
     pub source: usize,
     pub step: f64,
     /// The frequency of mode 0.

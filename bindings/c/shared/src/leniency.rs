@@ -14,7 +14,8 @@ pub fn leniently<T: Precision, R>(
     settings: &mut Settings,
     mut attempt: impl FnMut(&Settings) -> rustnufft::Result<R>,
 ) -> Outcome<(R, Code)> {
-    let (requested, given) = (settings.tolerance, settings.upsampling);
+    let requested = settings.tolerance;
+    let given = settings.upsampling;
     // In spreading alone the factor shapes the kernel, which the caller may have measured.
     let mut may_raise = settings.operation != Operation::Spread;
     let outcome = loop {

@@ -29,7 +29,7 @@ pub enum Sighting {
     Passing,
     /// Any other new points.
     Promising,
-    /// Those of the last call with this key.
+    /// The points of the last call with this key.
     Repeated,
     /// Earlier points, with others in between.
     Returned,

@@ -84,7 +84,9 @@ fn is_sampled(array: &Array) -> bool {
 /// The arrays that are not sampled are digested together, so a GPU is waited for once.
 fn combine(device: &Device, contents: &Contents, samples: fn(&Array) -> bool) -> Result<u128> {
     let split = |bits: u128| [bits as u64, (bits >> 64) as u64];
-    let (mut words, mut together, mut mask) = (Vec::new(), Vec::new(), None);
+    let mut words = Vec::new();
+    let mut together = Vec::new();
+    let mut mask = None;
     for array in contents.arrays() {
         words.push(array.is_some().into());
         if let Some(array) = array {

@@ -22,7 +22,7 @@ pub const F64: u32 = 12;
 pub const C64: u32 = 15;
 pub const C128: u32 = 18;
 
-/// Null for success.
+/// An error of XLA's, or null for success.
 pub type Status = *mut c_void;
 
 /// How most structures start.

@@ -45,12 +45,14 @@ impl Peaks {
         let copy_rate = |times: Times| 2.0 * COPIED_BYTES as f64 / times.least.as_secs_f64();
         let len = COPIED_BYTES / size_of::<f64>();
         if device.cuda_ordinal().is_some() {
-            let (source, mut copy) = (device.zeros::<f64>(len)?, device.zeros::<f64>(len)?);
+            let source = device.zeros::<f64>(len)?;
+            let mut copy = device.zeros::<f64>(len)?;
             let bytes = copy_rate(Times::of(device, REPEATS, || copy.copy_from(&source))?);
             return Ok(Self { bytes, multiply_adds: None, threads: None });
         }
         let pool = threads::pool(threads.unwrap_or_else(threads::usual_count))?;
-        let (mut source, mut copy) = (zeros::<f64>(&[len])?, zeros::<f64>(&[len])?);
+        let mut source = zeros::<f64>(&[len])?;
+        let mut copy = zeros::<f64>(&[len])?;
         // The source is filled, since pages that were never written all map to one page.
         source.fill(1.0);
         let share = len.div_ceil(pool.current_num_threads());

@@ -92,7 +92,8 @@ impl<T: Scalar> Tiles<T> {
         visit: &mut dyn FnMut(usize, &Block<T>),
     ) {
         let layout = &tiling.layout;
-        let (width, axes) = (layout.width, layout.dimensions);
+        let width = layout.width;
+        let axes = layout.dimensions;
         let mut scratch =
             Scratch::<T>::new((2 * MAX_WIDTH + INNER_ROWS + 2 * MAX_PACKED) * (BLOCK + 16) + BY_POINT);
         let (by_point, scratch) = scratch.split_first_chunk_mut::<BY_POINT>().expect("it has that room");
@@ -108,7 +109,8 @@ impl<T: Scalar> Tiles<T> {
         rows[first_rows[2] + 1 - layout.cells_per_vector..first_rows[2]].as_flattened_mut().fill(T::ZERO);
         rows[first_rows[2] + width..first_rows[2] + padded].as_flattened_mut().fill(T::ZERO);
 
-        let (places, offsets) = (&*self.sorted.places, &*self.sorted.offsets);
+        let places = &*self.sorted.places;
+        let offsets = &*self.sorted.offsets;
         let mut by_axis = [[T::ZERO; BLOCK]; 3];
         let mut moved = [Place::default(); BLOCK];
         for first in points.clone().step_by(BLOCK) {

@@ -50,7 +50,7 @@ pub struct Locator<'a> {
     pub isa: Isa,
     pub tiling: &'a Tiling,
     pub slab: Option<Slab>,
-    /// One for each axis, on the whole grid.
+    /// The fold of each axis, on the whole grid.
     pub folds: &'a [Fold],
     pub coordinates: &'a Coordinates<'a>,
 }

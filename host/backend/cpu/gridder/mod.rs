@@ -73,7 +73,7 @@ impl<T: Scalar> Tiles<T> {
         Self { folds, ..Self::with_isa(Isa::best(), threads, (&spec.grid, spec.storage()), &spec.kernel) }
     }
 
-    /// For coordinates in radians.
+    /// A gridder that uses this instruction set, for coordinates in radians.
     pub fn with_isa(
         isa: Isa,
         threads: &Threads,

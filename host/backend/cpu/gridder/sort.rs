@@ -62,7 +62,8 @@ impl<T: Scalar> Sorted<T> {
 
     /// Sorts new points in place of the old. Everything that can fail comes before the first change.
     pub fn replace(&mut self, threads: &Threads, locator: &Locator) -> Result<()> {
-        let (tiling, points) = (locator.tiling, locator.coordinates);
+        let tiling = locator.tiling;
+        let points = locator.coordinates;
         let sets = points.set_bounds.len() - 1;
         let len = points.set_bounds[sets];
         let tiles = sets.saturating_mul(tiling.tiles);
@@ -73,7 +74,8 @@ impl<T: Scalar> Sorted<T> {
                 (self.places, self.offsets) = (Array::new(len)?, Array::new(len * tiling.layout.dimensions)?);
             }
             (self.sets, self.starts) = (sets, starts);
-            let (places, offsets) = (Disjoint::new(&mut self.places), Disjoint::new(&mut self.offsets));
+            let places = Disjoint::new(&mut self.places);
+            let offsets = Disjoint::new(&mut self.offsets);
             census.for_each_share(workers, &|points, next| match tiling.layout.dimensions {
                 1 => scatter::<T, 1>(locator, points, next, places, offsets),
                 2 => scatter::<T, 2>(locator, points, next, places, offsets),

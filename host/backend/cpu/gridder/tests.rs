@@ -54,8 +54,10 @@ fn check<T: Scalar>(grid: &[usize], width: usize, points: usize, spread: f64) {
     let kernel = Kernel::of_width(width);
     let coordinates: Vec<f64> = noise(width, points * grid.len()).map(|x| spread * x).collect();
     let cells = grid.iter().product();
-    let (values, field) = (complex_noise::<T>(1, points), complex_noise::<T>(3, cells));
-    let (mut right_field, mut right_values) = (vec![Complex64::ZERO; cells], vec![Complex64::ZERO; points]);
+    let values = complex_noise::<T>(1, points);
+    let field = complex_noise::<T>(3, cells);
+    let mut right_field = vec![Complex64::ZERO; cells];
+    let mut right_values = vec![Complex64::ZERO; points];
     for (index, point) in coordinates.chunks(grid.len()).enumerate() {
         let footprint = footprint(&kernel, grid, point);
         footprint.iter().for_each(|&(cell, weight)| right_field[cell] += widen(values[index]) * weight);
@@ -78,7 +80,8 @@ fn check<T: Scalar>(grid: &[usize], width: usize, points: usize, spread: f64) {
                 .unwrap();
             let mut found_field = field.clone();
             let mut found_values = values.clone();
-            let (whole, packed) = (&gridder.whole, &gridder.packed);
+            let whole = &gridder.whole;
+            let packed = &gridder.packed;
             gridder.spread_slices(whole, Slice::Complex(&values), None, &mut found_field).unwrap();
             let target = Target::Complex(Disjoint::new(&mut found_values));
             gridder.interpolate_slices(whole, (&field, 1), None, target).unwrap();

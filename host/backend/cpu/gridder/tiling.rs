@@ -55,7 +55,8 @@ impl Cuts {
     #[inline(always)]
     pub fn locator(&self) -> impl Fn(f64) -> (f64, f64) + use<> {
         let grain = f64::from(1 << self.grain);
-        let (short, extra) = (self.short as f64 * grain, self.long_tiles as f64 * grain);
+        let short = self.short as f64 * grain;
+        let extra = self.long_tiles as f64 * grain;
         let long = short + grain;
         let last = (self.tiles - 1) as f64;
         let per_short = 1.0 / short.max(1.0);

@@ -265,8 +265,10 @@ impl<T: Scalar> Job<'_, T> {
     fn locate<A>(&self, part: &Part, (strip, sign): (usize, f64), Run { axes, firsts, .. }: &mut Run<A>) {
         let spec = &self.tables.spec;
         let group = self.tables.layout.group as f64;
-        let ([rows, columns], width) = (spec.field.sky, spec.plane.kernel.width);
-        let (cells, lines) = (spec.plane.grid[0] as f64, spec.plane.grid[1] as f64);
+        let [rows, columns] = spec.field.sky;
+        let width = spec.plane.kernel.width;
+        let cells = spec.plane.grid[0] as f64;
+        let lines = spec.plane.grid[1] as f64;
         let half = 0.5 * (width % 2) as f64;
         let lead = (width.div_ceil(2) - 1) as f64;
         let lowest = (strip as f64 - (self.bins.strips / 2) as f64) * group;

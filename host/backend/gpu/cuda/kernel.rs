@@ -75,7 +75,8 @@ impl Stream {
     /// is in goes on meanwhile, and [ends](await_preloads) only after them.
     pub fn preload(&self, names: Vec<String>) -> Result<()> {
         process::refuse_if_forked()?;
-        let (gpu, mut kernels) = (self.gpu, lock(&self.gpu.kernels));
+        let gpu = self.gpu;
+        let mut kernels = lock(&self.gpu.kernels);
         for name in names {
             if let Entry::Vacant(entry) = kernels.entry(name) {
                 let name = entry.key().clone();
@@ -103,7 +104,8 @@ impl Stream {
         let Launch { blocks, threads, shared_bytes } = launch;
         limits::check("the number of blocks in a launch", blocks, i32::MAX as usize)?;
         limits::check("the shared memory of a block", shared_bytes, self.properties().shared_bytes)?;
-        let (shared_bytes, stream) = (shared_bytes as u32, self.handle());
+        let shared_bytes = shared_bytes as u32;
+        let stream = self.handle();
         self.gpu.enter(|| match blocks as u32 {
             0 => Ok(()),
             // SAFETY: the caller of `launch` vouches for every address that the kernel derives. The driver copies the
@@ -159,8 +161,8 @@ fn load(gpu: &Gpu, name: &str) -> Result<Handle> {
         return Err(Error::GpuUnavailable { reason });
     };
     let module = compile_as_library(&ptx).map_or_else(|| compile(&ptx, name, gpu), Ok)?;
-    let (attribute, shared_bytes) =
-        (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu.properties.shared_bytes);
+    let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    let shared_bytes = gpu.properties.shared_bytes;
     // SAFETY: the module is loaded and never unloaded.
     unsafe {
         let function = output(|function| driver::cuModuleGetFunction(function, module, symbol.as_ptr()))?;

@@ -70,7 +70,8 @@ fn find_radices(len: usize) -> Vec<usize> {
         .unwrap_or_default()
 }
 
-/// The two large radices whose product is `len`, as even as may be. The larger keeps more loads in flight, so it is first.
+/// The two large radices whose product is `len`, as even as may be. The larger keeps more loads in flight, so it is
+/// first.
 pub fn two_radices(len: usize, real_bytes: usize) -> Option<[usize; 2]> {
     let radices = large_radices(real_bytes);
     let is_first = |&first: &usize| len.is_multiple_of(first) && len <= first * first;
@@ -153,8 +154,8 @@ impl Stages {
     ) -> Result<(Launch, FftArgs<T>)> {
         let line_count = call.args.grid_count as usize * across[0] as usize * across[1] as usize;
         limits::check("the number of lines in one pass of the FFT", line_count, i32::MAX as usize)?;
-        let ((lines, threads), whole) =
-            (self.block(call.stream.properties(), line_count), ModeAxis::whole(self.len as u32));
+        let (lines, threads) = self.block(call.stream.properties(), line_count);
+        let whole = ModeAxis::whole(self.len as u32);
         let args = FftArgs {
             grids: call.args.grids,
             fixed: FixedPoint::UNUSED,
@@ -252,7 +253,8 @@ impl Stages {
     }
 
     fn digit_reversed(&self, mut frequency: usize, stages: usize) -> usize {
-        let (mut span, mut position) = (self.len, 0);
+        let mut span = self.len;
+        let mut position = 0;
         for &radix in &self.radices[..stages] {
             span /= radix;
             position += frequency % radix * span;

@@ -22,9 +22,9 @@ static FACTORS: Memo<(usize, usize, (usize, bool)), Vec<usize>> = Memo::new();
 
 #[derive(Clone)]
 pub struct Factored {
-    /// In their order towards the modes.
+    /// The passes, in the order that they run towards the modes.
     passes: Vec<Pass>,
-    /// Slowest first.
+    /// The order of each axis's bins, the slowest axis first.
     orders: Vec<DigitReversal>,
     cells: usize,
     tables: Arc<Memory<u8>>,
@@ -79,10 +79,12 @@ fn factors(shared_bytes: usize, real_bytes: usize, (mut len, contiguous): (usize
 }
 
 impl Factored {
-    /// For arrays of these lengths, the slowest first.
+    /// The FFT of arrays with these lengths, the slowest axis first.
     pub fn new<T: Real>(stream: &Stream, lengths: &[usize]) -> Result<Self> {
         let gpu: &Properties = stream.properties();
-        let (mut passes, mut orders, mut tables) = (Vec::new(), Vec::new(), Tables::default());
+        let mut passes = Vec::new();
+        let mut orders = Vec::new();
+        let mut tables = Tables::default();
         for (axis, &len) in lengths.iter().enumerate() {
             limits::check("the length of an axis of the fine grid", len, 1 << 30)?;
             let axis_stride: usize = lengths[axis + 1..].iter().product();
@@ -123,14 +125,15 @@ impl Factored {
     }
 
     fn launch<T: Real>(&self, call: &Call<T>, kernel: KernelName<FftArgs<T>>, pass: &Pass) -> Result<()> {
-        let (len, inner) = (pass.stages.len, pass.later * pass.axis_stride);
+        let len = pass.stages.len;
+        let inner = pass.later * pass.axis_stride;
         limits::check("the number of lines in one pass of the FFT", self.cells / len, i32::MAX as usize)?;
         let along_bytes = u32::try_from(inner * size_of::<[T; 2]>()).unwrap_or(u32::MAX);
         let strides = LineStrides { across: [1, (len * inner) as u64], along_bytes };
         let across = [inner as u32, (self.cells / len / inner) as u32];
         let (launch, args) = pass.stages.launch(call, self.tables.global(), (across, strides))?;
-        let (roots, axis_stride) =
-            (Roots::new((len * pass.later) as u32), Divisor::new(pass.axis_stride as u32));
+        let roots = Roots::new((len * pass.later) as u32);
+        let axis_stride = Divisor::new(pass.axis_stride as u32);
         // SAFETY: the lines cover the first `cells` of each of the call's grids, which its storage has, and the tables
         // and the blocks' shared memory were sized for this factor.
         unsafe {

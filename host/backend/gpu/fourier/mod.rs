@@ -40,7 +40,7 @@ pub struct PaddedFft<T> {
 #[derive(Clone)]
 enum Route<T> {
     Fused(Pruned),
-    /// With the fused FFT for the calls that allow it.
+    /// The pruned FFT in place and the passes that untangle it, with the fused FFT for the calls that allow it.
     InPlace(Pruned, Padding<T>, Option<Pruned>),
     Factored(Factored, Padding<T>),
 }
@@ -51,7 +51,7 @@ enum Route<T> {
 /// of the grids and the modes, and the call goes only to a route that was made for the same spec and storage.
 struct Call<'a, T> {
     stream: &'a Stream,
-    /// With no corrections.
+    /// The kernels' arguments, with no tables of corrections yet.
     args: DeconvolveArgs<T>,
     storage: Storage,
     positive_exponent: bool,
@@ -114,14 +114,16 @@ pub fn bytes(gpu: &Properties, request: &Request, grid: &[usize]) -> usize {
     corrections + 8 * lines * (2 * real_bytes + 2)
 }
 
-/// Those of the spec's own route, without weights. A spec with as many modes as cells is a gridder's alone.
+/// The kernels that the spec's own route launches without weights. A spec with as many modes as cells is a gridder's
+/// alone.
 pub fn kernel_names<T: Real>(gpu: &Properties, spec: &Spec) -> Vec<String> {
     let storage = spec.storage();
     let passes = pruned_stages(gpu, &lengths(&spec.grid, storage), size_of::<T>());
-    let (is_pruned, is_slab, is_packed) =
-        (passes.is_some(), matches!(storage, Storage::Slab(_)), storage == Storage::Packed);
-    let (is_ordered, fuses) =
-        (is_pruned && spec.request.deterministic, fuses_packing(gpu, &spec.request, &spec.grid));
+    let is_pruned = passes.is_some();
+    let is_slab = matches!(storage, Storage::Slab(_));
+    let is_packed = storage == Storage::Packed;
+    let is_ordered = is_pruned && spec.request.deterministic;
+    let fuses = fuses_packing(gpu, &spec.request, &spec.grid);
     let has_plain_pass = |in_two: bool| {
         let is_large = |stages: &Stages| {
             takes_large_radices(gpu, spec) && stages.count() > 2 && stages.in_two().is_some()
@@ -162,7 +164,8 @@ impl<T: Real> PaddedFft<T> {
 
     /// It shares what it can with the earlier ones.
     fn route(&self, storage: Storage) -> Result<Route<T>> {
-        let (Self { stream, spec, .. }, earlier) = (self, || self.routes.iter().flat_map(|(_, route)| route));
+        let Self { stream, spec, .. } = self;
+        let earlier = || self.routes.iter().flat_map(|(_, route)| route);
         let padding = || {
             let found = earlier().find_map(|route| match route {
                 Route::InPlace(_, padding, _) | Route::Factored(_, padding) => Some(padding.clone()),
@@ -211,9 +214,12 @@ impl<T: Real> PaddedFft<T> {
         batch: Batch<T>,
         grids: Source<Complex<T>>,
     ) -> Result<DeconvolveArgs<T>> {
-        let (spec, sets) = (&self.spec, self.spec.request.sets);
-        let (modes_per_set, cells_per_grid) = (spec.request.modes_per_set(), batch.storage.cells(&spec.grid));
-        let (grid_count, vector_of_modes) = (grids.len() / cells_per_grid, sets * modes_per_set);
+        let spec = &self.spec;
+        let sets = self.spec.request.sets;
+        let modes_per_set = spec.request.modes_per_set();
+        let cells_per_grid = batch.storage.cells(&spec.grid);
+        let grid_count = grids.len() / cells_per_grid;
+        let vector_of_modes = sets * modes_per_set;
         let maps = batch.weights.map_or(1, |weights| weights.len() / spec.request.map_len());
         assert!((batch.first + grid_count / sets).div_ceil(maps) * vector_of_modes <= modes.len());
         assert!(modes.is_real() || !matches!(batch.storage, Storage::Slab(_)));
@@ -265,7 +271,7 @@ fn symmetric_bands(spec: &Spec, lengths: &[usize]) -> Vec<ModeAxis> {
     lengths.iter().copied().enumerate().map(band).collect()
 }
 
-/// As [`as_xyz`], but a single axis is z.
+/// The axes as x, y and z, as in [`as_xyz`], except that a single axis is z.
 fn slowest_last<A: Copy>(axes: &[A], absent: A) -> [A; 3] {
     if let [z] = *axes { [absent, absent, z] } else { as_xyz(axes, absent) }
 }
@@ -284,7 +290,9 @@ fn prepared<T>(routes: &[(Storage, Option<Route<T>>)], storage: Storage) -> &Rou
 
 impl<T: Real> Fourier<T> for PaddedFft<T> {
     fn share(&self, queue: &Queue) -> Result<Box<dyn Fourier<T>>> {
-        let (stream, spec, routes) = (stream_of(queue), self.spec.clone(), self.routes.clone());
+        let stream = stream_of(queue);
+        let spec = self.spec.clone();
+        let routes = self.routes.clone();
         Ok(Box::new(Self { stream, spec, routes, factors: self.factors }))
     }
 

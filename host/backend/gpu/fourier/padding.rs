@@ -39,7 +39,8 @@ impl<T: Real> Padding<T> {
         let axes = Vec::from_iter((0..spec.grid.len()).map(|axis| spec.mode_axis(axis)));
         let len = |axis: &ModeAxis| axis.highest() as usize + 1;
         let tables = stream.alloc::<T>(axes.iter().map(len).sum())?;
-        let (mut corrections, mut start) = (Vec::new(), 0);
+        let mut corrections = Vec::new();
+        let mut start = 0;
         for axis in &axes {
             let step = std::f64::consts::TAU / f64::from(axis.grid) / band;
             let formula = Correct::<T> { spectrum: Spectrum::new(series), step, element: PhantomData };
@@ -54,7 +55,8 @@ impl<T: Real> Padding<T> {
         Ok(Self { corrections: slowest_last(&corrections, Global::NULL), _tables: Arc::new(tables) })
     }
 
-    /// Round an FFT of every bin. A slab is tangled on the cells' side of it, where they are in their own order.
+    /// Takes the FFT of every bin, and writes the corrected modes. A slab is tangled on the cells' side of it, where
+    /// they are in their own order.
     pub fn write_modes(&self, call: &Call<T>, fft: &Factored) -> Result<()> {
         if let Storage::Slab(_) = call.storage {
             let grids = call.args.grid_count as usize;
@@ -68,7 +70,8 @@ impl<T: Real> Padding<T> {
     }
 
     pub fn write_grids(&self, call: &Call<T>, fft: &Factored) -> Result<()> {
-        let (reordered, grids) = (self.correct(&fft.reorder(call)), call.args.grid_count as usize);
+        let reordered = self.correct(&fft.reorder(call));
+        let grids = call.args.grid_count as usize;
         if call.storage == Storage::Packed {
             self.tangle_modes(&reordered, every_bin(call))?;
         } else {

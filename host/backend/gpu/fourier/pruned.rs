@@ -22,9 +22,9 @@ const CELLS_FOR_LARGE_RADICES: usize = 32_768;
 
 #[derive(Clone)]
 pub struct Pruned {
-    /// Slowest first.
+    /// The modes of each axis, the slowest axis first.
     axes: Vec<ModeAxis>,
-    /// From x on.
+    /// The pass of each axis, from x on.
     passes: Vec<Pass>,
     /// The last pass adds up maps in no fixed order, which a deterministic plan must avoid.
     is_ordered: bool,
@@ -37,7 +37,7 @@ struct Pass {
     stages: Stages,
     /// For the calls whose lines are complex and have no weights, if it saves a stage, and for a convolution.
     in_two: Option<Stages>,
-    /// Their offset in the tables.
+    /// The offset of the axis's corrections in the tables.
     corrections: usize,
 }
 
@@ -51,13 +51,14 @@ enum Way {
 struct Run<'a, T> {
     call: &'a Call<'a, T>,
     tables: Global<u8>,
-    /// Along x, y and z.
+    /// The modes along x, y and z.
     axes: [ModeAxis; 3],
     /// If not, the slowest axis has its modes in the grids as the others do.
     reaches_modes: bool,
 }
 
-/// Whether the spec's passes take two large radices where they can. A deterministic plan's bits must not depend on its batch.
+/// Whether the spec's passes take two large radices where they can. A deterministic plan's bits must not depend on its
+/// batch.
 pub fn takes_large_radices(gpu: &Properties, spec: &Spec) -> bool {
     let vectors = if spec.request.deterministic { 1 } else { spec.request.batch() };
     spec.cells().saturating_mul(vectors) >= CELLS_FOR_LARGE_RADICES * gpu.multiprocessors
@@ -71,7 +72,8 @@ impl Pruned {
         factors: Factors,
         stages: Vec<(usize, Stages)>,
     ) -> Result<Self> {
-        let (user_axes, mut tables) = (as_xyz(&Vec::from_iter(0..axes.len()), 0), Tables::default());
+        let user_axes = as_xyz(&Vec::from_iter(0..axes.len()), 0);
+        let mut tables = Tables::default();
         let is_large = takes_large_radices(stream.properties(), spec);
         let pass = |(axis, stages): (usize, Stages)| Pass {
             axis,
@@ -102,10 +104,13 @@ impl Pruned {
         self.finish_modes(call, &self.passes, pending)
     }
 
-    /// Convolves the modes of `input` with the transform of `spectrum`, for two or three axes, factors of one and rows of
+    /// Convolves the modes of `input` with the transform of `spectrum`, for two or three axes, factors of one and rows
+    /// of
     /// at least twice the modes.
     pub fn convolve<T: Real>(&self, input: &Call<T>, spectrum: Global<T>, output: &Call<T>) -> Result<()> {
-        let (run, along_x, slower) = (self.run(input, true), &self.passes[0], &self.passes[1..]);
+        let run = self.run(input, true);
+        let along_x = &self.passes[0];
+        let slower = &self.passes[1..];
         run.passes_to_grids(slower)?;
         let (kernel, stages) = match &along_x.in_two {
             Some(stages) => (kernels::fft_convolve_in_two(), stages),
@@ -126,7 +131,8 @@ impl Pruned {
         passes: &[Pass],
         pending: Option<FixedSums<T>>,
     ) -> Result<()> {
-        let (Call { stream, args, .. }, array) = (call, &call.args.array);
+        let Call { stream, args, .. } = call;
+        let array = &call.args.array;
         let needs_order = self.is_ordered && array.maps.value > 1;
         if needs_order && call.storage.reflecting().is_none() {
             self.run(call, false).passes_to_modes(passes, pending)?;
@@ -152,10 +158,8 @@ impl Pruned {
         let (earlier, last) = passes.split_at(passes.len() - 1);
         self.run(call, true).passes_to_modes(earlier, pending)?;
         (0..args.grid_count as u32 / array.sets.value).try_for_each(|vector| {
-            let (sum, first_map) = (
-                (array.first_map + vector) / array.maps.value,
-                (array.first_map + vector) % array.maps.value,
-            );
+            let sum = (array.first_map + vector) / array.maps.value;
+            let first_map = (array.first_map + vector) % array.maps.value;
             let args = DeconvolveArgs {
                 grids: args.grids.at((vector * array.sets.value) as usize * args.cells_per_grid as usize),
                 grid_count: array.sets.value.into(),
@@ -181,7 +185,7 @@ impl Pruned {
     }
 }
 
-/// With zeros in the padding.
+/// The deconvolution's factor for each bin of an axis, with zeros in the padding.
 fn factors_by_bin<T: Real>(spec: &Spec, user_axis: usize, axis: ModeAxis, factors: Factors) -> Vec<T> {
     let mut by_frequency = vec![T::ONE; axis.highest() as usize + 1];
     if factors == Factors::Corrections {
@@ -252,7 +256,8 @@ impl<T: Real> Run<'_, T> {
 
     /// Faster axes are at their modes' length while a slower one is transformed.
     fn arguments(&self, (pass, stages): (&Pass, &Stages), way: Way) -> Result<(Launch, FftArgs<T>)> {
-        let (Call { args, storage, .. }, axes) = (self.call, self.axes);
+        let Call { args, storage, .. } = self.call;
+        let axes = self.axes;
         let others = [usize::from(pass.axis == 0), if pass.axis == 2 { 1 } else { 2 }];
         let strides = |lengths: [u32; 3]| {
             let strides = [1, u64::from(lengths[0]), u64::from(lengths[0]) * u64::from(lengths[1])];
@@ -261,7 +266,8 @@ impl<T: Real> Run<'_, T> {
                 along_bytes: (strides[pass.axis] * size_of::<[T; 2]>() as u64) as u32,
             }
         };
-        let (grid, len) = (axes.map(|axis| axis.grid), axes[pass.axis].grid);
+        let grid = axes.map(|axis| axis.grid);
+        let len = axes[pass.axis].grid;
         let mut across = others.map(|axis| if axis < pass.axis { axes[axis].modes } else { grid[axis] });
         // Only a slab's planes up to the middle are transformed. The pass along x reaches its margins.
         let (cells, slab) = match *storage {

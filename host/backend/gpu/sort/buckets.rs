@@ -31,7 +31,7 @@ pub struct Buckets {
     zeroed_bytes: usize,
     /// The offset of a second copy of the points, between which and their own memory the levels move them.
     spare: usize,
-    /// Of all the workings.
+    /// The size of all the workings.
     pub bytes: usize,
 }
 
@@ -42,14 +42,15 @@ struct Level {
     piece_len: usize,
     most_pieces: usize,
     threads: usize,
-    /// Offsets in the workings.
+    /// The offsets of the level's counters and pieces in the workings.
     counters: usize,
     pieces: usize,
 }
 
 /// The bins in a child of each level, the first level's first. `None` if a point has no room for such keys.
 fn spans(layout: &Layout, most_children: usize, wanted_buckets: usize) -> Option<Vec<usize>> {
-    let (bins, depth) = (layout.bins(), 1 << layout.binning.depth_log2);
+    let bins = layout.bins();
+    let depth = 1 << layout.binning.depth_log2;
     if bins <= most_children {
         return Some(vec![1]);
     }
@@ -65,7 +66,8 @@ fn spans(layout: &Layout, most_children: usize, wanted_buckets: usize) -> Option
 impl Buckets {
     /// `None` if the bins are too many.
     pub fn new(gpu: &Properties, layout: &Layout) -> Option<Self> {
-        let (points, point_bytes) = (layout.points, point_bytes(layout.tile.real_bytes, layout.tile.dim));
+        let points = layout.points;
+        let point_bytes = point_bytes(layout.tile.real_bytes, layout.tile.dim);
         // The tables take about an eighth of the shared memory, which leaves a child a few points of each piece.
         let most_children = 1 << (gpu.shared_bytes / 100).ilog2().clamp(9, 11);
         let longest_piece = |children: usize| {
@@ -79,9 +81,11 @@ impl Buckets {
             to_fit.max(gpu.multiprocessors.min(points / SHORTEST_PIECE)).max(1),
         )?;
 
-        let (mut levels, mut bucket_bins) = (Vec::new(), layout.bins());
+        let mut levels = Vec::new();
+        let mut bucket_bins = layout.bins();
         for span in spans {
-            let (children, buckets) = (bucket_bins.div_ceil(span), layout.bins().div_ceil(bucket_bins));
+            let children = bucket_bins.div_ceil(span);
+            let buckets = layout.bins().div_ceil(bucket_bins);
             let longest = longest_piece(children);
             let (piece_len, usual_len) = if levels.is_empty() {
                 // Every multiprocessor gets equally many pieces.
@@ -125,7 +129,8 @@ impl Buckets {
     }
 
     /// # Safety
-    /// `sort` is for the layout that these levels were made for, and its totals start workings of [`bytes`](Self::bytes).
+    /// `sort` is for the layout that these levels were made for, and its totals start workings of
+    /// [`bytes`](Self::bytes).
     pub unsafe fn run<T: Real>(&self, stream: &Stream, sort: SortArgs) -> Result<()> {
         // Whatever may fail comes before the first launch that overwrites the old points.
         let first = [
@@ -133,11 +138,13 @@ impl Buckets {
             stream.kernel(kernels::sort_place_first::<T>())?,
         ];
         let later = [stream.kernel(kernels::sort_count::<T>())?, stream.kernel(kernels::sort_place::<T>())?];
-        let (gpu, workings) = (stream.properties(), sort.totals.cast::<u8>());
+        let gpu = stream.properties();
+        let workings = sort.totals.cast::<u8>();
         // SAFETY: the workings are at least this long.
         unsafe { clear(stream, workings, self.zeroed_bytes) }?;
         for (number, level) in self.levels.iter().enumerate() {
-            let (next, arrays) = (self.levels.get(number + 1), [sort.points, workings.at(self.spare)]);
+            let next = self.levels.get(number + 1);
+            let arrays = [sort.points, workings.at(self.spare)];
             let levels_left = self.levels.len() - number;
             let args = LevelArgs {
                 sort,

@@ -25,7 +25,7 @@ const KEPT_SORT_BYTES: usize = 16 << 20;
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub method: Method,
-    /// It is packed if the plan's grids are.
+    /// The walk's tile, which is packed if the plan's grids are.
     pub tile: Tile,
     /// The one that the points are sorted into, along x, y and z.
     pub grid: [usize; 3],
@@ -69,7 +69,9 @@ impl Layout {
             true => Summation::FixedPoint { words: fixed_words(request, grid, width) },
             false => Summation::Floats { heavy_from: usize::MAX },
         };
-        let (grid, bin, points) = (as_xyz(&storage.sorted_shape(grid), 1), tile.bin(), request.points);
+        let grid = as_xyz(&storage.sorted_shape(grid), 1);
+        let bin = tile.bin();
+        let points = request.points;
         let along = [grid[0].div_ceil(bin[0]), grid[1].div_ceil(bin[1])];
         let (pencils, planes) = if tile.dim == 1 { ([1, 1], along[0]) } else { (along, grid[2]) };
         let bins_per_set = pencils[0] as f64 * pencils[1] as f64 * planes as f64;
@@ -181,7 +183,7 @@ impl Layout {
         self.stored_grid().iter().fold(1, |cells, &len| len.saturating_mul(cells))
     }
 
-    /// Along x, y and z.
+    /// The stored cells of one grid along x, y and z.
     pub fn stored_grid(&self) -> [usize; 3] {
         let mut grid = self.grid;
         grid[if self.tile.dim == 1 { 0 } else { 2 }] >>= usize::from(self.tile.packed);
@@ -197,7 +199,7 @@ impl Layout {
         self.cells_per_set().saturating_mul(self.binning.sets as usize)
     }
 
-    /// Along x, y and z.
+    /// The cells of one heavy tile along x, y and z.
     pub fn heavy_tile(&self) -> [usize; 3] {
         let planes = 1 << (self.binning.depth_log2 - u32::from(self.tile.packed && self.tile.dim > 1));
         [self.tile.x, self.tile.y(), planes + self.tile.depth() - 1]

@@ -35,7 +35,7 @@ pub struct Counts {
     pub heavy_tiles: usize,
 }
 
-/// Those that a sort usually launches.
+/// The kernels that a sort usually launches.
 pub fn kernel_names<T: Real>(layout: &Layout) -> Vec<String> {
     if layout.sorts_stably { stable::kernel_names::<T>() } else { Buckets::kernel_names::<T>() }.into()
 }
@@ -56,7 +56,8 @@ pub unsafe fn sort<T: Real>(
     }
     stream.refuse_capture()?;
     let set_bounds = upload_set_bounds(stream, points)?;
-    let (mut buckets, mut borrowed) = (layout.buckets(stream.properties()), None);
+    let mut buckets = layout.buckets(stream.properties());
+    let mut borrowed = None;
     if let Some(bytes) =
         buckets.as_ref().map(|buckets| buckets.bytes).filter(|&bytes| bytes > targets.scratch.len())
     {

@@ -38,8 +38,10 @@ pub unsafe fn run<T: Real>(stream: &Stream, layout: &Layout, sort: SortArgs) -> 
     let [count, scan, move_pairs] = [count?, scan?, move_pairs?];
     let [keys, jobs, collect] = [keys?, jobs?, collect?];
 
-    let (len, runs) = (layout.points, layout.points.div_ceil(RADIX_RUN));
-    let (words, pairs) = (sort.totals.at(1).cast::<u32>(), sort.points.cast::<[u32; 2]>());
+    let len = layout.points;
+    let runs = layout.points.div_ceil(RADIX_RUN);
+    let words = sort.totals.at(1).cast::<u32>();
+    let pairs = sort.points.cast::<[u32; 2]>();
     // The last pass overwrites the keys that the first reads, so there are at least two.
     let last = ((layout.bins() - 1).ilog2() / DIGITS.ilog2()).max(1);
     let half = |pass: u32| pairs.at(pass as usize % 2 * len);
@@ -67,8 +69,8 @@ pub unsafe fn run<T: Real>(stream: &Stream, layout: &Layout, sort: SortArgs) -> 
             }
             launch(stream, move_pairs, runs, DIGITS, RADIX_SHARED_BYTES, &args)?;
         }
-        let (blocks, shared_bytes) =
-            (layout.bins().div_ceil(LISTED_BINS), sort_shared_bytes(LISTED_BINS, 0, 0));
+        let blocks = layout.bins().div_ceil(LISTED_BINS);
+        let shared_bytes = sort_shared_bytes(LISTED_BINS, 0, 0);
         launch(stream, jobs, blocks, LISTED_BINS + WARP, shared_bytes, &args)?;
         launch_each(stream, collect, len, &args)
     }

@@ -18,7 +18,8 @@ type Planes<'a, const W: usize> = Window<'a, W, false, true>;
 
 #[inline(always)]
 pub fn differentiate<const W: usize>(args: &DerivativeArgs<f32>) {
-    let (tile, layout) = (Planes::<W>::TILE, Planes::<W>::LAYOUT);
+    let tile = Planes::<W>::TILE;
+    let layout = Planes::<W>::LAYOUT;
     let cells = Cells::new(Pencil::of_block(&args.gridding));
     let load = |pencil: &Pencil<f32, 3, false>, index: u32, first: u32| {
         (pencil.point(first + lane()), pencil.load_value(pencil.pass, index), pencil.weight(first + lane()))
