@@ -4,6 +4,7 @@ from figures import Record, milliseconds
 from pages.markdown import MISSING, table, times
 
 HEADER = "Task | Device | Peer | Ours, ms | Peer's, ms | Speed-up | MB: ours / peer's | Difference"
+DEVICES = {"cpu": "CPU", "cuda": "GPU"}
 
 
 def errors(row: Record) -> list[str]:
@@ -14,7 +15,7 @@ def cells(row: Record) -> list[str]:
     ours, peer = row["ours"], row["peer"]
     return [
         f"`{row['name']}`: {row['title']}",
-        {"cpu": "CPU", "cuda": "GPU"}[row["device"]],
+        DEVICES[row["device"]],
         row["against"],
         *(milliseconds(side["seconds"]) for side in (ours, peer)),
         times(peer["seconds"] / ours["seconds"]),
@@ -29,5 +30,9 @@ def details(runs: list[Record], of_applications: bool) -> list[str]:
     found = {(row["name"], row["device"]): row for row in rows}
     if failed := [name for (name, _), row in found.items() if errors(row)]:
         raise SystemExit(f"these tasks failed: {', '.join(failed)}")
-    provenance = f"Measured on {runs[-1]['date']} on {runs[-1]['machine']}."
+    by_device = {row["device"]: run for run in runs for row in run["rows"]}
+    provenance = " ".join(
+        f"The {DEVICES[device]}'s rows were measured on {run['date']} on {run['machine']}."
+        for device, run in by_device.items()
+    )
     return [provenance, table(HEADER, map(cells, found.values()))] if found else []
