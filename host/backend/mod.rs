@@ -31,6 +31,16 @@ use crate::error::Result;
 use crate::spec::wide_field::{PlaneCosts, WideFieldSpec};
 use crate::spec::{Spec, Storage};
 
+/// Work whose kernels a GPU's driver may have to compile, which it does for many in the time of one.
+#[cfg_attr(not(gpu), allow(dead_code))]
+pub enum Expected<'a> {
+    /// The vector operations of every solve.
+    Solves,
+    Transforms(&'a Spec),
+    /// The calls of [`Fourier::convolve`] on this spec's stage.
+    Convolutions(&'a Spec),
+}
+
 /// Makes a device's stages, and evaluates the array formulas on it.
 pub trait Backend<T>: Formulas<T> + Send + Sync {
     /// Checks, folds and sorts the points.
@@ -45,8 +55,8 @@ pub trait Backend<T>: Formulas<T> + Send + Sync {
 
     fn plane_costs(&self) -> &dyn PlaneCosts;
 
-    /// Starts to load what every solve runs, beside whatever else this call loads.
-    fn expect_solves(&self) -> Result<()> {
+    /// Starts to load the kernels of work that is to come, beside whatever else this call loads.
+    fn expect(&self, _work: Expected) -> Result<()> {
         Ok(())
     }
 

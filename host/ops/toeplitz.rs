@@ -13,7 +13,9 @@ use rustnufft_shared::kernel::MIN_WIDTH;
 
 use super::model::Model;
 use super::{Precise, Transform, chunks, elements};
-use crate::backend::{Array, Batch, Executor, Factors, Fourier, Numbers, NumbersMut, OwnedNumbers, UNUSED};
+use crate::backend::{
+    Array, Batch, Executor, Expected, Factors, Fourier, Numbers, NumbersMut, OwnedNumbers, UNUSED,
+};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::spec::{self, CostModel, Request, Spec, Storage, Symmetry, fine_grid, plan_fft};
@@ -53,6 +55,7 @@ pub fn plan(request: &Request, device: &dyn CostModel) -> Result<Spec> {
 impl<T: Precise> Toeplitz<T> {
     pub fn new(exec: &Executor<T>, model: &Model<T>, spec: Spec) -> Result<Self> {
         exec.queue.ensure_available(spec.footprint.bytes)?;
+        exec.backend.expect(Expected::Convolutions(&spec))?;
         let fourier = exec.backend.fourier(&spec, Factors::Ones)?;
         if model.maps.first().is_some() {
             fourier.expect_weights()?;

@@ -1,6 +1,7 @@
 //! Launches the passes over whole arrays.
 
 use rustnufft_shared::device::Global;
+use rustnufft_shared::formula::correction::Correct;
 use rustnufft_shared::formula::reduce::{Bound, Product, Scramble, Totals};
 use rustnufft_shared::formula::vector::{Combine, Constant, Pick, Weigh};
 use rustnufft_shared::formula::{Formula, FormulaArgs, THREADS};
@@ -40,6 +41,7 @@ pub fn names_for_solves<T: Real>() -> Vec<String> {
         Product::<T>::KERNEL,
         Combine::<T>::KERNEL,
         Constant::<T>::KERNEL,
+        Correct::<T>::KERNEL,
         Pick::<T, T>::KERNEL,
         Weigh::<T>::KERNEL,
     ];

@@ -26,7 +26,9 @@ pub use self::walk::FixedSums;
 
 use self::cuda::Stream;
 use self::launch::Real;
-use super::{Backend, Coordinates, DirectSum, Factors, Fourier, Gridder, PassArrays, Planes, Queue};
+use super::{
+    Backend, Coordinates, DirectSum, Expected, Factors, Fourier, Gridder, PassArrays, Planes, Queue,
+};
 use crate::error::Result;
 use crate::spec::Spec;
 use crate::spec::wide_field::{PlaneCosts, WideFieldSpec};
@@ -52,8 +54,14 @@ impl<T: Real> Backend<T> for Stream {
         Ok(Box::new(direct::Direct::new(self, spec, points)?))
     }
 
-    fn expect_solves(&self) -> Result<()> {
-        self.preload(formula::names_for_solves::<T>())
+    fn expect(&self, work: Expected) -> Result<()> {
+        let gpu = self.properties();
+        self.preload(match work {
+            Expected::Solves => formula::names_for_solves::<T>(),
+            Expected::Transforms(spec) if spec.footprint.is_direct => Vec::new(),
+            Expected::Transforms(spec) => walk::kernel_names::<T>(gpu, spec, &walk::layout(self, spec)?),
+            Expected::Convolutions(spec) => Vec::from_iter(fourier::convolution_kernel::<T>(gpu, spec)),
+        })
     }
 
     fn iterate(&self, pass: Pass, arrays: PassArrays<T>) -> Result<()> {

@@ -6,7 +6,7 @@ use num_complex::Complex;
 use rustnufft_shared::formula::vector::Pick;
 
 use super::{Equations, Outline, Size, exponent_of, normalise_values, read_as, subtract, write_as};
-use crate::backend::{Executor, Numbers, OwnedNumbers, Sink, Source};
+use crate::backend::{Executor, Expected, Numbers, OwnedNumbers, Sink, Source};
 use crate::error::Result;
 use crate::ops::low_rank::{Encoding, Layout};
 use crate::ops::model::Model;
@@ -36,7 +36,7 @@ impl<T: Precise> Inverse<T> {
 
     /// `residual` is the least that it will be asked for.
     pub fn new(exec: &Executor<T>, mut model: Model<T>, residual: f64, is_real: bool) -> Result<Self> {
-        exec.backend.expect_solves()?;
+        exec.backend.expect(Expected::Solves)?;
         let exponents = normalise(exec, &mut model)?;
         let layout = Layout::new(exec, &model)?;
         let asked = model.request.tolerance;
@@ -193,6 +193,7 @@ fn toeplitz_if_faster<T: Precise>(
     let saving = (WORTHWHILE_SAVING / model.coils() as f64).max(LEAST_SAVING);
     let seconds = (1.0 - saving) * exec.queue.cost_model().seconds(request, grid, kernel.width);
     let layout = Layout::new(exec, model)?;
+    exec.backend.expect(Expected::Transforms(&layout.spec))?;
     let beside = Request { memory_limit: model.request.memory_left(layout.bytes), ..model.request.clone() };
     let Some(toeplitz) = Normal::faster_than(exec, model, &beside, seconds)? else { return Ok(None) };
     Ok(Some((Encoding::new(exec, model, layout)?, toeplitz)))

@@ -154,6 +154,19 @@ pub fn kernel_names<T: Real>(gpu: &Properties, spec: &Spec) -> Vec<String> {
     wanted.into_iter().filter(|(is_used, _)| has_fft && *is_used).flat_map(|(_, names)| names).collect()
 }
 
+/// Whether one kernel can transform a row, multiply it and transform it back, given a pruned FFT.
+fn rows_convolve(spec: &Spec) -> bool {
+    let along_x = spec.mode_axis(spec.grid.len() - 1);
+    spec.grid.len() > 1 && 2 * along_x.modes <= along_x.grid
+}
+
+/// The kernel that a convolution with this spec launches along x, if it has one.
+pub fn convolution_kernel<T: Real>(gpu: &Properties, spec: &Spec) -> Option<String> {
+    let passes = pruned_stages(gpu, &spec.grid, size_of::<T>()).filter(|_| rows_convolve(spec))?;
+    let is_in_two = takes_large_radices(gpu, spec) && passes[0].1.in_two().is_some();
+    Some(if is_in_two { kernels::fft_convolve_in_two::<T>() } else { kernels::fft_convolve() }.into())
+}
+
 impl<T: Real> PaddedFft<T> {
     pub fn new(stream: &Stream, spec: &Spec, factors: Factors) -> Result<Self> {
         stream.preload(kernel_names::<T>(stream.properties(), spec))?;
@@ -361,9 +374,8 @@ impl<T: Real> Fourier<T> for PaddedFft<T> {
         grids: Sink<Complex<T>>,
     ) -> Result<bool> {
         assert!(self.factors == Factors::Ones && spectrum.len() == self.spec.cells_in(batch.storage));
-        let along_x = self.spec.mode_axis(self.spec.grid.len() - 1);
         match prepared(&self.routes, batch.storage) {
-            Route::Fused(pruned) if self.spec.grid.len() > 1 && 2 * along_x.modes <= along_x.grid => {
+            Route::Fused(pruned) if rows_convolve(&self.spec) => {
                 let input = self.call(input, batch, grids.as_source(), false)?;
                 let output = self.call(output.as_numbers(), batch, grids.as_source(), true)?;
                 pruned.convolve(&input, spectrum.global()?, &output).map(|()| true)

@@ -17,7 +17,7 @@ use rustnufft_shared::kernel::Polynomials;
 use self::interpolate::Interpolation;
 pub use self::spread::FixedSums;
 use self::spread::Spreading;
-use super::cuda::{Memory, Stream};
+use super::cuda::{Memory, Properties, Stream};
 use super::launch::{Real, launch_each, multipliers, numbers};
 use super::sort::{self, Counts, Layout, Targets};
 use super::{fourier, kernels, stream_of};
@@ -52,13 +52,8 @@ struct Walks<T> {
 impl<T: Real> Walks<T> {
     fn load(stream: &Stream, spec: &Spec) -> Result<Self> {
         let layout = layout(stream, spec)?;
-        let vectors_in_flight = spec.footprint.vectors_in_flight;
-        let mut names = fourier::kernel_names::<T>(stream.properties(), spec);
-        names.extend(Spreading::<T>::kernel_names(&layout, vectors_in_flight));
-        names.push(Interpolation::<T>::kernel_name(&layout));
-        names.extend(sort::kernel_names::<T>(&layout));
-        stream.preload(names)?;
-        Self::of_layout(stream, layout, vectors_in_flight, spec.kernel.polynomials.narrow())
+        stream.preload(kernel_names::<T>(stream.properties(), spec, &layout))?;
+        Self::of_layout(stream, layout, spec.footprint.vectors_in_flight, spec.kernel.polynomials.narrow())
     }
 
     fn of_layout(
@@ -296,7 +291,16 @@ impl<T: Real> Gridder<T> for Pencils<T> {
     }
 }
 
-fn layout(stream: &Stream, spec: &Spec) -> Result<Layout> {
+/// The kernels that a transform with this spec usually launches.
+pub fn kernel_names<T: Real>(gpu: &Properties, spec: &Spec, layout: &Layout) -> Vec<String> {
+    let mut names = fourier::kernel_names::<T>(gpu, spec);
+    names.extend(Spreading::<T>::kernel_names(layout, spec.footprint.vectors_in_flight));
+    names.push(Interpolation::<T>::kernel_name(layout));
+    names.extend(sort::kernel_names::<T>(layout));
+    names
+}
+
+pub fn layout(stream: &Stream, spec: &Spec) -> Result<Layout> {
     let layout = Layout::new(stream.properties(), &spec.request, &spec.grid, spec.kernel.width);
     limits::check(
         "the number of bins that the points are sorted into",
