@@ -21,8 +21,6 @@ const STAGED_FROM: usize = 256 << 10;
 /// Large enough to hide a copy's latency, and small enough to stay in the CPU's cache.
 const LARGEST_PIECE: usize = 1 << 20;
 const SMALLEST_PIECE: usize = 128 << 10;
-/// What one thread moves in the time that it takes the GPU to start a copy.
-const BYTES_PER_LATENCY: usize = 10_000;
 const MOST_THREADS: usize = 16;
 const SECONDS_PER_BYTE: f64 = 1e-10;
 
@@ -146,9 +144,8 @@ impl Stream {
     /// Stages a copy on many threads, and returns whether it could. It cannot if no pinned memory is to be had.
     fn stage(&self, bytes: usize, carry: &Carry) -> Result<bool> {
         self.synchronize()?;
-        // Each piece costs a latency, and the bus idles while one thread moves its last two. This balances them.
-        let balanced = bytes.saturating_mul(BYTES_PER_LATENCY / 2).isqrt();
-        let piece_bytes = balanced.next_multiple_of(SMALLEST_PIECE).clamp(SMALLEST_PIECE, LARGEST_PIECE);
+        let piece_bytes =
+            (bytes / (2 * MOST_THREADS)).next_power_of_two().clamp(SMALLEST_PIECE, LARGEST_PIECE);
         let pieces = Pieces { next: AtomicUsize::new(0), piece_bytes, bytes };
         let outcome = Mutex::new(Ok(()));
         let is_done = || pieces.next.load(Ordering::Relaxed) >= bytes.div_ceil(piece_bytes);
