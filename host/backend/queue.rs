@@ -1,5 +1,4 @@
-//! Where work runs, and what can be done there in any precision. This is the one place that tells the
-//! CPU from a GPU.
+//! Where work runs, on the CPU's threads or on a GPU's stream, and what can be done there in any precision.
 #![cfg_attr(not(gpu), allow(unused_variables))]
 
 use std::ffi::c_void;
