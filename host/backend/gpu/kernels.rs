@@ -83,7 +83,7 @@ pub fn gather<T: Real>(tile: Tile) -> KernelName<GriddingArgs<T>> {
 
 pub fn gradient<T: Real>(tile: Tile, form: Form) -> KernelName<DerivativeArgs<T>> {
     let family = match tile.dim {
-        2 => format!("gather_slopes_{}_2d", T::NAME),
+        2 => format!("gather_gradient_{}_2d", T::NAME),
         _ => format!("{}_{}_3d_{}", Verb::Differentiate.name(), T::NAME, form.name()),
     };
     // SAFETY: both families take `DerivativeArgs` of the precision in their names.

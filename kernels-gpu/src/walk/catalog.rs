@@ -129,8 +129,8 @@ gathers! {
 }
 
 gradient_gathers! {
-    "gather_slopes_f32_2d" => f32: [3 4 5 6 7 8 9 10];
-    "gather_slopes_f64_2d" => f64: [3 4 5 6 7 8 9 10 11 12 13 14 15 16];
+    "gather_gradient_f32_2d" => f32: [3 4 5 6 7 8 9 10];
+    "gather_gradient_f64_2d" => f64: [3 4 5 6 7 8 9 10 11 12 13 14 15 16];
 }
 
 split_walks!(4 5 6 7);
