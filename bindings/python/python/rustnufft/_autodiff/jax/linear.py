@@ -19,6 +19,8 @@ from rustnufft._transform import Kept, Transform
 
 # Its operands are the data, and those of the points, the targets and the mask that the parameter `given` marks.
 _primitive = Primitive("nufft")
+# The library's gradient cannot take chunks, and its workspace lies in what little of a GPU JAX's pool leaves free.
+_MOST_VALUES_FOR_GRADIENT = 1 << 24
 
 
 def apply(call: Transform | Kept, data: Array, *geometry: Array | None) -> Array:
@@ -92,7 +94,8 @@ def _jvp(operands: Sequence[Array], tangents: Sequence[Array], *, call: Any, giv
     result = apply(call, data, points, targets, mask)
     if points is None:
         return result, apply(call, changes[0], None, None, None)
-    if changes[1] is None or not call.has_native_gradient or sharding.may_be_split(*operands, changes[1]):
+    is_native = call.has_native_gradient and (result if call.to_points else data).size <= _MOST_VALUES_FOR_GRADIENT
+    if changes[1] is None or not is_native or sharding.may_be_split(*operands, changes[1]):
         return result, Derivatives(KIND, apply, call, data, (points, targets, mask)).tangent(*changes[:3])
     tangent = TANGENT.bind(changes[1], *operands, call=call, apply=apply)
     return result, tangent if changes[0] is None else tangent + apply(call, changes[0], points, None, mask)
