@@ -31,7 +31,7 @@ use crate::error::Result;
 use crate::spec::wide_field::{PlaneCosts, WideFieldSpec};
 use crate::spec::{Spec, Storage};
 
-/// Work whose kernels a GPU's driver may have to compile, which it does for many in the time of one.
+/// Work that is about to run. Told of it ahead, a GPU's driver compiles all its kernels at once, and not in turn.
 #[cfg_attr(not(gpu), allow(dead_code))]
 pub enum Expected<'a> {
     /// The vector operations of every solve.
@@ -137,8 +137,8 @@ pub trait Fourier<T>: Send + Sync {
     fn write_grids(&mut self, modes: Numbers<T>, batch: Batch<T>, grids: Sink<Complex<T>>) -> Result<()>;
 
     /// Writes the grids from the first modes, multiplies them by a spectrum, `[set][cell]`, and writes the second
-    /// modes,
-    /// all in fewer passes than those steps take apart. A stage that cannot does nothing, and returns `false`.
+    /// modes, in fewer passes than the three steps take. A stage that cannot fuse them does nothing, and returns
+    /// `false`.
     fn convolve(
         &mut self,
         _modes: (Numbers<T>, NumbersMut<T>),

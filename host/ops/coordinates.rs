@@ -118,6 +118,7 @@ impl<T: Precise> Executor<T> {
 }
 
 impl Packed<'_> {
+    /// The coordinates as a gridder takes them, with no copy.
     pub fn as_points(&self, dimensions: usize, set_bounds: Vec<usize>) -> Coordinates<'_> {
         let axis = |axis| Axis { data: self.coordinates, first: axis * self.points, stride: 1 };
         Coordinates { axes: Axes::Double((0..dimensions).map(axis).collect()), set_bounds }

@@ -175,7 +175,7 @@ impl<'a> Output<'a> {
         &self.0
     }
 
-    /// Refuses an output that overlaps an input, as one that the caller gave may.
+    /// Refuses an output that overlaps an input, which the caller's own `out` can do.
     pub fn ensure_apart_from<'b>(&self, inputs: impl IntoIterator<Item = Array<'b>>) -> Result<()> {
         let own = &self.0;
         let end = |array: &Array| array.address + array.bytes();

@@ -43,6 +43,7 @@ impl Extent {
         let reach = farthest.max(LEAST_REACH);
         let mut distances = Vec::from_iter(samples.iter().map(|x| (x - centre).abs() / reach));
         distances.push(farthest / reach);
+        // Every plan runs these two loops, and casts to `f32` and `u8` are cheaper than those to `usize`.
         let mut counts = [0u32; BINS];
         for distance in &distances {
             counts[(((1.0 - *distance as f32).sqrt() * BINS as f32) as u8 as usize).min(BINS - 1)] += 1;

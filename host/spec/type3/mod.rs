@@ -57,8 +57,8 @@ pub struct Type3Spec {
 }
 
 impl Type3Spec {
-    /// The map of an end's coordinates to radians. The sources' has one period across the outer grid, and the targets'
-    /// gives radians per outer cell.
+    /// The map to radians of the sources (`end` 0), with one period across the outer grid, or of the targets (`end` 1),
+    /// in radians per outer cell.
     pub fn map(&self, end: usize, axis: usize) -> Rescale {
         let [period, period_low] = exact_product(self.outer.grid[axis] as f64, self.steps[axis]);
         let high = TURN[0] / period;
@@ -66,13 +66,13 @@ impl Type3Spec {
         Rescale::linear(self.centres[end][axis], [[high, low], [self.steps[axis], 0.0]][end])
     }
 
-    /// The periods by which a gridder can fold an end's coordinates as they are, with no mapped copy. The end must be
-    /// centred on zero, and rounding its periods to doubles must turn no phase by a noticeable part of the error.
+    /// The periods by which a gridder can fold the sources (`end` 0) or the targets (`end` 1) with no mapped copy. The
+    /// points must be centred on zero, and the phase error from rounding the periods to doubles must be negligible.
     pub fn periods(&self, end: usize) -> Option<Vec<f64>> {
         let axes = self.outer.grid.iter().zip(&self.steps);
         let periods: Vec<_> = axes.map(|(&cells, step)| [cells as f64 * step, TAU / step][end]).collect();
-        let largest_turn = 2.0 * f64::EPSILON * self.outer.grid.iter().sum::<usize>() as f64;
-        let is_exact_enough = largest_turn <= NEGLIGIBLE_SHARE * self.expected_error;
+        let phase_error = 2.0 * f64::EPSILON * self.outer.grid.iter().sum::<usize>() as f64;
+        let is_exact_enough = phase_error <= NEGLIGIBLE_SHARE * self.expected_error;
         let are_in_range = periods.iter().all(|period| limits::PERIOD_RANGE.contains(period));
         (self.centres[end] == [0.0; 3] && is_exact_enough && are_in_range).then_some(periods)
     }

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::limits;
 use crate::spec::memo::Memo;
 
-/// The results of [`factors`], by its arguments.
+/// The results of [`factors`], by the bytes of shared memory and of a real, and an axis's length and contiguity.
 static FACTORS: Memo<(usize, usize, (usize, bool)), Vec<usize>> = Memo::new();
 
 #[derive(Clone)]

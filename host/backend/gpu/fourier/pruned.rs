@@ -104,9 +104,8 @@ impl Pruned {
         self.finish_modes(call, &self.passes, pending)
     }
 
-    /// Convolves the modes of `input` with the transform of `spectrum`, for two or three axes, factors of one and rows
-    /// of
-    /// at least twice the modes.
+    /// Convolves the modes of `input` with the transform of `spectrum`. It needs two or three axes, deconvolution
+    /// factors of one, and rows of at least twice the modes.
     pub fn convolve<T: Real>(&self, input: &Call<T>, spectrum: Global<T>, output: &Call<T>) -> Result<()> {
         let run = self.run(input, true);
         let along_x = &self.passes[0];

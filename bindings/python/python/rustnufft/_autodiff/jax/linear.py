@@ -94,8 +94,9 @@ def _jvp(operands: Sequence[Array], tangents: Sequence[Array], *, call: Any, giv
     result = apply(call, data, points, targets, mask)
     if points is None:
         return result, apply(call, changes[0], None, None, None)
-    is_native = call.has_native_gradient and (result if call.to_points else data).size <= _MOST_VALUES_FOR_GRADIENT
-    if changes[1] is None or not is_native or sharding.may_be_split(*operands, changes[1]):
+    values = result if call.to_points else data
+    fits_native_gradient = call.has_native_gradient and values.size <= _MOST_VALUES_FOR_GRADIENT
+    if changes[1] is None or not fits_native_gradient or sharding.may_be_split(*operands, changes[1]):
         return result, Derivatives(KIND, apply, call, data, (points, targets, mask)).tangent(*changes[:3])
     tangent = TANGENT.bind(changes[1], *operands, call=call, apply=apply)
     return result, tangent if changes[0] is None else tangent + apply(call, changes[0], points, None, mask)

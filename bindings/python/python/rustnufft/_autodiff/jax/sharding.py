@@ -41,7 +41,7 @@ def split_alike(operands: Sequence[Array], batches: Sequence[Batch]) -> Sequence
 
 
 def may_be_split(*operands: Array) -> bool:
-    """Whether the type of any names a mesh."""
+    """Whether any operand may be sharded over devices, as its type then names a mesh."""
     return any(not jax.typeof(operand).sharding.mesh.empty for operand in operands)
 
 
